@@ -1,0 +1,43 @@
+"""How one feature is stored, as the manifest says it and as the reader needs it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class FeatureSpec:
+    """`encoding` is one of:
+
+    - `list`: an int64, float or bytes list of the Example, in C order;
+    - `raw`: one bytes value that holds the little-endian array;
+    - `image`: one bytes value that holds an image file.
+
+    None in `shape` is a size that differs between records.
+    """
+
+    dtype: str
+    shape: tuple[int | None, ...] = ()
+    encoding: str = "list"
+    content: str | None = None  # see core.layouts; None in other tools' files
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "FeatureSpec":
+        return cls(data["dtype"], tuple(data["shape"]), data["encoding"], data["content"])
+
+    @property
+    def kind(self) -> str:
+        """Which of an Example's three lists holds it."""
+        if self.encoding != "list" or self.dtype == "string":
+            return "bytes"
+        return "float" if self.dtype.startswith("float") else "int64"
+
+    @property
+    def size(self) -> int | None:
+        """How many elements it has, if that is the same in every record."""
+        return None if None in self.shape else math.prod(n or 0 for n in self.shape)
+
+    def __str__(self) -> str:
+        """The form that `reader.load_records` takes, such as `uint8[12,12,3]`."""
+        sizes = ",".join("?" if n is None else str(n) for n in self.shape)
+        return ("image" if self.encoding == "image" else self.dtype) + (sizes and f"[{sizes}]")

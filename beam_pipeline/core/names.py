@@ -1,0 +1,74 @@
+"""The names of splits and of the files in an output folder."""
+
+import re
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import quoted
+
+MANIFEST = "manifest.json"
+REJECTED = "rejected.jsonl"
+RECEIPTS = "receipts.jsonl"
+WORK = ".work"
+INDEX_FOLDER = "index"
+
+IMAGE_EXTENSIONS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
+# Files with these endings are meant as images, so an unreadable one is reported and not skipped.
+PICTURE_EXTENSIONS = (
+    *IMAGE_EXTENSIONS,
+    *(".jfif", ".jpe", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".ppm", ".pgm", ".dcm", ".dng"),
+)
+
+_USUAL_SPLITS = ("train", "validation", "test")
+_PARTITION_CODES = dict(zip("012", _USUAL_SPLITS, strict=True))
+
+
+def split_name(text: str, where: str) -> str:
+    """The canonical name of a split. It becomes part of a file name, so it holds no path."""
+    name = re.sub(r"[ \xa0]+", "_", text.strip().lower())
+    if not re.fullmatch(r"\w[\w.-]{0,59}", name):
+        raise UsageError(
+            f"{where}: {quoted(text)} cannot name a split. "
+            "Use up to 60 letters, digits, '_', '.' and '-'."
+        )
+    return "validation" if name in ("val", "valid") else name
+
+
+def partition_name(text: str, where: str) -> str:
+    """As `split_name`, with CelebA's codes 0, 1 and 2."""
+    return _PARTITION_CODES.get(text.strip()) or split_name(text, where)
+
+
+def split_order(name: str) -> tuple[int, str]:
+    return (_USUAL_SPLITS.index(name) if name in _USUAL_SPLITS else len(_USUAL_SPLITS), name)
+
+
+def shard_name(split: str, index: int, count: int, compression: str) -> str:
+    return f"{split}-{index:05d}-of-{count:05d}.tfrecord{'.gz' if compression == 'gzip' else ''}"
+
+
+def index_name(shard: str) -> str:
+    """In a folder of its own, so that a glob such as `train-*` finds shards only."""
+    return f"{INDEX_FOLDER}/{shard.removesuffix('.tfrecord')}.idx"
+
+
+def split_of_file(name: str) -> str:
+    """The split that another tool's file seems to belong to."""
+    return re.sub(r"(\.tfrecords?|\.records?|\.gz|\.zz|[-_]\d+-of-\d+|[-_]\d+$)", "", name) or name
+
+
+def is_numbered_shard(name: str) -> bool:
+    return re.search(r"-\d+-of-\d+$", name) is not None
+
+
+def is_inside(name: str) -> bool:
+    """Whether a relative name stays within its folder."""
+    return all(part not in ("", ".", "..") for part in name.split("/")) and "\0" not in name
+
+
+def is_litter(name: str) -> bool:
+    """Hidden files and what desktops leave behind."""
+    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+
+
+def looks_like_image(name: str) -> bool:
+    return name.lower().endswith(PICTURE_EXTENSIONS)

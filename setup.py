@@ -1,0 +1,47 @@
+"""Packaging. Beam's --setup_file builds its source archive from this file."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+BEAM = ">=2.78,<2.79"  # beam_pipeline/job/internals.py uses private names of this series
+
+setup(
+    name="img2tfrecord",
+    version="0.1.0",
+    description="Labelled images to sharded TFRecords with Apache Beam, and back with tf.data",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=["beam_pipeline", "beam_pipeline.*"]),
+    package_data={"beam_pipeline": ["py.typed"]},
+    install_requires=[
+        f"apache-beam{BEAM}",
+        "google-crc32c>=1.5",
+        "msgspec>=0.18",
+        "numpy>=1.26",
+        "opencv-python-headless>=4.10",
+        "pillow>=12.1",
+        "protobuf>=4.25",
+        "rich>=13",
+        "simplejpeg>=1.9",
+        "wheel>=0.43",
+    ],
+    extras_require={
+        "tensorflow": ["tensorflow>=2.18"],
+        "gcp": [f"apache-beam[gcp]{BEAM}", "gcsfs>=2025.9"],
+        "aws": ["s3fs>=2025.9"],
+        "dask": [f"apache-beam[dask]{BEAM}"],
+        "test": [
+            "hypothesis",
+            "import-linter",
+            "importlib_resources",  # tensorflow-datasets imports it without declaring it
+            "psutil",
+            "pytest",
+            "tensorflow-datasets",
+            "tfrecord",
+        ],
+        "dev": ["build", "gcp-storage-emulator", "matplotlib", "moto[server]", "mypy", "ruff"],
+    },
+    entry_points={"console_scripts": ["img2tfrecord = beam_pipeline.cli.main:main"]},
+)
