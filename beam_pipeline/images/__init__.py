@@ -1,0 +1,1 @@
+"""Decode, resize, encode. `formats` and `pillow` work without OpenCV."""

@@ -1,0 +1,63 @@
+"""Tells image formats by their content, and checks sizes before memory is taken."""
+
+import struct
+
+from beam_pipeline.core import limits
+from beam_pipeline.core.errors import Rejected
+
+SIGNATURE_BYTES = 32
+_BMP_HEADER_SIZES = (12, 16, 40, 52, 56, 64, 108, 124)
+
+
+def image_format(data: bytes) -> str | None:
+    if data.startswith(b"\xff\xd8\xff"):
+        return "jpeg"
+    if data.startswith(b"\x89PNG\r\n\x1a\n"):
+        return "png"
+    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
+        return "webp"
+    if data.startswith((b"GIF87a", b"GIF89a")):
+        return "gif"
+    if data.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        return "tiff"
+    if data.startswith(b"BM") and int.from_bytes(data[14:18], "little") in _BMP_HEADER_SIZES:
+        return "bmp"
+    return None
+
+
+def not_an_image(data: bytes) -> Rejected:
+    if not data:
+        return Rejected("the file is empty")
+    if data[:200].lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        return Rejected("the file is a web page, not an image")
+    if data.startswith(b"version https://git-lfs"):
+        return Rejected("the file is a Git LFS pointer, not an image; run `git lfs pull`")
+    if data[4:8] == b"ftyp":
+        return Rejected("the file is HEIC, AVIF or video, which cannot be read")
+    return Rejected("the file is not a JPEG, PNG, WebP, BMP, TIFF or GIF image")
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > limits.MAX_PIXELS:
+        raise Rejected(f"the image is {width}×{height}, over {limits.MAX_PIXELS:,} pixels")
+    if width <= 0 or height <= 0:
+        raise Rejected(f"the header gives the size {width}×{height}")
+
+
+def exif_orientation(exif: bytes) -> int:
+    """The orientation tag of an EXIF block; 1 if it has none that is valid."""
+    exif = exif.removeprefix(b"Exif\0\0")
+    order = "<" if exif.startswith(b"II") else ">"
+    try:
+        (start,) = struct.unpack_from(order + "I", exif, 4)
+        (count,) = struct.unpack_from(order + "H", exif, start)
+        for at in range(start + 2, start + 2 + 12 * count, 12):
+            tag, kind = struct.unpack_from(order + "HH", exif, at)
+            if tag == 0x0112:
+                (value,) = struct.unpack_from(
+                    order + ("I" if kind in (4, 9) else "H"), exif, at + 8
+                )
+                return value if 1 <= value <= 8 else 1
+    except struct.error:
+        pass
+    return 1

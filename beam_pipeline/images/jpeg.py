@@ -1,0 +1,173 @@
+"""JPEG, decoded strictly: damage is refused, and harmless flaws are mended.
+
+OpenCV and TensorFlow fill a damaged JPEG with grey and carry on. simplejpeg uses the same decoder,
+libjpeg-turbo, and gives the same pixels, but passes its complaints on.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.images.formats import check_size, exif_orientation
+
+_APP0, _APP1, _PROGRESSIVE, _SCAN, _END = 0xE0, 0xE1, 0xC2, 0xDA, 0xD9
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_SEQUENTIAL = (0xC0, 0xC1)
+_ARITHMETIC = (0xC9, 0xCA)
+_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")  # not the restart markers within a scan
+_STRAY = re.compile(r"(\d+) extraneous bytes before marker 0x([0-9a-f]{2})")
+_MOST_TRIALS = 64
+_ENDS_EARLY = "the JPEG's data ends early"
+
+
+class Header(NamedTuple):
+    width: int
+    height: int
+    components: int
+    frame: int
+    orientation: int
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether every decoder reads it. Many builds lack arithmetic coding."""
+        return self.frame not in _ARITHMETIC
+
+
+class UnusualSampling(Exception):
+    """A valid JPEG whose chroma sampling simplejpeg has no name for."""
+
+
+def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """Each segment's marker, start and end, up to the end marker."""
+    at = 2
+    while match := _MARKER.search(data, at):
+        start = match.start()
+        marker = data[start + 1]
+        if marker == _END:
+            yield marker, start, start + 2
+            return
+        at = start + 2 + int.from_bytes(data[start + 2 : start + 4])
+        yield marker, start, at
+
+
+def read_header(data: bytes) -> Header:
+    orientation = 0
+    frame = b""
+    for marker, start, end in _segments(data):
+        if marker in _FRAMES:
+            frame = data[start + 1 : end]
+        elif marker == _APP1 and not orientation and data.startswith(b"Exif\0", start + 4):
+            orientation = exif_orientation(data[start + 10 : end])
+        elif marker == _SCAN:
+            break
+    if len(frame) < 9:
+        raise Rejected(f"{_ENDS_EARLY}, in its header")
+    if frame[3] != 8:
+        raise Rejected(f"the JPEG has {frame[3]} bits a sample; only 8 can be read")
+    if frame[0] not in (*_SEQUENTIAL, _PROGRESSIVE, *_ARITHMETIC):
+        raise Rejected("the JPEG is lossless or hierarchical, which cannot be read")
+    width, height = frame[6] << 8 | frame[7], frame[4] << 8 | frame[5]
+    check_size(width, height)
+    return Header(width, height, frame[8], frame[0], orientation or 1)
+
+
+def decode(
+    data: bytes, header: Header, colorspace: str, shrink: int = 1
+) -> tuple[NDArray[np.uint8], bytes, str | None]:
+    """The pixels at 1/`shrink` of their size, the sound bytes, and what was mended to get them."""
+    least = (-(-header.height // shrink), -(-header.width // shrink)) if shrink > 1 else (0, 0)
+
+    def attempt(candidate: bytes) -> NDArray[np.uint8] | str:
+        try:
+            return simplejpeg.decode_jpeg(candidate, colorspace, False, False, *least)
+        except ValueError as error:
+            return str(error)
+
+    outcome = attempt(data)
+    if not isinstance(outcome, str):
+        return outcome, data, None
+    if "subsampling" in outcome:
+        raise UnusualSampling
+    data, flaws = _tidy(data, header)
+    outcome = attempt(data)
+    trials = 0
+    # The decoder stops at its first complaint, which could hide a worse one. So stray bytes
+    # within the image data are taken out, and it is asked again until it has none.
+    while isinstance(outcome, str) and (stray := _STRAY.search(outcome)):
+        for candidate in _without_stray_bytes(data, int(stray[1]), int(stray[2], 16)):
+            if (trials := trials + 1) > _MOST_TRIALS:
+                raise _corrupt(outcome)
+            result = attempt(candidate)
+            if not isinstance(result, str) or (_STRAY.search(result) and result != outcome):
+                data, outcome = candidate, result
+                flaws.append("stray bytes")
+                break
+        else:
+            raise _corrupt(outcome)
+    if isinstance(outcome, str):
+        raise _corrupt(outcome)
+    return outcome, data, " and ".join(dict.fromkeys(flaws)) or None
+
+
+def _corrupt(complaint: str) -> Rejected:
+    if "remature end" in complaint:
+        return Rejected(f"{_ENDS_EARLY}: the file is cut short or damaged")
+    return Rejected(f"the JPEG is corrupt: {complaint.split('JPEG data: ')[-1]}")
+
+
+def _tidy(data: bytes, header: Header) -> tuple[bytes, list[str]]:
+    """Mend what lies outside the image data, which leaves the pixels as they are."""
+    parts, flaws, scans = [data[:2]], [], []
+    previous, previous_end = 0, 2
+    for marker, start, end in _segments(data):
+        if previous == _SCAN:
+            parts.append(data[previous_end:start])
+        elif data[previous_end:start].strip(b"\xff"):
+            flaws.append("stray bytes")
+        segment = original = data[start:end]
+        if marker == _SCAN:
+            if header.frame in _SEQUENTIAL:  # some phones write zeros for these unused fields
+                segment = segment[:-3] + b"\x00\x3f\x00"
+            scans.append(segment)
+        elif marker == _APP0 and segment[4:9] == b"JFIF\0":
+            segment = segment[:9] + b"\x01" + segment[10:]
+        if segment != original:
+            flaws.append("a faulty header")
+        parts.append(segment)
+        previous, previous_end = marker, end
+    if previous != _END:
+        if previous != _SCAN or not header.is_portable or not _is_complete(scans, header):
+            raise _corrupt("premature end")
+        parts += (data[previous_end:].removesuffix(b"\xff"), b"\xff\xd9")
+        flaws.append("no end marker")
+    return b"".join(parts), flaws
+
+
+def _is_complete(scans: list[bytes], header: Header) -> bool:
+    """Whether the scans bring every coefficient to full precision.
+
+    A file that is cut between two scans decodes without complaint, but blurred.
+    """
+    finished = {
+        (component, coefficient)
+        for scan in scans
+        if len(scan) >= 10 and scan[-1] & 0x0F == 0
+        for component in scan[5:-3:2]
+        for coefficient in range(scan[-3], scan[-2] + 1)
+    }
+    return len(finished) >= 64 * header.components
+
+
+def _without_stray_bytes(data: bytes, count: int, marker: int) -> Iterator[bytes]:
+    """The file without `count` bytes before each such marker in turn."""
+    first = next((end for kind, _, end in _segments(data) if kind == _SCAN), len(data))
+    for match in re.compile(re.escape(bytes([0xFF, marker]))).finditer(data, first + count):
+        kept = data[: match.start() - count]
+        # A zeroed block also leaves bytes over: zeros decode as more pixels than they replace.
+        if bytes(32) not in kept[first:]:
+            yield kept + data[match.start() :]

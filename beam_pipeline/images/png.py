@@ -1,0 +1,53 @@
+"""PNG's chunks: checks them, and keeps those that make the picture."""
+
+import struct
+import zlib
+from typing import NamedTuple
+
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.images.formats import check_size, exif_orientation
+
+_PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
+_GRAY, _RGB = 0, 2
+
+
+class Png(NamedTuple):
+    data: bytes  # without the profiles, text and animation, over which libpng prints warnings
+    orientation: int
+    clear_gray: int | None  # the decoded grey value that is transparent, which OpenCV ignores
+    plain_channels: int  # 1 or 3 if every decoder gives the same 8-bit picture, else 0
+
+
+def read_png(data: bytes) -> Png:
+    view = memoryview(data)
+    kept: list[memoryview] = [view[:8]]
+    bodies: dict[bytes, memoryview] = {}
+    at, intact = 8, True
+    while b"IEND" not in bodies:
+        end = at + 12 + int.from_bytes(view[at : at + 4])
+        if end > len(data):
+            raise Rejected("the PNG's data ends early: the file is cut short or damaged")
+        kind = data[at + 4 : at + 8]
+        sound = zlib.crc32(view[at + 4 : end - 4]) == int.from_bytes(view[end - 4 : end])
+        if kind in _PICTURE_CHUNKS:
+            if not sound:
+                raise Rejected(f"the PNG is corrupt: its {kind.decode()} chunk fails the CRC check")
+            kept.append(view[at:end])
+        # A chunk whose name starts with a capital stops any decoder that does not know it.
+        intact &= sound and (kind in _PICTURE_CHUNKS or kind[:1].islower())
+        bodies.setdefault(kind, view[at + 8 : end - 4])
+        at = end
+    if len(bodies.get(b"IHDR", b"")) != 13 or b"IDAT" not in bodies:
+        raise Rejected("the PNG is corrupt: it lacks its header or its image data")
+    width, height, depth, color = struct.unpack_from(">IIBB", bodies[b"IHDR"])
+    check_size(width, height)
+    clear_gray = None
+    if color == _GRAY and b"tRNS" in bodies and depth:
+        clear_gray = int.from_bytes(bodies[b"tRNS"][:2]) * max(1, 255 // (2**depth - 1))
+    plain = intact and depth == 8 and not bodies.keys() & {b"tRNS", b"acTL"}
+    return Png(
+        b"".join(kept),
+        exif_orientation(bytes(bodies.get(b"eXIf", b""))),
+        clear_gray,
+        {_GRAY: 1, _RGB: 3}.get(color, 0) if plain else 0,
+    )

@@ -1,0 +1,73 @@
+"""Puts pixels where a Placement says."""
+
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+from beam_pipeline.core.geometry import Placement
+from beam_pipeline.images.arrays import Pixels
+
+_FLAGS = {
+    "auto": cv2.INTER_LINEAR,
+    "linear": cv2.INTER_LINEAR,
+    "area": cv2.INTER_AREA,
+    "cubic": cv2.INTER_CUBIC,
+    "nearest": cv2.INTER_NEAREST,
+}
+
+
+@lru_cache(maxsize=4096)
+def decoder_shrink(placement: Placement) -> int:
+    """By how much a JPEG may shrink as it is decoded: 1, 2, 4 or 8.
+
+    The decoder rounds a size up to whole pixels, and a crop then falls between pixels. Where
+    that could shift the picture by over a third of an output pixel, it shrinks less.
+    """
+    crop, target = placement.crop, placement.target
+    factor = min(crop.width / target.width, crop.height / target.height)
+    edges = (*placement.source, *crop)
+    for shrink in (8, 4, 2):
+        slack = max(-edge % shrink for edge in edges)
+        if shrink <= factor and 3 * slack <= factor:
+            return shrink
+    return 1
+
+
+def resize(pixels: Pixels, placement: Placement, interpolation: str) -> Pixels:
+    source, crop, target, canvas = placement
+    array: Any = pixels
+    if crop[2:] != source:
+        x_scale, y_scale = pixels.shape[1] / source[0], pixels.shape[0] / source[1]
+        array = array[
+            round(crop.y * y_scale) : round((crop.y + crop.height) * y_scale),
+            round(crop.x * x_scale) : round((crop.x + crop.width) * x_scale),
+        ]
+    width, height = size = target[2:]
+    if interpolation == "auto":
+        array = _halve_towards(array, width, height)
+    if array.shape[:2] != (height, width):
+        array = cv2.resize(array, size, interpolation=_FLAGS[interpolation])
+    if array.ndim == 2:
+        array = array[..., None]
+    if size == canvas:
+        return array
+    padded = np.zeros((canvas[1], canvas[0], array.shape[2]), np.uint8)
+    padded[target.y : target.y + height, target.x : target.x + width] = array
+    return padded
+
+
+def _halve_towards(array: Any, width: int, height: int) -> Any:
+    """Halve each side until it is under twice its target.
+
+    A linear halving averages every pixel, so it does not alias, and it is several times as fast
+    as OpenCV's area filter at a fractional scale.
+    """
+    while True:
+        rows, columns = array.shape[:2]
+        wide, tall = columns >= 2 * width, rows >= 2 * height
+        if not (wide or tall):
+            return array
+        size = ((columns + 1) // 2 if wide else columns, (rows + 1) // 2 if tall else rows)
+        array = cv2.resize(array, size, interpolation=cv2.INTER_LINEAR)

@@ -1,0 +1,1 @@
+"""tf.train.Example and the TFRecord file format, without TensorFlow."""

@@ -1,0 +1,93 @@
+"""Finds the file that a listed name means."""
+
+import posixpath
+import unicodedata
+from collections.abc import Callable, Container
+
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.messages import listed
+from beam_pipeline.core.names import IMAGE_EXTENSIONS, looks_like_image
+from beam_pipeline.storage import paths, store_for
+from beam_pipeline.storage.base import FileInfo
+
+_ENDINGS = (*IMAGE_EXTENSIONS, *(extension.upper() for extension in IMAGE_EXTENSIONS))
+
+
+def read_image_file(path: str) -> tuple[bytes, int]:
+    """The bytes and the stamp of the image listed as `path`. Raises Rejected if there is none."""
+    store = store_for(path)
+    try:
+        try:
+            return store.read_image(path)
+        except FileNotFoundError:
+            return store.read_image(_stand_in(path, _neighbours))
+    except FileNotFoundError:
+        raise Rejected("file not found") from None
+
+
+def image_exists(path: str) -> bool:
+    try:
+        return bool(store_for(path).info(path) or _stand_in(path, _neighbours))
+    except FileNotFoundError:
+        return False
+    except Rejected:  # several files fit
+        return True
+
+
+class Stamps:
+    """The stamps of many images. On an object store, each folder costs one paged listing."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, dict[str, FileInfo]] = {}
+
+    def of(self, path: str) -> int:
+        """The stamp that `read_image_file` would give, or 0."""
+        try:
+            info = self._info(path) or self._info(_stand_in(path, self._neighbours))
+        except (FileNotFoundError, Rejected):
+            return 0
+        return info.stamp if info else 0
+
+    def _info(self, path: str) -> FileInfo | None:
+        if not paths.scheme(path):
+            return store_for(path).info(path)
+        folder, name = posixpath.split(path)
+        return self._listing(folder).get(name)
+
+    def _neighbours(self, folder: str, stem: str) -> Container[str]:
+        return self._listing(folder) if paths.scheme(folder) else _LocalNames(folder)
+
+    def _listing(self, folder: str) -> dict[str, FileInfo]:
+        if folder not in self._listings:
+            self._listings[folder] = store_for(folder).infos(folder)
+        return self._listings[folder]
+
+
+class _LocalNames:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def __contains__(self, name: object) -> bool:
+        return store_for("").info(posixpath.join(self._folder, str(name))) is not None
+
+
+def _neighbours(folder: str, stem: str) -> Container[str]:
+    return store_for(folder).infos(folder, stem) if paths.scheme(folder) else _LocalNames(folder)
+
+
+def _stand_in(path: str, neighbours: Callable[[str, str], Container[str]]) -> str:
+    """The one file that differs from `path` only in its extension or its Unicode form."""
+    forms = (path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path))
+    for form in dict.fromkeys(forms):
+        folder, name = posixpath.split(form)
+        stem = posixpath.splitext(name)[0] if looks_like_image(name) else name
+        present = neighbours(folder, stem)
+        if form != path and name in present:
+            return form
+        # Keyed by lower case, since some file systems find one file under both spellings.
+        found = {end.lower(): stem + end for end in _ENDINGS if stem + end in present}
+        if len(found) > 1:
+            raise Rejected(f"file not found, and it could be any of {listed(found.values())}")
+        if found:
+            return posixpath.join(folder, *found.values())
+    raise FileNotFoundError(path)

@@ -1,0 +1,209 @@
+"""The local file system."""
+
+import errno
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import BinaryIO, TypeVar
+
+from beam_pipeline.core import limits
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.storage.base import FileInfo, NewFile, failure, retrying, too_large
+
+T = TypeVar("T")
+
+# What network file systems and strained machines report for a moment.
+_PASSING = {errno.EIO, errno.ESTALE, errno.EAGAIN, errno.ETIMEDOUT, errno.EMFILE, errno.ENFILE}
+_NO_SUCH_NAME = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP}
+_WRITE_BUFFER = 1 << 20
+_WRITE_BACK_EVERY = 16 << 20
+
+
+def _attempt(verb: str, path: str, action: Callable[[], T]) -> T:
+    return retrying(verb, path, action, lambda error: getattr(error, "errno", 0) in _PASSING)
+
+
+def _stamp(status: os.stat_result) -> int:
+    # ctime, unlike mtime, also changes when a file is replaced with its dates preserved.
+    return (status.st_ctime_ns << 16) + status.st_mtime_ns + status.st_size + 1
+
+
+def _status(path: str) -> os.stat_result | None:
+    def ask() -> os.stat_result | None:
+        try:
+            return os.stat(path)
+        except ValueError:  # a NUL in the name
+            return None
+        except OSError as error:
+            if error.errno in _NO_SUCH_NAME:
+                return None
+            raise
+
+    return _attempt("read", path, ask)
+
+
+def _read_image(path: str) -> tuple[bytes, int]:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe must not block us
+    except PermissionError:
+        raise Rejected("permission denied") from None
+    except (OSError, ValueError) as error:
+        if getattr(error, "errno", errno.ENOENT) in _NO_SUCH_NAME:
+            raise FileNotFoundError(path) from None
+        raise
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise FileNotFoundError(path)
+        if status.st_size > limits.MAX_IMAGE_BYTES:
+            raise too_large(status.st_size)
+        data = os.read(descriptor, status.st_size)
+        while len(data) < status.st_size and (more := os.read(descriptor, status.st_size)):
+            data += more
+        return data, _stamp(status)
+    finally:
+        os.close(descriptor)
+
+
+class _LocalFile:
+    def __init__(self, path: str, shown_as: str) -> None:
+        self._path, self._shown_as = path, shown_as
+        self._unsynced = 0
+        try:
+            self._file = open(path, "xb", buffering=_WRITE_BUFFER)  # noqa: SIM115
+        except OSError as error:
+            raise failure("write", shown_as, error) from error
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._unsynced += self._file.write(data)
+        except OSError as error:
+            self.discard()
+            raise failure("write", self._shown_as, error) from error
+        if self._unsynced >= _WRITE_BACK_EVERY:
+            self._write_back()
+
+    def _write_back(self) -> None:
+        """Start the disk now, so that fsync finds little left, and free the written pages."""
+        self._unsynced = 0
+        with suppress(OSError, AttributeError):
+            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    def commit(self) -> None:
+        try:
+            self._file.flush()
+            os.fsync(self._file.fileno())
+            self._write_back()
+            self._file.close()
+        except OSError as error:
+            self.discard()
+            raise failure("write", self._shown_as, error) from error
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+        with suppress(OSError):
+            os.unlink(self._path)
+
+
+class LocalStore:
+    remote = False
+
+    def info(self, path: str) -> FileInfo | None:
+        status = _status(path)
+        if status is None or not stat.S_ISREG(status.st_mode):
+            return None
+        return FileInfo(status.st_size, status.st_mtime, _stamp(status))
+
+    def is_folder(self, path: str) -> bool:
+        status = _status(path)
+        return status is not None and stat.S_ISDIR(status.st_mode)
+
+    def children(self, folder: str) -> tuple[list[str], list[str]]:
+        def scan() -> tuple[list[str], list[str]]:
+            folders: list[str] = []
+            files: list[str] = []
+            with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+                for entry in entries:
+                    is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+                    (folders if is_folder else files).append(entry.name)
+            return sorted(folders), sorted(files)
+
+        return _attempt("list", folder, scan)
+
+    def walk(self, folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
+        def below(prefix: str, ancestors: tuple[str, ...]) -> Iterator[str]:
+            real = os.path.realpath(f"{folder}/{prefix}")
+            if real in ancestors:  # a link that leads back up
+                return
+            folders, files = self.children(f"{folder}/{prefix}")
+            yield from (prefix + name for name in files if not skip(prefix + name))
+            for name in folders:
+                if not skip(prefix + name):
+                    yield from below(f"{prefix}{name}/", (*ancestors, real))
+
+        return below("", ())
+
+    def infos(self, folder: str, prefix: str = "") -> dict[str, FileInfo]:
+        names = (name for name in self.children(folder)[1] if name.startswith(prefix))
+        return {name: info for name in names if (info := self.info(f"{folder}/{name}"))}
+
+    def open(self, path: str) -> BinaryIO:
+        return _attempt("read", path, lambda: open(path, "rb"))
+
+    def read(self, path: str, limit: int | None = None) -> bytes:
+        def read() -> bytes:
+            with open(path, "rb") as file:
+                return file.read(limit)
+
+        return _attempt("read", path, read)
+
+    def read_image(self, path: str) -> tuple[bytes, int]:
+        try:
+            return _read_image(path)
+        except FileNotFoundError:
+            raise
+        except OSError:
+            return _attempt("read", path, lambda: _read_image(path))
+
+    def write(self, path: str, data: bytes) -> None:
+        draft = f"{path}.{uuid.uuid4().hex}.tmp"
+        file = _LocalFile(draft, path)
+        file.write(data)
+        file.commit()
+        self.move(draft, path)
+
+    def create(self, path: str) -> NewFile:
+        return _LocalFile(path, path)
+
+    def move(self, source: str, target: str) -> None:
+        _attempt("write", target, lambda: os.replace(source, target))
+
+    def remove(self, path: str) -> None:
+        if os.path.isdir(path) and not os.path.islink(path):
+            with suppress(OSError):  # it holds someone's files
+                os.rmdir(path)
+            return
+        with suppress(FileNotFoundError):
+            _attempt("remove", path, lambda: os.unlink(path))
+
+    def remove_tree(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            _attempt("remove", folder, lambda: shutil.rmtree(folder))
+
+    def make_folder(self, folder: str) -> None:
+        try:
+            os.makedirs(folder, exist_ok=True)
+        except OSError as error:
+            raise failure("make the folder", folder, error) from error
+
+    def sync_folder(self, folder: str) -> None:
+        with suppress(OSError):  # some file systems cannot sync a folder
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
