@@ -1,0 +1,68 @@
+"""Settles a label file's encoding when its first bytes do not declare one."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import log
+from beam_pipeline.core.options import PathLike
+from beam_pipeline.core.rows import Source
+from beam_pipeline.sources.roots import count_found, find_images, spread
+from beam_pipeline.sources.text import CODE_PAGES, TextFile, first_undecodable_line
+from beam_pipeline.storage import paths
+
+
+def choose_code_page(
+    file: TextFile, build: Callable[[str], Source], images: PathLike | None
+) -> str | None:
+    """None for UTF-8; else the code page under which most of the listed files exist."""
+    line = first_undecodable_line(file.path, file.encoding) if file.encoding == "utf-8" else None
+    if line is None:
+        return None
+    found: dict[str, tuple[int, bytes]] = {}
+    failure = None
+    for page in CODE_PAGES:
+        if first_undecodable_line(file.path, page) is None:
+            try:
+                with _without_warnings():
+                    found[page] = _try(build(page), images)
+            except UsageError as error:
+                failure = failure or error
+    if not found and failure:
+        raise failure
+    most = max((count for count, _ in found.values()), default=0)
+    best = {page: digest for page, (count, digest) in found.items() if count == most}
+    if len(set(best.values())) != 1:
+        raise file.error(
+            line,
+            "the text is not UTF-8, and the names of the images do not show its code page. "
+            f"Name it with --text-encoding, such as {next(iter(best), 'cp1252')}.",
+        )
+    return next(iter(best))
+
+
+def _try(source: Source, images: PathLike | None) -> tuple[int, bytes]:
+    """How many of the files with unusual letters exist, and a digest of all that was read."""
+    info = source.info()
+    digest = hashlib.sha256(ascii(info.names).encode())
+    names = []
+    for row in source.rows():
+        digest.update(ascii(row).encode())
+        names.append(paths.join(row.folder, row.filename))
+    folder = find_images(images, info.images, names)
+    unusual = [name for name in names if not name.isascii()]
+    return count_found(folder, [unusual[i] for i in spread(len(unusual), 200)]), digest.digest()
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    def hide(record: logging.LogRecord) -> bool:
+        return False
+
+    log.addFilter(hide)
+    try:
+        yield
+    finally:
+        log.removeFilter(hide)

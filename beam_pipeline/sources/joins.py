@@ -1,0 +1,151 @@
+"""Further lists, joined to a source by file name: partition, identity, landmarks and boxes."""
+
+import posixpath
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import counted, quoted
+from beam_pipeline.core.names import looks_like_image, partition_name
+from beam_pipeline.core.options import LabelOptions, PathLike
+from beam_pipeline.core.rows import Annotations, Box, Row, Source, SourceInfo
+from beam_pipeline.sources import celeba
+from beam_pipeline.sources.columns import fold
+from beam_pipeline.sources.grid import Grid, read_grid
+from beam_pipeline.sources.roots import find_images
+from beam_pipeline.sources.table import number_reader
+from beam_pipeline.sources.text import TextFile
+from beam_pipeline.sources.values import integer, path_text
+from beam_pipeline.storage import paths
+
+
+class _Lookup:
+    """One list's value for each file name."""
+
+    def __init__(self, grid: Grid, read: Callable[[int, list[str]], Any]) -> None:
+        self.name = paths.basename(grid.file.path)
+        self._values: dict[str, Any] = {}
+        self._by_stem: dict[str, Any] | None = None
+        count = 0
+        for count, (line, cells) in enumerate(grid.rows(), 1):  # noqa: B007
+            value = read(line, cells)
+            if self._values.setdefault(path_text(cells[0]), value) != value:
+                raise grid.file.error(line, f"{quoted(cells[0])} was listed above, differently.")
+        grid.check_count(count)
+
+    def get(self, filename: str) -> Any:
+        """By the whole name; else without the extension; else by the name's last part."""
+        if (value := self._values.get(filename)) is not None:
+            return value
+        if self._by_stem is None:
+            self._by_stem = {_stem(name): value for name, value in self._values.items()}
+        stem = _stem(filename)
+        return self._by_stem.get(stem, self._by_stem.get(posixpath.basename(stem)))
+
+
+def _stem(name: str) -> str:
+    return posixpath.splitext(name)[0] if looks_like_image(name) else name
+
+
+def _needs(option: str, grid: Grid, fits: bool, columns: str) -> None:
+    if not fits:
+        raise grid.file.error(
+            grid.start,
+            f"{option} needs a file name and {columns} in each row, "
+            f"but this has {counted(grid.width - 1, 'value')}.",
+        )
+
+
+def _partition(grid: Grid) -> _Lookup:
+    _needs("--partition", grid, grid.width == 2, "a split")
+    names: dict[str, str] = {}
+
+    def read(line: int, cells: list[str]) -> str:
+        if cells[1] not in names:
+            if integer(cells[1]) not in (None, 0, 1, 2):
+                raise grid.file.error(line, f"the split is {cells[1]}, not 0, 1, 2 or a name.")
+            names[cells[1]] = partition_name(cells[1], grid.file.where(line))
+        return names[cells[1]]
+
+    return _Lookup(grid, read)
+
+
+def _identity(grid: Grid) -> _Lookup:
+    _needs("--identity", grid, grid.width == 2, "a number")
+
+    def read(line: int, cells: list[str]) -> int:
+        if (number := integer(cells[1])) is None:
+            raise grid.file.error(line, f"the identity {quoted(cells[1])} is not a whole number.")
+        return number
+
+    return _Lookup(grid, read)
+
+
+def _landmarks(grid: Grid) -> _Lookup:
+    _needs("--landmarks", grid, grid.width > 1 and grid.width % 2 == 1, "x y pairs")
+    return _Lookup(grid, number_reader(grid, list(range(1, grid.width))))
+
+
+def _boxes(grid: Grid) -> _Lookup:
+    _needs("--boxes", grid, grid.width == 5, "x, y, width and height")
+    if grid.header and not fold(grid.header[3]).startswith("w"):
+        raise UsageError(
+            f"--boxes needs x, y, width and height, but {grid.file.name} has "
+            f"{quoted(grid.header[3])} for the width."
+        )
+    return _Lookup(grid, number_reader(grid, [1, 2, 3, 4]))
+
+
+class JoinedSource:
+    def __init__(
+        self, base: Source, options: LabelOptions, open_text: Callable[[str], TextFile]
+    ) -> None:
+        self._base, info = base, base.info()
+        if options.boxes and info.boxes:
+            raise UsageError("--boxes cannot go with a source that has boxes of its own.")
+        if options.boxes or options.landmarks:
+            names = [paths.join(row.folder, row.filename) for row in islice(base.rows(), 100)]
+            images = find_images(options.images, info.images, names)
+            celeba.check_frame(options, celeba.is_aligned(images, names), images)
+
+        def grid(path: PathLike) -> Grid:
+            return read_grid(open_text(paths.absolute(path)))
+
+        self._partition = _partition(grid(options.partition)) if options.partition else None
+        self._lists = {}
+        if options.identity:
+            self._lists["identity"] = _identity(grid(options.identity))
+            info = replace(info, identity=True)
+        if options.landmarks:
+            self._lists["landmarks"] = _landmarks(points := grid(options.landmarks))
+            info = replace(info, landmarks=points.width // 2)
+        if options.boxes:
+            self._lists["boxes"] = _boxes(grid(options.boxes))
+            info = replace(info, boxes=True, box_names=["face"])
+        self._info = info
+
+    def info(self) -> SourceInfo:
+        return self._info
+
+    def rows(self) -> Iterator[Row]:
+        for row in self._base.rows():
+            if self._partition and row.filename:
+                if (split := self._partition.get(row.filename)) is None:
+                    raise UsageError(
+                        f"--partition: {self._partition.name} has no row for "
+                        f"{quoted(row.filename)}. It may be cut short."
+                    )
+                row = row._replace(split=split)
+            yield self._annotated(row) if self._lists and not row.problem else row
+
+    def _annotated(self, row: Row) -> Row:
+        found = {field: lookup.get(row.filename) for field, lookup in self._lists.items()}
+        for field, value in found.items():
+            if value is None:
+                return row._replace(problem=f"{self._lists[field].name} has no row for it")
+        if "boxes" in found:
+            x, y, width, height = found["boxes"]
+            found["boxes"] = [Box(x, y, x + width, y + height, 0)]
+        return row._replace(annotations=(row.annotations or Annotations())._replace(**found))

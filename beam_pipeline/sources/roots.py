@@ -1,0 +1,107 @@
+"""Finds the folder where a label file's relative paths start."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from beam_pipeline.core.errors import StorageError, UsageError
+from beam_pipeline.core.messages import listed, printable, quoted
+from beam_pipeline.core.names import is_litter
+from beam_pipeline.core.options import PathLike
+from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.storage import paths, store_for
+from beam_pipeline.storage.image_files import image_exists
+
+CELEBA_FOLDERS = (
+    *("img_align_celeba", "img_align_celeba/img_align_celeba", "Img/img_align_celeba"),
+    *("img_align_celeba_png", "Img/img_align_celeba_png", "img_celeba", "Img/img_celeba"),
+)
+_TRIED_ROWS = 12
+_MOST_SUBFOLDERS = 30
+
+
+def folders_near(label_file: str) -> list[str]:
+    """The usual places of a label file's images, likeliest first."""
+    here = paths.parent(label_file)
+    above = paths.parent(here)
+    stem = posixpath.splitext(paths.basename(label_file))[0]
+    subject = re.sub(r"[_-]?(labels?|annotations?|list)$|^instances_", "", stem) or stem
+    own = (subject, f"{subject}_images", f"images/{subject}")
+    folders = [here, *(paths.join(here, name) for name in (*own, "images", *CELEBA_FOLDERS))]
+    folders += [paths.join(above, name) for name in (*own, "images", *CELEBA_FOLDERS)]
+    if wider := re.match(r"wider_face_([a-z]+)", stem):
+        folders += [paths.join(top, f"WIDER_{wider[1]}/images") for top in (above, here)]
+    folders += [above, paths.parent(above), paths.parent(paths.parent(above))]
+    return list(dict.fromkeys(folders))
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` positions out of `count`, from the first to the last."""
+    return sorted({i * (count - 1) // (most - 1) for i in range(most)}) if count else []
+
+
+def count_found(folder: str, names: Sequence[str]) -> int:
+    files = [paths.join(folder, name) for name in names]
+    threads = len(files) if any(map(paths.scheme, files)) else 1
+    return sum(ordered_map(image_exists, files, min(threads, 16)))
+
+
+def find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[str]) -> str:
+    """The folder under which a few of the listed `names` exist."""
+    tried = [names[i] for i in spread(len(names), _TRIED_ROWS)]
+    usual = [paths.absolute(folder) for folder in usual] or [os.getcwd()]
+    if given is not None:
+        folder = paths.absolute(given)
+        if count_found(folder, tried):
+            return folder
+        raise _not_found(tried, folder, usual)
+    best, most = "", 0
+    for folder in _existing(usual):
+        if (found := count_found(folder, tried)) > most:
+            best, most = folder, found
+        if 2 * most > len(tried):
+            return best
+    others = [folder for folder in _subfolders(usual[0]) if count_found(folder, tried) > most]
+    if len(others) > 1:
+        raise UsageError(
+            f"The listed images could be those in {listed([paths.shown(f) for f in others])}. "
+            "Choose with --images."
+        )
+    if others or best:
+        return others[0] if others else best
+    if not paths.scheme(usual[0]) and count_found(os.getcwd(), tried):
+        return os.getcwd()
+    raise UsageError(
+        f"Cannot find the images: {quoted(tried[0])} is not in {printable(paths.shown(usual[0]))} "
+        "or in the usual folders near it. Say where they are with --images."
+    )
+
+
+def _not_found(tried: Sequence[str], folder: str, usual: Sequence[str]) -> UsageError:
+    shown = printable(paths.shown(folder))
+    if not store_for(folder).is_folder(folder):
+        message = f"--images {shown} is not a folder."
+    else:
+        example = quoted(paths.shown(paths.join(folder, tried[0])))
+        message = f"--images {shown} has none of the {len(tried)} images tried, such as {example}."
+    nearby = _existing([*_subfolders(folder), paths.parent(folder), *usual])
+    if better := next((other for other in nearby if count_found(other, tried)), None):
+        message += f" They are in {printable(paths.shown(better))}."
+    return UsageError(message)
+
+
+def _existing(folders: Sequence[str]) -> Iterator[str]:
+    for folder in folders:
+        try:
+            if store_for(folder).is_folder(folder):
+                yield folder
+        except StorageError:  # a guess may lead where the user has no access
+            if folder == folders[0]:
+                raise
+
+
+def _subfolders(folder: str) -> list[str]:
+    names = [name for name in store_for(folder).children(folder)[0] if not is_litter(name)]
+    below = [paths.join(folder, name) for name in names[:_MOST_SUBFOLDERS]]
+    return [sub for sub in below if paths.scheme(sub) or os.access(sub, os.X_OK)]

@@ -1,0 +1,137 @@
+"""Text files in whatever encoding and line ending they were saved."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from beam_pipeline.core import limits
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import printable
+from beam_pipeline.images.formats import image_format
+from beam_pipeline.storage import paths, store_for
+
+# What Windows and its spreadsheets write, by region, and what old Macs and DOS wrote.
+CODE_PAGES = (
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258"),
+    *("cp874", "cp932", "gb18030", "cp949", "cp950", "mac_roman", "cp850"),
+)
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_NOT_TEXT = (
+    (b"\xd0\xcf\x11\xe0", "an Excel workbook. Save its sheet as CSV"),
+    (b"\x1f\x8b", "compressed with gzip. Unpack it first"),
+    (b"7z\xbc\xaf", "a 7-Zip archive. Unpack it first"),
+    (b"%PDF", "a PDF, not a label file"),
+    (b"PAR1", "a Parquet file. Export it as CSV"),
+    (b"{\\rtf", "rich text. Save it as plain text"),
+    (b"version https://git-lfs", "a Git LFS pointer. Run `git lfs pull`"),
+)
+_HEAD_LINES = 300
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: str
+    encoding: str
+
+    @property
+    def name(self) -> str:
+        return printable(paths.shown(self.path))
+
+    def where(self, line: int) -> str:
+        return f"{self.name}, line {line}"
+
+    def error(self, line: int, message: str) -> UsageError:
+        return UsageError(f"{self.where(line)}: {message}")
+
+    def problem(self, line: int, message: str) -> str:
+        """A row's reason for rejection. It names no folder, so the output is the same anywhere."""
+        return f"{printable(paths.basename(self.path))}, line {line}: {message}"
+
+    def raw_lines(self) -> Iterator[str]:
+        """Every line, with any line ending turned into a newline."""
+        stream = store_for(self.path).open(self.path)
+        with io.TextIOWrapper(stream, self.encoding) as text:
+            number = 0
+            try:
+                while line := text.readline(limits.MAX_LINE_CHARS + 2):
+                    number += 1
+                    if len(line) > limits.MAX_LINE_CHARS + 1:
+                        raise self.error(
+                            number, f"the line has over {limits.MAX_LINE_CHARS:,} characters."
+                        )
+                    # Files that were glued together have byte-order marks in the middle.
+                    yield line.lstrip("\ufeff\x1a")
+            except UnicodeError:
+                raise self.error(
+                    first_undecodable_line(self.path, self.encoding) or number + 1,
+                    f"the text is not {self.encoding}. Name its encoding with --text-encoding.",
+                ) from None
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """The lines that hold something, stripped, with their numbers."""
+        for number, line in enumerate(self.raw_lines(), 1):
+            if line := line.strip():
+                yield number, line
+
+    def head(self) -> list[tuple[int, str]]:
+        return list(islice(self.lines(), _HEAD_LINES))
+
+
+def first_undecodable_line(path: str, encoding: str) -> int | None:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    lines = 1
+    with store_for(path).open(path) as file:
+        while True:
+            chunk = file.read(1 << 20)
+            try:
+                decoder.decode(chunk, final=not chunk)
+            except UnicodeError as error:
+                return lines + chunk.count(b"\n", 0, getattr(error, "start", 0))
+            if not chunk:
+                return None
+            lines += chunk.count(b"\n")
+
+
+def first_text(path: str, encoding: str | None) -> TextFile:
+    """The file as its first bytes declare it, else in `encoding`, else as UTF-8."""
+    name = printable(paths.shown(path))
+    store = store_for(path)
+    if store.info(path) is None:
+        cause = "is a folder, not a file" if store.is_folder(path) else "does not exist"
+        raise UsageError(f"{name} {cause}.")
+    head = store.read(path, 4096)
+    found = next((kind for mark, kind in _MARKS if head.startswith(mark)), None)
+    if found is None and encoding is None and 4 * head.count(0) > len(head):
+        found = "utf-16-be" if head[0::2].count(0) > head[1::2].count(0) else "utf-16-le"
+    file = TextFile(path, found or encoding or "utf-8")
+    if cause := _not_labels(head, head.decode(file.encoding, "replace").lstrip("\ufeff")):
+        raise UsageError(f"{name} is {cause}.")
+    return file
+
+
+def _not_labels(head: bytes, text: str) -> str | None:
+    if head.startswith(b"PK\x03\x04"):
+        if any(part in head for part in (b"xl/", b"[Content_Types]", b"spreadsheet", b"_rels")):
+            return "a workbook. Save its sheet as CSV"
+        return "a ZIP archive or a workbook. Unpack it, or save its sheet as CSV"
+    if image_format(head):
+        return "an image. SOURCE is a label file, or a folder of images"
+    for signature, cause in _NOT_TEXT:
+        if head.startswith(signature):
+            return cause
+    start = text.lstrip().lower()
+    if start.startswith("<") and any(tag in start for tag in ("<html", "<!doctype", "<table")):
+        return "a web page, not a label file. Its download may have failed: fetch it again"
+    if start.startswith(("<?xml", "<annotation")):
+        return "XML, which cannot be read. Export the labels as CSV"
+    if "\0" in text:
+        return "not a text file"
+    return "empty" if not start and len(head) < 4096 else None

@@ -1,0 +1,84 @@
+"""The cells of a label file, as people and spreadsheets write them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+_MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "–", "—", "\\n"))
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
+_NUMBER = re.compile(r"[-+−]?(?:[0-9][0-9.,'’ \xa0\u202f]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+_INTEGER = re.compile(r"([-+−]?[0-9]{1,18})(?:[.,](?:0{1,2}|0{4,}))?")
+_THOUSANDS = r"[-+]?[1-9][0-9]{0,2}(?:%s[0-9]{3})+"
+_WORDS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING or (
+        cell[0] == "#" and _SPREADSHEET_ERROR.fullmatch(cell) is not None
+    )
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def integer(cell: str) -> int | None:
+    """Also of `3.0`, which is how pandas writes a column that has gaps."""
+    match = _INTEGER.fullmatch(cell)
+    return int(match[1].replace("−", "-")) if match else None
+
+
+def flag(cell: str) -> int | None:
+    """1, 0 or -1."""
+    value = _WORDS.get(cell.lower(), integer(cell))
+    return value if value in (1, 0, -1) else None
+
+
+def path_text(cell: str) -> str:
+    if cell[:1] in "\"'" and len(cell) > 2 and cell[-1] == cell[0]:
+        cell = cell[1:-1]
+    return cell.replace("\\", "/")
+
+
+class Numbers:
+    """Reads one file's numbers. Whether `1,234` has decimals is told from its other numbers."""
+
+    def __init__(self, sample: Iterable[str], delimiter: str | None) -> None:
+        marks = {_decimal_mark(_plain(cell)) for cell in sample if is_number(cell)} - {None}
+        self._mark = marks.pop() if len(marks) == 1 else None
+        self._delimiter = delimiter
+
+    def read(self, cell: str) -> float:
+        """Raises ValueError with the cause."""
+        if not is_number(cell):
+            raise ValueError("is not a number")
+        text = _plain(cell)
+        mark = _decimal_mark(text) or self._mark
+        if mark is None and "," in text and self._delimiter != ";":
+            raise ValueError("could have decimals or thousands. Write it with a point or no comma")
+        mark = mark or ("," if "," in text else ".")
+        whole, _, decimals = text.partition(mark)
+        other = "," if mark == "." else "."
+        if other in whole and not re.fullmatch(_THOUSANDS % re.escape(other), whole):
+            raise ValueError("is not a number")
+        try:
+            value = float(whole.replace(other, "") + (f".{decimals}" if decimals else ""))
+        except ValueError:
+            raise ValueError("is not a number") from None
+        if not math.isfinite(value) or abs(value) > 3.4e38:
+            raise ValueError("is too large for a float32")
+        return value
+
+
+def _plain(cell: str) -> str:
+    return re.sub(r"['’ \xa0\u202f](?=[0-9]{3}(?![0-9]))", "", cell).replace("−", "-")
+
+
+def _decimal_mark(text: str) -> str | None:
+    """The decimal mark, if this number alone shows it."""
+    marks = [c for c in text if c in ".,"]
+    if len(marks) > 1:
+        return marks[-1] if marks[0] != marks[-1] else ("," if marks[0] == "." else ".")
+    if not marks or re.fullmatch(_THOUSANDS % "[.,]", text):
+        return None
+    return marks[0]

@@ -1,0 +1,100 @@
+"""WIDER FACE's ground truth: a path, a count, and that many rows of a box and its flags."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from beam_pipeline.core.messages import counted, log, quoted
+from beam_pipeline.core.names import looks_like_image, split_name
+from beam_pipeline.core.rows import Annotations, Box, Row, SourceInfo
+from beam_pipeline.sources.roots import folders_near
+from beam_pipeline.sources.text import TextFile
+from beam_pipeline.sources.values import path_text
+from beam_pipeline.storage import paths, store_for
+
+FLAGS = ("blur", "expression", "illumination", "invalid", "occlusion", "pose")
+_LISTS = {
+    "train": "wider_face_train_bbx_gt.txt",
+    "val": "wider_face_val_bbx_gt.txt",
+    "test": "wider_face_test_filelist.txt",
+}
+_FACE = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?\s+){4}(?:[0-9]{1,9}\s+){5}[0-9]{1,9}")
+
+
+class Part(NamedTuple):
+    file: TextFile
+    split: str | None = None
+    folder: str = ""
+
+
+def is_wider(file: TextFile) -> bool:
+    head = [line for _, line in file.head()[:2]]
+    return len(head) == 2 and looks_like_image(head[0]) and head[1].isdecimal()
+
+
+def tree_parts(top: str, open_text: Callable[[str], TextFile]) -> list[Part]:
+    store = store_for(top)
+    parts = []
+    for split, name in _LISTS.items():
+        path, folder = paths.join(top, f"wider_face_split/{name}"), f"WIDER_{split}/images"
+        if store.info(path) and store.is_folder(paths.join(top, folder)):
+            parts.append(Part(open_text(path), split_name(split, name), folder))
+        elif store.info(path):
+            log.warning(f"{name} is left out, since there is no {folder}.")
+    return parts
+
+
+class WiderSource:
+    def __init__(self, parts: Sequence[Part], top: str | None = None) -> None:
+        self._parts, self._top = parts, top
+
+    def info(self) -> SourceInfo:
+        return SourceInfo(
+            description="WIDER FACE",
+            images=[self._top] if self._top else folders_near(self._parts[0].file.path),
+            boxes=True,
+            box_names=["face"],
+            box_fields=FLAGS,
+        )
+
+    def rows(self) -> Iterator[Row]:
+        for file, split, folder in self._parts:
+            if all(looks_like_image(line) for _, line in file.head()[:2]):  # the test list
+                entries: Iterator[tuple[str, list[Box]]] = ((path, []) for _, path in file.lines())
+            else:
+                entries = _entries(file)
+            for path, boxes in entries:
+                yield Row(path_text(path), None, split, None, Annotations(boxes), folder)
+
+
+def _entries(file: TextFile) -> Iterator[tuple[str, list[Box]]]:
+    lines = file.lines()
+    zeros_may_follow = False
+    for number, path in lines:
+        if _FACE.fullmatch(path) or path.isdecimal():
+            if zeros_may_follow and not any(map(float, path.split())):
+                zeros_may_follow = False
+                continue
+            raise file.error(
+                number, f"expected a path, found {quoted(path)}. The count above may be too low."
+            )
+        number, text = next(lines, (number, ""))
+        if not text.isdecimal():
+            found = quoted(text) if text else "the end of the list"
+            raise file.error(
+                number, f"expected the number of faces in {quoted(path)}, found {found}."
+            )
+        boxes = []
+        for done in range(count := int(text)):
+            number, text = next(lines, (number, ""))
+            if not _FACE.fullmatch(text):
+                found = f"{quoted(text)} is not a row of 10 numbers" if text else "the list ends"
+                raise file.error(
+                    number,
+                    f"{quoted(path)} has {counted(count, 'face')}, but after {done} {found}.",
+                )
+            values = text.split()
+            x, y, width, height = map(float, values[:4])
+            boxes.append(Box(x, y, x + width, y + height, 0, tuple(map(int, values[4:]))))
+        zeros_may_follow = count == 0
+        yield path, boxes
