@@ -1,0 +1,41 @@
+"""The conversion: `convert` runs all of it, and two transforms fit into a pipeline of your own."""
+
+from typing import TYPE_CHECKING, Any
+
+from beam_pipeline.core.layouts import Feature, Layout
+from beam_pipeline.core.options import Config, ImageOptions, LabelOptions, ShardOptions
+from beam_pipeline.core.rows import Annotations, Box, Row, Source, SourceInfo
+
+if TYPE_CHECKING:
+    from beam_pipeline.job.launch import convert
+    from beam_pipeline.job.transforms import EncodeExamples, ReadLabels
+
+__all__ = [
+    "Annotations",
+    "Box",
+    "Config",
+    "EncodeExamples",
+    "Feature",
+    "ImageOptions",
+    "LabelOptions",
+    "Layout",
+    "ReadLabels",
+    "Row",
+    "ShardOptions",
+    "Source",
+    "SourceInfo",
+    "convert",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Beam and OpenCV take seconds to import, so they load with the first name that needs them."""
+    if name == "convert":
+        from beam_pipeline.job import launch
+
+        return launch.convert
+    if name in ("EncodeExamples", "ReadLabels"):
+        from beam_pipeline.job import transforms
+
+        return getattr(transforms, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

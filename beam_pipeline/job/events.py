@@ -1,0 +1,54 @@
+"""What local workers tell the launcher, over a pipe. On a cluster nothing is sent."""
+
+import json
+import os
+import re
+import time
+
+from beam_pipeline.core.errors import JobError, StorageError
+
+_OURS = re.compile(r"beam_pipeline\.core\.errors\.(\w+): (.*?)(?: \[while running .*)?$", re.M)
+_pipe: int | None = None
+
+
+def connect(pipe: int) -> None:
+    global _pipe
+    _pipe = pipe
+
+
+def send(kind: str, value: object = None) -> None:
+    """One write of a short line, so that several processes can share the pipe."""
+    if _pipe is not None:
+        os.write(_pipe, json.dumps([kind, value]).encode() + b"\n")
+
+
+def send_failure(trace: str) -> None:
+    error = failure_from(trace)
+    send("storage" if isinstance(error, StorageError) else "failed", str(error)[:1000])
+
+
+class RowCounter:
+    """Reports the rows done, a few times a second."""
+
+    def __init__(self) -> None:
+        self._rows, self._due = 0, 0.0
+
+    def add(self, rows: int) -> None:
+        self._rows += rows
+        if time.monotonic() >= self._due:
+            self.flush()
+
+    def flush(self) -> None:
+        send("rows", self._rows)
+        self._rows, self._due = 0, time.monotonic() + 0.25
+
+
+def failure_from(trace: str) -> JobError:
+    """Runners hand a worker's error on as text. Finds ours in it, or else the last line."""
+    if found := _OURS.findall(trace):
+        kind, message = found[-1]
+        return (StorageError if kind == "StorageError" else JobError)(message)
+    if "MemoryError" in trace or "Insufficient memory" in trace:
+        return JobError("A worker ran out of memory. Lower --workers.")
+    last = trace.strip().rpartition("\n")[2].strip().rstrip(".")
+    return JobError(f"The job failed: {last}. --verbose shows more.")

@@ -1,0 +1,57 @@
+"""Beam's own options: checks them, and says where the job is to run."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import quoted, suggestion
+from beam_pipeline.job import internals
+
+_LOCAL = ("", "direct", "switchingdirect", "fnapi", "bundlebaseddirect")
+
+
+@dataclass(frozen=True)
+class Target:
+    runner: str = ""  # "dataflow", "flink", "dask", ...; "" for this machine
+    options: Any = None  # Beam's PipelineOptions, for a cluster
+    local_options: dict[str, Any] = field(default_factory=dict)
+
+
+def find_target(given: Any, own_flags: Sequence[str] = ()) -> Target:
+    """`given` is None, a list of flags, or PipelineOptions. None needs no import of Beam."""
+    if given is None or (isinstance(given, list | tuple) and not given):
+        return Target()
+    from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+
+    if isinstance(given, list | tuple):
+        _check_flags(given, own_flags)
+        given = PipelineOptions(list(given))
+    elif not isinstance(given, PipelineOptions):
+        raise UsageError("pipeline_options must be Beam's PipelineOptions, or a list of flags.")
+    standard = given.view_as(StandardOptions)
+    if standard.streaming:
+        raise UsageError("--streaming cannot be used: a conversion is a batch job.")
+    runner = standard.runner or ""
+    name = runner if isinstance(runner, str) else type(runner).__name__
+    name = name.rpartition(".")[2].lower().removesuffix("runner")
+    if name in _LOCAL:
+        values = given.get_all_options(drop_default=True)
+        return Target(local_options={k: v for k, v in values.items() if k != "runner"})
+    if name == "dask":
+        standard.runner = "apache_beam.runners.dask.dask_runner.DaskRunner"
+    return Target(name, given)
+
+
+def _check_flags(flags: Sequence[str], own_flags: Sequence[str]) -> None:
+    try:
+        unknown, known = internals.unknown_flags(flags)
+    except argparse.ArgumentError as error:
+        raise UsageError(f"Beam's {error}.") from None
+    if unknown and unknown[0].startswith("-"):
+        flag = unknown[0].partition("=")[0]
+        near = suggestion(flag, own_flags) or suggestion(flag, known)
+        raise UsageError(f"Neither img2tfrecord nor Beam has the option {quoted(flag)}.{near}")
+    if unknown:
+        raise UsageError(f"Unexpected argument {quoted(unknown[0])}.")
