@@ -1,0 +1,110 @@
+"""Runs a conversion for the command line, and says what it will do and what it did."""
+
+import os
+import time
+
+from beam_pipeline.cli.console import Progress
+from beam_pipeline.core import names
+from beam_pipeline.core.errors import JobError
+from beam_pipeline.core.manifest import Manifest
+from beam_pipeline.core.messages import counted, duration_text, listed, log, printable, size_text
+from beam_pipeline.core.options import Config
+from beam_pipeline.job import launch
+from beam_pipeline.job.runner_options import Target
+from beam_pipeline.job.spec import JobSpec
+from beam_pipeline.storage import paths
+from beam_pipeline.tools.describe import feature_lines, load_call, split_lines
+
+
+class _Reporter(launch.Observer):
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._progress: Progress | None = None
+        self.has_started = False
+
+    def planned(self, spec: JobSpec) -> None:
+        for line in _source_lines(spec):
+            log.info(line)
+
+    def started(self, rows_kept: int, rows: int) -> None:
+        self.has_started = True
+        self._progress = None if self._quiet else Progress(rows_kept, rows)
+
+    def advanced(self, rows: int) -> None:
+        if self._progress:
+            self._progress.advance(rows)
+
+    def close(self) -> None:
+        if self._progress:
+            self._progress.close()
+
+
+def convert(config: Config, target: Target, detach: bool, quiet: bool) -> None:
+    started, reporter, output = time.monotonic(), _Reporter(quiet), os.fspath(config.output)
+    try:
+        outcome = launch.run(config, target, reporter, detach)
+    except JobError as error:
+        if not reporter.has_started:
+            raise
+        raise JobError(
+            f"{error} Finished shards are kept: run the command again to go on."
+        ) from error
+    finally:
+        reporter.close()
+    if outcome.manifest is None:
+        print(f"The job goes on without us. It is done once {printable(output)} has a manifest.")
+    elif outcome.was_finished:
+        print(f"{printable(output)} is up to date. Nothing was written.")
+        _print_dataset(outcome.manifest, output)
+    else:
+        size = size_text(sum(split.num_bytes for split in outcome.manifest.splits.values()))
+        records = counted(outcome.manifest.num_records, "record")
+        took = duration_text(time.monotonic() - started)
+        print(f"Wrote {records}, {size}, to {printable(output)} in {took}.")
+        _print_dataset(outcome.manifest, output)
+
+
+def _print_dataset(manifest: Manifest, output: str) -> None:
+    print(*split_lines(manifest), sep="\n")
+    where = f", listed in {printable(paths.join(output.rstrip('/'), names.REJECTED))}"
+    print(f"Rejected: {manifest.num_rejected:,}{where if manifest.num_rejected else ''}.")
+    if manifest.box_classes:
+        kept = sum(sum(split.box_counts.values()) for split in manifest.splits.values())
+        print(
+            f"Boxes: {kept:,} stored, of which {manifest.boxes_clipped:,} clipped; "
+            f"{manifest.boxes_dropped:,} dropped for having no area in the picture."
+        )
+    print(f"Load it with:\n  from beam_pipeline import reader; {load_call(manifest, output)}")
+
+
+def show_plan(config: Config, target: Target, detach: bool) -> None:
+    spec = launch.dry_run(config, target, detach)
+    print(*_source_lines(spec), sep="\n")
+    print(
+        f"Layout {printable(spec.record.layout)}:", *feature_lines(spec.record.features), sep="\n"
+    )
+    print("Splits:")
+    for split in dict.fromkeys(shard.split for shard in spec.shards):
+        shards = [shard for shard in spec.shards if shard.split == split]
+        rows = sum(shard.rows for shard in shards)
+        size = size_text(rows * spec.sizes.stored_record)
+        print(f"  {split}: {counted(rows, 'row')} in {counted(len(shards), 'shard')}, about {size}")
+    print("Dry run: nothing was written.")
+
+
+def _source_lines(spec: JobSpec) -> list[str]:
+    catalog = spec.catalog
+    kinds = {
+        "class": ("class", catalog.classes),
+        "attributes": ("attribute", catalog.attributes),
+        "number": ("numeric target", catalog.attributes),
+    }
+    parts = [kinds[catalog.schema.label_type]] if catalog.schema.label_type else []
+    if catalog.schema.boxes:
+        parts.append(("box class", tuple(filter(None, catalog.box_classes))))
+    labels = "; ".join(f"{counted(len(found), noun)} ({listed(found, 6)})" for noun, found in parts)
+    return [
+        f"Source: {printable(catalog.description)}, {counted(spec.rows, 'row')}, "
+        f"images in {printable(paths.shown(catalog.images))}",
+        f"Labels: {labels or 'none'}",
+    ]

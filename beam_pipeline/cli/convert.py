@@ -1,0 +1,117 @@
+"""Turn a label file or a folder of images into sharded TFRecords."""
+
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from beam_pipeline.core import options
+from beam_pipeline.core.layouts import LAYOUTS
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
+    """Returns the flags, from which a mistyped one is suggested."""
+    parser.usage = "%(prog)s SOURCE OUTPUT [options] [Beam pipeline options]"
+    parser.epilog = (
+        "Beam's own options, such as --runner, pass through. Exit status: 0 done, 1 failed, "
+        "2 wrong usage or an unusable source, 130 interrupted. A stopped job goes on when the "
+        "same command is run again."
+    )
+    parser.add_argument(
+        "source", metavar="SOURCE", help="a label file or a folder; or gs://, s3://"
+    )
+    parser.add_argument("output", metavar="OUTPUT", help="the dataset's folder; or gs://, s3://")
+    flags = []
+    for title, arguments in _OPTIONS.items():
+        group = parser.add_argument_group(title)
+        for usage, text, settings in arguments:
+            flag, _, metavar = usage.partition(" ")
+            extra = {"metavar": metavar} if metavar else {"action": "store_true", "default": None}
+            group.add_argument(flag, help=text, **{**extra, **settings})
+            flags.append(flag)
+    return flags
+
+
+def _one_of(choices: Any) -> str:
+    return ", ".join(choices)
+
+
+_WHOLE: dict[str, Any] = {"type": int}
+_LIST: dict[str, Any] = {"type": _names}
+_OPTIONS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
+    "labels": [
+        ("--images DIR", "where relative paths start (default: found near the label file)", {}),
+        ("--format NAME", f"{_one_of(options.FORMATS)} (default: told from the content)", {}),
+        ("--attributes A,B", "columns to store, by name or number from 1 (default: all)", _LIST),
+        ("--image-column NAME", "a table's column of file names", {}),
+        ("--label-column NAME", "a table's column of labels", {}),
+        ("--label-type NAME", "class, attributes, number (default: told from the values)", {}),
+        ("--classes a,b,c", "class names in label order (default: sorted)", _LIST),
+        ("--text-encoding NAME", "the label file's encoding, such as cp1252", {}),
+        ("--identity FILE", "join a list of `name number` rows", {}),
+        ("--landmarks FILE", "join a list of `name x y x y ...` rows", {}),
+        ("--boxes FILE", "join a list of `name x y width height` rows", {}),
+    ],
+    "images": [
+        ("--height H", "output height, with --width (default: unchanged)", _WHOLE),
+        ("--width W", "output width", _WHOLE),
+        ("--resize MODE", "stretch (default), crop, pad, or fit within H×W", {}),
+        ("--interpolation NAME", "auto (default), linear, area, cubic, nearest", {}),
+        ("--color NAME", "rgb (default), gray, or bgr for raw pixels", {}),
+        ("--encoding NAME", "raw, jpeg, png, or auto (default): the file's bytes if they fit", {}),
+        ("--quality N", "of a JPEG that is encoded anew (default: 95)", _WHOLE),
+        ("--layout NAME", f"{_one_of(LAYOUTS)} (default: by the source)", {}),
+    ],
+    "splits and shards": [
+        ("--split SPEC", "such as train=80%%,test=20%% or train=200000,test=rest", {}),
+        (
+            "--partition FILE",
+            "splits from `name split` rows; 0, 1, 2 = train, validation, test",
+            {},
+        ),
+        ("--records-per-shard N", "(default: shards of up to about 150 MB)", _WHOLE),
+        ("--num-shards N", "for each split", _WHOLE),
+        ("--no-shuffle", "keep the list's order", {"dest": "shuffle", "action": "store_false"}),
+        ("--seed N", "of the split and the shuffle (default: 0)", _WHOLE),
+        ("--compression NAME", "none (default), gzip", {}),
+        ("--index", "also write index files for DALI and the tfrecord package", {}),
+    ],
+    "the run": [
+        ("--max-bad N|P%", "rejected rows to accept (default: 1%%)", {}),
+        ("--workers N", "cores to use (default: all)", _WHOLE),
+        ("--overwrite", "replace another dataset in OUTPUT", {}),
+        ("--repair", "read the shards in OUTPUT, and rebuild the damaged ones", {}),
+        ("--detach", "submit the job to a cluster, and return", {}),
+        ("--dry-run", "print the plan, and write nothing", {}),
+        ("--quiet", "show no progress", {}),
+    ],
+}
+
+
+def config_from(arguments: argparse.Namespace) -> options.Config:
+    def build(kind: Any, **parts: Any) -> Any:
+        values = {field.name: getattr(arguments, field.name, None) for field in fields(kind)}
+        return kind(**{name: value for name, value in values.items() if value is not None}, **parts)
+
+    return build(
+        options.Config,
+        labels=build(options.LabelOptions),
+        image=build(options.ImageOptions),
+        shards=build(options.ShardOptions),
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = config_from(arguments)
+    from beam_pipeline.cli import conversion
+    from beam_pipeline.job.runner_options import find_target
+
+    target = find_target(arguments.beam_flags, arguments.own_flags)
+    if arguments.dry_run:
+        conversion.show_plan(config, target, bool(arguments.detach))
+    else:
+        conversion.convert(config, target, bool(arguments.detach), bool(arguments.quiet))
+    return 0

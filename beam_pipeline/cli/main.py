@@ -1,0 +1,66 @@
+"""Parses the command line, runs a command, and turns its errors into an exit status."""
+
+import argparse
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import NoReturn
+
+from beam_pipeline.cli import convert, demo, inspect, preview, verify
+from beam_pipeline.cli.console import report_error, set_up_logging
+from beam_pipeline.core.errors import Error, UsageError
+
+_COMMANDS = (convert, inspect, verify, preview, demo)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="img2tfrecord",
+        description="Turn labelled images into sharded TFRecords. Start with `img2tfrecord demo`.",
+        allow_abbrev=False,
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for module in _COMMANDS:
+        summary = module.__doc__ or ""
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        flags = module.add_arguments(command) or []
+        command.add_argument(
+            "--verbose", action="store_true", help="show the libraries' logs, and tracebacks"
+        )
+        command.set_defaults(run=module.run, own_flags=flags)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    verbose = "--verbose" in words
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        arguments, rest = build_parser().parse_known_args(words)
+        if rest and arguments.command != "convert":
+            raise UsageError(f"`{arguments.command}` does not take {rest[0]}.")
+        arguments.beam_flags = rest
+        set_up_logging(verbose, getattr(arguments, "quiet", False))
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        resumes = " Run the same command again to go on." if words[0] == "convert" else ""
+        print(f"\nInterrupted.{resumes}", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as in `img2tfrecord inspect out | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (Error, OSError, MemoryError) as error:
+        if verbose:
+            traceback.print_exc()
+        report_error(str(error) or type(error).__name__)
+        return 2 if isinstance(error, UsageError) else 1

@@ -1,0 +1,27 @@
+"""Check every record's CRC, and every shard against the manifest."""
+
+import argparse
+
+from beam_pipeline.core.messages import counted, printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH", help="an output folder, a TFRecord file, or a glob")
+    parser.add_argument("more", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("--decode", action="store_true", help="also decode every image")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from beam_pipeline.storage.dataset import REPAIR_HINT
+    from beam_pipeline.tools.verify import verify
+
+    verdict = verify([arguments.path, *arguments.more], arguments.decode)
+    for fault in verdict.faults:
+        print(printable(fault))
+    if verdict.faults:
+        hint = f" {REPAIR_HINT}" if verdict.has_manifest else ""
+        print(f"FAILED: {counted(len(verdict.faults), 'file')} at fault.{hint}")
+        return 1
+    limit = "" if verdict.has_manifest else " Without a manifest, missing records cannot be seen."
+    print(f"OK: {counted(verdict.records, 'record')} in {counted(verdict.files, 'file')}.{limit}")
+    return 0

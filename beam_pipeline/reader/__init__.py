@@ -1,0 +1,47 @@
+"""Records as tf.data datasets. Needs neither Beam nor OpenCV, and `info` needs no TensorFlow."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from beam_pipeline.core.manifest import Manifest
+from beam_pipeline.core.messages import extra_hint
+from beam_pipeline.core.options import PathLike
+from beam_pipeline.storage import paths
+from beam_pipeline.storage.dataset import open_dataset
+
+if TYPE_CHECKING:
+    from beam_pipeline.reader.dataset import load
+    from beam_pipeline.reader.foreign import load_records
+    from beam_pipeline.reader.loose import load_images, read_image
+
+__all__ = ["info", "load", "load_images", "load_records", "read_image"]
+
+_MODULES = {
+    "load": "dataset",
+    "load_records": "foreign",
+    "load_images": "loose",
+    "read_image": "loose",
+}
+
+
+def info(path: PathLike) -> Manifest:
+    """The manifest of an output folder: splits, counts, features, and class names."""
+    return open_dataset(paths.absolute(path))
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    try:
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    except ModuleNotFoundError as error:
+        if error.name != "tensorflow":
+            raise
+        raise ModuleNotFoundError(
+            f"reader.{name} needs `pip install tensorflow`, or {extra_hint('tensorflow')}",
+            name="tensorflow",
+        ) from None
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,68 @@
+"""Images in TensorFlow: decode, resize, cast and scale."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.options import check_range
+
+
+@dataclass(frozen=True)
+class PixelOptions:
+    height: int | None = None
+    width: int | None = None
+    dtype: Any = None
+    scale: bool = False
+
+    def __post_init__(self) -> None:
+        check_range("height", self.height, 1)
+        check_range("width", self.width, 1)
+        if (self.height is None) != (self.width is None):
+            raise UsageError("height and width go together.")
+        try:
+            kind = self.wanted
+        except TypeError:
+            raise UsageError(f"dtype is {self.dtype!r}, which TensorFlow does not know.") from None
+        if kind is not None and not kind.is_floating:
+            if self.scale:
+                raise UsageError(f"scale=True gives 0 to 1, which dtype {kind.name} cannot hold.")
+            if not kind.is_integer or kind.max < 255:
+                raise UsageError(f"dtype {kind.name} cannot hold pixels from 0 to 255.")
+
+    @property
+    def wanted(self) -> Any:
+        if self.dtype is None:
+            return tf.float32 if self.scale else None
+        return tf.as_dtype(self.dtype)
+
+    def resize(self, image: Any) -> Any:
+        """Of one image or a batch. Keeps the type."""
+        size = (self.height, self.width)
+        if self.height is None or tuple(image.shape[-3:-1]) == size:
+            return image
+        resized = tf.image.resize(image, size, antialias=True)
+        return resized if image.dtype.is_floating else tf.saturate_cast(resized + 0.5, image.dtype)
+
+    def cast(self, image: Any) -> Any:
+        """Stored integers run to 255, and stored floats to 1."""
+        kind = self.wanted
+        if kind is None:
+            return image
+        if image.dtype.is_floating:
+            return tf.cast(image if kind.is_floating else tf.round(image * 255), kind)
+        return tf.cast(image, kind) / 255 if self.scale else tf.cast(image, kind)
+
+
+def decode_image(data: Any, channels: int) -> Any:
+    """The accurate JPEG method is the one that OpenCV and Pillow use."""
+    return tf.cond(
+        tf.io.is_jpeg(data),
+        lambda: tf.io.decode_jpeg(data, channels, dct_method="INTEGER_ACCURATE"),
+        lambda: _decode_other(data, channels),
+    )
+
+
+def _decode_other(data: Any, channels: int) -> Any:
+    return tf.io.decode_image(data, channels, expand_animations=False)

@@ -1,0 +1,111 @@
+"""Serialized records from files, in order or shuffled, and split among workers."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.options import check_range
+from beam_pipeline.sources.record_files import RecordFile
+from beam_pipeline.storage import paths
+
+_COMPRESSIONS = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}
+_SHUFFLE_BYTES = 256 << 20
+_OPEN_FILES = 8
+_READ_BUFFER = 1 << 20
+
+
+class Segment(NamedTuple):
+    file: RecordFile
+    skip: int = 0
+    take: int = -1  # all the rest
+
+
+def check_passes(batch_size: int | None, epochs: int | None) -> None:
+    check_range("batch_size", batch_size, 1)
+    check_range("epochs", epochs, 1)
+
+
+def steps(records: int, batch_size: int | None, drop_remainder: bool) -> int:
+    size = batch_size or 1
+    return records // size if drop_remainder else -(-records // size)
+
+
+def worker_part(
+    files: Sequence[tuple[RecordFile, int]], index: int, workers: int
+) -> tuple[list[Segment], int]:
+    """One worker's stretch of the records, and its length. Lengths differ by one at most."""
+    check_range("num_workers", workers, 1)
+    check_range("worker_index", index, 0, workers - 1)
+    total = sum(count for _, count in files)
+    start, end = index * total // workers, (index + 1) * total // workers
+    segments, first = [], 0
+    for file, count in files:
+        low, high = max(start - first, 0), min(end - first, count)
+        if low < high:
+            segments.append(Segment(file, low, -1 if high == count else high - low))
+        first += count
+    return segments, end - start
+
+
+def shuffle_size(given: int | None, record_bytes: float, records: int | None) -> int:
+    """By default, as many records as fit in 256 MB."""
+    check_range("shuffle_buffer", given, 1)
+    size = given or max(16, min(100_000, int(_SHUFFLE_BYTES / max(record_bytes, 1))))
+    return max(1, min(size, records)) if records is not None else size
+
+
+def read_segments(segments: Sequence[Segment], shuffle: int | None, seed: int | None) -> Any:
+    """`shuffle` is the size of the shuffle buffer, or None to keep the order."""
+    if not segments:
+        return tf.data.Dataset.from_tensor_slices(tf.constant([], tf.string))
+    remote = {bool(paths.scheme(segment.file.path)) for segment in segments}
+    if len(remote) > 1:
+        raise UsageError("The files must be all local, or all in object stores.")
+    read = _remote_reader(segments) if remote.pop() else _local_reader(segments)
+    order = tf.data.Dataset.range(len(segments))
+    if shuffle is None:
+        return order.flat_map(read)
+    width = min(_OPEN_FILES, len(segments))
+    records = order.shuffle(len(segments), seed).interleave(read, width, block_length=1)
+    return records.shuffle(shuffle, seed)
+
+
+def _local_reader(segments: Sequence[Segment]) -> Any:
+    files = [segment.file.path for segment in segments]
+    compressions = [_COMPRESSIONS[segment.file.compression] for segment in segments]
+    bounds = [(segment.skip, segment.take) for segment in segments]
+
+    def read(index: Any) -> Any:
+        file, compression = tf.gather(files, index), tf.gather(compressions, index)
+        records = tf.data.TFRecordDataset(file, compression, _READ_BUFFER)
+        if all(bound == (0, -1) for bound in bounds):
+            return records
+        bound = tf.constant(bounds, tf.int64)[index]
+        return records.skip(bound[0]).take(bound[1])
+
+    return read
+
+
+def _remote_reader(segments: Sequence[Segment]) -> Any:
+    """Through our own storage layer: TensorFlow has no s3://."""
+
+    def chunks(index: int) -> Iterator[list[bytes]]:
+        file, skip, take = segments[index]
+        records = islice(file.records(), skip, None if take < 0 else skip + take)
+        while chunk := list(islice(records, 32)):
+            yield chunk
+
+    def read(index: Any) -> Any:
+        signature = tf.TensorSpec([None], tf.string)
+        source = tf.data.Dataset.from_generator(chunks, args=[index], output_signature=signature)
+        return source.prefetch(2).unbatch()
+
+    return read
+
+
+def repeated(dataset: Any, epochs: int | None) -> Any:
+    """After batching, so that no batch holds records of two epochs."""
+    return (dataset if epochs == 1 else dataset.repeat(epochs)).prefetch(tf.data.AUTOTUNE)

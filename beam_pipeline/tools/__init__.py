@@ -1,0 +1,1 @@
+"""Tools that look at records. They need neither Beam, nor OpenCV, nor TensorFlow."""

@@ -1,0 +1,130 @@
+"""A contact sheet of records."""
+
+import io
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from PIL import Image, ImageDraw, ImageFont
+
+from beam_pipeline.core import names
+from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
+from beam_pipeline.core.manifest import Manifest, find_split
+from beam_pipeline.core.messages import listed, printable, quoted
+from beam_pipeline.sources.record_files import RecordFile, find_record_files
+from beam_pipeline.storage import paths, store_for
+from beam_pipeline.storage.dataset import size_faults
+from beam_pipeline.tools.files import find_dataset
+from beam_pipeline.tools.samples import Sample, read_sample
+
+_FORMATS = {"png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "webp": "WEBP"}
+_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf")  # they have more scripts than Pillow's own
+_COLORS = ("#ff3b30", "#00c853", "#ffd600", "#00b8d4", "#e040fb", "#ff9100")
+_GAP, _LINE, _MOST_LINES, _LEAST_WIDTH = 8, 14, 6, 116
+
+
+class _Tile(NamedTuple):
+    image: Image.Image
+    caption: list[str]
+
+
+def preview(patterns: Sequence[str], out: str, split: str | None, count: int) -> int:
+    """Writes the sheet, and returns how many records it shows."""
+    if (kind := _FORMATS.get(out.rpartition(".")[2].lower())) is None:
+        raise UsageError(f"--out is {quoted(out)}, but must end in .png, .jpg or .webp.")
+    files, manifest = _files(patterns, split)
+    font = _font()
+    tiles = [_tile(sample, font) for sample in islice(_samples(files, manifest), count)]
+    if not tiles:
+        raise DatasetError("The records hold no picture that can be recognised.")
+    buffer = io.BytesIO()
+    _sheet(tiles, font).save(buffer, kind)
+    path = paths.absolute(out)
+    store_for(path).write(path, buffer.getvalue())
+    return len(tiles)
+
+
+def _files(patterns: Sequence[str], split: str | None) -> tuple[list[RecordFile], Manifest | None]:
+    if dataset := find_dataset(patterns):
+        manifest = dataset.manifest
+        shards = find_split(manifest, split or next(iter(manifest.splits))).shards
+        for file, fault in size_faults(dataset.folder, shards[:1]).items():
+            raise DatasetError(f"{file} {fault}.")
+        locations = (paths.join(dataset.folder, shard.file) for shard in shards)
+        return [RecordFile(path, manifest.compression) for path in locations], manifest
+    files = find_record_files(patterns)
+    splits = {file: names.split_of_file(paths.basename(file.path)) for file in files}
+    if split and split not in splits.values():
+        known = listed(sorted(set(splits.values())))
+        raise DatasetError(f"There is no split {quoted(split)}. By file name, there are: {known}.")
+    return [file for file in files if split in (None, splits[file])], None
+
+
+def _samples(files: list[RecordFile], manifest: Manifest | None) -> Iterator[Sample]:
+    for file in files:
+        for number, record in enumerate(file.records()):
+            try:
+                sample = read_sample(record, manifest)
+            except Rejected as reason:
+                raise DatasetError(f"{file.name}: record {number} is wrong: {reason}.") from None
+            if sample.pixels is not None:
+                yield sample
+            elif number >= 100:
+                break
+
+
+def _font() -> Any:
+    for name in _FONTS:
+        try:
+            return ImageFont.truetype(name, 11)
+        except OSError:
+            continue
+    return ImageFont.load_default(11)
+
+
+def _tile(sample: Sample, font: Any) -> _Tile:
+    assert sample.pixels is not None
+    image = Image.fromarray(
+        sample.pixels.squeeze(2) if sample.pixels.shape[2] == 1 else sample.pixels
+    )
+    scale = (256 if sample.boxes else 152) / max(image.size)
+    width, height = (max(1, round(side * scale)) for side in image.size)
+    method = Image.Resampling.NEAREST if scale >= 3 else Image.Resampling.LANCZOS
+    image = image.convert("RGB").resize((width, height), method)
+    pen = ImageDraw.Draw(image)
+    for xmin, ymin, xmax, ymax, name in sample.boxes:
+        color = _COLORS[zlib.crc32(name.encode(errors="replace")) % len(_COLORS)]
+        left, right = sorted((xmin * width, xmax * width))
+        top, bottom = sorted((ymin * height, ymax * height))
+        pen.rectangle((left, top, max(left, right - 1), max(top, bottom - 1)), None, color, 2)
+        if name and right - left >= 20:
+            at = (left + 2, top - _LINE + 1 if top >= _LINE else top + 1)
+            pen.text(at, printable(name), color, font, stroke_width=1, stroke_fill="black")
+    for x, y in zip(sample.landmarks[::2], sample.landmarks[1::2], strict=True):
+        pen.circle((x * width, y * height), 2.5, _COLORS[1], "black")
+    caption = sample.caption
+    if len(caption) > _MOST_LINES:
+        caption = [*caption[: _MOST_LINES - 1], f"and {len(caption) - _MOST_LINES + 1} more"]
+    return _Tile(image, caption)
+
+
+def _sheet(tiles: list[_Tile], font: Any) -> Image.Image:
+    width = max(_LEAST_WIDTH, *(tile.image.width for tile in tiles))
+    columns = min(len(tiles), max(1000 // width, math.isqrt(len(tiles))))
+    rows = [tiles[i : i + columns] for i in range(0, len(tiles), columns)]
+    heights = [max(t.image.height + 2 + _LINE * len(t.caption) for t in row) + _GAP for row in rows]
+    sheet = Image.new("RGB", (columns * (width + _GAP) + _GAP, sum(heights) + _GAP), "#f4f4f4")
+    pen, top = ImageDraw.Draw(sheet), _GAP
+    for row, height in zip(rows, heights, strict=True):
+        for column, (image, caption) in enumerate(row):
+            left = _GAP + column * (width + _GAP)
+            sheet.paste(image, (left, top))
+            for number, line in enumerate(caption):
+                text = printable(line[:60])
+                while pen.textlength(text, font) > width:
+                    text = text[:-2] + "…"
+                pen.text((left, top + image.height + 2 + number * _LINE), text, "black", font)
+        top += height
+    return sheet
