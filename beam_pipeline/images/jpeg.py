@@ -6,6 +6,7 @@ libjpeg-turbo, and gives the same pixels, but passes its complaints on.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,12 @@ _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL = (0xC0, 0xC1)
 _ARITHMETIC = (0xC9, 0xCA)
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")  # not the restart markers within a scan
+# JFIF, quantization tables, the frame, a Huffman table: what libjpeg writes. It holds no EXIF.
+_USUAL_HEADER = re.compile(
+    rb"\xff\xd8\xff\xe0\x00\x10.{14}(?:\xff\xdb\x00\x43.{65})+"
+    rb"\xff([\xc0\xc2]\x00\x11.{6}).{9}\xff\xc4",
+    re.DOTALL,
+)
 _STRAY = re.compile(r"(\d+) extraneous bytes before marker 0x([0-9a-f]{2})")
 _MOST_TRIALS = 64
 _ENDS_EARLY = "the JPEG's data ends early"
@@ -56,6 +63,8 @@ def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
 
 
 def read_header(data: bytes) -> Header:
+    if usual := _USUAL_HEADER.match(data):
+        return _header(usual[1], 1)
     orientation = 0
     frame = b""
     for marker, start, end in _segments(data):
@@ -67,13 +76,18 @@ def read_header(data: bytes) -> Header:
             break
     if len(frame) < 9:
         raise Rejected(f"{_ENDS_EARLY}, in its header")
+    return _header(frame, orientation or 1)
+
+
+@lru_cache(maxsize=1024)
+def _header(frame: bytes, orientation: int) -> Header:
     if frame[3] != 8:
         raise Rejected(f"the JPEG has {frame[3]} bits a sample; only 8 can be read")
     if frame[0] not in (*_SEQUENTIAL, _PROGRESSIVE, *_ARITHMETIC):
         raise Rejected("the JPEG is lossless or hierarchical, which cannot be read")
     width, height = frame[6] << 8 | frame[7], frame[4] << 8 | frame[5]
     check_size(width, height)
-    return Header(width, height, frame[8], frame[0], orientation or 1)
+    return Header(width, height, frame[8], frame[0], orientation)
 
 
 def decode(

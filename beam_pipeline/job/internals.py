@@ -19,14 +19,20 @@ _UNUSED_MODULES = (
     "google.api_core",
     "google.auth",
     "google.cloud",
+    "oauth2client",
     "pyarrow",
     "pymongo",
 )
 
 
-def skip_unused_connectors() -> None:
-    """Halves the time and memory of importing Beam. Only for a process of our own."""
-    sys.modules.update(dict.fromkeys(_UNUSED_MODULES))  # type: ignore[arg-type]
+def import_lean_beam() -> None:
+    """In half the time and memory, without its connectors. Only for a process of our own."""
+    hidden = [name for name in _UNUSED_MODULES if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    import apache_beam.runners.portability.fn_api_runner.fn_runner  # noqa: F401
+
+    for name in hidden:  # our own storage layer may need them
+        del sys.modules[name]
 
 
 def replace_sink(write_to_tfrecord: Any, sink: Any) -> None:

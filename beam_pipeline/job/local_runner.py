@@ -25,9 +25,7 @@ def main() -> NoReturn:
     gc.disable()
     events.connect(int(sys.argv[1]))
     logging.basicConfig(level=sys.argv[2])
-    internals.skip_unused_connectors()
-    import apache_beam.runners.portability.fn_api_runner.fn_runner  # noqa: F401
-
+    internals.import_lean_beam()
     import beam_pipeline.job.graph  # noqa: F401
 
     gc.freeze()  # so that collections in the workers do not copy the shared pages

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -97,10 +98,12 @@ class BatchWriter:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._run: _Run | None = None
+        self._closer = ThreadPoolExecutor(1)  # the next shard decodes while one is synced or sent
+        self._closing: Future[None] | None = None
 
     def write(self, batch: Batch) -> None:
         if self._run and (self._run.shard.name, self._run.end) != (batch.shard, batch.start):
-            self.close()
+            self._end_run()
         if self._run is None:
             if not self._job.is_open():
                 return
@@ -108,12 +111,21 @@ class BatchWriter:
         self._run.write(batch.records)
         self._run.account(batch.end, batch.tally)
         if batch.end == self._run.shard.rows:
-            self.close()
+            self._end_run()
+        elif self._closing and self._closing.done():
+            self._closing.result()  # so that its failure stops us now
+
+    def _end_run(self) -> None:
+        if self._closing:
+            self._closing.result()
+        run, self._run = self._run, None
+        self._closing = self._closer.submit(run.close) if run else None
 
     def close(self) -> None:
-        run, self._run = self._run, None
-        if run:
-            run.close()
+        self._end_run()
+        self._closer.shutdown()
+        if self._closing:
+            self._closing.result()
 
 
 def unfinished_shards(job: Job) -> list[str]:

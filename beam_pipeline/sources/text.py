@@ -124,9 +124,9 @@ def _not_labels(head: bytes, text: str) -> str | None:
         return "a ZIP archive or a workbook. Unpack it, or save its sheet as CSV"
     if image_format(head):
         return "an image. SOURCE is a label file, or a folder of images"
-    for signature, cause in _NOT_TEXT:
+    for signature, kind in _NOT_TEXT:
         if head.startswith(signature):
-            return cause
+            return kind
     start = text.lstrip().lower()
     if start.startswith("<") and any(tag in start for tag in ("<html", "<!doctype", "<table")):
         return "a web page, not a label file. Its download may have failed: fetch it again"

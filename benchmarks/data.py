@@ -1,0 +1,73 @@
+"""Generates the benchmark's images and label lists, once."""
+
+import os
+import random
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from beam_pipeline.tools import faces
+
+DISTINCT_FACES = 3000
+
+
+def _once(folder: Path, make: Callable[[Path], None]) -> Path:
+    if not (folder / ".complete").exists():
+        print(f"Generating {folder}", flush=True)
+        (folder / "images").mkdir(parents=True, exist_ok=True)
+        make(folder)
+        (folder / ".complete").touch()
+    return folder
+
+
+def _link(folder: Path, originals: list[Path], count: int) -> None:
+    """`count` names for a few files, and an attribute list of them."""
+    chance = random.Random(0)
+    labels = [{a for a in faces.ATTRIBUTES if chance.random() < 0.3} for _ in range(997)]
+    rows = []
+    for row in range(count):
+        path = folder / "images" / f"{row + 1:07d}.jpg"
+        if not path.exists():
+            os.link(originals[row % len(originals)], path)
+        rows.append((path.name, labels[row % len(labels)]))
+    faces.write_attribute_list(folder / "list_attr_celeba.txt", rows)
+
+
+def celeba(root: Path, count: int) -> Path:
+    """178×218 faces, with enough grain to reach CelebA's 7 KB a file."""
+
+    def draw(folder: Path) -> None:
+        noise = np.random.default_rng(0)
+        for number in range(DISTINCT_FACES):
+            pixels = np.asarray(faces.draw_face(number)[0])[..., ::-1]
+            grainy = np.clip(pixels + noise.normal(0, 4.2, (218, 178, 1)), 0, 255).astype(np.uint8)
+            cv2.imwrite(
+                str(folder / f"images/{number}.jpg"), grainy, [cv2.IMWRITE_JPEG_QUALITY, 75]
+            )
+
+    originals = sorted((_once(root / "faces", draw) / "images").iterdir())
+    return _once(root / f"celeba-{count}", lambda folder: _link(folder, originals, count))
+
+
+def photos(root: Path, count: int, width: int, height: int, distinct: int) -> Path:
+    """Hard-edged shapes under noise at every scale, which is roughly a photo's spectrum."""
+
+    def paint(folder: Path) -> None:
+        chance = np.random.default_rng(1)
+        originals = [folder / f"{number}.original" for number in range(distinct)]
+        for path in originals:
+            canvas = np.full((height, width, 3), 128, np.float32)
+            for _ in range(60):
+                centre = (int(chance.integers(width)), int(chance.integers(height)))
+                radius, color = int(chance.integers(5, height // 4)), chance.uniform(30, 225, 3)
+                cv2.circle(canvas, centre, radius, color.tolist(), -1)
+            for scale in (1, 2, 4, 16, 64):
+                grain = chance.normal(0, 6, (height // scale, width // scale)).astype(np.float32)
+                canvas += cv2.resize(grain, (width, height))[..., None]
+            pixels = np.clip(canvas, 0, 255).astype(np.uint8)
+            path.write_bytes(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 88])[1])
+        _link(folder, originals, count)
+
+    return _once(root / f"photos-{width}x{height}-{count}", paint)

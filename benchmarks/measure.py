@@ -1,0 +1,43 @@
+"""Times a whole process, and watches the memory of all its descendants."""
+
+import os
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    megabytes: float  # the peak of the summed RSS, so shared pages count once for each process
+    output: str
+
+
+def measure(command: Sequence[object]) -> Run:
+    os.sync()  # no run pays for the writes of the one before
+    peak, ended = 0, threading.Event()
+
+    def watch(root: psutil.Process) -> None:
+        nonlocal peak
+        while not ended.wait(0.2):
+            with suppress(psutil.Error):
+                family = [root, *root.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+
+    with tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        process = psutil.Popen([*map(str, command)], stdout=subprocess.PIPE, stderr=log, text=True)
+        threading.Thread(target=watch, args=(process,), daemon=True).start()
+        output = process.communicate()[0]
+        seconds = time.perf_counter() - started
+        ended.set()
+        if process.returncode:
+            log.seek(0)
+            raise SystemExit(f"{command} failed:\n{log.read()[-3000:]}")
+    return Run(seconds, peak / 1e6, output)
