@@ -5,6 +5,22 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 BEAM = ">=2.78,<2.79"  # beam_pipeline/job/internals.py uses private names of this series
+EXTRAS = {
+    "tensorflow": ["tensorflow>=2.18"],
+    "gcp": [f"apache-beam[gcp]{BEAM}", "gcsfs>=2025.9"],
+    "aws": ["s3fs>=2025.9"],
+    "dask": [f"apache-beam[dask]{BEAM}"],
+    "test": [
+        "hypothesis",
+        "import-linter",
+        "importlib_resources",  # tensorflow-datasets imports it without declaring it
+        "psutil",
+        "pytest",
+        "tensorflow-datasets",
+        "tfrecord",
+    ],
+    "dev": ["build", "gcp-storage-emulator", "matplotlib", "moto[server]", "mypy", "ruff"],
+}
 
 setup(
     name="img2tfrecord",
@@ -27,21 +43,6 @@ setup(
         "simplejpeg>=1.9",
         "wheel>=0.43",
     ],
-    extras_require={
-        "tensorflow": ["tensorflow>=2.18"],
-        "gcp": [f"apache-beam[gcp]{BEAM}", "gcsfs>=2025.9"],
-        "aws": ["s3fs>=2025.9"],
-        "dask": [f"apache-beam[dask]{BEAM}"],
-        "test": [
-            "hypothesis",
-            "import-linter",
-            "importlib_resources",  # tensorflow-datasets imports it without declaring it
-            "psutil",
-            "pytest",
-            "tensorflow-datasets",
-            "tfrecord",
-        ],
-        "dev": ["build", "gcp-storage-emulator", "matplotlib", "moto[server]", "mypy", "ruff"],
-    },
+    extras_require={**EXTRAS, "all": sorted({n for needs in EXTRAS.values() for n in needs})},
     entry_points={"console_scripts": ["img2tfrecord = beam_pipeline.cli.main:main"]},
 )

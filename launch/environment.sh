@@ -24,7 +24,7 @@ use_environment() {
     python=$(find_python)
     "$python" -m venv "$venv"
   fi
-  if ! cmp -s "$root/setup.py" "$stamp"; then
+  if ! cmp -s "$root/setup.py" "$stamp" && ! cmp -s "$root/setup.py" "$venv/.installed-all"; then
     echo "Installing img2tfrecord${extras:+[$extras]} in $venv. This takes a few minutes, once." >&2
     "$venv/bin/python" -m pip install --quiet --editable "$root${extras:+[$extras]}" >&2
     cp "$root/setup.py" "$stamp"
@@ -45,12 +45,40 @@ free_port() {
   python -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
 }
 
-# `wait_for_port PORT PID` returns once something listens there, and fails if PID ends first.
+refuse_detach() {
+  [[ $* != *--detach* ]] && return
+  echo "error: --detach needs a cluster of your own, since this script's ends with it." >&2
+  exit 2
+}
+
+# After `start_services`, `serve NAME COMMAND...` runs a command until the script ends, with its
+# log in $scratch. The logs are kept if the script fails.
+start_services() {
+  scratch=$(mktemp -d)
+  services=()
+  trap stop_services EXIT
+}
+
+serve() {
+  (cd "$scratch" && exec "${@:2}") >"$scratch/$1.log" 2>&1 </dev/null &
+  services=("$!" ${services[@]+"${services[@]}"})
+}
+
+stop_services() {
+  local status=$? pid
+  for pid in ${services[@]+"${services[@]}"}; do
+    kill "$pid" 2>/dev/null || true
+    wait "$pid" 2>/dev/null || true
+  done
+  if [ "$status" -eq 1 ]; then echo "The cluster's logs are in $scratch." >&2; else rm -rf "$scratch"; fi
+}
+
+# Returns once the service that was started last listens on this port, and fails if it ends first.
 wait_for_port() {
   local _
   for _ in $(seq 600); do
     (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null && return
-    kill -0 "$2" 2>/dev/null || break
+    kill -0 "${services[0]}" 2>/dev/null || break
     sleep 0.2
   done
   echo "error: nothing came to listen on port $1." >&2

@@ -1,6 +1,7 @@
 """The names of splits and of the files in an output folder."""
 
 import re
+import unicodedata
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
@@ -24,7 +25,7 @@ _PARTITION_CODES = dict(zip("012", _USUAL_SPLITS, strict=True))
 
 def split_name(text: str, where: str) -> str:
     """The canonical name of a split. It becomes part of a file name, so it holds no path."""
-    name = re.sub(r"[ \xa0]+", "_", text.strip().lower())
+    name = re.sub(" +", "_", unicodedata.normalize("NFKC", text).strip().lower().rstrip("."))
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):
         raise UsageError(
             f"{where}: {quoted(text)} cannot name a split. "

@@ -33,10 +33,22 @@ class ClusterRunner:
             for name in ("project", "region", "temp_location"):
                 if not getattr(cloud, name):
                     raise UsageError(f"Dataflow needs --{name}.")
+            if not cloud.temp_location.startswith("gs://"):
+                raise UsageError("Dataflow needs a gs:// URL for --temp_location.")
         if detach and self._environment() == "LOOPBACK":
             raise UsageError(
                 "--detach cannot go with LOOPBACK workers, which live in this process."
             )
+        flink = self._options.view_as(beam_options.FlinkRunnerOptions)
+        portable = self._options.view_as(beam_options.PortableOptions)
+        if (
+            detach
+            and self._name == "flink"
+            and not (flink.flink_submit_uber_jar or portable.job_endpoint)
+        ):
+            raise UsageError("--detach on Flink needs --flink_submit_uber_jar or --job_endpoint.")
+        if self._name == "portable" and not portable.job_endpoint:
+            raise UsageError("PortableRunner needs --job_endpoint.")
         self.is_alive = False  # whether a job of ours may still be running
 
     def _environment(self) -> str:
@@ -78,11 +90,12 @@ class ClusterRunner:
         cloud.job_name = cloud.job_name or f"img2tfrecord-{job.token}"
         setup = options.view_as(beam_options.SetupOptions)
         theirs = setup.extra_packages
+        internals.listen_on_loopback_only()  # what Beam serves from here, it calls localhost
+        if cloud.no_auth:
+            internals.skip_google_credentials()
         if self._name == "dask":
             dask_cluster.install(wheel, options)
-        elif self._environment() == "LOOPBACK":
-            internals.listen_on_loopback_only()
-        else:
+        elif self._environment() != "LOOPBACK":
             setup.extra_packages = [*(theirs or ()), str(wheel)]
         try:
             try:
@@ -142,7 +155,7 @@ class ClusterRunner:
                 if self._name == "dask":
                     result.client.cancel(result.futures, force=True)
                 else:
-                    result.cancel()
+                    internals.cancel(result)
                 self.is_alive = False
 
         canceller = threading.Thread(target=cancel, daemon=True)

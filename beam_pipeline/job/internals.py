@@ -4,7 +4,9 @@ import argparse
 import logging
 import os
 import sys
+import urllib.request
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 _FORKED_WORKER = "img2tfrecord:env:forked:v1"
@@ -53,10 +55,38 @@ def unknown_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
     ]
 
 
+def _flink_job(result: Any) -> Any:
+    """The job behind a result, if it was sent to Flink's REST port in an uber jar."""
+    job = getattr(getattr(result, "_job_service", None), "_jobs", {}).get(
+        getattr(result, "_job_id", "")
+    )
+    return job if hasattr(job, "_flink_job_id") else None
+
+
 def job_id(result: Any) -> str | None:
+    if flink := _flink_job(result):
+        return flink._flink_job_id
     return result.job_id() if hasattr(result, "job_id") else getattr(result, "_job_id", None)
 
 
+def cancel(result: Any) -> None:
+    if (flink := _flink_job(result)) is None:
+        result.cancel()
+        return
+    # Beam's own cancel posts to a path that Flink does not have.
+    url = f"{flink._master_url}/v1/jobs/{flink._flink_job_id}?mode=cancel"
+    urllib.request.urlopen(urllib.request.Request(url, method="PATCH"), timeout=10).close()
+    flink.delete_jar()
+
+
+def skip_google_credentials() -> None:
+    """Despite --no_auth, Beam looks for credentials, for half a minute."""
+    from apache_beam.internal.gcp import auth
+
+    auth._Credentials._credentials_init = True
+
+
+@cache
 def listen_on_loopback_only() -> None:
     """Beam's local runner and worker pool open their gRPC ports on every interface."""
     from grpc import _server

@@ -144,7 +144,8 @@ def _refuse_other_dataset(
     settings = settings_of(plan.spec.record, plan.spec.options)
     recipes = [(shard.name, shard.recipe) for shard in plan.spec.shards]
     if changed := [name for name, value in settings.items() if old.settings.get(name) != value]:
-        was, now = old.settings.get(changed[0]), settings[changed[0]]
+        values = (old.settings.get(changed[0]), settings[changed[0]])
+        was, now = ("not set" if value is None else value for value in values)
         cause = f"with other settings ({changed[0].replace('_', '-')} was {was}, and is now {now})"
     elif len(committed) != len(all_shards(old)):
         cause = f"whose {names.RECEIPTS} is missing or damaged"

@@ -22,6 +22,7 @@ LABEL_NAMES = (
 _SPLIT_NAMES = ("split", "partition", "subset", "usage")
 _WEAK_SPLIT_NAMES = ("set", "dataset", "phase", "stage", "mode", "type", "fold")
 _SPLIT_VALUES = ("train", "training", "val", "valid", "validation", "test", "testing", "dev")
+_REMARKS = re.compile(r"(note|remark|comment)s?|url")
 _BOOKKEEPING = re.compile(r"|id|index|idx|no|row|unnamed[0-9]*")
 
 
@@ -93,12 +94,13 @@ class Columns:
         return next((i for i in found if i not in taken), None)
 
     def remaining(self, taken: Sequence[int | None]) -> list[int]:
-        """The columns that could hold labels: not row numbers or further file names."""
+        """The columns that could hold labels: not row numbers, remarks or further file names."""
         rest = [i for i in range(len(self.names)) if i not in taken]
         return [
             i
             for i in rest
             if not (_BOOKKEEPING.fullmatch(fold(self.names[i])) and self._is_unique(i, len(rest)))
+            and not _REMARKS.fullmatch(fold(self.names[i]))
             and not any(map(looks_like_image, self.values(i)[:1]))
         ]
 

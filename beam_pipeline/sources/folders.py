@@ -90,7 +90,7 @@ def _image_files(folder: str, output: str | None) -> list[str]:
         (images if is_image_file(f"{folder}/{name}") else others).append(name)
     if others and images:
         others.sort(key=lambda name: ("/" in name, name))
-        message = f"Skipped {counted(len(others), 'file')} that hold no image: {listed(others, 3)}."
+        message = f"Skipped {counted(len(others), 'file')} without an image: {listed(others, 3)}."
         if tables := [name for name in others if name.lower().endswith((".csv", ".tsv"))]:
             message += f" If {quoted(tables[0])} holds the labels, give that file as SOURCE."
         log.warning(message)

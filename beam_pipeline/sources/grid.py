@@ -26,6 +26,7 @@ _PATH_THEN_VALUES = re.compile(
     rf"""(.*?(?:{"|".join(map(re.escape, PICTURE_EXTENSIONS))})["']?)(?:\s+(.*))?""", re.IGNORECASE
 )
 _COUNT = re.compile(r"[0-9]+([,.' \xa0\u202f][0-9]{3})*")
+_TOTALS = ("total", "totals", "total:", "grand total")  # a spreadsheet's last row
 _SAMPLE = 1000
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARS))
@@ -63,10 +64,10 @@ class Grid:
     def _spaced_rows(self) -> Iterator[Cells]:
         width, start, header = self.width, self.start, self.header
         for number, line in self.file.lines():
-            if number < start or (line[0] == "#" and _is_comment(line)):
+            if number < start or (line[0] in "#`" and _is_comment(line)):
                 continue
             cells = line.split()
-            if len(cells) != width or width == 1 or (width == 2 and "." in cells[1]):
+            if len(cells) != width or width == 1 or "." in cells[1]:
                 cells = _split_list_line(line, width)
                 if len(cells) == 1 and width == 2:
                     cells.append("")
@@ -81,6 +82,8 @@ class Grid:
     def _delimited_rows(self) -> Iterator[Cells]:
         for number, cells in _delimited(self.file, self.delimiter or ",", strict=True):
             if number < self.start or (len(cells) == 1 and _is_comment(cells[0])):
+                continue
+            if cells[0].lower() in _TOTALS and not any(map(looks_like_image, cells)):
                 continue
             if len(cells) > self.width:
                 raise self.file.error(
@@ -129,7 +132,9 @@ def read_grid(file: TextFile, delimited: bool | None = None, known: Sequence[str
 
 
 def _is_comment(line: str) -> bool:
-    return line.startswith("#") and not any(end in line.lower() for end in PICTURE_EXTENSIONS)
+    return line.startswith(("#", "```")) and not any(
+        end in line.lower() for end in PICTURE_EXTENSIONS
+    )
 
 
 def _is_count(cells: list[str]) -> bool:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import counted, quoted
+from beam_pipeline.core.messages import counted, listed, quoted
 from beam_pipeline.core.names import looks_like_image, partition_name
 from beam_pipeline.core.options import LabelOptions, PathLike
 from beam_pipeline.core.rows import Annotations, Box, Row, Source, SourceInfo
@@ -124,7 +124,8 @@ class JoinedSource:
         if options.boxes:
             self._lists["boxes"] = _boxes(grid(options.boxes))
             info = replace(info, boxes=True, box_names=["face"])
-        self._info = info
+        joined = [lookup.name for lookup in (self._partition, *self._lists.values()) if lookup]
+        self._info = replace(info, description=f"{info.description} (with {listed(joined)})")
 
     def info(self) -> SourceInfo:
         return self._info

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import quoted
+from beam_pipeline.core.messages import printable, quoted
 from beam_pipeline.core.names import split_name
 from beam_pipeline.core.options import LabelOptions, PathLike, check_choice
 from beam_pipeline.core.rows import LABEL_TYPES, Annotations, Row, Schema, Source, SourceInfo
@@ -79,9 +79,19 @@ def read_listing(source: PathLike | Source, options: LabelOptions, context: Cont
         info.identity,
         info.layout or ("detection" if info.boxes else "standard"),
     )
-    images = find_images(options.images, info.images, listing.image_names())
+    images = find_images(options.images, info.images, _usable_names(listing))
     listing.catalog = Catalog(info.description, images, schema, classes, box_classes, names)
     return listing
+
+
+def _usable_names(listing: Listing) -> list[str]:
+    names = listing.image_names()
+    if listing.problems:
+        names = [name for i, name in enumerate(names) if i not in listing.problems]
+    if not names:
+        first = f"{quoted(listing.filenames[0])}: {printable(listing.problems[0])}"
+        raise UsageError(f"No row can be used. The first is {first}.")
+    return names
 
 
 @contextmanager

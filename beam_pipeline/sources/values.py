@@ -8,6 +8,7 @@ _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", 
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
 _NUMBER = re.compile(r"[-+−]?(?:[0-9][0-9.,'’ \xa0\u202f]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _INTEGER = re.compile(r"([-+−]?[0-9]{1,18})(?:[.,](?:0{1,2}|0{4,}))?")
+_EXPONENT = re.compile(r"[-+]?[0-9](?:[.,][0-9]+)?[eE]\+0[0-9]")
 _THOUSANDS = r"[-+]?[1-9][0-9]{0,2}(?:%s[0-9]{3})+"
 _WORDS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 
@@ -23,9 +24,12 @@ def is_number(cell: str) -> bool:
 
 
 def integer(cell: str) -> int | None:
-    """Also of `3.0`, which is how pandas writes a column that has gaps."""
-    match = _INTEGER.fullmatch(cell)
-    return int(match[1].replace("−", "-")) if match else None
+    """Also of `3.0` and `3.000e+00`, which is how pandas and NumPy write integers."""
+    if match := _INTEGER.fullmatch(cell):
+        return int(match[1].replace("−", "-"))
+    if _EXPONENT.fullmatch(cell) and (value := float(cell.replace(",", "."))).is_integer():
+        return int(value)
+    return None
 
 
 def flag(cell: str) -> int | None:

@@ -77,8 +77,8 @@ def _neighbours(folder: str, stem: str) -> Container[str]:
 
 def _stand_in(path: str, neighbours: Callable[[str, str], Container[str]]) -> str:
     """The one file that differs from `path` only in its extension or its Unicode form."""
-    forms = (path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path))
-    for form in dict.fromkeys(forms):
+    normal = [unicodedata.normalize(form, path.replace("\xa0", " ")) for form in ("NFC", "NFD")]
+    for form in dict.fromkeys((path, *normal)):
         folder, name = posixpath.split(form)
         stem = posixpath.splitext(name)[0] if looks_like_image(name) else name
         present = neighbours(folder, stem)

@@ -7,7 +7,13 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-ATTRIBUTES = ["Eyeglasses", "Wearing_Earrings", "Wearing_Hat", "Wearing_Necklace", "Wearing_Necktie"]
+ATTRIBUTES = [
+    "Eyeglasses",
+    "Wearing_Earrings",
+    "Wearing_Hat",
+    "Wearing_Necklace",
+    "Wearing_Necktie",
+]
 Row = tuple[int, str, list[int]]
 
 

@@ -29,5 +29,7 @@ if __name__ == "__main__":
             | beam.FlatMap(Task.rows)
             | beam.Reshuffle()
             | beam.Map(encode, job)
-            | beam.io.WriteToTFRecord(f"{job.out}/train", file_name_suffix=".tfrecord", num_shards=20)
+            | beam.io.WriteToTFRecord(
+                f"{job.out}/train", file_name_suffix=".tfrecord", num_shards=20
+            )
         )
