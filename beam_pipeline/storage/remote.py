@@ -78,6 +78,9 @@ class _Download(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self.read(_BLOCK), b""))  # the inherited one asks for 8 kB
+
     def readinto(self, buffer: Any) -> int:
         start, end = self._position, min(self._size, self._position + len(buffer))
         if start >= end:

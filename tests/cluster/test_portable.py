@@ -1,0 +1,74 @@
+"""Beam's job service with an external worker pool: the protocol that Flink uses."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.environments import can_import, pinned
+from tests.support.making import ROOT, cli, contents, free_port, start, wait_for
+from tests.support.services import service
+
+JOB_SERVICE = """
+import socket, sys, threading
+from apache_beam.runners.portability.local_job_service import LocalJobServicer
+from beam_pipeline.job.internals import listen_on_loopback_only
+listen_on_loopback_only()
+socket.getfqdn = lambda *_: "localhost"  # the name by which workers are told to reach it
+LocalJobServicer(sys.argv[2]).start_grpc_server(int(sys.argv[1]))
+threading.Event().wait()
+"""
+
+
+@pytest.fixture(scope="module")
+def boot(make_environment):
+    python = make_environment(*pinned("apache-beam", "numpy"))
+    assert not can_import(python, "beam_pipeline") and not can_import(python, "cv2")
+    program = python.with_name("boot")
+    program.write_text(
+        f'#!/bin/sh\nexec "{python}" -I "{Path(__file__).with_name("boot.py")}" "$@"'
+    )
+    program.chmod(0o755)
+    yield program
+    assert not can_import(python, "tensorflow")
+
+
+@pytest.fixture
+def cluster(boot, offline, tmp_path):
+    """The flags for a job, and the pool whose children are the workers."""
+    jobs, workers = free_port(), free_port()
+    options = {"env": offline, "cwd": tmp_path, "stderr": subprocess.DEVNULL}
+    with (
+        service([sys.executable, "-c", JOB_SERVICE, jobs, tmp_path], jobs, **options),
+        service(
+            [sys.executable, ROOT / "launch/worker_pool.py", workers, boot], workers, **options
+        ) as pool,
+    ):
+        flags = f"--runner PortableRunner --job_endpoint localhost:{jobs} --direct_num_workers 2"
+        flags += f" --environment_type EXTERNAL --environment_config localhost:{workers}"
+        yield flags.split(), pool
+
+
+def test_a_detached_job_writes_the_same_dataset(job, cluster, tmp_path):
+    flags, pool = cluster
+    out = tmp_path / "out"
+    assert "Submitted job" in cli(*job.command(out, *flags, "--detach")).stderr
+    assert "Another job" in cli(*job.command(out), status=1).stderr
+    wait_for(lambda: len(pool.children()) == 2)
+    wait_for(lambda: not (out / ".work").exists(), 300)
+    assert contents(out) == job.expected
+
+
+def test_a_job_whose_worker_is_killed_is_cancelled_and_resumed(job, cluster, tmp_path):
+    flags, pool = cluster
+    out = tmp_path / "out"
+    launcher = start(*job.command(out, *flags))
+    wait_for(lambda: len(list(out.glob(".work/done/*.json"))) > 2, 300)
+    pool.children()[0].kill()
+    wait_for(lambda: len(list(out.glob(".work/done/*.json"))) > 8)
+    launcher.send_signal(signal.SIGINT)  # this job service neither notices nor replaces a worker
+    assert launcher.wait(30) == 130
+    assert "Keeping" in cli(*job.command(out, *flags)).stderr
+    assert contents(out) == job.expected

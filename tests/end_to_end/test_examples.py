@@ -1,0 +1,48 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.making import ROOT, cli, examples, write_images
+
+
+def run(name, *arguments):
+    command = [sys.executable, ROOT / "examples" / name, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_the_demo_and_a_model_trained_on_it(tmp_path):
+    shown = cli("demo", tmp_path).stdout
+    assert "$ img2tfrecord convert" in shown and "images (64, 128, 96, 3) labels (64, 5)" in shown
+    done = run("train.py", tmp_path / "out")
+    assert done.stdout.count("63/63") == 2 and "ran out of data" not in done.stderr
+    # Always answering "absent" scores 0.6.
+    assert float(re.search(r"test split: ([0-9.]+)", done.stdout)[1]) > 0.85
+
+
+def test_own_pipeline(faces, tmp_path):
+    run("own_pipeline.py", faces, tmp_path / "faces")
+    assert sorted(record["id"][0] for record in examples(tmp_path)) == list(range(0, 60, 2))
+
+
+def test_celeba_attributes(faces, tmp_path):
+    assert run("celeba_attributes.py", faces, tmp_path).stdout == "(8, 128, 96, 3) (8, 5, 2)\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "printed"),
+    [
+        ("gray_class_folders.py", ".", "dog/dog.1.jpg (24, 36, 1) dog"),
+        ("mtcnn_records.py", "list.txt", "(4, 12, 12, 3) (4, 2)"),
+        ("loose_images.py", ".", "10 (10, 180, 180, 1)"),
+        ("own_source.py", "cat", "6 ('cat',)"),
+    ],
+)
+def test_recipes(tmp_path, name, source, printed):
+    names = [f"{animal}/{animal}.{i}.jpg" for animal in ("cat", "dog") for i in range(6)]
+    folder = write_images(tmp_path / "in", names)
+    (folder / "list.txt").write_text("".join(f"{n} {int('dog' in n)}\n" for n in names))
+    assert printed in run(name, folder / source, tmp_path / "out").stdout

@@ -1,0 +1,55 @@
+import ast
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from beam_pipeline.job import Config, convert
+from tests.support.making import ROOT
+
+
+def test_imports_run_one_way():
+    program = shutil.which("lint-imports", path=Path(sys.executable).parent)
+    done = subprocess.run([program, "--no-cache"], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_core_needs_only_the_standard_library():
+    for path in (ROOT / "beam_pipeline/core").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = getattr(node, "module", None) or node.names[0].name
+                assert module.partition(".")[0] in {*sys.stdlib_module_names, "beam_pipeline"}, path
+
+
+@pytest.mark.parametrize(
+    ("code", "banned"),
+    [
+        (
+            "main(['convert', SOURCE, OUT, '--height', '8', '--width', '8', '--overwrite'])",
+            "tensorflow",
+        ),
+        ("main(['inspect', OUT]); main(['verify', OUT, '--decode'])", "tensorflow apache_beam cv2"),
+        ("main(['preview', OUT, '--out', OUT + '/a.png'])", "tensorflow apache_beam cv2"),
+        ("main(['--help'])", "tensorflow apache_beam cv2 numpy rich"),
+        (
+            "from beam_pipeline import reader as r\n"
+            "assert list(r.load(OUT)) and list(r.load_records(OUT)) and list(r.load_images(IMAGES))",
+            "apache_beam cv2",
+        ),
+    ],
+    ids=["convert", "inspect and verify", "preview", "help", "reader"],
+)
+def test_what_is_never_imported(faces, tmp_path, code, banned):
+    """Importing a banned module ends the process, be it the launcher or a worker."""
+    convert(Config(faces, tmp_path / "out"))
+    for module in banned.split():
+        (tmp_path / f"{module}.py").write_text("import os; os._exit(99)")
+    places = f"SOURCE, OUT, IMAGES = {str(faces), str(tmp_path / 'out'), str(faces.parent)}"
+    start = f"import sys; sys.path[:0] = {[str(tmp_path), str(ROOT)]}\n{places}\n"
+    start += "from beam_pipeline.cli.main import main as run\n"
+    start += "def main(words): assert run(words) == 0\n"
+    done = subprocess.run([sys.executable, "-c", start + code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
