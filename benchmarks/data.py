@@ -1,7 +1,9 @@
 """Generates the benchmark's images and label lists, once."""
 
+import json
 import os
 import random
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,7 +17,7 @@ DISTINCT_FACES = 3000
 
 def _once(folder: Path, make: Callable[[Path], None]) -> Path:
     if not (folder / ".complete").exists():
-        print(f"Generating {folder}", flush=True)
+        print(f"Generating {folder}", file=sys.stderr)
         (folder / "images").mkdir(parents=True, exist_ok=True)
         make(folder)
         (folder / ".complete").touch()
@@ -71,3 +73,30 @@ def photos(root: Path, count: int, width: int, height: int, distinct: int) -> Pa
         _link(folder, originals, count)
 
     return _once(root / f"photos-{width}x{height}-{count}", paint)
+
+
+def coco(root: Path) -> Path:
+    """An instances file the size of COCO's train2017: 118,000 images and 860,000 polygons."""
+
+    def write(folder: Path) -> None:
+        chance, images = random.Random(0), 118_000
+        _link(folder, sorted((celeba(root, 100).parent / "faces/images").iterdir()), images)
+        shapes = [[round(chance.uniform(0, 640), 2) for _ in range(50)] for _ in range(500)]
+        listed = [
+            {"license": 1, "file_name": f"{i:07d}.jpg", "height": 218, "width": 178, "id": i}
+            | {"coco_url": f"http://example.com/train2017/{i:012d}.jpg"}
+            for i in range(1, images + 1)
+        ]
+        with open(folder / "instances.json", "w") as file:
+            file.write(f'{{"images": {json.dumps(listed)}, "annotations": [')
+            for i in range(860_000):
+                box = [round(chance.uniform(1, 89), 2) for _ in range(4)]
+                item = {"segmentation": [shapes[i % 500]], "area": box[2] * box[3], "iscrowd": 0}
+                item |= {"image_id": chance.randint(1, images), "bbox": box, "id": i}
+                file.write(
+                    "," * (i > 0) + json.dumps(item | {"category_id": chance.randint(1, 80)})
+                )
+            categories = [{"id": i, "name": f"thing {i}"} for i in range(1, 81)]
+            file.write(f'], "categories": {json.dumps(categories)}}}')
+
+    return _once(root / "coco", write)

@@ -25,11 +25,11 @@ def convert_image(data: bytes, options: ImageOptions) -> Picture:
     encoding = options.encoding
     # OpenCV's encoders take BGR, and write it as RGB.
     color = options.color if encoding == "raw" or options.color == "gray" else "bgr"
-    pixels, placement, kind, orientation, reusable, mended = decode(data, options, color)
+    pixels, placement, kind, orientation, ready, mended = decode(data, options, color)
     if encoding == "auto":
         encoding = "jpeg" if kind == "jpeg" else "png"
-    if reusable and encoding == kind and placement.canvas == placement.source:
-        return Picture(reusable, encoding, placement, orientation, mended)
+    if ready:
+        return Picture(ready, encoding, placement, orientation, mended)
     pixels = resize(pixels, placement, options.interpolation)
     if encoding == "raw":
         return Picture(pixels.tobytes(), encoding, placement, orientation, mended)

@@ -30,7 +30,7 @@ class Decoded(NamedTuple):
     placement: Placement
     format: str
     orientation: int
-    reusable: bytes | None  # a file that any decoder reads as these very pixels, if we have one
+    ready: bytes | None  # a file that is already all that the options ask for; it replaces `pixels`
     mended: str | None = None
 
 
@@ -44,18 +44,22 @@ def decode(data: bytes, options: ImageOptions, color: str) -> Decoded:
             return _decode_jpeg(data, options, color)
         except jpeg.UnusualSampling:
             pass
-    reusable = None
+    is_plain = False
     if kind == "png":
         png = read_png(data)
         pixels, order = _with_opencv(png.data, kind, png.clear_gray), "bgr"
         pixels, orientation = upright(pixels, png.orientation), png.orientation
-        if png.plain_channels == options.channels and orientation == 1:
-            reusable = data
+        is_plain = png.plain_channels == options.channels and orientation == 1
     else:
         pixels, order, orientation = _decode_other(data, kind)
     size = (pixels.shape[1], pixels.shape[0])
     placement = place(size, options.width, options.height, options.resize)
-    return Decoded(_recolor(pixels, order, color), placement, kind, orientation, reusable)
+    ready = data if is_plain and _needs_no_change(kind, placement, options) else None
+    return Decoded(_recolor(pixels, order, color), placement, kind, orientation, ready)
+
+
+def _needs_no_change(kind: str, placement: Placement, options: ImageOptions) -> bool:
+    return options.encoding in ("auto", kind) and placement.canvas == placement.source
 
 
 def _decode_jpeg(data: bytes, options: ImageOptions, color: str) -> Decoded:
@@ -67,11 +71,14 @@ def _decode_jpeg(data: bytes, options: ImageOptions, color: str) -> Decoded:
         _, data, mended = jpeg.decode(data, header, "CMYK", shrink=8)  # only to check it
         pixels, order, _ = _decode_other(data, "jpeg")
         return Decoded(_recolor(pixels, order, color), placement, "jpeg", orientation, None, mended)
+    is_plain = orientation == 1 and components == options.channels and header.is_portable
+    if is_plain and _needs_no_change("jpeg", placement, options):
+        # The smallest decode still reads, and so checks, all of the data.
+        pixels, data, mended = jpeg.decode(data, header, "GRAY", shrink=8)
+        return Decoded(pixels, placement, "jpeg", orientation, data, mended)
     shrink = decoder_shrink(placement) if options.interpolation == "auto" else 1
-    pixels, data, mended = jpeg.decode(data, header, _COLORSPACES[color], shrink)
-    plain = orientation == 1 and components == options.channels and header.is_portable
-    pixels = upright(pixels, orientation)
-    return Decoded(pixels, placement, "jpeg", orientation, data if plain else None, mended)
+    pixels, _, mended = jpeg.decode(data, header, _COLORSPACES[color], shrink)
+    return Decoded(upright(pixels, orientation), placement, "jpeg", orientation, None, mended)
 
 
 def _decode_other(data: bytes, kind: str) -> tuple[Pixels, str, int]:

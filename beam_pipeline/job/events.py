@@ -8,6 +8,7 @@ import time
 from beam_pipeline.core.errors import JobError, StorageError
 
 _OURS = re.compile(r"beam_pipeline\.core\.errors\.(\w+): (.*?)(?: \[while running .*)?$", re.M)
+_RAISED = re.compile(r"^[\w.]+(?:Error|Exception): .+", re.M)
 _pipe: int | None = None
 
 
@@ -50,5 +51,5 @@ def failure_from(trace: str) -> JobError:
         return (StorageError if kind == "StorageError" else JobError)(message)
     if "MemoryError" in trace or "Insufficient memory" in trace:
         return JobError("A worker ran out of memory. Lower --workers.")
-    last = trace.strip().rpartition("\n")[2].strip().rstrip(".")
+    last = (_RAISED.findall(trace) or trace.strip().splitlines() or [""])[-1].strip().rstrip(".")
     return JobError(f"The job failed: {last}. --verbose shows more.")

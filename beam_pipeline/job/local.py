@@ -2,12 +2,14 @@
 
 import json
 import logging
+import math
 import os
 import select
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -33,6 +35,7 @@ class LocalRunner:
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
         self._has_job = False
+        self._deadline = math.inf
         verbose = log.isEnabledFor(logging.DEBUG)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._events, theirs = os.pipe()
@@ -56,6 +59,7 @@ class LocalRunner:
             text = json.dumps({**request, "options": self._options}, default=str)
             self._process.stdin.write(text.encode() + b"\n")
             self._process.stdin.flush()
+        failure = None
         for kind, value in self._read_events():
             if kind == "rows":
                 on_rows(value)
@@ -64,13 +68,17 @@ class LocalRunner:
                 return
             elif kind == "died":
                 raise self._death(value)
-            else:
-                raise (StorageError if kind == "storage" else JobError)(value)
+            elif kind == "storage":
+                raise StorageError(value)
+            elif failure is None:  # it may be only the echo of a death, so listen a moment longer
+                failure, self._deadline = JobError(value), time.monotonic() + 0.25
+        if failure and self._process.poll() is None:
+            raise failure
         raise self._death(self._process.wait())
 
     def _read_events(self) -> Iterator[list[Any]]:
         pending = b""
-        while True:
+        while time.monotonic() < self._deadline:
             if not select.select([self._events], [], [], 0.25)[0]:
                 if self._process.poll() is not None:
                     return

@@ -51,7 +51,7 @@ def _check_flags(flags: Sequence[str], own_flags: Sequence[str]) -> None:
         raise UsageError(f"Beam's {error}.") from None
     if unknown and unknown[0].startswith("-"):
         flag = unknown[0].partition("=")[0]
-        near = suggestion(flag, own_flags) or suggestion(flag, known)
+        near = suggestion(flag, [*own_flags, *known])
         raise UsageError(f"Neither img2tfrecord nor Beam has the option {quoted(flag)}.{near}")
     if unknown:
         raise UsageError(f"Unexpected argument {quoted(unknown[0])}.")

@@ -12,7 +12,7 @@ from apache_beam.portability.api import beam_artifact_api_pb2 as artifacts
 from apache_beam.portability.api import beam_artifact_api_pb2_grpc as artifact_services
 from apache_beam.portability.api import beam_provision_api_pb2 as provision
 from apache_beam.portability.api import beam_provision_api_pb2_grpc as provision_services
-from apache_beam.portability.api.beam_runner_api_pb2 import ArtifactStagingToRolePayload
+from apache_beam.portability.api import beam_runner_api_pb2 as model
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--id")
@@ -25,7 +25,7 @@ with grpc.insecure_channel(given.control_endpoint) as channel, tempfile.Temporar
     )
     retrieval = artifact_services.ArtifactRetrievalServiceStub(channel)
     for artifact in info.info.dependencies:
-        name = ArtifactStagingToRolePayload.FromString(artifact.role_payload).staged_name
+        name = model.ArtifactStagingToRolePayload.FromString(artifact.role_payload).staged_name
         if name.endswith(".whl"):
             with open(path := os.path.join(tmp, name), "wb") as file, open(__file__) as lock:
                 for part in retrieval.GetArtifact(artifacts.GetArtifactRequest(artifact=artifact)):

@@ -9,7 +9,7 @@ import sys
 import threading
 
 import pytest
-from apache_beam.portability.api.beam_runner_api_pb2 import Pipeline
+from apache_beam.portability.api import beam_runner_api_pb2
 
 from beam_pipeline.storage import store_for
 from tests.support.environments import can_import
@@ -21,9 +21,9 @@ RUN_STAGED_GRAPH = """
 import sys
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability import python_urns
-from apache_beam.portability.api.beam_runner_api_pb2 import Pipeline
+from apache_beam.portability.api import beam_runner_api_pb2
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-graph = Pipeline.FromString(open(sys.argv[1], "rb").read())
+graph = beam_runner_api_pb2.Pipeline.FromString(open(sys.argv[1], "rb").read())
 for environment in graph.components.environments.values():
     environment.urn, environment.payload = python_urns.EMBEDDED_PYTHON, b""
 FnApiRunner().run_via_runner_api(graph, PipelineOptions([]))
@@ -87,7 +87,9 @@ def test_the_graph_does_not_grow_with_the_rows(dataflow, gs, tmp_path):
         places = [tmp_path / name, f"{gs}/{name}/out", "--temp_location", f"{gs}/{name}/tmp"]
         cli("convert", *places, "--runner", "DataflowRunner", *flags, "--detach")
         graph = next(download(f"{gs}/{name}/tmp", tmp_path / f"{name}-tmp").rglob("pipeline.pb"))
-        steps = len(Pipeline.FromString(graph.read_bytes()).components.transforms)
+        steps = len(
+            beam_runner_api_pb2.Pipeline.FromString(graph.read_bytes()).components.transforms
+        )
         sizes.append((steps, graph.stat().st_size, len(requests[-1][2])))
     print(sizes)
     # Compressing random job names moves the sizes by a few bytes either way.

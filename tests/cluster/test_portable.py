@@ -13,11 +13,16 @@ from tests.support.services import service
 
 JOB_SERVICE = """
 import socket, sys, threading
-from apache_beam.runners.portability.local_job_service import LocalJobServicer
+from apache_beam.runners.portability.local_job_service import BeamJob, LocalJobServicer, fn_runner
 from beam_pipeline.job.internals import listen_on_loopback_only
 listen_on_loopback_only()
 socket.getfqdn = lambda *_: "localhost"  # the name by which workers are told to reach it
-LocalJobServicer(sys.argv[2]).start_grpc_server(int(sys.argv[1]))
+class TwoWorkers(BeamJob):  # the stock job asks the pool for one
+    def _invoke_runner(self):
+        runner = fn_runner.FnApiRunner(provision_info=self._provision_info)
+        runner._num_workers = 2
+        return runner.run_via_runner_api(self._pipeline_proto, self.pipeline_options())
+LocalJobServicer(sys.argv[2], TwoWorkers).start_grpc_server(int(sys.argv[1]))
 threading.Event().wait()
 """
 
@@ -46,7 +51,7 @@ def cluster(boot, offline, tmp_path):
             [sys.executable, ROOT / "launch/worker_pool.py", workers, boot], workers, **options
         ) as pool,
     ):
-        flags = f"--runner PortableRunner --job_endpoint localhost:{jobs} --direct_num_workers 2"
+        flags = f"--runner PortableRunner --job_endpoint localhost:{jobs}"
         flags += f" --environment_type EXTERNAL --environment_config localhost:{workers}"
         yield flags.split(), pool
 

@@ -88,8 +88,8 @@ def test_an_unwritable_folder(faces):
 
 def test_a_dataset_that_will_not_fit_is_warned_of(faces, tmp_path):
     (tmp_path / "list").write_text("000001.jpg 1\n" * 400_000)
-    options = ["--images", faces.parent / "img_align_celeba", "--height", "3000", "--width", "3000"]
+    options = ["--images", faces.parent / "img_align_celeba", "--height", "1500", "--width", "1500"]
     done = cli(
         "convert", tmp_path / "list", tmp_path / "out", *options, "--layout", "float", "--dry-run"
     )
-    assert "warning: The shards need about 43.2 TB" in done.stderr
+    assert "warning: The shards need about 10.8 TB" in done.stderr

@@ -9,6 +9,14 @@ import pytest
 from beam_pipeline.job import Config, convert
 from tests.support.making import ROOT
 
+# Keras, which TensorFlow imports, tries for OpenCV by itself and does without it.
+TRAP = """
+import os, traceback
+if any("/keras/" in frame.filename for frame in traceback.extract_stack()):
+    raise ImportError
+os._exit(99)
+"""
+
 
 def test_imports_run_one_way():
     program = shutil.which("lint-imports", path=Path(sys.executable).parent)
@@ -46,7 +54,7 @@ def test_what_is_never_imported(faces, tmp_path, code, banned):
     """Importing a banned module ends the process, be it the launcher or a worker."""
     convert(Config(faces, tmp_path / "out"))
     for module in banned.split():
-        (tmp_path / f"{module}.py").write_text("import os; os._exit(99)")
+        (tmp_path / f"{module}.py").write_text(TRAP)
     places = f"SOURCE, OUT, IMAGES = {str(faces), str(tmp_path / 'out'), str(faces.parent)}"
     start = f"import sys; sys.path[:0] = {[str(tmp_path), str(ROOT)]}\n{places}\n"
     start += "from beam_pipeline.cli.main import main as run\n"

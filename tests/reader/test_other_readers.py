@@ -29,7 +29,7 @@ def converted(folder, source, **settings):
     (folder / "labels.csv").write_text(SOURCES[source])
     (folder / "points.txt").write_text("a.png 1 2 3 4\nb.png 5 6 7 8\nc.png 0 0 1 1")
     labels = LabelOptions(landmarks=folder / "points.txt")
-    shards = ShardOptions(num_shards=2, index=True)
+    shards = ShardOptions(records_per_shard=3, index=True)
     return convert(
         Config(folder / "labels.csv", folder / "out", labels=labels, shards=shards, **settings)
     )

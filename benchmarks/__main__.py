@@ -1,0 +1,26 @@
+"""Prints the table of docs/performance.md, and draws its chart."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from benchmarks.bench import Bench
+from benchmarks.sections import SECTIONS
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--folder", type=Path, default=Path(".cache/benchmarks"), help="needs 10 GB")
+arguments = parser.parse_args()
+
+bench = Bench(arguments.folder.absolute(), arguments.repeats)
+print("| Measure | Result | Target | Met |\n|---|---|---|---|", flush=True)
+for name in arguments.only:
+    for *cells, met in SECTIONS[name](bench):
+        print(
+            "|",
+            " | ".join([*cells, {True: "yes", False: "**no**", None: ""}[met]]),
+            "|",
+            flush=True,
+        )
+shutil.rmtree(bench.out, ignore_errors=True)

@@ -1,0 +1,102 @@
+"""Runs the product and its peers on the same work, and checks that their records agree."""
+
+import hashlib
+import shutil
+import statistics
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from beam_pipeline.records.example import parse_example
+from beam_pipeline.records.framing import read_records
+from benchmarks.measure import Run, measure
+from benchmarks.peers.common import ATTRIBUTES
+
+OURS = "img2tfrecord"
+PRODUCT = [sys.executable, "-m", "beam_pipeline"]
+
+
+@dataclass(frozen=True)
+class Work:
+    data: Path
+    height: int
+    width: int
+    shard_rows: int
+
+    def command(self, way: str, out: Path, *options: object) -> list[object]:
+        if way != OURS:
+            sizes = [self.height, self.width, self.shard_rows]
+            return [sys.executable, "-m", f"benchmarks.peers.{way}", self.data, out, *sizes]
+        return [
+            *(*PRODUCT, "convert", self.data / "list_attr_celeba.txt", out),
+            *("--images", self.data / "images", "--attributes", ",".join(ATTRIBUTES)),
+            *("--height", self.height, "--width", self.width, "--color", "bgr"),
+            *("--layout", "one-hot", "--records-per-shard", self.shard_rows, "--no-shuffle"),
+            *options,
+        ]
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    repeats: int
+
+    @property
+    def out(self) -> Path:
+        return self.folder / "out"
+
+    def once(self, command: Sequence[object]) -> Run:
+        shutil.rmtree(self.out, ignore_errors=True)
+        return measure(command)
+
+    def in_turn(
+        self, commands: dict[str, list[object]], data: Path, agree: bool = False
+    ) -> dict[str, Run]:
+        """The median time and the highest peak of each command, run in turns."""
+        runs: dict[str, list[Run]] = {name: [] for name in commands}
+        digests = {}
+        for turn in range(self.repeats):
+            for name, command in commands.items():
+                warm(data)
+                runs[name].append(run := self.once(command))
+                print(f"  {name}: {run.seconds:.2f} s, {run.megabytes:.0f} MB", file=sys.stderr)
+                if agree and turn == 0 and name != "limit":
+                    digests[name] = digest(self.out)
+        if len(set(digests.values())) > 1:
+            raise SystemExit(f"The records differ: {digests}")
+        return {
+            name: Run(
+                statistics.median(run.seconds for run in each),
+                max(run.megabytes for run in each),
+                each[-1].output,
+            )
+            for name, each in runs.items()
+        }
+
+
+def warm(data: Path) -> None:
+    """Brings the inputs into the page cache, from which the last run's output may have put them."""
+    seen = set()
+    for path in [*data.glob("*.txt"), *(data / "images").iterdir()]:
+        if (inode := path.stat().st_ino) not in seen:
+            seen.add(inode)
+            path.read_bytes()
+
+
+def examples(out: Path) -> Iterator[dict[str, list[object]]]:
+    for path in sorted(out.rglob("*.tfrecord*")):
+        with path.open("rb") as file:
+            for record in read_records(file, "none", path.name):
+                yield {key: list(found[1]) for key, found in (parse_example(record) or {}).items()}
+
+
+def digest(out: Path) -> tuple[int, int]:
+    """The number of records, and a hash of their values that ignores order and sharding."""
+    count = total = 0
+    for example in examples(out):
+        hasher = hashlib.sha256()
+        for key, (value,) in sorted(example.items()):
+            hasher.update(key.encode() + (value if isinstance(value, bytes) else b"%d" % value))
+        count, total = count + 1, total ^ int.from_bytes(hasher.digest()[:8])
+    return count, total

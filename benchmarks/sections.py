@@ -1,0 +1,176 @@
+"""The measurements. Each yields rows of: what, the result, the target, and whether it is met."""
+
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from benchmarks import data
+from benchmarks.bench import OURS, PRODUCT, Bench, Work, examples, warm
+from benchmarks.chart import draw
+from benchmarks.measure import Run, measure
+
+Row = tuple[str, str, str, bool | None]
+REFERENCE = ("--split", "train=200000,test=rest", "--workers", 2)
+# Each peer's title, its images, and how many times as fast as it we mean to be.
+PEERS = {
+    "limit": ("The limit: bare pixels on every core", 202_599, 1 / 1.25),
+    "pool": ("A process pool with TFRecordWriter", 202_599, 1.2),
+    "loop": ("A plain loop with TFRecordWriter", 202_599, 1.8),
+    "tutorial": ("The tutorial loop: load all, then write", 202_599, 2.3),
+    "tfds_builder": ("A TFDS builder", 40_000, 3.0),
+    "stock_beam": ("Stock Beam, num_shards=20", 40_000, 4.5),
+}
+
+
+def _cost(run: Run) -> str:
+    return f"{run.seconds:.1f} s, {run.megabytes:,.0f} MB"
+
+
+def _faces(bench: Bench, count: int, height: int = 128, width: int = 96) -> Work:
+    return Work(data.celeba(bench.folder, count), height, width, 10_000)
+
+
+def peers(bench: Bench) -> Iterator[Row]:
+    panels = {}
+    for count, options, most in ((202_599, REFERENCE, 600), (40_000, (), None)):
+        work = _faces(bench, count)
+        ways = [way for way, (_, images, _) in PEERS.items() if images == count]
+        commands = {way: work.command(way, bench.out, *options) for way in (OURS, *ways)}
+        runs = bench.in_turn(commands, work.data, agree=True)
+        ours = runs[OURS]
+        target = (f"under {most} MB", ours.megabytes < most) if most else ("", None)
+        yield f"**{OURS}, {count:,} faces**", _cost(ours), *target
+        for way in ways:
+            title, _, wanted = PEERS[way]
+            ratio = runs[way].seconds / ours.seconds
+            result = f"{_cost(runs[way])}: we are {ratio:.2f}× as fast"
+            yield title, result, f"{wanted:.2g}×", ratio >= wanted
+        panels[f"{count:,} faces"] = {PEERS.get(way, [way])[0]: run for way, run in runs.items()}
+    draw(panels, bench.folder / "chart.png")
+
+
+def photos(bench: Bench) -> Iterator[Row]:
+    work = Work(data.photos(bench.folder, 4000, 1024, 768, 100), 224, 224, 500)
+    commands = {way: work.command(way, bench.out) for way in (OURS, "pool")}
+    runs, quality = bench.in_turn(commands, work.data), {}
+    for way, command in commands.items():
+        bench.once(command)
+        scores = []
+        for example in islice(examples(bench.out), 100):
+            full = cv2.imread(str(work.data / "images" / example["filename"][0].decode()))
+            best = cv2.resize(full, (224, 224), interpolation=cv2.INTER_AREA)
+            scores.append(
+                cv2.PSNR(best, np.frombuffer(example["image"][0], np.uint8).reshape(best.shape))
+            )
+        quality[way] = statistics.mean(scores)
+    ratio = runs["pool"].seconds / runs[OURS].seconds
+    times = f"{runs[OURS].seconds:.1f} s against {runs['pool'].seconds:.1f} s: {ratio:.2f}× as fast"
+    yield "4,000 photos to 224×224, against the pool", times, "1.6×", ratio >= 1.6
+    closeness = f"{quality[OURS]:.1f} dB against the pool's {quality['pool']:.1f} dB"
+    yield (
+        "Their PSNR to a full decode with area resize",
+        closeness,
+        "higher",
+        quality[OURS] > quality["pool"],
+    )
+
+
+def reading(bench: Bench) -> Iterator[Row]:
+    bench.once(_faces(bench, 40_000).command(OURS, bench.out))
+    rates: dict[str, list[float]] = {"ours": [], "usual": [], "framing": []}
+    sums = {}
+    for _ in range(bench.repeats):
+        for way, each in rates.items():
+            printed = measure([sys.executable, "-m", "benchmarks.reading", way, bench.out]).output
+            rate, *sums[way] = printed.split()
+            each.append(float(rate))
+    if sums["ours"] != sums["usual"]:
+        raise SystemExit(f"The batches differ: {sums}")
+    ours, usual, framing = map(statistics.median, rates.values())
+    result = f"{ours:,.0f} records a second against {usual:,.0f}: {ours / usual:.2f}× as fast"
+    yield "`reader.load`, against the usual pipeline", result, "2×", ours / usual >= 2
+    yield "TensorFlow's framing alone, unshuffled", f"{framing:,.0f} records a second", "", None
+
+
+def memory(bench: Bench) -> Iterator[Row]:
+    runs = []
+    for count in (202_599, 2_025_990):
+        work = _faces(bench, count, 16, 12)
+        warm(work.data)
+        runs.append(bench.once(work.command(OURS, bench.out, "--workers", 2)))
+    growth = runs[1].seconds / runs[0].seconds
+    yield "2,025,990 faces to 16×12", _cost(runs[1]), "under 1 GB", runs[1].megabytes < 1000
+    yield "Their time over that of a tenth of them", f"{growth:.1f}×", "at most 10×", growth <= 10
+    convert = [*PRODUCT, "convert", "--workers", 2]
+    large = data.photos(bench.folder, 200, 6000, 4000, 3) / "images"
+    for title, source, options in (
+        ("A folder of 2,025,990 faces, to 16×12", work.data / "images", "--height 16 --width 12"),
+        ("200 photos of 6000×4000, to 224×224", large, "--height 224 --width 224"),
+        ("The same, passed through", large, ""),
+    ):
+        run = bench.once([*convert, source, bench.out, *options.split()])
+        yield title, _cost(run), "under 1 GB", run.megabytes < 1000
+
+
+def scaling(bench: Bench) -> Iterator[Row]:
+    work = _faces(bench, 202_599)
+    commands = {f"{n} workers": work.command(OURS, bench.out, *REFERENCE[:3], n) for n in (1, 2)}
+    commands["2 workers"][2] = "benchmarks.phases"
+    one, two = bench.in_turn(commands, work.data).values()
+    ratio = one.seconds / two.seconds
+    result = f"{two.seconds:.1f} s against {one.seconds:.1f} s: {ratio:.2f}× as fast"
+    yield "Two workers, against one", result, "1.7×", ratio >= 1.7
+    for title, text in zip(
+        ("before the first", "after the last"), two.output.split()[-2:], strict=True
+    ):
+        share = f"{float(text):.2f} s, {float(text) / two.seconds:.1%}"
+        yield f"Time {title} image, with two", share, "", None
+
+
+def start(bench: Bench) -> Iterator[Row]:
+    work = _faces(bench, 100)
+    commands = {"help": [*PRODUCT, "convert", "--help"], "100": work.command(OURS, bench.out)}
+    helped, small = (run.seconds for run in bench.in_turn(commands, work.data).values())
+    yield "`--help`", f"{helped:.2f} s", "under 0.3 s", helped < 0.3
+    yield "100 images", f"{small:.1f} s", "under 3 s", small < 3
+
+
+def coco(bench: Bench) -> Iterator[Row]:
+    path = data.coco(bench.folder) / "instances.json"
+    run = bench.once([*PRODUCT, "convert", path, bench.out, "--dry-run"])
+    title = f"`--dry-run` of a COCO file of {path.stat().st_size / 1e6:.0f} MB"
+    yield title, _cost(run), "under 1 GB", run.megabytes < 1000
+
+
+def latency(bench: Bench) -> Iterator[Row]:
+    work = _faces(bench, 40_000)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    os.environ.update(
+        dict.fromkeys(("AWS_ENDPOINT_URL", "STORAGE_EMULATOR_HOST"), f"http://127.0.0.1:{port}")
+    )
+    os.environ.update(AWS_ACCESS_KEY_ID="none", AWS_SECRET_ACCESS_KEY="none")
+    os.environ.update(AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true")
+    server = [sys.executable, "-m", "benchmarks.slow_store", str(work.data / "images"), str(port)]
+    with subprocess.Popen(server) as process:
+        try:
+            time.sleep(2)
+            for scheme in ("s3", "gs"):
+                options = ("--images", f"{scheme}://bucket/images", "--workers", 1)
+                rate = 40_000 / bench.once(work.command(OURS, bench.out, *options)).seconds
+                title = f"One worker on {scheme}://, with 20 ms a read"
+                yield title, f"{rate:,.0f} images a second", "500", rate >= 500
+        finally:
+            process.terminate()
+
+
+SECTIONS = {f.__name__: f for f in (peers, photos, reading, memory, scaling, start, coco, latency)}
