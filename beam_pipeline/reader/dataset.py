@@ -80,8 +80,8 @@ def load(
     image = manifest.features[shaper.image]
     unpacked = 0 if image.encoding == "image" else (image.size or 0) * tf.as_dtype(image.dtype).size
     record_bytes = max(unpacked, part.num_bytes / max(part.num_records, 1))
-    buffer = stream.shuffle_size(shuffle_buffer, record_bytes, count) if shuffle else None
-    records = stream.read_segments(segments, buffer, seed)
+    order = stream.Shuffle.sized(seed, record_bytes, shuffle_buffer) if shuffle else None
+    records = stream.read_segments(segments, order)
     parser = Parser(manifest.features, (shaper.image,), pixels, shaper.size_keys)
     dataset = parser.apply(records, batch_size, drop_remainder, shaper.shape)
     steps = stream.steps(count, batch_size, drop_remainder)

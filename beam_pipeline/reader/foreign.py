@@ -57,8 +57,8 @@ def load_records(
             log.warning(f"The feature {quoted(key)} is left out: its type differs between records.")
     else:
         specs = {key: _fit(key, text, inference) for key, text in features.items()}
-    buffer = stream.shuffle_size(None, record_bytes, count) if shuffle else None
-    dataset = stream.read_segments([stream.Segment(file) for file in files], buffer, seed)
+    order = stream.Shuffle.sized(seed, record_bytes) if shuffle else None
+    dataset = stream.read_segments([stream.Segment(file) for file in files], order)
     if specs:
         images = tuple(key for key, spec in specs.items() if spec.encoding == "image")
         dataset = Parser(specs, images, pixels).apply(dataset, batch_size, drop_remainder, dict)

@@ -14,7 +14,7 @@ from beam_pipeline.storage import paths
 _COMPRESSIONS = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}
 _SHUFFLE_BYTES = 256 << 20
 _OPEN_FILES = 8
-_READ_BUFFER = 1 << 20
+_READ_BUFFER = 256 << 10
 
 
 class Segment(NamedTuple):
@@ -50,15 +50,21 @@ def worker_part(
     return segments, end - start
 
 
-def shuffle_size(given: int | None, record_bytes: float, records: int | None) -> int:
-    """By default, as many records as fit in 256 MB."""
-    check_range("shuffle_buffer", given, 1)
-    size = given or max(16, min(100_000, int(_SHUFFLE_BYTES / max(record_bytes, 1))))
-    return max(1, min(size, records)) if records is not None else size
+class Shuffle(NamedTuple):
+    seed: int | None
+    buffer: int  # records to shuffle among
+    chunk: int  # records that a file's thread hands over at once
+
+    @classmethod
+    def sized(cls, seed: int | None, record_bytes: float, buffer: int | None = None) -> "Shuffle":
+        check_range("shuffle_buffer", buffer, 1)
+        fit = int(_SHUFFLE_BYTES / max(record_bytes, 1))
+        return cls(
+            seed, buffer or max(16, min(100_000, fit)), max(1, min(16, (buffer or fit) // 400))
+        )
 
 
-def read_segments(segments: Sequence[Segment], shuffle: int | None, seed: int | None) -> Any:
-    """`shuffle` is the size of the shuffle buffer, or None to keep the order."""
+def read_segments(segments: Sequence[Segment], shuffle: Shuffle | None) -> Any:
     if not segments:
         return tf.data.Dataset.from_tensor_slices(tf.constant([], tf.string))
     remote = {bool(paths.scheme(segment.file.path)) for segment in segments}
@@ -68,9 +74,12 @@ def read_segments(segments: Sequence[Segment], shuffle: int | None, seed: int | 
     order = tf.data.Dataset.range(len(segments))
     if shuffle is None:
         return order.flat_map(read)
+    # Reading and checking records is most of the work, so the open files do it in parallel.
     width = min(_OPEN_FILES, len(segments))
-    records = order.shuffle(len(segments), seed).interleave(read, width, block_length=1)
-    return records.shuffle(shuffle, seed)
+    chunks = order.shuffle(len(segments), shuffle.seed).interleave(
+        lambda index: read(index).batch(shuffle.chunk), width, num_parallel_calls=width
+    )
+    return chunks.unbatch().shuffle(shuffle.buffer, shuffle.seed)
 
 
 def _local_reader(segments: Sequence[Segment]) -> Any:

@@ -105,8 +105,8 @@ def first_text(path: str, encoding: str | None) -> TextFile:
     name = printable(paths.shown(path))
     store = store_for(path)
     if store.info(path) is None:
-        cause = "is a folder, not a file" if store.is_folder(path) else "does not exist"
-        raise UsageError(f"{name} {cause}.")
+        state = "is a folder, not a file" if store.is_folder(path) else "does not exist"
+        raise UsageError(f"{name} {state}.")
     head = store.read(path, 4096)
     found = next((kind for mark, kind in _MARKS if head.startswith(mark)), None)
     if found is None and encoding is None and 4 * head.count(0) > len(head):

@@ -21,7 +21,11 @@ from beam_pipeline.storage.base import FileInfo, NewFile, failure, retrying, too
 
 T = TypeVar("T")
 
-_CONNECTIONS = 128
+_S3_CONFIG = {
+    "max_pool_connections": 128,
+    "retries": {"max_attempts": 0},
+    "signature_version": "s3v4",
+}
 _BLOCK = 8 << 20  # of a streamed read, and the most that is fetched before an image's size is known
 _UPLOAD_BLOCK = 32 << 20
 
@@ -31,8 +35,7 @@ def _connect(scheme: str) -> Any:
         if scheme == "s3":
             from s3fs import S3FileSystem
 
-            config = {"max_pool_connections": _CONNECTIONS, "retries": {"max_attempts": 0}}
-            s3 = S3FileSystem(use_listings_cache=False, config_kwargs=config)
+            s3 = S3FileSystem(use_listings_cache=False, config_kwargs=_S3_CONFIG)
             s3.retries = 1  # `retrying` does it, so that a dead store is reported in seconds
             return s3
         from gcsfs.core import GCSFileSystem
@@ -132,6 +135,11 @@ class RemoteStore:
 
     def __init__(self, scheme: str) -> None:
         self._system = _connect(scheme)
+        self._shortcut = None
+        if scheme == "s3":
+            from beam_pipeline.storage.signed_reads import SignedReads
+
+            self._shortcut = SignedReads(self._system)
 
     def info(self, path: str) -> FileInfo | None:
         try:
@@ -209,7 +217,7 @@ class RemoteStore:
         return _attempt("read", path, read)
 
     def read_image(self, path: str) -> tuple[bytes, int]:
-        data = self.read(path, _BLOCK)
+        data = (self._shortcut and self._shortcut.read(path, _BLOCK)) or self.read(path, _BLOCK)
         if len(data) == _BLOCK:
             if (info := self.info(path)) and info.size > limits.MAX_IMAGE_BYTES:
                 raise too_large(info.size)

@@ -57,7 +57,8 @@ def test_beams_setup_file_option_can_use_setup_py(offline, checkout, tmp_path, m
     options = PipelineOptions(["--setup_file", str(checkout / "setup.py")])
     staged = Stager.extract_staging_tuple_iter(Stager.create_job_resources(options, str(tmp_path)))
     (archive,) = [path for path, name, _ in staged if name == "workflow.tar.gz"]
-    names = {name.partition("/")[2] for name in tarfile.open(archive).getnames()}
+    with tarfile.open(archive) as tar:
+        names = {name.partition("/")[2] for name in tar.getnames()}
     assert {"README.md", "setup.py", "beam_pipeline/job/graph.py"} <= names
 
 

@@ -44,7 +44,8 @@ def test_core_needs_only_the_standard_library():
         ("main(['--help'])", "tensorflow apache_beam cv2 numpy rich"),
         (
             "from beam_pipeline import reader as r\n"
-            "assert list(r.load(OUT)) and list(r.load_records(OUT)) and list(r.load_images(IMAGES))",
+            "assert list(r.load(OUT)) and list(r.load_records(OUT))\n"
+            "assert list(r.load_images(IMAGES))",
             "apache_beam cv2",
         ),
     ],

@@ -201,7 +201,7 @@ def reference(path):
 
 
 def test_public_samples_match_pillow(samples):
-    """Raw pixels and lossless encodings within 1 of 255; a JPEG encoded anew within 3 on average."""
+    """Raw and PNG output within 1 of 255; a JPEG encoded anew within 3 on average."""
     paths = [path for path in (samples / "images").rglob("*.*") if path.name != "testorig12.jpg"]
     assert len(paths) > 200
     for path in paths:

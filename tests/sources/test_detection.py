@@ -46,7 +46,8 @@ def test_coco_keeps_its_category_ids(tmp_path):
 
 
 def test_a_box_tables_rows_need_not_be_adjacent(tmp_path):
-    rows = "a.jpg,36,24,dog,1,2,3,4\nb.jpg,36,24,cat,0,0,5,5\nc.jpg,36,24,,,,,\na.jpg,36,24,cat,5,6,7,8"
+    rows = "a.jpg,36,24,dog,1,2,3,4\nb.jpg,36,24,cat,0,0,5,5\nc.jpg,36,24,,,,,\n"
+    rows += "a.jpg,36,24,cat,5,6,7,8"
     assert boxes_of(read(tmp_path, HEADER + rows)) == {
         "a.jpg": [(1, 2, 3, 4, "dog"), (5, 6, 7, 8, "cat")],
         "b.jpg": [(0, 0, 5, 5, "cat")],

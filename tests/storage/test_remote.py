@@ -91,19 +91,19 @@ def test_a_live_marker_refuses_a_second_job(remote, faces):
 
 
 @contextmanager
-def failing_proxy(fails):
-    """The environment for reaching the S3 server through a proxy that answers 503 if `fails`."""
+def failing_proxy(fails, status=503):
+    """The environment for reaching the S3 server through a proxy that errs where `fails`."""
     upstream = urlsplit(os.environ["AWS_ENDPOINT_URL"]).netloc
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            status, headers, body = 503, [("Content-Length", "0")], b""
+            code, headers, body = status, [("Content-Length", "0")], b""
             if not fails(self.command, self.path):
                 connection = http.client.HTTPConnection(upstream)
                 connection.request(self.command, self.path, headers=dict(self.headers))
                 answer = connection.getresponse()
-                status, headers, body = answer.status, answer.getheaders(), answer.read()
-            self.send_response_only(status)
+                code, headers, body = answer.status, answer.getheaders(), answer.read()
+            self.send_response_only(code)
             for header in headers:
                 self.send_header(*header)
             self.end_headers()
@@ -126,6 +126,19 @@ def test_a_failing_store_is_retried_and_is_never_a_bad_image(s3, faces, tmp_path
     asked = set()
     with failing_proxy(lambda *request: request not in asked and not asked.add(request)) as env:
         assert "Wrote 60 records" in cli(*command, env=env).stdout
+
+
+def test_a_store_that_refuses_signed_urls_is_read_the_usual_way(s3, faces, tmp_path):
+    upload(faces.parent / "img_align_celeba", f"{s3}/strict")
+    signed = []
+
+    def refuses(_, path):
+        signed.append("X-Amz-Signature" in path)
+        return signed[-1]
+
+    with failing_proxy(refuses, status=403) as env:
+        cli("convert", faces, tmp_path, "--images", f"{s3}/strict", env=env)
+    assert 0 < sum(signed) < 60
 
 
 def test_a_missing_bucket(s3, faces):
