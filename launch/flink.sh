@@ -31,7 +31,7 @@ fi
 [ -z "$jar" ] || common+=(--flink_job_server_jar "$jar")
 
 if [[ $* == *--flink_master* ]]; then
-  exec img2tfrecord convert "${common[@]}" "$@"
+  exec img2tfrecord convert "${@:1:2}" "${common[@]}" "${@:3}"
 fi
 refuse_detach "$@"
 
@@ -81,6 +81,6 @@ wait_for_port "$rest"
 serve taskmanager "$home/bin/taskmanager.sh" start-foreground
 serve pool python "$root/launch/worker_pool.py" "$pool"
 wait_for_port "$pool"
-img2tfrecord convert "${common[@]}" --flink_master "127.0.0.1:$rest" --parallelism "$slots" \
-  --sdk_worker_parallelism "$slots" --environment_type EXTERNAL \
-  --environment_config "127.0.0.1:$pool" "$@"
+img2tfrecord convert "${@:1:2}" "${common[@]}" --flink_master "127.0.0.1:$rest" \
+  --parallelism "$slots" --sdk_worker_parallelism "$slots" --environment_type EXTERNAL \
+  --environment_config "127.0.0.1:$pool" "${@:3}"

@@ -39,6 +39,12 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _comes_before_output(rest: list[str], words: list[str], arguments: argparse.Namespace) -> bool:
+    """There the value of an option that we do not know is taken for SOURCE or OUTPUT."""
+    flag = next((word for word in rest if word.startswith("-") and "=" not in word), None)
+    return flag is not None and arguments.output not in words[: words.index(flag)]
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     verbose = "--verbose" in words
@@ -47,6 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments, rest = build_parser().parse_known_args(words)
         if rest and arguments.command != "convert":
             raise UsageError(f"`{arguments.command}` does not take {rest[0]}.")
+        if _comes_before_output(rest, words, arguments):
+            raise UsageError(f"Put SOURCE and OUTPUT first, before {rest[0]}.")
         arguments.beam_flags = rest
         set_up_logging(verbose, getattr(arguments, "quiet", False))
         status: int = arguments.run(arguments)

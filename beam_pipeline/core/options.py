@@ -35,9 +35,9 @@ def check_choice(option: str, value: str | None, choices: Sequence[str]) -> None
 def check_range(option: str, value: int | None, low: int, high: int | None = None) -> None:
     if value is None:
         return
-    if not hasattr(value, "__index__") or value < low or (high is not None and value > high):
+    if not isinstance(value, int) or value < low or (high is not None and value > high):
         bounds = f"from {low}" + (" up" if high is None else f" to {high}")
-        raise UsageError(f"{option} is {quoted(value)}, but must be a whole number {bounds}.")
+        raise UsageError(f"{option} is {quoted(repr(value))}, but must be a whole number {bounds}.")
 
 
 def _check_names(option: str, names: Sequence[str] | None) -> None:

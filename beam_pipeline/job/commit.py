@@ -24,7 +24,7 @@ def commit(job: Job) -> None:
     _check_rejections(job, total(receipts))
     manifest, files = describe(job.spec, receipts)
     old = find_manifest(work.output)
-    refuse_foreign_files(work, all_files(manifest), old, JobError)
+    owned = owned_files(work, all_files(manifest), old, JobError)
     moves = {}
     for number, (name, content) in enumerate(files.items()):
         moves[name] = f"{job.token}-{number}"
@@ -34,7 +34,7 @@ def commit(job: Job) -> None:
             moves[receipt.shard] = receipt.file
             if job.spec.options.index:
                 moves[names.index_name(receipt.shard)] = f"{receipt.file}.idx"
-    stale = sorted(set(all_files(old) if old else ()) - set(all_files(manifest)))
+    stale = sorted(owned - set(all_files(manifest)))
     journal = {"moves": moves, "stale": stale, "manifest": dump_manifest(manifest).decode()}
     store.sync_folder(work.path("data"))
     store.write(work.path(JOURNAL), json.dumps(journal).encode())
@@ -80,9 +80,14 @@ def _has_index(files: Iterable[str]) -> bool:
     return any(name.startswith(f"{names.INDEX_FOLDER}/") for name in files)
 
 
-def refuse_foreign_files(
-    work: Workspace, wanted: Iterable[str], old: Manifest | None, error: type[Error]
-) -> None:
+def owned_files(
+    work: Workspace, wanted: list[str], old: Manifest | None, error: type[Error]
+) -> set[str]:
+    """The files of the dataset that is there. Raises `error` if another has a `wanted` name."""
+    owned = set(all_files(old) if old else ())
+    if old is None and (shards := [receipt.shard for receipt in work.committed_receipts()]):
+        # The manifest was lost, but the receipts show that a dataset of ours is here.
+        owned = {*shards, *(name for name in wanted if ".tfrecord" not in name)}
     folders, files = work.store.children(work.output)
     present = {*folders, *files}
     if names.INDEX_FOLDER in folders:
@@ -91,11 +96,12 @@ def refuse_foreign_files(
     needed = set(wanted)
     if names.INDEX_FOLDER in files and _has_index(needed):
         needed.add(names.INDEX_FOLDER)
-    if foreign := sorted(needed & present - set(all_files(old) if old else ())):
+    if foreign := sorted(needed & present - owned):
         raise error(
             f"{printable(paths.shown(work.output))} has {listed(foreign, 3)}, which img2tfrecord "
             "did not write and never replaces. Move them away, or choose another OUTPUT."
         )
+    return owned
 
 
 def _checked_receipts(job: Job) -> list[Receipt]:

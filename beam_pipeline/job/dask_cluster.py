@@ -3,25 +3,24 @@
 from pathlib import Path
 from typing import Any
 
-from apache_beam.runners.dask.dask_runner import DaskOptions
-
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import extra_hint
 
 _CONNECTION = ("address", "scheduler_file", "timeout")
 
 
+def _dask_options(options: Any) -> Any:
+    from apache_beam.runners.dask.dask_runner import DaskOptions  # needs the `dask` extra
+
+    return options.view_as(DaskOptions)
+
+
 def check_options(options: Any) -> None:
-    dask = options.view_as(DaskOptions)
+    dask = _dask_options(options)
     if not (dask.address or dask.scheduler_file):
         raise UsageError(
             "DaskRunner needs --dask_client_address or --dask_scheduler_file. "
             "launch/dask.sh starts a cluster on this machine."
         )
-    try:
-        import distributed  # noqa: F401
-    except ImportError:
-        raise UsageError(f"DaskRunner needs {extra_hint('dask')}") from None
     if not dask.npartitions:
         dask.partition_size = 1  # Dask holds a partition's records in memory
 
@@ -60,7 +59,7 @@ def install(wheel: Path, options: Any) -> None:
             importlib.invalidate_caches()
             vars(importlib.import_module("beam_pipeline"))["wheel_digest"] = digest
 
-    dask = options.view_as(DaskOptions)
+    dask = _dask_options(options)
     with Client(**{key: getattr(dask, key) for key in _CONNECTION if getattr(dask, key)}) as client:
         client.register_plugin(InstallPlugin(install_here, restart_workers=False), "img2tfrecord")
 

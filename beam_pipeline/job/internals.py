@@ -44,7 +44,6 @@ def replace_sink(write_to_tfrecord: Any, sink: Any) -> None:
 def unknown_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
     """The flags that Beam does not know, and all that it does. Raises ArgumentError."""
     from apache_beam.options.pipeline_options import PipelineOptions, _BeamArgumentParser
-    from apache_beam.runners.dask import dask_runner  # noqa: F401  registers Dask's options
 
     parser = _BeamArgumentParser(allow_abbrev=False, exit_on_error=False, add_help=False)
     parser.conflict_handler = parser._optionals.conflict_handler = "resolve"

@@ -165,7 +165,7 @@ def _announce(work: Workspace, spec: JobSpec, kept: set[str]) -> None:
 
 
 def _finished_manifest(job: Job) -> Manifest:
-    manifest, receipts = find_manifest(job.work.output), resume.committed_receipts(job.work)
+    manifest, receipts = find_manifest(job.work.output), job.work.committed_receipts()
     if not manifest or [r.recipe for r in receipts] != [s.recipe for s in job.spec.shards]:
         raise JobError("The job ended without writing its manifest.")
     if mended := [f"{name} ({flaw})" for r in receipts for name, flaw in r.tally.mended]:

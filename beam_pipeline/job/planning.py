@@ -25,6 +25,8 @@ from beam_pipeline.sources.listing import Listing, read_listing
 from beam_pipeline.sources.roots import spread
 
 _SAMPLED_IMAGES = 16
+# A source of the caller's own may give NumPy's numbers and arrays.
+_BLOCK_JSON = json.JSONEncoder(separators=(",", ":"), default=lambda value: value.tolist())
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def make_plan(config: Config, output: str) -> Plan:
         parts = _cut(split, rows, config.shards, sizes)
         for index, part in enumerate(parts):
             name = shard_name(split, index, len(parts), config.shards.compression)
-            row_lists[name] = json.dumps(listing.block(part), separators=(",", ":")).encode()
+            row_lists[name] = _BLOCK_JSON.encode(listing.block(part)).encode()
             recipe = digest.copy()
             recipe.update(row_lists[name])
             shards.append(PlannedShard(name, split, len(part), recipe.hexdigest()[:32]))

@@ -1,7 +1,9 @@
 """Finds which shards in an output folder still fit the plan, and clears the way for the rest."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, UsageError
@@ -9,7 +11,8 @@ from beam_pipeline.core.manifest import Manifest, Shard, all_shards, dump_manife
 from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.core.options import Config
 from beam_pipeline.core.parallel import ordered_map, usable_cores
-from beam_pipeline.job.commit import refuse_foreign_files
+from beam_pipeline.core.rows import Entry
+from beam_pipeline.job.commit import owned_files
 from beam_pipeline.job.encoder import fetch
 from beam_pipeline.job.planning import Plan
 from beam_pipeline.job.receipts import Receipt, content_value, fingerprint
@@ -36,10 +39,10 @@ def survey(work: Workspace, plan: Plan, config: Config) -> Survey:
         raise UsageError(
             f"{error} It is left as it is: move it, or choose another OUTPUT."
         ) from None
-    refuse_foreign_files(work, file_names(plan.spec), old, UsageError)
+    owned_files(work, file_names(plan.spec), old, UsageError)
     checker = _Checker(work, plan, config.repair)
-    committed = committed_receipts(work) if old else []
-    if old and not config.overwrite:
+    committed = work.committed_receipts()
+    if (old or committed) and not config.overwrite:
         _refuse_other_dataset(work, plan, old, committed, checker)
     unfinished = [receipt for receipt in work.receipts("done") if receipt.file]
     kept = checker.usable(unfinished)
@@ -48,16 +51,10 @@ def survey(work: Workspace, plan: Plan, config: Config) -> Survey:
             f"{counted(stale, 'shard')} of the stopped run will be made again, since the "
             "settings, labels or images have changed."
         )
-    listed = set(all_shards(old)) if old else set()
+    listed = set(all_shards(old) if old else map(_shard, committed))
     in_place = checker.usable([r for r in committed if r.shard not in kept and _shard(r) in listed])
     finished = len(in_place) == len(plan.spec.shards) and _same_files(work, plan, in_place)
     return Survey(in_place | kept, finished)
-
-
-def committed_receipts(work: Workspace) -> list[Receipt]:
-    path = work.final(names.RECEIPTS)
-    lines = work.store.read(path).splitlines() if work.store.info(path) else []
-    return [receipt for line in lines if (receipt := Receipt.parse(line))]
 
 
 def prepare(work: Workspace, plan: Plan, kept: dict[str, Receipt]) -> None:
@@ -84,7 +81,7 @@ class _Checker:
     def __init__(self, work: Workspace, plan: Plan, read_shards: bool) -> None:
         self._work, self._plan, self._read_shards = work, plan, read_shards
         self._stamps = Stamps()
-        self._current: dict[tuple[str, int], Receipt | None] = {}
+        self._stamps_of, self._contents_of = cache(self._read_stamps), cache(self._read_contents)
 
     def usable(self, receipts: list[Receipt]) -> dict[str, Receipt]:
         current = list(filter(None, map(self.current, receipts)))
@@ -96,27 +93,30 @@ class _Checker:
         planned = self._plan.spec.by_name.get(receipt.shard)
         if planned is None or planned.recipe != receipt.recipe:
             return None
-        key = (receipt.shard, id(receipt))
-        if key not in self._current:
-            self._current[key] = self._with_same_images(receipt)
-        return self._current[key]
-
-    def _with_same_images(self, receipt: Receipt) -> Receipt | None:
-        block = json.loads(self._plan.row_lists[receipt.shard])
-        entries = list(self._plan.spec.catalog.entries(block, ""))
-        stamps = contents = 0
-        for entry in entries:
-            if not entry.problem:
-                stamps = fingerprint(stamps, entry.id, self._stamps.of(entry.path))
-        if stamps == receipt.tally.stamps:
-            return receipt
+        stamps = self._stamps_of(receipt.shard)
         # A file that was only copied or touched has another stamp, so its bytes decide.
-        threads = STORE_THREADS if paths.scheme(entries[0].path) else 1
-        for entry, image in ordered_map(fetch, entries, threads):
-            contents = fingerprint(contents, entry.id, content_value(image))
-        if contents != receipt.tally.contents:
+        if (
+            stamps != receipt.tally.stamps
+            and self._contents_of(receipt.shard) != receipt.tally.contents
+        ):
             return None
         return replace(receipt, tally=replace(receipt.tally, stamps=stamps))
+
+    def _entries(self, shard: str) -> Iterator[Entry]:
+        return self._plan.spec.catalog.entries(json.loads(self._plan.row_lists[shard]), "")
+
+    def _read_stamps(self, shard: str) -> int:
+        total = 0
+        for entry in self._entries(shard):
+            if not entry.problem:
+                total = fingerprint(total, entry.id, self._stamps.of(entry.path))
+        return total
+
+    def _read_contents(self, shard: str) -> int:
+        total, threads = 0, STORE_THREADS if paths.scheme(self._plan.first_image) else 1
+        for entry, image in ordered_map(fetch, self._entries(shard), threads):
+            total = fingerprint(total, entry.id, content_value(image))
+        return total
 
     def _is_intact(self, receipt: Receipt) -> bool:
         work, store = self._work, self._work.store
@@ -139,15 +139,16 @@ def _shard(receipt: Receipt) -> Shard:
 
 
 def _refuse_other_dataset(
-    work: Workspace, plan: Plan, old: Manifest, committed: list[Receipt], checker: _Checker
+    work: Workspace, plan: Plan, old: Manifest | None, committed: list[Receipt], checker: _Checker
 ) -> None:
     settings = settings_of(plan.spec.record, plan.spec.options)
     recipes = [(shard.name, shard.recipe) for shard in plan.spec.shards]
-    if changed := [name for name, value in settings.items() if old.settings.get(name) != value]:
-        values = (old.settings.get(changed[0]), settings[changed[0]])
+    before = old.settings if old else settings
+    if changed := [name for name, value in settings.items() if before.get(name) != value]:
+        values = (before.get(changed[0]), settings[changed[0]])
         was, now = ("not set" if value is None else value for value in values)
         cause = f"with other settings ({changed[0].replace('_', '-')} was {was}, and is now {now})"
-    elif len(committed) != len(all_shards(old)):
+    elif old and len(committed) != len(all_shards(old)):
         cause = f"whose {names.RECEIPTS} is missing or damaged"
     elif [(receipt.shard, receipt.recipe) for receipt in committed] != recipes:
         cause = "made from other rows or labels"

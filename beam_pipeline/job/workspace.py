@@ -59,6 +59,12 @@ class Workspace:
         path = self.path("done", receipt.shard) if whole else self.path("runs", part)
         self.store.write(f"{path}.json", receipt.dump())
 
+    def committed_receipts(self) -> list[Receipt]:
+        path = self.final(names.RECEIPTS)
+        lines = self.store.read(path).splitlines() if self.store.info(path) else []
+        receipts = filter(None, map(Receipt.parse, lines))
+        return [receipt for receipt in receipts if names.is_inside(receipt.shard)]
+
     def receipts(self, folder: str, prefix: str = "") -> list[Receipt]:
         files = [n for n in self.files(folder) if n.startswith(prefix) and n.endswith(".json")]
         texts = ordered_map(self.store.read, [self.path(folder, n) for n in files], STORE_THREADS)

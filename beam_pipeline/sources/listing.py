@@ -125,7 +125,7 @@ def _read_rows(source: Source, info: SourceInfo) -> Listing:
             label = _checked_label(row, info, shared)
         if split not in splits:
             splits[split] = split_name(str(split), f"Row {number}")
-        listing.filenames.append(filename)
+        listing.filenames.append(str(filename))
         listing.labels.append(label if info.label_type else None)
         listing.splits.append(splits[split])
         if folder:

@@ -28,7 +28,11 @@ def finished_manifest(folder: str, foreign_ok: bool = False) -> Manifest | None:
         if not foreign_ok:
             raise
         manifest = None
-    if manifest is None and store_for(folder).is_folder(paths.join(folder, names.WORK)):
+    store = store_for(folder)
+    if manifest is None and (
+        store.is_folder(paths.join(folder, names.WORK))
+        or (not foreign_ok and store.info(paths.join(folder, names.RECEIPTS)))
+    ):
         raise DatasetError(
             f"{paths.shown(folder)} is unfinished: its conversion is still running or was stopped. "
             "Run the same `img2tfrecord convert` command again to finish it."
@@ -74,6 +78,7 @@ def find_files(patterns: PathLike | Sequence[PathLike]) -> list[str]:
         else:
             matches = _glob(path)
         if not matches:
+            finished_manifest(path if store.is_folder(path) else paths.parent(path), True)
             raise DatasetError(f"No file matches {paths.shown(path)}.")
         found += matches
     return found

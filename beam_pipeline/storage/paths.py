@@ -7,8 +7,6 @@ import re
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 
-SCHEMES = ("gs", "s3")
-
 
 def scheme(path: str) -> str:
     """`gs` or `s3`, or "" for a local path."""

@@ -18,6 +18,7 @@ from tests.support.making import COMMAND, cli, many_faces
         ("--height tall", "--height"),
         ("--split a=rest --partition x", "not both"),
         ("--layout one-hot --encoding jpeg", "cannot go with --encoding jpeg"),
+        ("--runner Elsewhere", "is unknown"),
         ("--detach", "needs a cluster"),
         ("--runner DataflowRunner", "Dataflow needs --project"),
         ("--runner DataflowRunner --project p --region r --temp_location gs://b/t", "local path"),
@@ -37,6 +38,11 @@ def test_wrong_usage_is_one_message_and_writes_nothing(faces, tmp_path, options,
 )
 def test_help(command):
     assert cli(*command, "--help").stdout.startswith("usage: img2tfrecord")
+
+
+def test_a_beam_options_value_is_not_taken_for_the_source(faces, tmp_path):
+    done = cli("convert", "--runner", "DirectRunner", faces, tmp_path, status=2)
+    assert "Put SOURCE and OUTPUT first" in done.stderr
 
 
 def test_direct_runner_means_the_local_default_and_quiet_is_quiet(faces, tmp_path):

@@ -87,7 +87,7 @@ def test_unfinished_work_is_not_a_dataset(config):
     stop_before_commit(config)
     assert not list(config.output.glob("*.tfrecord"))
     for read in (reader.info, reader.load, reader.load_records):
-        with pytest.raises(DatasetError, match=r"unfinished|No file matches"):
+        with pytest.raises(DatasetError, match="unfinished"):
             read(config.output)
     for tool in (["inspect"], ["verify"], ["preview", "--out", config.output / "x.png"]):
         assert "unfinished" in cli(*tool, config.output, status=1).stderr
@@ -171,6 +171,18 @@ def test_the_switch_can_stop_at_every_step(config, monkeypatch):
         convert(other)
         assert contents(config.output) == expected
     assert states == {"old", "unfinished", "new"}
+
+
+def test_a_lost_manifest_is_written_again(config):
+    convert(config)
+    sound, before = contents(config.output), inodes(config.output)
+    (config.output / "manifest.json").unlink()
+    with pytest.raises(DatasetError, match="unfinished"):
+        reader.info(config.output)
+    with pytest.raises(UsageError, match="--overwrite"):
+        convert(replace(config, shards=ShardOptions()))
+    convert(config)
+    assert (contents(config.output), inodes(config.output)) == (sound, before)
 
 
 def test_damaged_shards_are_rebuilt_and_the_others_left_alone(config):
