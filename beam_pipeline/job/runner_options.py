@@ -52,10 +52,8 @@ def find_target(given: Any, own_flags: Sequence[str] = ()) -> Target:
         try:
             create_runner(runner)
         except ValueError:
-            known = "DirectRunner, DataflowRunner, FlinkRunner, DaskRunner and PortableRunner"
-            raise UsageError(
-                f"--runner {quoted(runner)} is unknown. The usual ones are {known}."
-            ) from None
+            known = "DirectRunner, DataflowRunner, FlinkRunner, DaskRunner or PortableRunner"
+            raise UsageError(f"--runner {quoted(runner)} is unknown. Try {known}.") from None
         except ImportError as error:
             needs = extra_hint("gcp") if name == "dataflow" else f"more packages: {error}"
             raise UsageError(f"{runner} needs {needs}") from None

@@ -21,7 +21,7 @@ LABEL_NAMES = (
 )
 _SPLIT_NAMES = ("split", "partition", "subset", "usage")
 _WEAK_SPLIT_NAMES = ("set", "dataset", "phase", "stage", "mode", "type", "fold")
-_SPLIT_VALUES = ("train", "training", "val", "valid", "validation", "test", "testing", "dev")
+SPLIT_VALUES = ("train", "training", "val", "valid", "validation", "test", "testing", "dev")
 _REMARKS = re.compile(r"(note|remark|comment)s?|url")
 _BOOKKEEPING = re.compile(r"|id|index|idx|no|row|unnamed[0-9]*")
 
@@ -89,7 +89,7 @@ class Columns:
         found = self.named(*_SPLIT_NAMES) + [
             i
             for i in self.named(*_WEAK_SPLIT_NAMES) + weak
-            if self.values(i) and all(value.lower() in _SPLIT_VALUES for value in self.values(i))
+            if self.values(i) and all(value.lower() in SPLIT_VALUES for value in self.values(i))
         ]
         return next((i for i in found if i not in taken), None)
 

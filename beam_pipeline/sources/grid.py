@@ -15,9 +15,9 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, log, quoted
 from beam_pipeline.core.names import PICTURE_EXTENSIONS, looks_like_image
-from beam_pipeline.sources.columns import IMAGE_NAMES, LABEL_NAMES, fold
+from beam_pipeline.sources.columns import IMAGE_NAMES, LABEL_NAMES, SPLIT_VALUES, fold
 from beam_pipeline.sources.text import TextFile
-from beam_pipeline.sources.values import is_number
+from beam_pipeline.sources.values import is_number, path_text
 
 Cells = tuple[int, list[str]]  # a line's number and its cells
 
@@ -196,6 +196,10 @@ def _list_width(lines: list[str]) -> int:
     matches = [match for line in lines if (match := _PATH_THEN_VALUES.fullmatch(line))]
     if matches:
         tails = [(match[2] or "").split() for match in matches]
+        if all(len(tail) == 2 and tail[1].lower() in SPLIT_VALUES for tail in tails) and (
+            len({tail[1] for tail in tails}) > 1
+        ):
+            return 3
         widths = [1 + (len(t) if any(map(is_number, t[:1])) else min(len(t), 1)) for t in tails]
     else:
         rows = [line.split() for line in lines]
@@ -222,7 +226,7 @@ def _split_list_line(line: str, width: int) -> list[str]:
 
 def _first_row(head: list[Cells], header_names: set[str]) -> int:
     """The index of the first row of data, below any title, count and header."""
-    rows = [cells for _, cells in head]
+    rows = [[path_text(cell) for cell in cells] for _, cells in head]
     named = next((i for i, cells in enumerate(rows) if any(map(looks_like_image, cells))), None)
     for i in reversed(range(30 if named is None else named)):
         if i < len(rows) and header_names.intersection(map(fold, rows[i])):
@@ -232,7 +236,7 @@ def _first_row(head: list[Cells], header_names: set[str]) -> int:
         if len(cells) != width or (i == 0 and width > 1 and _is_count(cells)):
             continue
         is_label = any(cells[-1] == other[-1] for other in rows[i + 1 :])
-        is_file = re.search(r"[0-9]$|[/\\]", cells[0]) is not None and not _is_count(cells)
+        is_file = re.search(r"[0-9]$|/|\w\.\w{2,4}$", cells[0]) is not None and not _is_count(cells)
         if fold(cells[-1]) not in LABEL_NAMES and (is_label or is_file):
             return i
         if named is None and is_number(cells[-1]):
@@ -260,7 +264,8 @@ def _header(
         )
     if len(names) == width and (has_file_column or width <= 2):
         return names
-    if len(names) == width - 1 and not has_file_column and (width > 2 or delimiter is None):
+    lacks_file_column = len(names) == width - 1 and fold(names[0]) not in IMAGE_NAMES
+    if lacks_file_column and (width > 2 or delimiter is None):
         return ["", *names]  # as in CelebA's lists
     if width > 2 and len(names) > 1:
         raise file.error(

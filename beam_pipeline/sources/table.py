@@ -81,7 +81,11 @@ class TableSource:
             return rest
         named = [i for i in columns.named(*LABEL_NAMES) if i in rest]
         wants_class = options.label_type == "class" or bool(options.classes)
-        if not wants_class and all(map(self._holds_flags, rest)) and not named:
+        if (
+            not wants_class
+            and all(map(self._holds_flags, rest))
+            and (not named or self._grid.count)
+        ):
             return rest
         if len(named) == 1 and options.label_type != "attributes":
             return named
@@ -104,13 +108,16 @@ class TableSource:
             return None
         if options.attributes or len(self._labels) > 1:
             cells = [cell for i in self._labels for cell in self._columns.values(i)]
-            flags = sum(flag(cell) is not None for cell in cells)
-            # One slip in an attribute list is an error, and does not make it a list of numbers.
-            slips = len(cells) - flags
-            return "attributes" if slips <= max(1, flags // 20) and flags > slips else "number"
+            slips = [cell for cell in cells if flag(cell) is None]
+            flags = len(cells) - len(slips)
+            # A few slips in an attribute list are errors, and do not make it a list of numbers.
+            has_fractions = any(is_number(cell) and integer(cell) is None for cell in slips)
+            few = max(1, flags // (20 if has_fractions else 3))
+            return "attributes" if len(slips) <= few and flags > len(slips) else "number"
         values = self._all_values()
         is_named = self._grid.header and fold(self._names[0]) not in LABEL_NAMES
-        if is_named and {integer(value) for value in values} <= {1, -1}:
+        flag_values = {1, -1, 0} if self._grid.count else {1, -1}  # a count line is CelebA's mark
+        if is_named and {integer(value) for value in values} <= flag_values:
             return "attributes"
         numbers = [value for value in values if is_number(value)]
         fractions = any(integer(value) is None for value in numbers)
@@ -154,7 +161,11 @@ class TableSource:
                     continue
                 where = f"{quoted(grid.names[column])} is {quoted(cell)}"
                 if (value := flag(cell)) is None:
-                    raise grid.file.error(line, f"{where}, but an attribute is 1, or else 0 or -1.")
+                    raise grid.file.error(
+                        line,
+                        f"{where}, but an attribute is 1, or else 0 or -1. "
+                        "For other numbers, give --label-type number.",
+                    )
                 if value != 1 and absent and value != absent[0]:
                     raise grid.file.error(
                         line,

@@ -89,6 +89,9 @@ def test_files_as_people_save_them(folder, kind, form):
         ("{} 1\n{} 0\n{} 1", {"classes": ["no", "yes"]}, ["yes", "no", "yes"]),
         ("{} 1\n{} -1\n{} 1", {"classes": ["-1", "1"]}, ["1", "-1", "1"]),
         ("f,a,b\n{},x,p\n{},y,q\n{},z,r", {"label_column": "B"}, ["p", "q", "r"]),
+        ("3\nProfile Label\n{} -1 1\n{} 1 -1\n{} 1 1", {}, ["01", "10", "11"]),
+        ("3\nBald\n{} 0\n{} 1\n{} 1", {"layout": "one-hot"}, ["0", "1", "1"]),
+        ('"{}" 1\n"{}" 0\n"{}" 0', {}, ["1", "0", "0"]),
         ("{}\n{}\n{}", {}, [None] * 3),
         ("filename\n{}\n{}\n{}", {}, [None] * 3),
     ],
@@ -115,6 +118,8 @@ def test_integers_keep_their_values_and_names_are_sorted(folder):
 def test_split_column(folder):
     path = file_in(folder, "file,label,Split\n{},x,TRAIN\n{},y,val\n{},x,2")
     assert [row[2] for row in rows_of(path)] == ["train", "validation", "test"]
+    path = file_in(folder, "{} cat train\n{} dog test")
+    assert [row[1:] for row in rows_of(path)] == [("cat", "train"), ("dog", "test")]
 
 
 @pytest.mark.parametrize(
