@@ -14,7 +14,6 @@ from beam_pipeline.storage import paths
 _COMPRESSIONS = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}
 _SHUFFLE_BYTES = 256 << 20
 _OPEN_FILES = 8
-_READ_BUFFER = 256 << 10
 
 
 class Segment(NamedTuple):
@@ -89,7 +88,7 @@ def _local_reader(segments: Sequence[Segment]) -> Any:
 
     def read(index: Any) -> Any:
         file, compression = tf.gather(files, index), tf.gather(compressions, index)
-        records = tf.data.TFRecordDataset(file, compression, _READ_BUFFER)
+        records = tf.data.TFRecordDataset(file, compression)
         if all(bound == (0, -1) for bound in bounds):
             return records
         bound = tf.constant(bounds, tf.int64)[index]
