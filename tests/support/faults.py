@@ -78,7 +78,7 @@ def kill_one(job, chance):
 
 
 if __name__ == "__main__":
-    kills, seed = (*map(int, sys.argv[1:]), *(60, 0)[len(sys.argv) - 1 :])
+    kills, seed = (*map(int, sys.argv[1:]), *(40, 0)[len(sys.argv) - 1 :])
     with tempfile.TemporaryDirectory() as scratch:
         for case, count in sorted(fault_run(Path(scratch), kills, seed).items()):
             print(count, *case, sep="\t")
