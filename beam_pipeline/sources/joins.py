@@ -3,11 +3,12 @@
 import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import counted, listed, quoted
+from beam_pipeline.core.messages import counted, listed, printable, quoted
 from beam_pipeline.core.names import looks_like_image, partition_name
 from beam_pipeline.core.options import LabelOptions, PathLike
 from beam_pipeline.core.rows import Annotations, Box, Row, Source, SourceInfo
@@ -27,7 +28,7 @@ class _Lookup:
     def __init__(self, grid: Grid, read: Callable[[int, list[str]], Any]) -> None:
         self.name = paths.basename(grid.file.path)
         self._values: dict[str, Any] = {}
-        self._by_stem: dict[str, Any] | None = None
+        self._users: dict[str, str] = {}  # the image that each listed name was taken for
         count = 0
         for count, (line, cells) in enumerate(grid.rows(), 1):  # noqa: B007
             value = read(line, cells)
@@ -37,12 +38,32 @@ class _Lookup:
 
     def get(self, filename: str) -> Any:
         """By the whole name; else without the extension; else by the name's last part."""
-        if (value := self._values.get(filename)) is not None:
-            return value
-        if self._by_stem is None:
-            self._by_stem = {_stem(name): value for name, value in self._values.items()}
+        name = filename if filename in self._values else self._stand_in(filename)
+        if name is None:
+            return None
+        if (other := self._users.setdefault(name, filename)) != filename:
+            raise UsageError(
+                f"{printable(self.name)} lists {quoted(name)}, which could be {quoted(other)} or "
+                f"{quoted(filename)}. List each image by its whole name."
+            )
+        return self._values[name]
+
+    def _stand_in(self, filename: str) -> str | None:
         stem = _stem(filename)
-        return self._by_stem.get(stem, self._by_stem.get(posixpath.basename(stem)))
+        names = self._by_stem.get(stem) or self._by_stem.get(posixpath.basename(stem), ())
+        if len(names) > 1:
+            raise UsageError(
+                f"{printable(self.name)} has no row for {quoted(filename)}, which could be any of "
+                f"{listed(names)}. List each image by its whole name."
+            )
+        return names[0] if names else None
+
+    @cached_property
+    def _by_stem(self) -> dict[str, tuple[str, ...]]:
+        by_stem: dict[str, tuple[str, ...]] = {}
+        for name in self._values:
+            by_stem[_stem(name)] = (*by_stem.get(_stem(name), ()), name)
+        return by_stem
 
 
 def _stem(name: str) -> str:

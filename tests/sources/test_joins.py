@@ -1,0 +1,36 @@
+import pytest
+
+from beam_pipeline import UsageError
+from tests.support.making import listing_of, write_images
+
+
+def identities(folder, names, text):
+    write_images(folder / "images", names)
+    (folder / "ids.txt").write_text(text)
+    listing = listing_of(folder / "images", identity=folder / "ids.txt")
+    return [listing.annotations[i].identity for i in range(len(listing))]
+
+
+@pytest.mark.parametrize(
+    ("names", "text"),
+    [
+        (["cat/1.jpg", "dog/1.jpg"], "dog/1.jpg 8\ncat/1.jpg 7\n"),
+        (["a.jpg", "a.png"], "a.png 8\na.jpg 7\n"),
+        (["cat/1.jpg", "dog/2.jpg"], "1.png 7\n2.jpg 8\n"),
+    ],
+)
+def test_each_image_gets_its_own_row(tmp_path, names, text):
+    assert identities(tmp_path, names, text) == [7, 8]
+
+
+@pytest.mark.parametrize(
+    ("names", "text", "message"),
+    [
+        (["cat/1.jpg", "dog/1.jpg"], "1.jpg 7\n", "could be 'cat/1.jpg' or 'dog/1.jpg'"),
+        (["a.jpg", "a.png"], "a.jpg 7\n", "could be 'a.jpg' or 'a.png'"),
+        (["a.jpg"], "a.png 7\na.bmp 8\n", "could be any of a.png, a.bmp"),
+    ],
+)
+def test_a_name_that_fits_twice_is_refused(tmp_path, names, text, message):
+    with pytest.raises(UsageError, match=message):
+        identities(tmp_path, names, text)
