@@ -46,15 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"Drawing {_FACES:,} faces in {folder}")
     labels, out = str(faces.write_dataset(folder, _FACES)), str(folder / "out")
     convert = ["convert", labels, out, "--attributes", ",".join(faces.VISIBLE)]
-    convert += [
-        "--height",
-        "128",
-        "--width",
-        "96",
-        "--split",
-        "train=1000,test=rest",
-        "--overwrite",
-    ]
+    convert += "--height 128 --width 96 --split train=1000,test=rest --overwrite".split()
     for command in (convert, ["verify", out, "--decode"], ["preview", out, "--out", f"{out}.png"]):
         print(f"\n$ img2tfrecord {shlex.join(command)}", flush=True)
         flags = ["--verbose"] if arguments.verbose else []

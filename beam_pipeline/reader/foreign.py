@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from beam_pipeline.core.errors import DatasetError, UsageError
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.messages import listed, log, quoted, suggestion
+from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.parsing import Parser
@@ -53,8 +53,6 @@ def load_records(
     inference, count, record_bytes = _scan(files)
     if features is None:
         specs = inference.features()
-        for key in sorted(inference.seen.keys() - specs.keys()) if inference.all_examples else ():
-            log.warning(f"The feature {quoted(key)} is left out: its type differs between records.")
     else:
         specs = {key: _fit(key, text, inference) for key, text in features.items()}
     order = stream.Shuffle.sized(seed, record_bytes) if shuffle else None
@@ -79,9 +77,8 @@ def _scan(files: list[RecordFile]) -> tuple[Inference, int | None, float]:
         for record in file.records():
             inference.add(record)
             total += len(record)
-            if max(inference.records / _SCANNED_RECORDS, total / _SCANNED_BYTES) > share / len(
-                chosen
-            ):
+            spent = max(inference.records / _SCANNED_RECORDS, total / _SCANNED_BYTES)
+            if spent > share / len(chosen):
                 complete = False
                 break
     return inference, inference.records if complete else None, total / max(inference.records, 1)

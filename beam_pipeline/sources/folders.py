@@ -14,8 +14,10 @@ from beam_pipeline.storage import paths, store_for
 
 _SPLIT = re.compile(r"(.*[_ -])?(train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval)([_ -]?set|\d+)?")
 _PLAIN_SPLIT = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?")
-_LABEL_FILES = (".csv", ".tsv", ".txt", ".json", ".xml")
-_NEVER_IMAGES = (*_LABEL_FILES, ".md", ".py", ".yaml", ".tfrecord", ".gz", ".zip", ".idx", ".jsonl")
+_NEVER_IMAGES = (
+    *(".csv", ".tsv", ".txt", ".json", ".jsonl", ".xml", ".yaml", ".md", ".py"),
+    *(".tfrecord", ".idx", ".gz", ".zip"),
+)
 
 
 class FolderSource:

@@ -6,6 +6,7 @@ from typing import Any
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
+from beam_pipeline.core.messages import log, quoted
 from beam_pipeline.images.formats import image_format
 from beam_pipeline.images.pillow import header_shape
 from beam_pipeline.records.example import parse_example
@@ -73,8 +74,13 @@ class Inference:
 
     def features(self) -> dict[str, FeatureSpec]:
         """Without those that TensorFlow cannot parse, since their type differs between records."""
-        usable = {key: seen for key, seen in self.seen.items() if len(seen.kinds) <= 1}
-        return {key: self._spec(usable[key]) for key in sorted(usable) if self.all_examples}
+        specs = {}
+        for key, seen in sorted(self.seen.items()) if self.all_examples else ():
+            if len(seen.kinds) <= 1:
+                specs[key] = self._spec(seen)
+            else:
+                log.warning(f"The feature {quoted(key)} is left out: its type varies.")
+        return specs
 
     def _spec(self, seen: Seen) -> FeatureSpec:
         dtype = _DTYPES[next(iter(seen.kinds), "bytes")]

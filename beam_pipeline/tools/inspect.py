@@ -101,8 +101,6 @@ def _of_files(patterns: Sequence[str]) -> Report:
         lines += ["Features:", *feature_lines(features)]
     else:
         lines.append("The records are not tf.train.Example, so they load as plain bytes.")
-    for key in sorted(inference.seen.keys() - features.keys()) if inference.all_examples else ():
-        log.warning(f"The feature {key} is left out: its type differs between records.")
     for key, counts in balance.items():
         lines += _balance(f"Values of {printable(key)}", {"count": counts})
     data = {

@@ -62,9 +62,7 @@ def _check_shard(dataset: Dataset, shard: Shard, decode: bool) -> int:
     if (info := store.info(file.path)) is None:
         raise DatasetError(f"{shard.file} is missing.")
     sizes, checksum = _read(file, shard.file, manifest, decode)
-    if (info.size, checksum) != (shard.num_bytes, shard.checksum) or len(
-        sizes
-    ) != shard.num_records:
+    if Shard(shard.file, len(sizes), info.size, checksum) != shard:
         others = {(other.num_bytes, other.checksum): other.file for other in all_shards(manifest)}
         if (other := others.get((info.size, checksum), shard.file)) != shard.file:
             raise DatasetError(f"{shard.file} holds the records of {other}.")

@@ -115,3 +115,15 @@ def test_read_image(tmp_path):
     assert [reader.read_image(tmp_path / "gray", n).shape[2] for n in (0, 1, 3)] == [1, 1, 3]
     with pytest.raises(DatasetError, match="cut: the JPEG's data ends early"):
         reader.read_image(tmp_path / "cut")
+
+
+def test_a_feature_whose_type_varies_is_left_out_with_a_warning(tmp_path, warnings):
+    first, second = tf.train.Example(), tf.train.Example()
+    first.features.feature["score"].int64_list.value.append(1)
+    second.features.feature["score"].float_list.value.append(0.5)
+    with tf.io.TFRecordWriter(str(tmp_path / "a.tfrecord")) as writer:
+        for number, example in enumerate((first, second)):
+            example.features.feature["id"].int64_list.value.append(number)
+            writer.write(example.SerializeToString())
+    assert list(reader.load_records(tmp_path).as_numpy_iterator()) == [{"id": 0}, {"id": 1}]
+    assert warnings == ["The feature 'score' is left out: its type varies."]
