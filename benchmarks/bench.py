@@ -2,10 +2,9 @@
 
 import hashlib
 import shutil
-import statistics
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from beam_pipeline.records.example import parse_example
@@ -53,7 +52,7 @@ class Bench:
     def in_turn(
         self, commands: dict[str, list[object]], data: Path, agree: bool = False
     ) -> dict[str, Run]:
-        """The median time and the highest peak of each command, run in turns."""
+        """The median run of each command with its highest peak, run in turns."""
         runs: dict[str, list[Run]] = {name: [] for name in commands}
         digests = {}
         for turn in range(self.repeats):
@@ -65,14 +64,12 @@ class Bench:
                     digests[name] = digest(self.out)
         if len(set(digests.values())) > 1:
             raise SystemExit(f"The records differ: {digests}")
-        return {
-            name: Run(
-                statistics.median(run.seconds for run in each),
-                max(run.megabytes for run in each),
-                each[-1].output,
-            )
-            for name, each in runs.items()
-        }
+        return {name: _median(each) for name, each in runs.items()}
+
+
+def _median(runs: list[Run]) -> Run:
+    middle = sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+    return replace(middle, megabytes=max(run.megabytes for run in runs))
 
 
 def warm(data: Path) -> None:

@@ -14,6 +14,7 @@ import psutil
 
 @dataclass(frozen=True)
 class Run:
+    started: float  # by time.monotonic, which all processes share
     seconds: float
     megabytes: float  # the peak of the summed RSS, so shared pages count once for each process
     output: str
@@ -31,13 +32,13 @@ def measure(command: Sequence[object]) -> Run:
                 peak = max(peak, sum(member.memory_info().rss for member in family))
 
     with tempfile.TemporaryFile("w+") as log:
-        started = time.perf_counter()
+        started = time.monotonic()
         process = psutil.Popen([*map(str, command)], stdout=subprocess.PIPE, stderr=log, text=True)
         threading.Thread(target=watch, args=(process,), daemon=True).start()
         output = process.communicate()[0]
-        seconds = time.perf_counter() - started
+        seconds = time.monotonic() - started
         ended.set()
         if process.returncode:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read()[-3000:]}")
-    return Run(seconds, peak / 1e6, output)
+    return Run(started, seconds, peak / 1e6, output)

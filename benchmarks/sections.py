@@ -128,10 +128,9 @@ def scaling(bench: Bench) -> Iterator[Row]:
     ratio = one.seconds / two.seconds
     result = f"{two.seconds:.1f} s against {one.seconds:.1f} s: {ratio:.2f}× as fast"
     yield "Two workers, against one", result, "1.7×", ratio >= 1.7
-    for title, text in zip(
-        ("before the first", "after the last"), two.output.split()[-2:], strict=True
-    ):
-        share = f"{float(text):.2f} s, {float(text) / two.seconds:.1%}"
+    first, last = (float(text) - two.started for text in two.output.split()[-2:])
+    for title, seconds in (("before the first", first), ("after the last", two.seconds - last)):
+        share = f"{seconds:.2f} s, {seconds / two.seconds:.1%}"
         yield f"Time {title} image, with two", share, "", None
 
 
