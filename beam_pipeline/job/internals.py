@@ -98,6 +98,16 @@ def listen_on_loopback_only() -> None:
     _server._Server.add_insecure_port = add_loopback_port
 
 
+def stop_timed_flushes() -> None:
+    """Beam's local runner flushes its streams from a timer, with no lock against their writers.
+
+    What is written during such a flush is lost or garbled. A full or closed stream still flushes.
+    """
+    from apache_beam.runners.portability.fn_api_runner import worker_handlers
+
+    worker_handlers.DATA_BUFFER_TIME_LIMIT_MS = 0
+
+
 def local_runner(worker_pipes: Sequence[int]) -> Any:
     """Beam's FnApiRunner. Over each pipe, it tells a `serve_worker` where to connect."""
     from apache_beam.runners.portability.fn_api_runner import fn_runner, worker_handlers
@@ -106,6 +116,7 @@ def local_runner(worker_pipes: Sequence[int]) -> Any:
     if not worker_pipes:
         return fn_runner.FnApiRunner()
     listen_on_loopback_only()
+    stop_timed_flushes()
     waiting = list(worker_pipes)
 
     class ForkedEnvironment(environments.Environment):

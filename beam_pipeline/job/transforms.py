@@ -13,6 +13,7 @@ from beam_pipeline.core.options import ImageOptions, LabelOptions, PathLike, che
 from beam_pipeline.core.record_format import record_format
 from beam_pipeline.core.rows import Entry, Schema, Source
 from beam_pipeline.job.encoder import Encoder, fetch
+from beam_pipeline.job.internals import stop_timed_flushes
 from beam_pipeline.job.metrics import count_rows
 from beam_pipeline.sources.detect import Context
 from beam_pipeline.sources.listing import read_listing
@@ -39,6 +40,7 @@ class ReadLabels(beam.PTransform):
         self._source = paths.absolute(source) if isinstance(source, str | os.PathLike) else source
 
     def expand(self, begin: Any) -> Any:
+        stop_timed_flushes()
         return (
             begin
             | beam.Create([0], reshuffle=False)

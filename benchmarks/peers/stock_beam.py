@@ -6,7 +6,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-from beam_pipeline.job.internals import listen_on_loopback_only
+from beam_pipeline.job.internals import listen_on_loopback_only, stop_timed_flushes
 from benchmarks.peers.common import Row, Task, example, task
 
 
@@ -18,6 +18,7 @@ def encode(row: Row, job: Task) -> bytes:
 
 if __name__ == "__main__":
     listen_on_loopback_only()
+    stop_timed_flushes()  # or it loses a few records in each run
     job = task()
     options = PipelineOptions(
         [], direct_num_workers=os.cpu_count(), direct_running_mode="multi_threading"

@@ -1,8 +1,12 @@
 """The graph does not rely on fusion, on bundle boundaries, or on steps running once."""
 
+import time
+
 import apache_beam as beam
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import worker_handlers
+from apache_beam.runners.worker.data_plane import SizeBasedBufferingClosableOutputStream as Stream
 
 from beam_pipeline.job import (
     Config,
@@ -12,6 +16,7 @@ from beam_pipeline.job import (
     ShardOptions,
     convert,
     graph,
+    internals,
     shards,
 )
 from beam_pipeline.job.sink import WriteShards
@@ -99,3 +104,23 @@ def test_the_public_transforms_give_the_same_records(tmp_path):
     for counter in counters:
         totals[counter.key.metric.name] += counter.result
     assert list(totals.values()) == [4, 3, 1]
+
+
+def test_beams_worker_threads_lose_no_record(faces, tmp_path, monkeypatch):
+    internals.listen_on_loopback_only()
+    # A loss is rare, unless Beam's timed flushes are made frequent and slow.
+    clear = Stream._clear
+    monkeypatch.setattr(Stream, "_clear", lambda stream: (time.sleep(0.02), clear(stream)))
+    monkeypatch.setattr(worker_handlers, "DATA_BUFFER_TIME_LIMIT_MS", 50)
+    options = PipelineOptions([], direct_num_workers=2, direct_running_mode="multi_threading")
+    with beam.Pipeline("FnApiRunner", options) as pipeline:
+        _ = (
+            pipeline
+            | ReadLabels(faces)
+            | beam.FlatMap(lambda row: [row._replace(id=row.id + 1000 * k) for k in range(50)])
+            | EncodeExamples(ImageOptions(height=4, width=4, encoding="raw"))
+            | beam.io.WriteToTFRecord(
+                str(tmp_path / "own"), num_shards=3, file_name_suffix=".tfrecord"
+            )
+        )
+    assert len({record["id"][0] for record in examples(tmp_path)}) == 50 * 60
