@@ -1,6 +1,7 @@
 """Prints the table of docs/performance.md, and draws its chart."""
 
 import argparse
+import compileall
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,11 @@ parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--folder", type=Path, default=Path(".cache/benchmarks"), help="needs 10 GB")
 arguments = parser.parse_args()
 
+for package in (
+    "beam_pipeline",
+    "benchmarks",
+):  # as pip does, whatever PYTHONDONTWRITEBYTECODE says
+    compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
 bench = Bench(arguments.folder.absolute(), arguments.repeats)
 print("| Measure | Result | Target | Met |\n|---|---|---|---|", flush=True)
 for name in arguments.only:
