@@ -14,10 +14,8 @@ parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--folder", type=Path, default=Path(".cache/benchmarks"), help="needs 10 GB")
 arguments = parser.parse_args()
 
-for package in (
-    "beam_pipeline",
-    "benchmarks",
-):  # as pip does, whatever PYTHONDONTWRITEBYTECODE says
+# pip compiles what it installs. PYTHONDONTWRITEBYTECODE would make a checkout do so in each run.
+for package in ("beam_pipeline", "benchmarks"):
     compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
 bench = Bench(arguments.folder.absolute(), arguments.repeats)
 print("| Measure | Result | Target | Met |\n|---|---|---|---|", flush=True)

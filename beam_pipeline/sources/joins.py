@@ -50,7 +50,7 @@ class _Lookup:
 
     def _stand_in(self, filename: str) -> str | None:
         stem = _stem(filename)
-        names = self._by_stem.get(stem) or self._by_stem.get(posixpath.basename(stem), ())
+        names = self._by_stem.get(stem) or self._by_stem.get(posixpath.basename(stem), [])
         if len(names) > 1:
             raise UsageError(
                 f"{printable(self.name)} has no row for {quoted(filename)}, which could be any of "
@@ -59,10 +59,10 @@ class _Lookup:
         return names[0] if names else None
 
     @cached_property
-    def _by_stem(self) -> dict[str, tuple[str, ...]]:
-        by_stem: dict[str, tuple[str, ...]] = {}
+    def _by_stem(self) -> dict[str, list[str]]:
+        by_stem: dict[str, list[str]] = {}
         for name in self._values:
-            by_stem[_stem(name)] = (*by_stem.get(_stem(name), ()), name)
+            by_stem.setdefault(_stem(name), []).append(name)
         return by_stem
 
 
