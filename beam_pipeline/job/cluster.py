@@ -80,9 +80,13 @@ class ClusterRunner:
                 cause = printable(" ".join(str(error).split())[:600]) or type(error).__name__
                 raise JobError(f"The job could not be submitted: {cause.rstrip('.')}.") from error
         self.is_alive = True
-        log.info(f"Submitted {self._describe(result)}")
-        if not self._detach:
-            self._wait(job, result, on_rows)
+        try:
+            log.info(f"Submitted {self._describe(result)}")
+            if not self._detach:
+                self._wait(job, result, on_rows)
+        except KeyboardInterrupt:
+            self._cancel(result)
+            raise
 
     def _submit(self, job: Job, wheel: Path) -> Any:
         options = self._options
@@ -134,16 +138,12 @@ class ClusterRunner:
         waiter = threading.Thread(target=wait, daemon=True)
         waiter.start()
         waiting = {name for lane in job.spec.lanes for name in lane}
-        try:
-            while waiter.is_alive():
-                waiter.join(5 if job.work.store.remote else 0.5)
-                with suppress(JobError):
-                    finished = waiting & job.work.done()
-                    waiting -= finished
-                    on_rows(sum(job.spec.by_name[name].rows for name in finished))
-        except KeyboardInterrupt:
-            self._cancel(result)
-            raise
+        while waiter.is_alive():
+            waiter.join(5 if job.work.store.remote else 0.5)
+            with suppress(JobError):
+                finished = waiting & job.work.done()
+                waiting -= finished
+                on_rows(sum(job.spec.by_name[name].rows for name in finished))
         self.is_alive = False
         if failures:
             log.debug(failures[0])
