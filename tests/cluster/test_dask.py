@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.environments import can_import, pinned
-from tests.support.making import ROOT, cli, contents, free_port, start, wait_for
+from tests.support.making import ROOT, cli, contents, finished_shards, free_port, start, wait_for
 from tests.support.services import service
 
 
@@ -43,8 +43,9 @@ def workers_of(nanny):
 def test_the_same_dataset_also_when_a_worker_is_killed(job, cluster, tmp_path):
     flags, nanny = cluster
     launcher = start(*job.command(tmp_path, *flags))
-    wait_for(lambda: len(list(tmp_path.glob(".work/done/*.json"))) > 3 or launcher.poll(), 300)
+    wait_for(lambda: finished_shards(tmp_path) > 3, 300, launcher)
     workers_of(nanny)[0].kill()
+    assert not (tmp_path / "manifest.json").exists()
     assert launcher.wait(300) == 0, launcher.stderr.read()
     assert contents(tmp_path) == job.expected
 

@@ -100,7 +100,7 @@ def test_ctrl_c_cancels_the_job(dataflow, gs, faces):
     flags, requests = dataflow
     places = [faces, f"{gs}/cancel/out", "--temp_location", f"{gs}/cancel/tmp"]
     launcher = start("convert", *places, "--runner", "DataflowRunner", *flags)
-    wait_for(lambda: any("/messages" in path for _, path, _ in requests) or launcher.poll())
+    wait_for(lambda: any("/messages" in path for _, path, _ in requests), job=launcher)
     launcher.send_signal(signal.SIGINT)
     assert launcher.wait(60) == 130
     assert any(method == "PUT" for method, _, _ in requests)

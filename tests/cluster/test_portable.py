@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.environments import can_import, pinned
-from tests.support.making import ROOT, cli, contents, free_port, start, wait_for
+from tests.support.making import ROOT, cli, contents, finished_shards, free_port, start, wait_for
 from tests.support.services import service
 
 JOB_SERVICE = """
@@ -60,21 +60,35 @@ def cluster(boot, offline, tmp_path):
 def test_a_detached_job_writes_the_same_dataset(job, cluster, tmp_path):
     flags, pool = cluster
     out = tmp_path / "out"
+    pool.suspend()  # without workers the job cannot end before we have looked
     assert "Submitted job" in cli(*job.command(out, *flags, "--detach")).stderr
     assert "Another job" in cli(*job.command(out), status=1).stderr
+    pool.resume()
     wait_for(lambda: len(pool.children()) == 2)
     wait_for(lambda: not (out / ".work").exists(), 300)
     assert contents(out) == job.expected
 
 
-def test_a_job_whose_worker_is_killed_is_cancelled_and_resumed(job, cluster, tmp_path):
+def test_a_job_whose_worker_is_killed_fails_and_is_resumed(job, cluster, tmp_path):
     flags, pool = cluster
     out = tmp_path / "out"
     launcher = start(*job.command(out, *flags))
-    wait_for(lambda: len(list(out.glob(".work/done/*.json"))) > 2, 300)
+    wait_for(lambda: finished_shards(out) > 2, 300, launcher)
     pool.children()[0].kill()
-    wait_for(lambda: len(list(out.glob(".work/done/*.json"))) > 8)
-    launcher.send_signal(signal.SIGINT)  # this job service neither notices nor replaces a worker
-    assert launcher.wait(30) == 130
+    _, errors = launcher.communicate(timeout=300)  # this job service does not retry
+    assert launcher.returncode == 1 and "Finished shards are kept" in errors, errors
+    assert "Traceback" not in errors and not (out / "manifest.json").exists()
     assert "Keeping" in cli(*job.command(out, *flags)).stderr
     assert contents(out) == job.expected
+
+
+def test_ctrl_c_cancels_the_job_and_frees_the_folder(job, cluster, tmp_path):
+    flags, pool = cluster
+    pool.suspend()
+    launcher = start(*job.command(tmp_path / "out", *flags))
+    assert any(line.startswith("Submitted job") for line in launcher.stderr)
+    marker = tmp_path / "out/.work/running.json"
+    assert marker.exists()
+    launcher.send_signal(signal.SIGINT)
+    assert launcher.wait(60) == 130
+    assert not marker.exists()  # it stays unless the runner confirms

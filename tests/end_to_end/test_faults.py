@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from tests.support.faults import fault_run
-from tests.support.making import cli, contents, many_faces, start, wait_for
+from tests.support.making import cli, contents, finished_shards, many_faces, start, wait_for
 from tests.support.services import is_running
 
 OPTIONS = ["--num-shards", "20", "--workers", "2", "--height", "32", "--width", "32"]
@@ -24,7 +24,7 @@ def source(faces, tmp_path_factory):
 def running(source, tmp_path):
     """A job that has finished a shard, and its runner and two workers."""
     job = start("convert", source, tmp_path, *OPTIONS)
-    wait_for(lambda: list(tmp_path.glob(".work/done/*.json")))
+    wait_for(lambda: finished_shards(tmp_path), job=job)
     yield job, psutil.Process(job.pid).children(recursive=True)
     job.kill()
     job.communicate()

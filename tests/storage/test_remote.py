@@ -76,7 +76,7 @@ def test_a_killed_job_resumes_on_a_store(remote, tmp_path):
     upload(tmp_path / "in", f"{remote}/in")
     command = ["convert", f"{remote}/in", f"{remote}/out", "--num-shards", "30"]
     job = start(*command)
-    wait_for(lambda: store_for(remote).children(f"{remote}/out/.work/done")[1])
+    wait_for(lambda: store_for(remote).children(f"{remote}/out/.work/done")[1], job=job)
     job.kill()
     job.wait()
     assert "Keeping" in cli(*command).stderr

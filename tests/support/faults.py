@@ -28,7 +28,7 @@ def fault_run(folder, kills, seed):
     cli("convert", source, folder / "old", *OLD)
     began = time.monotonic()
     job = start("convert", source, folder / "new", *NEW)
-    wait_for((folder / "new/.work").exists)
+    wait_for((folder / "new/.work").exists, job=job)
     planned = time.monotonic() - began
     assert job.wait() == 0
     seconds = time.monotonic() - began

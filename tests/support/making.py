@@ -124,9 +124,15 @@ def examples(folder, pattern="*.tfrecord*"):
     return found
 
 
-def wait_for(condition, seconds=120):
+def finished_shards(out):
+    return len(list(out.glob(".work/done/*.json")))
+
+
+def wait_for(condition, seconds=120, job=None):
+    """With a `job` from `start`, fails with its messages as soon as it has ended."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
+        assert job is None or job.poll() is None, f"the job ended first: {job.stderr.read()}"
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
     return value
