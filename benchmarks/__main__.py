@@ -18,13 +18,8 @@ arguments = parser.parse_args()
 for package in ("beam_pipeline", "benchmarks"):
     compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
 bench = Bench(arguments.folder.absolute(), arguments.repeats)
-print("| Measure | Result | Target | Met |\n|---|---|---|---|", flush=True)
+print("| Measure | Result |\n|---|---|", flush=True)
 for name in arguments.only:
-    for *cells, met in SECTIONS[name](bench):
-        print(
-            "|",
-            " | ".join([*cells, {True: "yes", False: "**no**", None: ""}[met]]),
-            "|",
-            flush=True,
-        )
+    for title, result in SECTIONS[name](bench):
+        print(f"| {title} | {result} |", flush=True)
 shutil.rmtree(bench.out, ignore_errors=True)

@@ -75,6 +75,21 @@ def photos(root: Path, count: int, width: int, height: int, distinct: int) -> Pa
     return _once(root / f"photos-{width}x{height}-{count}", paint)
 
 
+def skewed(root: Path) -> Path:
+    """Split folders, of which train has faces and test has photos of 6 million pixels."""
+
+    def link(folder: Path) -> None:
+        for split, source in (
+            ("train", celeba(root, 900)),
+            ("test", photos(root, 900, 3000, 2000, 3)),
+        ):
+            (folder / "images" / split).mkdir(exist_ok=True)
+            for path in (source / "images").iterdir():
+                os.link(path, folder / "images" / split / path.name)
+
+    return _once(root / "skewed", link) / "images"
+
+
 def coco(root: Path) -> Path:
     """An instances file the size of COCO's train2017: 118,000 images and 860,000 polygons."""
 

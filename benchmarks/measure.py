@@ -18,11 +18,13 @@ class Run:
     seconds: float
     megabytes: float  # the peak of the summed RSS, so shared pages count once for each process
     output: str
+    thread_seconds: list[float]  # the CPU time of each thread of each process, when last seen
 
 
 def measure(command: Sequence[object]) -> Run:
     os.sync()  # no run pays for the writes of the one before
     peak, ended = 0, threading.Event()
+    threads: dict[int, float] = {}
 
     def watch(root: psutil.Process) -> None:
         nonlocal peak
@@ -30,6 +32,8 @@ def measure(command: Sequence[object]) -> Run:
             with suppress(psutil.Error):
                 family = [root, *root.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
+                for member in family:
+                    threads.update({t.id: t.user_time + t.system_time for t in member.threads()})
 
     with tempfile.TemporaryFile("w+") as log:
         started = time.monotonic()
@@ -41,4 +45,4 @@ def measure(command: Sequence[object]) -> Run:
         if process.returncode:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read()[-3000:]}")
-    return Run(started, seconds, peak / 1e6, output)
+    return Run(started, seconds, peak / 1e6, output, list(threads.values()))

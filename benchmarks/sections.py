@@ -1,4 +1,4 @@
-"""The measurements. Each yields rows of: what, the result, the target, and whether it is met."""
+"""The measurements. Each yields rows of what was measured, and the result."""
 
 import os
 import socket
@@ -17,16 +17,15 @@ from benchmarks.bench import OURS, PRODUCT, Bench, Work, examples, warm
 from benchmarks.chart import draw
 from benchmarks.measure import Run, measure
 
-Row = tuple[str, str, str, bool | None]
+Row = tuple[str, str]
 REFERENCE = ("--split", "train=200000,test=rest", "--workers", 2)
-# Each peer's title, its images, and how many times as fast as it we mean to be.
 PEERS = {
-    "limit": ("The limit: bare pixels on every core", 202_599, 1 / 1.25),
-    "pool": ("A process pool with TFRecordWriter", 202_599, 1.2),
-    "loop": ("A plain loop with TFRecordWriter", 202_599, 1.8),
-    "tutorial": ("The tutorial loop: load all, then write", 202_599, 2.3),
-    "tfds_builder": ("A TFDS builder", 40_000, 3.0),
-    "stock_beam": ("Stock Beam, num_shards=20", 40_000, 4.5),
+    "limit": "The limit: bare pixels on every core",
+    "pool": "A process pool with TFRecordWriter",
+    "loop": "A plain loop with TFRecordWriter",
+    "tutorial": "The tutorial loop: load all, then write",
+    "tfds_builder": "A TFDS builder",
+    "stock_beam": "Stock Beam, num_shards=20",
 }
 
 
@@ -38,23 +37,32 @@ def _faces(bench: Bench, count: int, height: int = 128, width: int = 96) -> Work
     return Work(data.celeba(bench.folder, count), height, width, 10_000)
 
 
+def _against(bench: Bench, count: int, ways: list[str], *options: object) -> Iterator[Row]:
+    work = _faces(bench, count)
+    commands = {way: work.command(way, bench.out, *options) for way in (OURS, *ways)}
+    runs = bench.in_turn(commands, work.data, agree=True)
+    yield f"**{OURS}, {count:,} faces**", _cost(runs[OURS])
+    for way in ways:
+        ratio = runs[way].seconds / runs[OURS].seconds
+        yield PEERS[way], f"{_cost(runs[way])}: we are {ratio:.2f}× as fast"
+    named = {PEERS.get(way, way): run for way, run in runs.items()}
+    draw(f"{count:,} faces", named, bench.folder / f"faces-{count}.png")
+
+
+def reference(bench: Bench) -> Iterator[Row]:
+    return _against(bench, 202_599, ["limit", "pool"], *REFERENCE)
+
+
 def peers(bench: Bench) -> Iterator[Row]:
-    panels = {}
-    for count, options, most in ((202_599, REFERENCE, 600), (40_000, (), None)):
-        work = _faces(bench, count)
-        ways = [way for way, (_, images, _) in PEERS.items() if images == count]
-        commands = {way: work.command(way, bench.out, *options) for way in (OURS, *ways)}
-        runs = bench.in_turn(commands, work.data, agree=True)
-        ours = runs[OURS]
-        target = (f"under {most} MB", ours.megabytes < most) if most else ("", None)
-        yield f"**{OURS}, {count:,} faces**", _cost(ours), *target
-        for way in ways:
-            title, _, wanted = PEERS[way]
-            ratio = runs[way].seconds / ours.seconds
-            result = f"{_cost(runs[way])}: we are {ratio:.2f}× as fast"
-            yield title, result, f"{wanted:.2g}×", ratio >= wanted
-        panels[f"{count:,} faces"] = {PEERS.get(way, [way])[0]: run for way, run in runs.items()}
-    draw(panels, bench.folder / "chart.png")
+    return _against(bench, 40_000, ["loop", "tutorial", "tfds_builder", "stock_beam"])
+
+
+def skew(bench: Bench) -> Iterator[Row]:
+    options = ("--height", 224, "--width", 224, "--workers", 2)
+    run = bench.once([*PRODUCT, "convert", data.skewed(bench.folder), bench.out, *options])
+    first, second = sorted(run.thread_seconds, reverse=True)[:2]
+    title = "900 small train images and 900 large test images, on two cores"
+    yield title, f"{run.seconds:.1f} s; the two busiest threads work {first:.1f} and {second:.1f} s"
 
 
 def photos(bench: Bench) -> Iterator[Row]:
@@ -73,14 +81,9 @@ def photos(bench: Bench) -> Iterator[Row]:
         quality[way] = statistics.mean(scores)
     ratio = runs["pool"].seconds / runs[OURS].seconds
     times = f"{runs[OURS].seconds:.1f} s against {runs['pool'].seconds:.1f} s: {ratio:.2f}× as fast"
-    yield "4,000 photos to 224×224, against the pool", times, "1.6×", ratio >= 1.6
+    yield "4,000 photos to 224×224, against the pool", times
     closeness = f"{quality[OURS]:.1f} dB against the pool's {quality['pool']:.1f} dB"
-    yield (
-        "Their PSNR to a full decode with area resize",
-        closeness,
-        "higher",
-        quality[OURS] > quality["pool"],
-    )
+    yield "Their PSNR to a full decode with area resize", closeness
 
 
 def reading(bench: Bench) -> Iterator[Row]:
@@ -96,8 +99,8 @@ def reading(bench: Bench) -> Iterator[Row]:
         raise SystemExit(f"The batches differ: {sums}")
     ours, usual, framing = map(statistics.median, rates.values())
     result = f"{ours:,.0f} records a second against {usual:,.0f}: {ours / usual:.2f}× as fast"
-    yield "`reader.load`, against the usual pipeline", result, "2×", ours / usual >= 2
-    yield "TensorFlow's framing alone, unshuffled", f"{framing:,.0f} records a second", "", None
+    yield "`reader.load`, against the usual pipeline", result
+    yield "TensorFlow's framing alone, unshuffled", f"{framing:,.0f} records a second"
 
 
 def memory(bench: Bench) -> Iterator[Row]:
@@ -107,8 +110,8 @@ def memory(bench: Bench) -> Iterator[Row]:
         warm(work.data)
         runs.append(bench.once(work.command(OURS, bench.out, "--workers", 2)))
     growth = runs[1].seconds / runs[0].seconds
-    yield "2,025,990 faces to 16×12", _cost(runs[1]), "under 1 GB", runs[1].megabytes < 1000
-    yield "Their time over that of a tenth of them", f"{growth:.1f}×", "at most 10×", growth <= 10
+    yield "2,025,990 faces to 16×12", _cost(runs[1])
+    yield "Their time over that of a tenth of them", f"{growth:.1f}×"
     convert = [*PRODUCT, "convert", "--workers", 2]
     large = data.photos(bench.folder, 200, 6000, 4000, 3) / "images"
     for title, source, options in (
@@ -117,7 +120,7 @@ def memory(bench: Bench) -> Iterator[Row]:
         ("The same, passed through", large, ""),
     ):
         run = bench.once([*convert, source, bench.out, *options.split()])
-        yield title, _cost(run), "under 1 GB", run.megabytes < 1000
+        yield title, _cost(run)
 
 
 def scaling(bench: Bench) -> Iterator[Row]:
@@ -127,26 +130,26 @@ def scaling(bench: Bench) -> Iterator[Row]:
     one, two = bench.in_turn(commands, work.data).values()
     ratio = one.seconds / two.seconds
     result = f"{two.seconds:.1f} s against {one.seconds:.1f} s: {ratio:.2f}× as fast"
-    yield "Two workers, against one", result, "1.7×", ratio >= 1.7
+    yield "Two workers, against one", result
     first, last = (float(text) - two.started for text in two.output.split()[-2:])
     for title, seconds in (("before the first", first), ("after the last", two.seconds - last)):
         share = f"{seconds:.2f} s, {seconds / two.seconds:.1%}"
-        yield f"Time {title} image, with two", share, "", None
+        yield f"Time {title} image, with two", share
 
 
 def start(bench: Bench) -> Iterator[Row]:
     work = _faces(bench, 100)
     commands = {"help": [*PRODUCT, "convert", "--help"], "100": work.command(OURS, bench.out)}
     helped, small = (run.seconds for run in bench.in_turn(commands, work.data).values())
-    yield "`--help`", f"{helped:.2f} s", "under 0.3 s", helped < 0.3
-    yield "100 images", f"{small:.1f} s", "under 3 s", small < 3
+    yield "`--help`", f"{helped:.2f} s"
+    yield "100 images", f"{small:.1f} s"
 
 
 def coco(bench: Bench) -> Iterator[Row]:
     path = data.coco(bench.folder) / "instances.json"
     run = bench.once([*PRODUCT, "convert", path, bench.out, "--dry-run"])
     title = f"`--dry-run` of a COCO file of {path.stat().st_size / 1e6:.0f} MB"
-    yield title, _cost(run), "under 1 GB", run.megabytes < 1000
+    yield title, _cost(run)
 
 
 def latency(bench: Bench) -> Iterator[Row]:
@@ -167,9 +170,12 @@ def latency(bench: Bench) -> Iterator[Row]:
                 options = ("--images", f"{scheme}://bucket/images", "--workers", 1)
                 rate = 40_000 / bench.once(work.command(OURS, bench.out, *options)).seconds
                 title = f"One worker on {scheme}://, with 20 ms a read"
-                yield title, f"{rate:,.0f} images a second", "500", rate >= 500
+                yield title, f"{rate:,.0f} images a second"
         finally:
             process.terminate()
 
 
-SECTIONS = {f.__name__: f for f in (peers, photos, reading, memory, scaling, start, coco, latency)}
+SECTIONS = {
+    section.__name__: section
+    for section in (reference, peers, photos, skew, reading, memory, scaling, start, coco, latency)
+}

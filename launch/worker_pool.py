@@ -8,7 +8,7 @@ import sys
 
 from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPoolServicer
 
-from beam_pipeline.job.internals import listen_on_loopback_only
+from beam_pipeline.pipeline.internals import listen_on_loopback_only
 
 listen_on_loopback_only()
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Beam ends the workers at exit

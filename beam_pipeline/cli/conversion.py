@@ -8,10 +8,11 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, duration_text, listed, log, printable, size_text
-from beam_pipeline.core.options import Config
+from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.job import launch
-from beam_pipeline.job.runner_options import Target
-from beam_pipeline.job.spec import JobSpec
+from beam_pipeline.plan.config import Config
+from beam_pipeline.plan.spec import JobSpec
+from beam_pipeline.runners.targets import Target
 from beam_pipeline.storage import paths
 from beam_pipeline.tools.describe import feature_lines, load_call, split_lines
 
@@ -68,12 +69,8 @@ def _print_dataset(manifest: Manifest, output: str) -> None:
     print(*split_lines(manifest), sep="\n")
     where = f", listed in {printable(paths.join(output.rstrip('/'), names.REJECTED))}"
     print(f"Rejected: {manifest.num_rejected:,}{where if manifest.num_rejected else ''}.")
-    if manifest.box_classes:
-        kept = sum(sum(split.box_counts.values()) for split in manifest.splits.values())
-        print(
-            f"Boxes: {kept:,} stored, of which {manifest.boxes_clipped:,} clipped; "
-            f"{manifest.boxes_dropped:,} dropped for having no area in the picture."
-        )
+    for line in (line for kind in KINDS for line in kind.report(manifest)):
+        print(line)
     print(f"Load it with:\n  from beam_pipeline import reader; {load_call(manifest, output)}")
 
 
@@ -94,14 +91,8 @@ def show_plan(config: Config, target: Target, detach: bool) -> None:
 
 def _source_lines(spec: JobSpec) -> list[str]:
     catalog = spec.catalog
-    kinds = {
-        "class": ("class", catalog.classes),
-        "attributes": ("attribute", catalog.attributes),
-        "number": ("numeric target", catalog.attributes),
-    }
-    parts = [kinds[catalog.schema.label_type]] if catalog.schema.label_type else []
-    if catalog.schema.boxes:
-        parts.append(("box class", tuple(filter(None, catalog.box_classes))))
+    named = (field for field in catalog.schema.fields if field.names_key)
+    parts = [(field.noun, [*filter(None, catalog.names_of(field))]) for field in named]
     labels = "; ".join(f"{counted(len(found), noun)} ({listed(found, 6)})" for noun, found in parts)
     return [
         f"Source: {printable(catalog.description)}, {counted(spec.rows, 'row')}, "

@@ -4,8 +4,10 @@ import argparse
 from dataclasses import fields
 from typing import Any
 
-from beam_pipeline.core import options
-from beam_pipeline.core.layouts import LAYOUTS
+from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.fields.layouts import LAYOUTS
+from beam_pipeline.plan.config import Config, ShardOptions
+from beam_pipeline.sources.options import FORMATS, LabelOptions
 
 
 def _names(text: str) -> list[str]:
@@ -44,7 +46,7 @@ _LIST: dict[str, Any] = {"type": _names}
 _OPTIONS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
     "labels": [
         ("--images DIR", "where relative paths start (default: found near the label file)", {}),
-        ("--format NAME", f"{_one_of(options.FORMATS)} (default: told from the content)", {}),
+        ("--format NAME", f"{_one_of(FORMATS)} (default: told from the content)", {}),
         ("--attributes A,B", "columns to store, by name or number from 1 (default: all)", _LIST),
         ("--image-column NAME", "a table's column of file names", {}),
         ("--label-column NAME", "a table's column of labels", {}),
@@ -91,23 +93,23 @@ _OPTIONS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
 }
 
 
-def config_from(arguments: argparse.Namespace) -> options.Config:
+def config_from(arguments: argparse.Namespace) -> Config:
     def build(kind: Any, **parts: Any) -> Any:
         values = {field.name: getattr(arguments, field.name, None) for field in fields(kind)}
         return kind(**{name: value for name, value in values.items() if value is not None}, **parts)
 
     return build(
-        options.Config,
-        labels=build(options.LabelOptions),
-        image=build(options.ImageOptions),
-        shards=build(options.ShardOptions),
+        Config,
+        labels=build(LabelOptions),
+        image=build(ImageOptions),
+        shards=build(ShardOptions),
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
     config = config_from(arguments)
     from beam_pipeline.cli import conversion
-    from beam_pipeline.job.runner_options import find_target
+    from beam_pipeline.runners.targets import find_target
 
     target = find_target(arguments.beam_flags, arguments.own_flags)
     if arguments.dry_run:

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from beam_pipeline.storage.dataset import REPAIR_HINT
+    from beam_pipeline.dataset.folder import REPAIR_HINT
     from beam_pipeline.tools.verify import verify
 
     verdict = verify([arguments.path, *arguments.more], arguments.decode)

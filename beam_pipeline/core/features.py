@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+
+IMAGE_CONTENTS = ("image", "raw_image", "float_image")
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,7 @@ class FeatureSpec:
     dtype: str
     shape: tuple[int | None, ...] = ()
     encoding: str = "list"
-    content: str | None = None  # see core.layouts; None in other tools' files
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "FeatureSpec":
-        return cls(data["dtype"], tuple(data["shape"]), data["encoding"], data["content"])
+    content: str | None = None  # what a field put there; None in other tools' files
 
     @property
     def kind(self) -> str:

@@ -1,4 +1,4 @@
-"""Where a picture lands in its output, and where its boxes and landmarks land with it.
+"""Where a picture lands in its output, and where its annotations land with it.
 
 Sizes are (width, height) and points are (x, y), measured from the top left corner of the first
 pixel. Pixels and annotations are moved by the same Placement, so they cannot disagree.
@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.rows import Annotations, Box
 
 Size = tuple[int, int]
 
@@ -73,75 +72,31 @@ def _centred(shape: Size, frame: Size) -> Rect:
     return Rect((frame[0] - width) // 2, (frame[1] - height) // 2, width, height)
 
 
-class Moved(NamedTuple):
-    """Annotations as fractions of the stored picture."""
+class Frame(NamedTuple):
+    """How the coordinates that a source gives for a picture reach the stored one."""
 
-    boxes: Sequence[Box] = ()
-    box_names: Sequence[str] = ()
-    area_scales: Sequence[float] = ()  # stored area over listed area, for each box
-    landmarks: Sequence[float] = ()
-    mtcnn: Sequence[float] = ()
-    clipped: int = 0
-    dropped: int = 0
+    placement: Placement
+    turn: int = 1  # the EXIF orientation that they have yet to follow
 
-
-def move_annotations(
-    listed: Annotations, names: Sequence[str], placement: Placement, orientation: int
-) -> Moved:
-    swap, mirror_x, mirror_y = TURNS[_turn_needed(listed.size, placement.source, orientation)]
-    width, height = placement.source
-
-    def upright(x: float, y: float) -> tuple[float, float]:
+    def upright(self, x: float, y: float) -> tuple[float, float]:
+        swap, mirror_x, mirror_y = TURNS[self.turn]
+        width, height = self.placement.source
         x, y = (y, x) if swap else (x, y)
         return (width - x if mirror_x else x, height - y if mirror_y else y)
 
-    crop, target = placement.crop, placement.target
-    zoom = target.width * target.height / (crop.width * crop.height)
-    boxes, box_names, scales, clipped = [], [], [], 0
-    for box, name in zip(listed.boxes, names, strict=True):
-        (x0, y0), (x1, y1) = upright(box.xmin, box.ymin), upright(box.xmax, box.ymax)
-        left, right = max(min(x0, x1), crop.x), min(max(x0, x1), crop.x + crop.width)
-        top, bottom = max(min(y0, y1), crop.y), min(max(y0, y1), crop.y + crop.height)
-        if box.xmax <= box.xmin or box.ymax <= box.ymin or min(right - left, bottom - top) < 1e-3:
-            continue
-        visible = (right - left) * (bottom - top) / abs((x1 - x0) * (y1 - y0))
-        clipped += visible < 1 - 1e-9
-        corners = (*placement.move(left, top), *placement.move(right, bottom))
-        boxes.append(Box(*corners, box.label, box.fields))
-        box_names.append(name)
-        scales.append(visible * zoom)
-    # A landmark names a pixel, so it is that pixel's centre which moves.
-    points = [placement.move(*upright(x + 0.5, y + 0.5)) for x, y in _pairs(listed.landmarks)]
-    landmarks = [value for point in points for value in point]
-    mtcnn = _move_mtcnn(listed.mtcnn, placement)
-    dropped = len(listed.boxes) - len(boxes)
-    return Moved(boxes, box_names, scales, landmarks, mtcnn, clipped, dropped)
 
-
-def _turn_needed(declared: Sequence[int] | None, upright: Size, orientation: int) -> int:
+def frame_for(declared: Sequence[int] | None, placement: Placement, orientation: int) -> Frame:
     """Coordinates are of the upright picture, unless the declared size says they are not."""
+    upright = placement.source
     if declared is None or tuple(declared) == upright:
-        return 1
+        return Frame(placement)
     if TURNS[orientation][0] and tuple(declared) == upright[::-1]:
-        return orientation
+        return Frame(placement, orientation)
     raise Rejected(
         f"the labels declare {declared[0]}×{declared[1]} (width×height), "
         f"but the image is {upright[0]}×{upright[1]}"
     )
 
 
-def _move_mtcnn(values: Sequence[float], placement: Placement) -> Sequence[float]:
-    """Offsets are measured from two corners of the picture, landmarks from its origin."""
-    width, height = placement.source
-    if placement.crop[2:] == placement.source and placement.target[2:] == placement.canvas:
-        return values
-    origins = (0, 1) if len(values) == 4 else (0,) * (len(values) // 2)
-    return [
-        value - origin
-        for (x, y), origin in zip(_pairs(values), origins, strict=True)
-        for value in placement.move((x + origin) * width, (y + origin) * height)
-    ]
-
-
-def _pairs(values: Sequence[float]) -> list[tuple[float, float]]:
+def pairs(values: Sequence[float]) -> list[tuple[float, float]]:
     return list(zip(values[::2], values[1::2], strict=True))

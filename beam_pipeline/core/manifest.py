@@ -1,14 +1,16 @@
 """manifest.json, typed."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from beam_pipeline.core.errors import DatasetError
-from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.layouts import IMAGE_CONTENTS
+from beam_pipeline.core.features import IMAGE_CONTENTS, FeatureSpec
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.names import is_inside
+from beam_pipeline.core.serial import to_json, typed
 
 FORMAT = "img2tfrecord"
 FORMAT_VERSION = 1
@@ -88,36 +90,26 @@ def find_split(manifest: Manifest, name: str) -> Split:
 
 
 def dump_manifest(manifest: Manifest) -> bytes:
-    return (json.dumps(asdict(manifest), indent=1) + "\n").encode()
+    return to_json(manifest, indent=1)
 
 
 def parse_manifest(text: bytes, where: str) -> Manifest:
-    """Keys that this version does not know are ignored: adding one needs no new format version."""
+    """Unknown keys are ignored, so a new one with a default needs no new format version."""
     try:
         data = json.loads(text)
     except ValueError as error:
         raise DatasetError(f"{where} is not valid JSON: {error}.") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ForeignManifest(f"{where} was not written by img2tfrecord.")
+    if isinstance(version := data.get("format_version"), int) and version > FORMAT_VERSION:
+        raise DatasetError(
+            f"{where} has format version {version}, but this img2tfrecord reads up to "
+            f"{FORMAT_VERSION}. Upgrade img2tfrecord."
+        )
     try:
-        if (version := data["format_version"]) > FORMAT_VERSION:
-            raise DatasetError(
-                f"{where} has format version {version}, but this img2tfrecord reads up to "
-                f"{FORMAT_VERSION}. Upgrade img2tfrecord."
-            )
-        data["features"] = {key: FeatureSpec.from_json(s) for key, s in data["features"].items()}
-        for name, split in data["splits"].items():
-            split["shards"] = [_known(Shard, shard) for shard in split["shards"]]
-            data["splits"][name] = _known(Split, split)
-        manifest: Manifest = _known(Manifest, data)
-        outside = [name for name in all_files(manifest) if not is_inside(name)]
-    except (KeyError, TypeError, AttributeError) as error:
-        raise DatasetError(f"{where} is damaged: {type(error).__name__}: {error}.") from None
-    if outside:
+        manifest = typed(data, Manifest)
+    except msgspec.ValidationError as error:
+        raise DatasetError(f"{where} is damaged: {error}.") from None
+    if outside := [name for name in all_files(manifest) if not is_inside(name)]:
         raise DatasetError(f"{where} names {quoted(outside[0])}, which is outside its folder.")
     return manifest
-
-
-def _known(kind: Any, data: dict[str, Any]) -> Any:
-    values = {name: data[name] for name in kind.__dataclass_fields__}
-    return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})

@@ -1,42 +1,66 @@
-"""An image file to what its record stores."""
+"""An image file to what its record stores, in three steps that a batch takes one after another."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
+import numpy as np
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import Placement
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.images.decode import decode
+from beam_pipeline.images.arrays import Pixels
+from beam_pipeline.images.decode import Decoder, Route
 from beam_pipeline.images.resize import resize
 
 
 class Picture(NamedTuple):
-    data: bytes
+    content: Pixels  # pixels that have yet to be resized, or the bytes of a finished file
+    num_bytes: int  # in its record
     format: str  # raw, jpeg or png
     placement: Placement
     orientation: int  # of the source file
     mended: str | None  # the harmless flaws that the source file had
 
 
-def convert_image(data: bytes, options: ImageOptions) -> Picture:
-    """Raises Rejected for a file that is not a sound image."""
-    encoding = options.encoding
-    # OpenCV's encoders take BGR, and write it as RGB.
-    color = options.color if encoding == "raw" or options.color == "gray" else "bgr"
-    pixels, placement, kind, orientation, ready, mended = decode(data, options, color)
-    if encoding == "auto":
-        encoding = "jpeg" if kind == "jpeg" else "png"
-    if ready:
-        return Picture(ready, encoding, placement, orientation, mended)
-    pixels = resize(pixels, placement, options.interpolation)
-    if encoding == "raw":
-        return Picture(pixels.tobytes(), encoding, placement, orientation, mended)
-    if encoding == "jpeg" and max(placement.canvas) > limits.MAX_SIDE:
-        raise Rejected(f"a JPEG holds no side over {limits.MAX_SIDE:,}; use --encoding png")
-    settings = [cv2.IMWRITE_JPEG_QUALITY, options.quality] if encoding == "jpeg" else []
-    encoded, file = cv2.imencode(f".{encoding}", pixels, settings)
-    if not encoded:
-        raise Rejected(f"the image cannot be stored as {encoding.upper()}")
-    return Picture(file.tobytes(), encoding, placement, orientation, mended)
+class Converter:
+    """`survey` and `convert` raise Rejected for a file that is not a sound image."""
+
+    def __init__(self, options: ImageOptions) -> None:
+        self._options, self._channels = options, options.channels
+        # OpenCV's encoders take BGR, and write it as RGB.
+        is_as_asked = options.encoding == "raw" or options.color == "gray"
+        decoder = Decoder(options, options.color if is_as_asked else "bgr")
+        self.survey, self._decode = decoder.survey, decoder.decode
+
+    def convert(self, data: bytes, route: Route) -> Picture:
+        pixels, placement, orientation, ready, mended = self._decode(data, route)
+        width, height = placement.canvas
+        if (encoding := self._options.encoding) == "raw":
+            size = width * height * self._channels
+            return Picture(pixels, size, encoding, placement, orientation, mended)
+        if encoding == "auto":
+            encoding = "jpeg" if route.format == "jpeg" else "png"
+        file = (
+            np.frombuffer(ready, np.uint8) if ready else self._encode(pixels, placement, encoding)
+        )
+        return Picture(file, len(file), encoding, placement, orientation, mended)
+
+    def _encode(self, pixels: Pixels, placement: Placement, encoding: str) -> Any:
+        if encoding == "jpeg" and max(placement.canvas) > limits.MAX_SIDE:
+            raise Rejected(f"a JPEG holds no side over {limits.MAX_SIDE:,}; use --encoding png")
+        pixels = resize(pixels, placement, self._options.interpolation)
+        settings = [cv2.IMWRITE_JPEG_QUALITY, self._options.quality] if encoding == "jpeg" else []
+        encoded, file = cv2.imencode(f".{encoding}", pixels, settings)
+        if not encoded:
+            raise Rejected(f"the image cannot be stored as {encoding.upper()}")
+        return file.reshape(-1)
+
+    def fill(self, picture: Picture, room: Pixels) -> None:
+        """`room` is flat, and has the picture's `num_bytes`."""
+        if picture.format != "raw":
+            room[:] = picture.content
+            return
+        width, height = picture.placement.canvas
+        out = room.reshape(height, width, self._channels)
+        resize(picture.content, picture.placement, self._options.interpolation, out)

@@ -1,12 +1,13 @@
 """An image file to upright pixels. OpenCV decodes, with help where it is blind."""
 
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.geometry import TURNS, Placement, place
+from beam_pipeline.core.geometry import TURNS, Placement, Size, place
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.images import jpeg
 from beam_pipeline.images.arrays import Pixels, onto_white, to_8_bits, upright
@@ -25,65 +26,93 @@ _CONVERSIONS = {
 _COLORSPACES = {"gray": "GRAY", "rgb": "RGB", "bgr": "BGR"}
 
 
-class Decoded(NamedTuple):
-    pixels: Pixels  # upright; smaller than `placement.source` if the decoder did some shrinking
-    placement: Placement
+class Route(NamedTuple):
+    """What a file's header settles."""
+
     format: str
-    orientation: int
-    ready: bytes | None  # a file that is already all that the options ask for; it replaces `pixels`
-    mended: str | None = None
+    weight: int  # about the bytes of its pixels, decoded and resized
+    header: jpeg.Header | None = None  # this and the rest are for a JPEG
+    placement: Placement | None = None
+    shrink: int = 1
+    is_ready: bool = False  # whether the file is already all that the options ask for
 
 
-def decode(data: bytes, options: ImageOptions, color: str) -> Decoded:
-    """Pixels in the order `color`. Raises Rejected."""
-    kind = image_format(data)
-    if kind is None:
-        raise not_an_image(data)
-    if kind == "jpeg":
-        try:
-            return _decode_jpeg(data, options, color)
-        except jpeg.UnusualSampling:
-            pass
-    is_plain = False
-    if kind == "png":
-        png = read_png(data)
-        pixels, order = _with_opencv(png.data, kind, png.clear_gray), "bgr"
-        pixels, orientation = upright(pixels, png.orientation), png.orientation
-        is_plain = png.plain_channels == options.channels and orientation == 1
-    else:
-        pixels, order, orientation = _decode_other(data, kind)
-    size = (pixels.shape[1], pixels.shape[0])
-    placement = place(size, options.width, options.height, options.resize)
-    ready = data if is_plain and _needs_no_change(kind, placement, options) else None
-    return Decoded(_recolor(pixels, order, color), placement, kind, orientation, ready)
+# Upright pixels, which the decoder may have shrunk; their placement; the file's orientation; a
+# file that replaces the pixels, if it is all that the options ask for; and what was mended.
+Decoded: TypeAlias = tuple[Pixels, Placement, int, bytes | None, str | None]
 
 
-def _needs_no_change(kind: str, placement: Placement, options: ImageOptions) -> bool:
-    return options.encoding in ("auto", kind) and placement.canvas == placement.source
+class Decoder:
+    """Gives pixels in the order `color`. Raises Rejected."""
 
+    def __init__(self, options: ImageOptions, color: str) -> None:
+        self._options, self._color = options, color
+        self._jpeg_route = lru_cache(maxsize=1024)(self._route_jpeg)
 
-def _decode_jpeg(data: bytes, options: ImageOptions, color: str) -> Decoded:
-    header = jpeg.read_header(data)
-    width, height, components, _, orientation = header
-    size = (height, width) if TURNS[orientation][0] else (width, height)
-    placement = place(size, options.width, options.height, options.resize)
-    if components == 4:
-        _, data, mended = jpeg.decode(data, header, "CMYK", shrink=8)  # only to check it
-        pixels, order, _ = _decode_other(data, "jpeg")
-        return Decoded(_recolor(pixels, order, color), placement, "jpeg", orientation, None, mended)
-    is_plain = orientation == 1 and components == options.channels and header.is_portable
-    if is_plain and _needs_no_change("jpeg", placement, options):
-        # The smallest decode still reads, and so checks, all of the data.
-        pixels, data, mended = jpeg.decode(data, header, "GRAY", shrink=8)
-        return Decoded(pixels, placement, "jpeg", orientation, data, mended)
-    shrink = decoder_shrink(placement) if options.interpolation == "auto" else 1
-    pixels, _, mended = jpeg.decode(data, header, _COLORSPACES[color], shrink)
-    return Decoded(upright(pixels, orientation), placement, "jpeg", orientation, None, mended)
+    def survey(self, data: bytes) -> Route:
+        if (kind := image_format(data)) == "jpeg":
+            return self._jpeg_route(jpeg.read_header(data))
+        if kind is None:
+            raise not_an_image(data)
+        if kind == "png":
+            return Route(kind, self._weight(*map(int.from_bytes, (data[16:20], data[20:24]))))
+        from beam_pipeline.images import pillow  # most jobs never need it
+
+        return Route(kind, self._weight(*pillow.open_image(data).size))
+
+    def _weight(self, width: int, height: int, shrink: int = 1) -> int:
+        options = self._options
+        stored = (options.width or width) * (options.height or height)
+        return options.channels * (width * height // shrink**2 + stored)
+
+    def _place(self, size: Size) -> Placement:
+        return place(size, self._options.width, self._options.height, self._options.resize)
+
+    def _needs_no_change(self, kind: str, placement: Placement) -> bool:
+        return self._options.encoding in ("auto", kind) and placement.canvas == placement.source
+
+    def _route_jpeg(self, header: jpeg.Header) -> Route:
+        width, height, components, _, orientation = header
+        placement = self._place((height, width) if TURNS[orientation][0] else (width, height))
+        is_plain = orientation == 1 and components == self._options.channels and header.is_portable
+        if is_plain and self._needs_no_change("jpeg", placement):
+            # The smallest decode still reads, and so checks, all of the data.
+            return Route("jpeg", width * height // 64, header, placement, 8, is_ready=True)
+        may_shrink = self._options.interpolation == "auto" and components != 4
+        shrink = decoder_shrink(placement) if may_shrink else 1
+        return Route("jpeg", self._weight(width, height, shrink), header, placement, shrink)
+
+    def decode(self, data: bytes, route: Route) -> Decoded:
+        kind, _, header, placement, shrink, is_ready = route
+        if header and placement:
+            try:
+                if header.components == 4:
+                    _, data, mended = jpeg.decode(data, header, "CMYK", 8)  # only to check it
+                    pixels = _recolor(*_decode_other(data, kind)[:2], self._color)
+                    return pixels, placement, header.orientation, None, mended
+                colorspace = "GRAY" if is_ready else _COLORSPACES[self._color]
+                pixels, data, mended = jpeg.decode(data, header, colorspace, shrink)
+                if header.orientation != 1:
+                    pixels = upright(pixels, header.orientation)
+                return pixels, placement, header.orientation, data if is_ready else None, mended
+            except jpeg.UnusualSampling:
+                pass
+        is_plain = False
+        if kind == "png":
+            png = read_png(data)
+            pixels, order = _with_opencv(png.data, kind, png.clear_gray), "bgr"
+            pixels, orientation = upright(pixels, png.orientation), png.orientation
+            is_plain = png.plain_channels == self._options.channels and orientation == 1
+        else:
+            pixels, order, orientation = _decode_other(data, kind)
+        placement = self._place((pixels.shape[1], pixels.shape[0]))
+        ready = data if is_plain and self._needs_no_change(kind, placement) else None
+        return _recolor(pixels, order, self._color), placement, orientation, ready, None
 
 
 def _decode_other(data: bytes, kind: str) -> tuple[Pixels, str, int]:
     """Upright pixels, their channel order, and the orientation that was applied."""
-    from beam_pipeline.images import pillow  # most jobs never need it
+    from beam_pipeline.images import pillow
 
     image = pillow.open_image(data)
     orientation = pillow.orientation_of(image)

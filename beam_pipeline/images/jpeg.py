@@ -96,17 +96,18 @@ def decode(
     """The pixels at 1/`shrink` of their size, the sound bytes, and what was mended to get them."""
     least = (-(-header.height // shrink), -(-header.width // shrink)) if shrink > 1 else (0, 0)
 
+    try:
+        return simplejpeg.decode_jpeg(data, colorspace, False, False, *least), data, None
+    except ValueError as error:
+        if "subsampling" in str(error):
+            raise UnusualSampling from None
+
     def attempt(candidate: bytes) -> NDArray[np.uint8] | str:
         try:
             return simplejpeg.decode_jpeg(candidate, colorspace, False, False, *least)
         except ValueError as error:
             return str(error)
 
-    outcome = attempt(data)
-    if not isinstance(outcome, str):
-        return outcome, data, None
-    if "subsampling" in outcome:
-        raise UnusualSampling
     data, flaws = _tidy(data, header)
     outcome = attempt(data)
     trials = 0

@@ -35,7 +35,10 @@ def decoder_shrink(placement: Placement) -> int:
     return 1
 
 
-def resize(pixels: Pixels, placement: Placement, interpolation: str) -> Pixels:
+def resize(
+    pixels: Pixels, placement: Placement, interpolation: str, out: Pixels | None = None
+) -> Pixels:
+    """Into `out`, if that is given."""
     source, crop, target, canvas = placement
     array: Any = pixels
     if crop[2:] != source:
@@ -48,14 +51,21 @@ def resize(pixels: Pixels, placement: Placement, interpolation: str) -> Pixels:
     if interpolation == "auto":
         array = _halve_towards(array, width, height)
     if array.shape[:2] != (height, width):
-        array = cv2.resize(array, size, interpolation=_FLAGS[interpolation])
+        array = cv2.resize(
+            array, size, out if size == canvas else None, 0, 0, _FLAGS[interpolation]
+        )
+    if out is not None and array is out:
+        return array
     if array.ndim == 2:
         array = array[..., None]
-    if size == canvas:
-        return array
-    padded = np.zeros((canvas[1], canvas[0], array.shape[2]), np.uint8)
-    padded[target.y : target.y + height, target.x : target.x + width] = array
-    return padded
+    if out is None:
+        if size == canvas:
+            return array
+        out = np.empty((canvas[1], canvas[0], array.shape[2]), np.uint8)
+    if size != canvas:
+        out[:] = 0
+    out[target.y : target.y + height, target.x : target.x + width] = array
+    return out
 
 
 def _halve_towards(array: Any, width: int, height: int) -> Any:

@@ -2,13 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from beam_pipeline.core.layouts import Feature, Layout
-from beam_pipeline.core.options import Config, ImageOptions, LabelOptions, ShardOptions
-from beam_pipeline.core.rows import Annotations, Box, Row, Source, SourceInfo
+from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.fields.layouts import Feature, Layout
+from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
+from beam_pipeline.plan.config import Config, ShardOptions
+from beam_pipeline.sources.options import LabelOptions
 
 if TYPE_CHECKING:
     from beam_pipeline.job.launch import convert
-    from beam_pipeline.job.transforms import EncodeExamples, ReadLabels
+    from beam_pipeline.pipeline.transforms import EncodeExamples, ReadLabels
 
 __all__ = [
     "Annotations",
@@ -35,7 +37,7 @@ def __getattr__(name: str) -> Any:
 
         return launch.convert
     if name in ("EncodeExamples", "ReadLabels"):
-        from beam_pipeline.job import transforms
+        from beam_pipeline.pipeline import transforms
 
         return getattr(transforms, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

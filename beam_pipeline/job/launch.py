@@ -2,28 +2,23 @@
 
 import os
 import shutil
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from beam_pipeline.core.errors import JobError, UsageError
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, listed, log, printable, size_text
-from beam_pipeline.core.options import Config
-from beam_pipeline.core.parallel import usable_cores
-from beam_pipeline.job import lock, resume
-from beam_pipeline.job.commit import commit, finish_switch
-from beam_pipeline.job.lanes import deal
-from beam_pipeline.job.local import LocalRunner
-from beam_pipeline.job.planning import Plan, make_plan
-from beam_pipeline.job.runner_options import Target, find_target
-from beam_pipeline.job.spec import JobSpec
-from beam_pipeline.job.workspace import JOURNAL, Job, Workspace
+from beam_pipeline.dataset.folder import find_manifest
+from beam_pipeline.output import lock, resume
+from beam_pipeline.output.commit import commit, finish_switch
+from beam_pipeline.output.workspace import JOURNAL, Job, Workspace
+from beam_pipeline.plan.config import Config
+from beam_pipeline.plan.planning import Plan, make_plan
+from beam_pipeline.plan.spec import JobSpec
+from beam_pipeline.runners.base import Runner
+from beam_pipeline.runners.targets import Target, find_target
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.dataset import find_manifest
-
-if TYPE_CHECKING:
-    from beam_pipeline.job.cluster import ClusterRunner
 
 
 class Observer:
@@ -58,8 +53,8 @@ def convert(config: Config, pipeline_options: Any = None) -> Manifest:
 
 
 def dry_run(config: Config, target: Target, detach: bool = False) -> JobSpec:
-    work, cluster = _workspace(config), _cluster(config, target, detach)
-    plan = _plan(config, work, cluster)
+    work, runner = _open(config, target, detach)
+    plan = _plan(config, work, runner)
     if not work.store.info(work.path(JOURNAL)):
         try:
             kept = resume.survey(work, plan, config).kept
@@ -71,11 +66,11 @@ def dry_run(config: Config, target: Target, detach: bool = False) -> JobSpec:
 
 
 def run(config: Config, target: Target, observer: Observer, detach: bool = False) -> Outcome:
-    work, cluster = _workspace(config), _cluster(config, target, detach)
+    work, runner = _open(config, target, detach)
+    runner.start()
     with ExitStack() as stack:
-        if cluster is None:
-            local = stack.enter_context(closing(LocalRunner(target.local_options)))
-        plan = _plan(config, work, cluster)
+        stack.callback(runner.close)
+        plan = _plan(config, work, runner)
         observer.planned(plan.spec)
         claim = stack.enter_context(lock.claim(work))
         if finish_switch(work):
@@ -85,68 +80,43 @@ def run(config: Config, target: Target, observer: Observer, detach: bool = False
             work.store.remove_tree(work.path())
             return Outcome(find_manifest(work.output), was_finished=True)
         _announce(work, plan.spec, set(found.kept))
-        workers = config.workers or target.local_options.get("direct_num_workers") or usable_cores()
         resume.prepare(work, plan, found.kept)
-        job = Job.submit(
-            work, _with_lanes(plan.spec, set(found.kept), None if cluster else workers)
-        )
-        schemes = _schemes(work, plan)
+        job = Job.submit(work, _with_lanes(plan, set(found.kept), runner))
+        schemes = {paths.scheme(path) for path in (work.output, plan.first_image)}
         del plan  # the workers have the rows now
         observer.started(sum(job.spec.by_name[name].rows for name in found.kept), job.spec.rows)
         if not job.spec.lanes:
             commit(job)
-        elif cluster:
-            claim.mark(outlives_us=lambda: cluster.is_alive)
-            cluster.run(job, schemes, observer.advanced)
+        else:
+            stack.callback(runner.close)  # before the claim is released
+            runner.run(job, claim, schemes, observer.advanced)
             if detach:
                 return Outcome(None)
-        else:
-            stack.callback(local.close)  # before the claim is released
-            local.run(job, observer.advanced)
         return Outcome(_finished_manifest(job))
 
 
-def _workspace(config: Config) -> Workspace:
+def _open(config: Config, target: Target, detach: bool) -> tuple[Workspace, Runner]:
     work = Workspace(paths.absolute(config.output))
     if work.store.info(work.output):
         raise UsageError(
             f"OUTPUT must be a folder, but {printable(os.fspath(config.output))} is a file."
         )
-    return work
+    runner = target(detach, config.workers)
+    runner.check_path("OUTPUT", work.output)
+    return work, runner
 
 
-def _cluster(config: Config, target: Target, detach: bool) -> "ClusterRunner | None":
-    if not target.runner:
-        if detach:
-            raise UsageError("--detach needs a cluster's --runner.")
-        return None
-    from beam_pipeline.job.cluster import ClusterRunner
-
-    if config.workers:
-        raise UsageError("--workers is for local runs. A cluster has its runner's own options.")
-    cluster = ClusterRunner(target, detach)
-    cluster.check_paths({"OUTPUT": paths.absolute(config.output)})
-    return cluster
-
-
-def _plan(config: Config, work: Workspace, cluster: "ClusterRunner | None") -> Plan:
+def _plan(config: Config, work: Workspace, runner: Runner) -> Plan:
     plan = make_plan(config, work.output)
-    if cluster:
-        cluster.check_paths({"The first image": plan.first_image})
+    runner.check_path("The first image", plan.first_image)
     return plan
 
 
-def _schemes(work: Workspace, plan: Plan) -> set[str]:
-    return {paths.scheme(path) for path in (work.output, plan.first_image)}
-
-
-def _with_lanes(spec: JobSpec, kept: set[str], cores: int | None) -> JobSpec:
-    """A cluster balances the load itself, so there each shard is a lane."""
-    rows = {shard.name: shard.rows for shard in spec.shards if shard.name not in kept}
-    if cores is None or not rows:
-        return replace(spec, lanes=tuple((name,) for name in rows))
-    lanes, threads = deal(rows, cores)
-    return replace(spec, lanes=lanes, threads=threads)
+def _with_lanes(plan: Plan, kept: set[str], runner: Runner) -> JobSpec:
+    shards = (shard for shard in plan.spec.shards if shard.name not in kept)
+    costs = {shard.name: shard.rows * plan.row_costs[shard.split] for shard in shards}
+    lanes, cores = runner.deal(costs) if costs else ((), 0)
+    return replace(plan.spec, lanes=lanes, cores=cores)
 
 
 def _announce(work: Workspace, spec: JobSpec, kept: set[str]) -> None:

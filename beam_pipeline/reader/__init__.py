@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import extra_hint
 from beam_pipeline.core.options import PathLike
+from beam_pipeline.dataset.folder import open_dataset
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.dataset import open_dataset
 
 if TYPE_CHECKING:
     from beam_pipeline.reader.dataset import load

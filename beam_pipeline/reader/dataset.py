@@ -5,18 +5,16 @@ from typing import Any
 import tensorflow as tf
 
 from beam_pipeline.core.errors import DatasetError, UsageError
-from beam_pipeline.core.layouts import IMAGE_CONTENTS
+from beam_pipeline.core.features import IMAGE_CONTENTS
 from beam_pipeline.core.manifest import Manifest, find_split
 from beam_pipeline.core.options import PathLike
+from beam_pipeline.dataset.files import RecordFile
+from beam_pipeline.dataset.folder import REPAIR_HINT, open_dataset, size_faults
+from beam_pipeline.fields.registry import element_groups
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.parsing import Parser, Tensors
 from beam_pipeline.reader.pixels import PixelOptions
-from beam_pipeline.sources.record_files import RecordFile
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.dataset import REPAIR_HINT, open_dataset, size_faults
-
-_LABEL_CONTENTS = ("label", "one_hot", "mtcnn_label", "mtcnn_one_hot")
-_CORNERS = ("box_ymin", "box_xmin", "box_ymax", "box_xmax")  # TensorFlow's order
 
 
 def load(
@@ -106,38 +104,34 @@ class _Shaper:
         self._dtype, self._as_supervised, self._ragged = pixels.dtype, as_supervised, ragged
         self.image = next(keys[content] for content in IMAGE_CONTENTS if content in keys)
         self.size_keys = tuple(keys[side] for side in ("height", "width") if side in keys)
-        self._label = next((keys[content] for content in _LABEL_CONTENTS if content in keys), None)
-        self._has_boxes = all(content in keys for content in (*_CORNERS, "box_label"))
-        if as_supervised and self._label is None and not self._has_boxes:
+        self._groups = element_groups(keys)
+        self._padding = {part.name: part.padding for group in self._groups for part in group}
+        if as_supervised and not self._groups:
             raise UsageError("as_supervised=True needs labels, and this dataset has none.")
 
     def shape(self, stored: Tensors) -> Any:
         element = {"image": stored.pop(self.image)}
-        if self._label:
-            label = stored.pop(self._label)
-            casts = self._dtype and label.dtype.is_floating and tf.as_dtype(self._dtype).is_floating
-            element["label"] = tf.cast(label, self._dtype) if casts else label
-        if self._has_boxes:
-            sides = [stored.pop(self._keys[content]) for content in _CORNERS]
-            element["boxes"] = _stack(sides)
-            element["classes"] = stored.pop(self._keys["box_label"])
+        for part in (part for group in reversed(self._groups) for part in group):
+            value = _stack([stored.pop(self._keys[content]) for content in part.contents])
+            casts = part.follows_dtype and self._dtype and tf.as_dtype(self._dtype).is_floating
+            is_float = value.dtype.is_floating
+            element[part.name] = tf.cast(value, self._dtype) if casts and is_float else value
         element = {**stored, **element}
         if not self._ragged:
-            element = {key: _padded(key, value) for key, value in element.items()}
+            element = {k: _padded(value, self._padding.get(k)) for k, value in element.items()}
         if not self._as_supervised:
             return element
-        if self._has_boxes:
-            return element["image"], {key: element[key] for key in ("boxes", "classes")}
-        return element["image"], element["label"]
+        target = {part.name: element[part.name] for part in self._groups[0]}
+        return element["image"], target if len(target) > 1 else target.popitem()[1]
 
 
 def _stack(sides: list[Any]) -> Any:
+    if len(sides) == 1:
+        return sides[0]
     if isinstance(sides[0], tf.RaggedTensor):
         return sides[0].with_values(tf.stack([side.values for side in sides], -1))
     return tf.stack(sides, -1)
 
 
-def _padded(key: str, value: Any) -> Any:
-    if not isinstance(value, tf.RaggedTensor):
-        return value
-    return value.to_tensor(-1 if key == "classes" else None)
+def _padded(value: Any, padding: int | None) -> Any:
+    return value.to_tensor(padding) if isinstance(value, tf.RaggedTensor) else value

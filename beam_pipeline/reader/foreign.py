@@ -12,11 +12,11 @@ from beam_pipeline.core.errors import DatasetError, UsageError
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.options import PathLike
+from beam_pipeline.dataset.files import RecordFile, find_record_files
+from beam_pipeline.dataset.inference import Inference, Seen
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.parsing import Parser
 from beam_pipeline.reader.pixels import PixelOptions
-from beam_pipeline.sources.record_features import Inference, Seen
-from beam_pipeline.sources.record_files import RecordFile, find_record_files
 
 _SCANNED_FILES = 32
 _SCANNED_RECORDS = 32_000

@@ -8,13 +8,13 @@ import tensorflow as tf
 from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.messages import listed, printable
 from beam_pipeline.core.options import PathLike, check_choice
+from beam_pipeline.dataset.folder import find_files
 from beam_pipeline.images.arrays import Pixels
 from beam_pipeline.images.pillow import decode_upright
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.pixels import PixelOptions
 from beam_pipeline.sources.folders import is_image_file
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.storage.dataset import find_files
 
 
 def load_images(

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.options import check_range
-from beam_pipeline.sources.record_files import RecordFile
+from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.storage import paths
 
 _COMPRESSIONS = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}

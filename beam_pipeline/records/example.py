@@ -1,11 +1,10 @@
-"""tf.train.Example on the protobuf runtime alone.
+"""Parses tf.train.Example on the protobuf runtime alone.
 
 The messages live in a pool of their own, so TensorFlow can be imported beside them. `Features`
-declares its map as the repeated entry that a map is on the wire: the bytes mean the same, and
-their order is ours rather than the runtime's.
+declares its map as the repeated entry that a map is on the wire.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -28,7 +27,7 @@ _MESSAGES: dict[str, list[tuple[str, Any, bool]]] = {
 }
 
 
-def _message_classes(*names: str) -> list[Any]:
+def _example_class() -> Any:
     file = descriptor_pb2.FileDescriptorProto(name="example.proto", syntax="proto3")
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
@@ -45,55 +44,10 @@ def _message_classes(*names: str) -> list[Any]:
                 field.oneof_index = 0
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in names]
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Example"))
 
 
-_Example, _BytesList = _message_classes("Example", "BytesList")
-_REUSES = 32  # protobuf frees a message's old values only with the message
-
-
-class ExampleWriter:
-    """Serializes Examples that all have the same features. For one thread at a time.
-
-    A value is a sequence of bytes, of ints, or for a float list its little-endian float32 bytes.
-    Filling one message again and again takes half the time of building each anew.
-    """
-
-    def __init__(self, kinds: dict[str, str]) -> None:
-        self._kinds = kinds
-        self._uses_left = 0
-
-    def _renew(self) -> None:
-        self._example = _Example()
-        self._setters: list[Callable[[Any], object]] = []
-        for key, kind in self._kinds.items():
-            values = getattr(self._example.features.feature.add(key=key).value, kind)
-            values.SetInParent()
-            self._setters.append(_float_setter(values) if kind == "float" else _setter(values))
-        self._uses_left = _REUSES
-
-    def serialize(self, values: Sequence[Any]) -> bytes:
-        if self._uses_left <= 0:
-            self._renew()
-        for setter, value in zip(self._setters, values, strict=True):
-            setter(value)
-        data: bytes = self._example.SerializeToString()
-        self._uses_left -= 1 + (len(data) >> 17)
-        return data
-
-
-def _setter(message: Any) -> Callable[[Any], object]:
-    values = message.value
-
-    def set_values(new: Sequence[Any]) -> None:
-        values[:] = new
-
-    return set_values
-
-
-def _float_setter(message: Any) -> Callable[[Any], object]:
-    # On the wire, packed floats are one bytes value. This spares a Python float for each pixel.
-    return lambda packed: message.ParseFromString(_BytesList(value=[packed]).SerializeToString())
+_Example = _example_class()
 
 
 def parse_example(record: bytes) -> dict[str, tuple[str | None, Sequence[Any]]] | None:

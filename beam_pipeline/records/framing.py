@@ -4,10 +4,13 @@ import gzip
 import io
 import struct
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, BinaryIO
 
 import google_crc32c
+import numpy as np
 
 from beam_pipeline.core.errors import DatasetError
 
@@ -18,15 +21,60 @@ _GZIP_LEVEL = 1  # on pixels, higher levels cost several times as much and save 
 _READ_SIZE = 1 << 20
 
 
-def _masked_crc(data: bytes) -> bytes:
+def _masked_crc(data: Any) -> bytes:
     crc = google_crc32c.value(data)
     return _CRC.pack((((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
-class RecordWriter:
-    """Frames records, compresses them if asked, and keeps the size and checksum of the file."""
+@lru_cache(maxsize=1024)
+def _header(size: int) -> bytes:
+    return _LENGTH.pack(size) + _masked_crc(_LENGTH.pack(size))
 
-    def __init__(self, write: Callable[[bytes], None], compression: str) -> None:
+
+@dataclass(frozen=True)
+class Records:
+    """Framed records in one array of bytes, as they go into a file."""
+
+    data: Any
+    spans: list[tuple[int, int]]  # where each record starts and ends, within its frame
+
+    @classmethod
+    def around(
+        cls, heads: Sequence[bytes], sizes: Sequence[int], tails: Sequence[bytes]
+    ) -> tuple["Records", list[Any]]:
+        """Records with room between head and tail. Fill each room, then `seal`."""
+        total = sum(map(len, heads)) + sum(sizes) + sum(map(len, tails)) + OVERHEAD * len(sizes)
+        data = np.empty(total, np.uint8)
+        view, spans, rooms, start = data.data, [], [], 12
+        for head, size, tail in zip(heads, sizes, tails, strict=True):
+            room = start + len(head)
+            end = room + size + len(tail)
+            view[start - 12 : room] = _header(end - start) + head
+            view[room + size : end] = tail
+            spans.append((start, end))
+            rooms.append(data[room : room + size])
+            start = end + OVERHEAD
+        return cls(data, spans), rooms
+
+    @classmethod
+    def of(cls, records: Sequence[bytes]) -> "Records":
+        framed, _ = cls.around([b""] * len(records), [0] * len(records), records)
+        framed.seal()
+        return framed
+
+    def seal(self) -> None:
+        data, view = self.data, self.data.data
+        for start, end in self.spans:
+            view[end : end + 4] = _masked_crc(data[start:end])
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (self.data[start:end].tobytes() for start, end in self.spans)
+
+
+class RecordWriter:
+    """Compresses records if asked, and keeps the size and checksum of their file."""
+
+    def __init__(self, write: Callable[[bytes], object], compression: str) -> None:
         self._write = write
         # zlib's own gzip header holds no name and no time, so the bytes are repeatable.
         self._gzip = zlib.compressobj(_GZIP_LEVEL, wbits=31) if compression == "gzip" else None
@@ -37,13 +85,8 @@ class RecordWriter:
     def checksum(self) -> str:
         return f"{self._crc:08x}"
 
-    def write(self, records: Iterable[bytes]) -> None:
-        parts: list[bytes] = []
-        for record in records:
-            length = _LENGTH.pack(len(record))
-            parts += (length, _masked_crc(length), record, _masked_crc(record))
-        data = b"".join(parts)
-        self._emit(self._gzip.compress(data) if self._gzip else data)
+    def write(self, records: Records) -> None:
+        self._emit(self._gzip.compress(records.data) if self._gzip else records.data)
 
     def finish(self) -> None:
         if self._gzip:

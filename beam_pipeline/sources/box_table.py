@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.core.names import partition_name
-from beam_pipeline.core.options import LabelOptions
-from beam_pipeline.core.rows import Annotations, Box, Row, SourceInfo
+from beam_pipeline.fields.rows import Annotations, Box, Row, SourceInfo
 from beam_pipeline.sources.columns import LABEL_NAMES, Columns, fold
 from beam_pipeline.sources.grid import Grid
+from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.roots import folders_near
 from beam_pipeline.sources.table import class_reader, number_reader
 from beam_pipeline.sources.values import is_missing, path_text

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import printable
-from beam_pipeline.core.options import LabelOptions
+from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.storage.image_files import read_image_file
 

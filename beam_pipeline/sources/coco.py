@@ -12,7 +12,7 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_name
-from beam_pipeline.core.rows import Annotations, Box, Row, SourceInfo
+from beam_pipeline.fields.rows import Annotations, Box, Row, SourceInfo
 from beam_pipeline.sources.roots import folders_near
 from beam_pipeline.sources.text import TextFile
 from beam_pipeline.sources.values import path_text

@@ -7,14 +7,15 @@ from itertools import islice
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
-from beam_pipeline.core.options import LabelOptions, PathLike
-from beam_pipeline.core.rows import Source
+from beam_pipeline.core.options import PathLike
+from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources import celeba, coco, mtcnn, wider
 from beam_pipeline.sources.box_table import BoxTableSource, is_box_table
 from beam_pipeline.sources.encodings import choose_code_page
 from beam_pipeline.sources.folders import FolderSource
 from beam_pipeline.sources.grid import read_grid
 from beam_pipeline.sources.joins import JoinedSource
+from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.roots import find_images
 from beam_pipeline.sources.table import TableSource
 from beam_pipeline.sources.text import TextFile, first_text

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import log
 from beam_pipeline.core.options import PathLike
-from beam_pipeline.core.rows import Source
+from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.roots import count_found, find_images, spread
 from beam_pipeline.sources.text import CODE_PAGES, TextFile, first_undecodable_line
 from beam_pipeline.storage import paths

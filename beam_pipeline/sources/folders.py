@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image, split_name
-from beam_pipeline.core.rows import Row, SourceInfo
+from beam_pipeline.fields.rows import Row, SourceInfo
 from beam_pipeline.images.formats import SIGNATURE_BYTES, image_format
 from beam_pipeline.storage import paths, store_for
 

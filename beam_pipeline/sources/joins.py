@@ -10,11 +10,12 @@ from typing import Any
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, printable, quoted
 from beam_pipeline.core.names import looks_like_image, partition_name
-from beam_pipeline.core.options import LabelOptions, PathLike
-from beam_pipeline.core.rows import Annotations, Box, Row, Source, SourceInfo
+from beam_pipeline.core.options import PathLike
+from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources import celeba
 from beam_pipeline.sources.columns import fold
 from beam_pipeline.sources.grid import Grid, read_grid
+from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.roots import find_images
 from beam_pipeline.sources.table import number_reader
 from beam_pipeline.sources.text import TextFile

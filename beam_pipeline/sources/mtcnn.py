@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, quoted
-from beam_pipeline.core.record_format import MTCNN_CLASSES
-from beam_pipeline.core.rows import Annotations, Row, SourceInfo
+from beam_pipeline.fields.mtcnn import MTCNN_CLASSES
+from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
 from beam_pipeline.sources.roots import folders_near
 from beam_pipeline.sources.text import TextFile
 from beam_pipeline.sources.values import path_text

@@ -11,7 +11,7 @@ from beam_pipeline.core.names import is_litter
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.storage.image_files import image_exists
+from beam_pipeline.storage.image_files import image_size
 
 CELEBA_FOLDERS = (
     *("img_align_celeba", "img_align_celeba/img_align_celeba", "Img/img_align_celeba"),
@@ -44,7 +44,7 @@ def spread(count: int, most: int) -> list[int]:
 def count_found(folder: str, names: Sequence[str]) -> int:
     files = [paths.join(folder, name) for name in names]
     threads = len(files) if any(map(paths.scheme, files)) else 1
-    return sum(ordered_map(image_exists, files, min(threads, 16)))
+    return sum(size is not None for size in ordered_map(image_size, files, min(threads, 16)))
 
 
 def find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[str]) -> str:

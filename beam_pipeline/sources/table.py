@@ -7,10 +7,10 @@ from typing import Any
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.core.names import partition_name
-from beam_pipeline.core.options import LabelOptions
-from beam_pipeline.core.rows import Row, SourceInfo
+from beam_pipeline.fields.rows import Row, SourceInfo
 from beam_pipeline.sources.columns import LABEL_NAMES, Columns, fold
 from beam_pipeline.sources.grid import Grid
+from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.roots import folders_near
 from beam_pipeline.sources.values import Numbers, flag, integer, is_missing, is_number, path_text
 

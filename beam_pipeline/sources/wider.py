@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from beam_pipeline.core.messages import counted, log, quoted
 from beam_pipeline.core.names import looks_like_image, split_name
-from beam_pipeline.core.rows import Annotations, Box, Row, SourceInfo
+from beam_pipeline.fields.rows import Annotations, Box, Row, SourceInfo
 from beam_pipeline.sources.roots import folders_near
 from beam_pipeline.sources.text import TextFile
 from beam_pipeline.sources.values import path_text

@@ -25,13 +25,14 @@ def read_image_file(path: str) -> tuple[bytes, int]:
         raise Rejected("file not found") from None
 
 
-def image_exists(path: str) -> bool:
+def image_size(path: str) -> int | None:
+    """In bytes. None if the file is missing, and 0 if several could be it."""
+    store = store_for(path)
     try:
-        return bool(store_for(path).info(path) or _stand_in(path, _neighbours))
-    except FileNotFoundError:
-        return False
-    except Rejected:  # several files fit
-        return True
+        info = store.info(path) or store.info(_stand_in(path, _neighbours))
+    except (FileNotFoundError, Rejected) as error:
+        return 0 if isinstance(error, Rejected) else None
+    return info.size if info else None
 
 
 class Stamps:

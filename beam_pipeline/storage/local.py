@@ -18,7 +18,7 @@ T = TypeVar("T")
 # What network file systems and strained machines report for a moment.
 _PASSING = {errno.EIO, errno.ESTALE, errno.EAGAIN, errno.ETIMEDOUT, errno.EMFILE, errno.ENFILE}
 _NO_SUCH_NAME = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP}
-_WRITE_BUFFER = 1 << 20
+_WRITE_BUFFER = 1 << 16  # a batch is larger, and so is written without a copy
 _WRITE_BACK_EVERY = 16 << 20
 
 

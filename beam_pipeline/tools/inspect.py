@@ -9,10 +9,11 @@ from typing import Any
 from beam_pipeline.core import names
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.messages import counted, log, printable
-from beam_pipeline.sources.record_features import Inference
-from beam_pipeline.sources.record_files import find_record_files
+from beam_pipeline.dataset.files import find_record_files
+from beam_pipeline.dataset.folder import REPAIR_HINT, Dataset, find_dataset, size_faults
+from beam_pipeline.dataset.inference import Inference
+from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.storage.dataset import REPAIR_HINT, size_faults
 from beam_pipeline.tools.describe import (
     feature_lines,
     literal,
@@ -21,7 +22,6 @@ from beam_pipeline.tools.describe import (
     split_row,
     table,
 )
-from beam_pipeline.tools.files import Dataset, find_dataset
 
 _MOST_LABELS = 40
 _IMPORT = "from beam_pipeline import reader"
@@ -53,9 +53,10 @@ def _of_dataset(dataset: Dataset, path: str) -> Report:
         "Features:",
         *feature_lines(manifest.features),
     ]
-    title = "Classes" if manifest.label_type == "class" else "Attributes present"
-    lines += _balance(title, {name: s.label_counts for name, s in manifest.splits.items()})
-    lines += _balance("Boxes", {name: s.box_counts for name, s in manifest.splits.items()})
+    for kind in KINDS:
+        if kind.counted and kind.names_in(manifest):
+            _, key, title = kind.counted
+            lines += _balance(title, {name: getattr(s, key) for name, s in manifest.splits.items()})
     lines.append(f"Rejected: {manifest.num_rejected:,}")
     lines += table([[reason, f"{count:,}"] for reason, count in reasons.most_common(5)])
     data = {"num_records": manifest.num_records, **asdict(manifest)}

@@ -11,13 +11,13 @@ from PIL import Image, ImageDraw, ImageFont
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
+from beam_pipeline.core.geometry import pairs
 from beam_pipeline.core.manifest import Manifest, find_split
 from beam_pipeline.core.messages import listed, printable, quoted
-from beam_pipeline.sources.record_files import RecordFile, find_record_files
+from beam_pipeline.dataset.files import RecordFile, find_record_files
+from beam_pipeline.dataset.folder import find_dataset, size_faults
+from beam_pipeline.dataset.samples import Sample, read_sample
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.storage.dataset import size_faults
-from beam_pipeline.tools.files import find_dataset
-from beam_pipeline.tools.samples import Sample, read_sample
 
 _FORMATS = {"png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "webp": "WEBP"}
 _FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf")  # they have more scripts than Pillow's own
@@ -89,12 +89,12 @@ def _tile(sample: Sample, font: Any) -> _Tile:
     image = Image.fromarray(
         sample.pixels.squeeze(2) if sample.pixels.shape[2] == 1 else sample.pixels
     )
-    scale = (256 if sample.boxes else 152) / max(image.size)
+    scale = (256 if sample.sketch.boxes else 152) / max(image.size)
     width, height = (max(1, round(side * scale)) for side in image.size)
     method = Image.Resampling.NEAREST if scale >= 3 else Image.Resampling.LANCZOS
     image = image.convert("RGB").resize((width, height), method)
     pen = ImageDraw.Draw(image)
-    for xmin, ymin, xmax, ymax, name in sample.boxes:
+    for xmin, ymin, xmax, ymax, name in sample.sketch.boxes:
         color = _COLORS[zlib.crc32(name.encode(errors="replace")) % len(_COLORS)]
         left, right = sorted((xmin * width, xmax * width))
         top, bottom = sorted((ymin * height, ymax * height))
@@ -102,9 +102,9 @@ def _tile(sample: Sample, font: Any) -> _Tile:
         if name and right - left >= 20:
             at = (left + 2, top - _LINE + 1 if top >= _LINE else top + 1)
             pen.text(at, printable(name), color, font, stroke_width=1, stroke_fill="black")
-    for x, y in zip(sample.landmarks[::2], sample.landmarks[1::2], strict=True):
+    for x, y in pairs(sample.sketch.points):
         pen.circle((x * width, y * height), 2.5, _COLORS[1], "black")
-    caption = sample.caption
+    caption = sample.sketch.caption
     if len(caption) > _MOST_LINES:
         caption = [*caption[: _MOST_LINES - 1], f"and {len(caption) - _MOST_LINES + 1} more"]
     return _Tile(image, caption)

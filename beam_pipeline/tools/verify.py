@@ -10,11 +10,11 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, Rejected
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.core.parallel import ordered_map, usable_cores
+from beam_pipeline.dataset.files import RecordFile, find_record_files
+from beam_pipeline.dataset.folder import Dataset, find_dataset
+from beam_pipeline.dataset.samples import read_sample
 from beam_pipeline.records.framing import ChecksumReader, index_text, read_records
-from beam_pipeline.sources.record_files import RecordFile, find_record_files
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.tools.files import Dataset, find_dataset
-from beam_pipeline.tools.samples import read_sample
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-from beam_pipeline.job.internals import listen_on_loopback_only, stop_timed_flushes
+from beam_pipeline.pipeline.internals import listen_on_loopback_only, stop_timed_flushes
 from benchmarks.peers.common import Row, Task, example, task
 
 

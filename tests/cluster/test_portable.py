@@ -14,7 +14,7 @@ from tests.support.services import service
 JOB_SERVICE = """
 import socket, sys, threading
 from apache_beam.runners.portability.local_job_service import BeamJob, LocalJobServicer, fn_runner
-from beam_pipeline.job.internals import listen_on_loopback_only, stop_timed_flushes
+from beam_pipeline.pipeline.internals import listen_on_loopback_only, stop_timed_flushes
 listen_on_loopback_only()
 stop_timed_flushes()
 socket.getfqdn = lambda *_: "localhost"  # the name by which workers are told to reach it

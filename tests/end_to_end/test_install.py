@@ -12,7 +12,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.stager import Stager
 from packaging.requirements import Requirement
 
-from beam_pipeline.job.shipping import WORKER_PACKAGES, build_wheel
+from beam_pipeline.runners.shipping import WORKER_PACKAGES, build_wheel
 from tests.support.making import ROOT
 
 
@@ -45,7 +45,7 @@ def test_from_a_wheel_and_from_git(make_environment, offline, checkout, faces, t
     assert run(python, "-c", code).startswith("60\nreader.load needs `pip install tensorflow`")
 
     # An installed copy ships the same code to a cluster as a checkout does.
-    run(python, "-c", "from beam_pipeline.job.shipping import *; build_wheel(Path())")
+    run(python, "-c", "from beam_pipeline.runners.shipping import *; build_wheel(Path())")
     ours = build_wheel(checkout)
     files = [zipfile.ZipFile(folder / ours.name).namelist() for folder in (tmp_path, checkout)]
     assert files[0] == files[1]

@@ -24,12 +24,16 @@ def test_imports_run_one_way():
     assert done.returncode == 0, done.stdout
 
 
-def test_core_needs_only_the_standard_library():
+def test_core_needs_only_msgspec_and_the_standard_library():
     for path in (ROOT / "beam_pipeline/core").glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 module = getattr(node, "module", None) or node.names[0].name
-                assert module.partition(".")[0] in {*sys.stdlib_module_names, "beam_pipeline"}, path
+                assert module.partition(".")[0] in {
+                    *sys.stdlib_module_names,
+                    "beam_pipeline",
+                    "msgspec",
+                }, path
 
 
 @pytest.mark.parametrize(

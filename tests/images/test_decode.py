@@ -9,10 +9,10 @@ import tensorflow as tf
 from PIL import Image, ImageOps
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.images.convert import convert_image
 from beam_pipeline.images.pillow import decode_upright
 from beam_pipeline.job import ImageOptions
 from tests.support.making import encoded, exif, picture, stored_as
+from tests.support.pictures import convert_image
 
 PIXELS = picture(1, 48, 80)
 NOISY = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)

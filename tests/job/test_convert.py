@@ -20,7 +20,6 @@ from beam_pipeline.job import (
     SourceInfo,
     convert,
 )
-from beam_pipeline.job.lanes import deal
 from beam_pipeline.tools.faces import VISIBLE, draw_face
 from tests.support.making import cli, contents, examples, write_images
 
@@ -71,16 +70,6 @@ def test_bytes_depend_on_the_seed_and_not_on_the_workers(faces, tmp_path, compre
     assert contents(one) == contents(run("two", 2)) == contents(run("many", 8))
     ids, other = ([r["id"][0] for r in examples(out)] for out in (one, run("seed", 2, seed=1)))
     assert ids != other and ids != sorted(ids) and sorted(ids) == sorted(other) == list(range(60))
-
-
-@pytest.mark.parametrize(
-    ("shards", "cores", "lanes", "threads"),
-    [(20, 2, 2, 1), (3, 2, 1, 2), (1, 1, 1, 1), (8, 32, 8, 4)],
-)
-def test_cores_are_kept_busy(shards, cores, lanes, threads):
-    dealt, each = deal({str(i): 100 for i in range(shards)}, cores)
-    assert (len(dealt), each) == (lanes, threads)
-    assert sorted(int(name) for lane in dealt for name in lane) == list(range(shards))
 
 
 def test_bad_images_are_rejected_and_no_label_moves(tmp_path, caplog, warnings):

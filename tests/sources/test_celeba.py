@@ -58,7 +58,7 @@ def test_kaggles_tree(tmp_path):
         "image_id,x_1,y_1,width,height\n000001.jpg,1,1,1,1"
     )
     assert rows_of(tmp_path) == ROWS
-    assert not listing_of(tmp_path).catalog.schema.boxes
+    assert "box_classes" not in listing_of(tmp_path).catalog.names
 
 
 def test_lists_that_lack_a_row(tree):

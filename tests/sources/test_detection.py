@@ -16,7 +16,7 @@ def read(folder, text, **options):
 
 
 def boxes_of(listing):
-    names = listing.catalog.box_classes
+    names = listing.catalog.names["box_classes"]
     return {
         listing.filenames[i]: [(*box[:4], names[box.label]) for box in found.boxes]
         for i, found in listing.annotations.items()
@@ -42,7 +42,7 @@ def coco(**changes):
 def test_coco_keeps_its_category_ids(tmp_path):
     listing = read(tmp_path, coco())
     assert boxes_of(listing) == {"a.jpg": [(1, 2, 4.5, 6, "car")], "b.jpg": []}
-    assert listing.catalog.box_classes == ("person", "", "car")
+    assert listing.catalog.names["box_classes"] == ("person", "", "car")
 
 
 def test_a_box_tables_rows_need_not_be_adjacent(tmp_path):

@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from beam_pipeline.job import resume
-from beam_pipeline.job.planning import make_plan
-from beam_pipeline.job.workspace import Job, Workspace
+from beam_pipeline.output import resume
+from beam_pipeline.output.workspace import Job, Workspace
+from beam_pipeline.plan.planning import make_plan
 
 
 def planned_job(config):

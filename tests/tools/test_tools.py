@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from beam_pipeline.job import Config, ImageOptions, ShardOptions, convert
-from beam_pipeline.records.framing import RecordWriter
+from beam_pipeline.records.framing import Records
+from beam_pipeline.records.wire import FeatureWriter, example_start
 from tests.support.making import cli, encoded, write_images
 
 FIRST, SECOND = "train-00000-of-00002.tfrecord", "train-00001-of-00002.tfrecord"
@@ -54,11 +55,9 @@ def test_verify_sees_swapped_shards(sound, tmp_path):
 
 
 def test_verify_works_on_anyones_files_and_can_decode(tmp_path):
-    from beam_pipeline.records.example import ExampleWriter
-
-    jpeg, example = encoded(np.zeros((40, 40, 3), np.uint8)), ExampleWriter({"image": "bytes"})
-    with open(tmp_path / "a.record", "wb") as file:
-        RecordWriter(file.write, "none").write(example.serialize([[d]]) for d in (jpeg, jpeg[:-20]))
+    jpeg, feature = encoded(np.zeros((40, 40, 3), np.uint8)), FeatureWriter("image", "bytes")
+    records = [example_start(len(one)) + one for one in feature.column([jpeg, jpeg[:-20]])]
+    (tmp_path / "a.record").write_bytes(Records.of(records).data)
     assert "OK: 2 records" in cli("verify", tmp_path / "*").stdout
     assert "record 1 is wrong" in cli("verify", tmp_path, "--decode", status=1).stdout
     (tmp_path / "a.record").write_bytes(b"\xff" + (tmp_path / "a.record").read_bytes()[1:])

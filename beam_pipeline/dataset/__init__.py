@@ -1,0 +1,1 @@
+"""Our output and other tools' record files, opened and decoded without TensorFlow."""

@@ -1,0 +1,156 @@
+"""Entries to framed records.
+
+Each stage runs over a whole batch, so that its code and tables stay in the processor's caches.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from beam_pipeline.core import limits
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.features import IMAGE_CONTENTS
+from beam_pipeline.core.geometry import Frame, frame_for
+from beam_pipeline.encode.tally import Tally, content_value, fingerprint
+from beam_pipeline.fields.base import Batch
+from beam_pipeline.fields.catalog import Entry, Schema
+from beam_pipeline.fields.record_format import RecordFormat
+from beam_pipeline.fields.rows import Annotations
+from beam_pipeline.images.convert import Converter, Picture
+from beam_pipeline.images.decode import Route
+from beam_pipeline.records.framing import Records
+from beam_pipeline.records.wire import FeatureWriter, example_start
+from beam_pipeline.storage.image_files import read_image_file
+
+Fetched: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected]
+Surveyed: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected, Route | Rejected]
+
+_BATCH_BYTES = 2 << 20  # of files, decoded pixels and stored pictures together
+_BATCH_ROWS = 64
+_NO_ANNOTATIONS = Annotations()
+_UNIT_RANGE = np.arange(256, dtype="<f4") / 255
+
+
+def fetch(entry: Entry) -> Fetched:
+    """An entry with its file's bytes and stamp, or with the reason why it has none."""
+    try:
+        return entry, Rejected(entry.problem) if entry.problem else read_image_file(entry.path)
+    except Rejected as reason:
+        return entry, reason
+
+
+class Encoder:
+    """Safe to use from several threads."""
+
+    def __init__(self, record: RecordFormat, schema: Schema) -> None:
+        self._record, self._fields = record, schema.fields
+        self._converter = Converter(record.image)
+        owners = {c: i for i, field in enumerate(schema.fields) for c in field.specs(record.image)}
+        self._features = [
+            (str(spec.content), owners[str(spec.content)], FeatureWriter(key, spec.kind))
+            for key, spec in record.features.items()
+        ]
+        self._image_at = [c in IMAGE_CONTENTS for c, _, _ in self._features].index(True)
+        content, _, self._image_writer = self._features.pop(self._image_at)
+        self._as_floats = content == "float_image"
+
+    def batches(self, rows: Iterable[Fetched]) -> Iterator[list[Surveyed]]:
+        """Cut by the memory that the pictures will take, which their headers tell."""
+        batch: list[Surveyed] = []
+        weight, survey = 0, self._converter.survey
+        for entry, image in rows:
+            try:
+                if isinstance(image, Rejected):
+                    raise image
+                route = survey(image[0])
+                batch.append((entry, image, route))
+                weight += len(image[0]) + route.weight
+            except Rejected as reason:
+                batch.append((entry, image, reason.with_traceback(None)))
+                weight += 0 if isinstance(image, Rejected) else len(image[0])
+            if weight >= _BATCH_BYTES or len(batch) == _BATCH_ROWS:
+                yield batch
+                batch, weight = [], 0
+        if batch:
+            yield batch
+
+    def encode_one(self, row: Fetched) -> tuple[Records, Tally]:
+        return self.encode(next(self.batches([row])))
+
+    def encode(self, rows: Sequence[Surveyed]) -> tuple[Records, Tally]:
+        """The records of the sound rows, in order."""
+        tally = Tally(
+            stamps=fingerprint([(e.id, i[1]) for e, i, _ in rows if not isinstance(i, Rejected)]),
+            contents=fingerprint([(entry.id, content_value(image)) for entry, image, _ in rows]),
+        )
+        if not (sound := self._decode(rows, tally)):
+            return Records.of([]), tally
+        entries, pictures, frames = zip(*sound, strict=True)
+        ids, filenames, _, labels, names, _, _, found, box_names, _ = zip(*entries, strict=True)
+        batch = Batch(
+            ids=ids,
+            filenames=filenames,
+            labels=labels,
+            class_names=names,
+            annotations=[one or _NO_ANNOTATIONS for one in found],
+            box_names=box_names,
+            formats=[picture.format for picture in pictures],
+            frames=frames,
+            image=self._record.image,
+            first_class=self._record.first_class,
+        )
+        sizes = [canvas[::-1] for canvas in {picture.placement.canvas for picture in pictures}]
+        tally.records, tally.sizes = len(sound), [list(min(sizes)), list(max(sizes))]
+        return self._write(self._encode_fields(batch, tally), pictures), tally
+
+    def _decode(self, rows: Sequence[Surveyed], tally: Tally) -> list[tuple[Entry, Picture, Frame]]:
+        sound, convert = [], self._converter.convert
+        for entry, image, route in rows:
+            try:
+                if isinstance(route, Rejected):
+                    raise route
+                picture = convert(image[0], route)  # type: ignore[index]
+                if picture.num_bytes * 4 > limits.MAX_RECORD_BYTES:
+                    raise Rejected("its record could pass protobuf's limit of 2 GiB; resize it")
+                declared = entry.annotations.size if entry.annotations else None
+                frame = frame_for(declared, picture.placement, picture.orientation)
+            except Rejected as reason:
+                row = {"filename": entry.filename, "reason": str(reason)}
+                tally.rejected.append(row | {"id": entry.id, "split": entry.split})
+                reason.__traceback__ = None  # it would hold this batch until a collection
+                continue
+            sound.append((entry, picture, frame))
+            if picture.mended:
+                tally.mended.append([entry.filename, picture.mended])
+        return sound
+
+    def _encode_fields(self, batch: Batch, tally: Tally) -> list[list[bytes]]:
+        """A column of serialized features for every key but the picture's."""
+        columns = [field.column(batch) for field in self._fields]
+        for field, column in zip(self._fields, columns, strict=True):
+            tally.counts |= field.count(column)
+        return [
+            writer.column(self._fields[owner].encode(content, columns[owner], batch))
+            for content, owner, writer in self._features
+        ]
+
+    def _write(self, features: list[list[bytes]], pictures: Sequence[Picture]) -> Records:
+        """Lays the records out around room for their pictures, which are then made in place."""
+        sizes = [picture.num_bytes * (4 if self._as_floats else 1) for picture in pictures]
+        before = [*features[: self._image_at], list(map(self._image_writer.start, sizes))]
+        after = [*features[self._image_at :], [b""] * len(sizes)]
+        heads, tails = (list(map(b"".join, zip(*side, strict=True))) for side in (before, after))
+        heads = [
+            example_start(len(head) + size + len(tail)) + head
+            for head, size, tail in zip(heads, sizes, tails, strict=True)
+        ]
+        records, rooms = Records.around(heads, sizes, tails)
+        for picture, room in zip(pictures, rooms, strict=True):
+            if self._as_floats:
+                self._converter.fill(picture, pixels := np.empty(picture.num_bytes, np.uint8))
+                room.view("<f4")[:] = _UNIT_RANGE[pixels]
+            else:
+                self._converter.fill(picture, room)
+        records.seal()
+        return records

@@ -1,0 +1,49 @@
+"""What became of some rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import google_crc32c
+
+from beam_pipeline.core.errors import Rejected
+
+_PRIME = 2**61 - 1
+
+
+def fingerprint(values: Iterable[tuple[int, int]]) -> int:
+    """Of rows' ids, each with a value. It is a sum, so its parts can be added later."""
+    return sum([(2 * row + 1) * value for row, value in values]) % _PRIME
+
+
+def content_value(image: tuple[bytes, int] | Rejected) -> int:
+    if isinstance(image, Rejected):
+        return google_crc32c.value(str(image).encode(errors="replace"))
+    return (len(image[0]) + 1) << 32 | google_crc32c.value(image[0])
+
+
+@dataclass
+class Tally:
+    records: int = 0
+    rejected: list[dict[str, Any]] = field(default_factory=list)
+    mended: list[list[str]] = field(default_factory=list)  # a filename and its flaw
+    counts: dict[str, int | dict[int, int]] = field(default_factory=dict)  # what the fields count
+    sizes: list[list[int]] = field(default_factory=list)  # the least and the greatest height, width
+    stamps: int = 0  # fingerprint of the image files' metadata, which is quick to check
+    contents: int = 0  # fingerprint of their bytes, which decides when the stamps differ
+
+    def add(self, other: "Tally") -> None:
+        self.records += other.records
+        self.rejected += other.rejected
+        self.mended += other.mended
+        counts: dict[str, Any] = self.counts
+        for name, more in other.counts.items():
+            if isinstance(more, int):
+                counts[name] = counts.get(name, 0) + more
+            else:
+                each = counts.setdefault(name, {})
+                each |= {number: each.get(number, 0) + count for number, count in more.items()}
+        if sizes := self.sizes + other.sizes:
+            self.sizes = [min(sizes), max(sizes)]
+        self.stamps = (self.stamps + other.stamps) % _PRIME
+        self.contents = (self.contents + other.contents) % _PRIME

@@ -1,0 +1,148 @@
+"""What a kind of value must say for itself. Every method has a default that does nothing."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import msgspec
+
+from beam_pipeline.core.features import FeatureSpec
+from beam_pipeline.core.geometry import Frame
+from beam_pipeline.core.manifest import Manifest
+from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.fields.rows import Annotations, Columns, SourceInfo
+
+Column: TypeAlias = Sequence[Any]  # one value for each row
+Counts: TypeAlias = dict[str, Any]  # by name: a number, or a number for each class
+Names: TypeAlias = tuple[str, ...]
+Values: TypeAlias = Mapping[str | None, Any]  # a stored record's values, by content
+
+
+class Batch(NamedTuple):
+    """Some sound rows as columns, with what became of their pictures."""
+
+    ids: Sequence[int]
+    filenames: Sequence[str]
+    labels: Column
+    class_names: Sequence[str | None]
+    annotations: Sequence[Annotations]
+    box_names: Sequence[Sequence[str]]
+    formats: Sequence[str]
+    frames: Sequence[Frame]
+    image: ImageOptions
+    first_class: int
+
+
+class Element(NamedTuple):
+    """What a reader gives as `name`: one content, or several stacked on a last axis."""
+
+    name: str
+    contents: tuple[str, ...]
+    padding: int | None = None  # for a batch that may not be ragged
+    follows_dtype: bool = False  # whether floats take the type that the caller asks of images
+
+
+Group: TypeAlias = tuple[Element, ...]  # given whole, or not at all
+
+
+@dataclass
+class Sketch:
+    """What to draw with a picture. Coordinates are fractions of it."""
+
+    caption: list[str] = field(default_factory=list)
+    boxes: list[tuple[float, float, float, float, str]] = field(default_factory=list)
+    points: Sequence[float] = ()
+
+
+class Field(msgspec.Struct, frozen=True, tag=True):
+    """One kind of value, in the shape that a source has it. It travels with rows: keep it small."""
+
+    contents: ClassVar[tuple[str, ...]] = ()  # for features to hold; "x:" stands for any "x:NAME"
+    noun: ClassVar[str] = ""  # for one of its names, if it has names
+    names_key: ClassVar[str] = ""  # under which the catalog keeps those
+    takes_classes: ClassVar[bool] = False  # whether --classes can choose them
+    in_every_row: ClassVar[bool] = False  # whether a row without annotations is at fault
+    in_every_source: ClassVar[bool] = False
+    counted: ClassVar[tuple[str, str, str] | None] = None  # by name: in a tally, a split, a report
+    class_content: ClassVar[str | None] = None  # the content that holds the numbers of its names
+    elements: ClassVar[tuple[Group, ...]] = ()
+
+    # Listing
+
+    def refuses_classes(self) -> bool:
+        """Whether it forbids --classes, since it needs the source's own numbers."""
+        return False
+
+    @classmethod
+    def declared(cls, info: SourceInfo) -> Self | None:
+        given = (found for found in info.fields if isinstance(found, cls))
+        return cls() if cls.in_every_source else next(given, None)
+
+    @classmethod
+    def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
+        """What `info` says of every row, if this row is not so."""
+        return None
+
+    def numbered(
+        self, rows: Columns, info: SourceInfo, chosen: Sequence[str] | None
+    ) -> tuple[Self, Names]:
+        """Turns the names in `rows` into numbers. Gives the settled field, and its names."""
+        return self, ()
+
+    # Choosing features
+
+    def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
+        """How each content that it can give is stored."""
+        return {}
+
+    def keys(self, present: Container[str], prefix: str) -> dict[str, str]:
+        """The features, as key and content, that it adds to a built-in layout."""
+        return {prefix + content: content for content in self.contents if self.in_every_row}
+
+    @classmethod
+    def unmet(cls, layout: str, wanted: Container[str], fields: "Sequence[Field]") -> str | None:
+        """What a layout with the `wanted` contents needs of this kind, if `fields` lack it."""
+        return None
+
+    # Encoding
+
+    def column(self, batch: Batch) -> Column:
+        """Its value in each row, moved with the picture."""
+        return ()
+
+    def encode(self, content: str, column: Column, batch: Batch) -> Column:
+        """For each row an int, bytes, or a sequence of either. Floats are given by `packed`."""
+        return column
+
+    def count(self, column: Column) -> Counts:
+        return {}
+
+    # Describing a dataset
+
+    def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
+        """Its entries in the manifest."""
+        return {}
+
+    def files(self, names: Names, first_class: int) -> dict[str, bytes]:
+        """Files that go beside the shards."""
+        return {}
+
+    # Reading a dataset
+
+    @classmethod
+    def names_in(cls, manifest: Manifest) -> Names:
+        """Nothing if the dataset lacks this kind."""
+        return getattr(manifest, cls.names_key, ())
+
+    @classmethod
+    def report(cls, manifest: Manifest) -> list[str]:
+        """Lines for the end of a conversion."""
+        return []
+
+    @classmethod
+    def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
+        pass
+
+    @classmethod
+    def draw_foreign(cls, by_key: Mapping[str, Any], sketch: Sketch) -> None:
+        """Draws another tool's record, by the usual keys."""

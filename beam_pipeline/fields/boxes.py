@@ -1,0 +1,185 @@
+"""Any number of rectangles in a picture, each with a class and perhaps further numbers."""
+
+import operator
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from beam_pipeline.core.features import FeatureSpec
+from beam_pipeline.core.geometry import Frame
+from beam_pipeline.core.manifest import Manifest
+from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.fields.base import (
+    Batch,
+    Column,
+    Counts,
+    Element,
+    Field,
+    Names,
+    Sketch,
+    Values,
+)
+from beam_pipeline.fields.numbering import by_label, number_classes
+from beam_pipeline.fields.rows import Annotations, Box, Columns, SourceInfo
+from beam_pipeline.fields.values import packed, shown_text, stored_text
+
+BOX_KEYS = {
+    **{f"image/object/bbox/{side}": f"box_{side}" for side in ("xmin", "xmax", "ymin", "ymax")},
+    "image/object/class/label": "box_label",
+    "image/object/class/text": "box_name",
+}
+_SIDES = ("box_xmin", "box_ymin", "box_xmax", "box_ymax")  # as in a Box
+_FIELD = "box_field:"
+_FLOAT_FIELDS = ("area", "score")
+
+
+class _Moved(NamedTuple):
+    """The boxes that have an area in the stored picture, as fractions of it."""
+
+    boxes: list[Box]
+    names: list[str]
+    area_scales: list[float]  # stored area over listed area
+    clipped: int
+    dropped: int
+
+
+class Boxes(Field, frozen=True):
+    noun, names_key = "box class", "box_classes"
+    takes_classes = True
+    counted, class_content = ("boxes", "box_counts", "Boxes"), "box_label"
+    contents = (*BOX_KEYS.values(), _FIELD)
+    elements = (
+        (
+            Element("boxes", ("box_ymin", "box_xmin", "box_ymax", "box_xmax")),
+            Element("classes", ("box_label",), padding=-1),
+        ),
+    )
+
+    further: tuple[str, ...] = ()  # the names of a Box's `fields`
+
+    @classmethod
+    def declared(cls, info: SourceInfo) -> Self | None:
+        return cls(tuple(info.box_fields)) if info.boxes else None
+
+    @classmethod
+    def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
+        if any(len(box.fields) != len(info.box_fields) for box in found.boxes):
+            return f"{len(info.box_fields)} fields for each box"
+        return "no boxes" if found.boxes and not info.boxes else None
+
+    def numbered(
+        self, rows: Columns, info: SourceInfo, chosen: Sequence[str] | None
+    ) -> tuple[Self, Names]:
+        labels = {box.label for found in rows.annotations.values() for box in found.boxes}
+        table = number_classes(labels, info.box_names, chosen, first=1)
+        if any(table.numbers.get(label) != label for label in labels):
+            reasons = table.unknown(labels, info.box_names)
+            for i, found in list(rows.annotations.items()):
+                if unknown := [box.label for box in found.boxes if box.label in reasons]:
+                    rows.problems[i] = reasons[unknown[0]]
+                    del rows.annotations[i]
+                else:
+                    boxes = [box._replace(label=table.numbers[box.label]) for box in found.boxes]
+                    rows.annotations[i] = found._replace(boxes=boxes)
+        return self, tuple(table.names)
+
+    def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
+        dtypes = dict.fromkeys(_SIDES, "float32") | {"box_label": "int64", "box_name": "string"}
+        dtypes |= {_FIELD + n: "float32" if n in _FLOAT_FIELDS else "int64" for n in self.further}
+        return {content: FeatureSpec(dtype, (None,)) for content, dtype in dtypes.items()}
+
+    def keys(self, present: Container[str], prefix: str) -> dict[str, str]:
+        further = {f"image/object/{name}": _FIELD + name for name in self.further}
+        return further if "box_label" in present else BOX_KEYS | further
+
+    @classmethod
+    def unmet(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
+        if any(side in wanted for side in _SIDES) and not any(isinstance(f, cls) for f in fields):
+            return "boxes, but the source has none"
+        return None
+
+    def column(self, batch: Batch) -> Column:
+        return list(map(_move, batch.annotations, batch.box_names, batch.frames))
+
+    def encode(self, content: str, column: Sequence[_Moved], batch: Batch) -> Column:
+        if content in _SIDES:
+            at = _SIDES.index(content)
+            return [packed([box[at] for box in row.boxes]) for row in column]  # type: ignore[misc]
+        if content == "box_label":
+            return [[int(box.label) + batch.first_class for box in row.boxes] for row in column]
+        if content == "box_name":
+            return [list(map(stored_text, row.names)) for row in column]
+        at = self.further.index(name := content.removeprefix(_FIELD))
+        values = [[box.fields[at] for box in row.boxes] for row in column]
+        if name == "area":
+            rows = zip(values, column, strict=True)
+            values = [list(map(operator.mul, areas, row.area_scales)) for areas, row in rows]
+        return [packed(row) if name in _FLOAT_FIELDS else list(map(int, row)) for row in values]
+
+    def count(self, column: Sequence[_Moved]) -> Counts:
+        return {
+            "boxes": Counter(int(box.label) for row in column for box in row.boxes),
+            "boxes_clipped": sum(row.clipped for row in column),
+            "boxes_dropped": sum(row.dropped for row in column),
+        }
+
+    def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
+        changed = {name: counts.get(name, 0) for name in ("boxes_clipped", "boxes_dropped")}
+        return dict.fromkeys(("classes", "box_classes"), by_label(names, first_class)) | changed
+
+    def files(self, names: Names, first_class: int) -> dict[str, bytes]:
+        """The Object Detection API's label map, whose ids start at 1."""
+        items = (
+            f"item {{\n  id: {number}\n  name: '{_escaped(name)}'\n}}\n"
+            for number, name in enumerate(names, 1)
+            if name
+        )
+        return {"label_map.pbtxt": stored_text("".join(items))} if names and first_class else {}
+
+    @classmethod
+    def report(cls, manifest: Manifest) -> list[str]:
+        kept = sum(sum(split.box_counts.values()) for split in manifest.splits.values())
+        return [
+            f"Boxes: {kept:,} stored, of which {manifest.boxes_clipped:,} clipped; "
+            f"{manifest.boxes_dropped:,} dropped for having no area in the picture."
+        ] * bool(manifest.box_classes)
+
+    @classmethod
+    def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
+        names = [manifest.box_classes[label] for label in values.get("box_label", ())]
+        sketch.boxes = _outlines(values, names)
+
+    @classmethod
+    def draw_foreign(cls, by_key: Mapping[str, Any], sketch: Sketch) -> None:
+        values: Values = {content: by_key.get(key, ()) for key, content in BOX_KEYS.items()}
+        names = values["box_name"] or values["box_label"]
+        sketch.boxes = _outlines(values, list(map(shown_text, names)))
+
+
+def _outlines(values: Values, names: list[str]) -> list[tuple[float, float, float, float, str]]:
+    sides = [values.get(side, ()) for side in _SIDES]
+    return list(zip(*sides, names + [""] * len(sides[0]), strict=False))
+
+
+def _move(listed: Annotations, names: Sequence[str], frame: Frame) -> _Moved:
+    placement = frame.placement
+    crop, target = placement.crop, placement.target
+    zoom = target.width * target.height / (crop.width * crop.height)
+    boxes, kept_names, scales, clipped = [], [], [], 0
+    for box, name in zip(listed.boxes, names, strict=True):
+        (x0, y0), (x1, y1) = frame.upright(box.xmin, box.ymin), frame.upright(box.xmax, box.ymax)
+        left, right = max(min(x0, x1), crop.x), min(max(x0, x1), crop.x + crop.width)
+        top, bottom = max(min(y0, y1), crop.y), min(max(y0, y1), crop.y + crop.height)
+        if box.xmax <= box.xmin or box.ymax <= box.ymin or min(right - left, bottom - top) < 1e-3:
+            continue
+        visible = (right - left) * (bottom - top) / abs((x1 - x0) * (y1 - y0))
+        clipped += visible < 1 - 1e-9
+        corners = (*placement.move(left, top), *placement.move(right, bottom))
+        boxes.append(Box(*corners, box.label, box.fields))
+        kept_names.append(name)
+        scales.append(visible * zoom)
+    return _Moved(boxes, kept_names, scales, clipped, len(listed.boxes) - len(boxes))
+
+
+def _escaped(name: str) -> str:
+    return "".join(f"\\{ord(c):03o}" if c < " " or c in "'\\" else c for c in name)

@@ -1,0 +1,101 @@
+"""What holds for all rows of a source once they are checked, and the rows as workers get them."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.options import check_choice
+from beam_pipeline.fields.base import Field, Names
+from beam_pipeline.fields.registry import KINDS, LABELS
+from beam_pipeline.fields.rows import Annotations, Block, Box, Columns, SourceInfo
+from beam_pipeline.storage import paths
+
+if TYPE_CHECKING:
+    AnyField = Field
+else:  # msgspec tells the kinds apart by their tags
+    AnyField = reduce(operator.or_, KINDS)
+
+_FIRST_NAMES = ("classes", "box_classes", "attributes")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A source's fields: all that is needed to choose a record's features."""
+
+    fields: tuple[AnyField, ...]
+    layout: str  # to use when the caller names none
+
+    @classmethod
+    def of(cls, info: SourceInfo) -> "Schema":
+        check_choice("The source's label_type", info.label_type, list(LABELS))
+        fields = tuple(found for kind in KINDS if (found := kind.declared(info)) is not None)
+        return cls(fields, info.layout or ("detection" if info.boxes else "standard"))
+
+    def numbered(
+        self, rows: Columns, info: SourceInfo, chosen: Sequence[str] | None
+    ) -> tuple["Schema", dict[str, Names]]:
+        """Numbers the classes in `rows`. `chosen` goes to the first field that has classes."""
+        has_names = any(field.names_key for field in self.fields)
+        if chosen and (not has_names or any(field.refuses_classes() for field in self.fields)):
+            raise UsageError(f"--classes does not apply to {info.description}.")
+        fields, names = [], {}
+        for field in self.fields:
+            settled, names[field.names_key] = field.numbered(rows, info, chosen)
+            chosen = None if field.takes_classes else chosen
+            fields.append(settled)
+        return Schema(tuple(fields), self.layout), {key: n for key, n in names.items() if key}
+
+
+class Entry(NamedTuple):
+    """A checked row, ready to encode. Classes are numbers from 0, with their names beside them."""
+
+    id: int
+    filename: str
+    path: str
+    label: Any
+    class_name: str | None
+    split: str
+    problem: str | None
+    annotations: Annotations | None
+    box_names: Sequence[str]
+    schema: Schema
+
+
+@dataclass(frozen=True)
+class Catalog:
+    description: str
+    images: str
+    schema: Schema
+    names: dict[str, Names]  # by each field's `names_key`
+
+    def names_of(self, field: Field) -> Names:
+        return self.names.get(field.names_key, ())
+
+    @property
+    def classes(self) -> Names:
+        """Of the pictures themselves. Splits are stratified by them."""
+        return self.names.get("classes", ())
+
+    def all_names(self) -> list[Names]:
+        """In an order that never changes, since each shard's recipe holds it."""
+        return list((dict.fromkeys(_FIRST_NAMES, ()) | self.names).values())
+
+    def entries(self, block: Block, split: str) -> Iterator[Entry]:
+        images, schema, classes = self.images, self.schema, self.classes
+        box_classes = self.names.get("box_classes", ())
+        sparse = (block.get(name, repeat(None)) for name in ("folders", "problems", "annotations"))
+        columns = zip(block["ids"], block["filenames"], block["labels"], *sparse, strict=False)
+        for number, filename, label, folder, problem, listed in columns:
+            path = paths.join(paths.join(images, folder) if folder else images, filename)
+            name = classes[label] if classes and label is not None else None
+            found, box_names = None, []
+            if listed:
+                found = Annotations([Box(*box) for box in listed[0]], *listed[1:])
+                box_names = [box_classes[int(box.label)] for box in found.boxes]
+            yield Entry(
+                number, filename, path, label, name, split, problem, found, box_names, schema
+            )

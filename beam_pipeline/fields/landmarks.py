@@ -1,0 +1,44 @@
+"""The same number of points in every picture."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from beam_pipeline.core.features import FeatureSpec
+from beam_pipeline.core.geometry import Frame, pairs
+from beam_pipeline.core.manifest import Manifest
+from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.fields.base import Batch, Column, Field, Sketch, Values
+from beam_pipeline.fields.rows import Annotations, SourceInfo
+from beam_pipeline.fields.values import packed
+
+
+class Landmarks(Field, frozen=True):
+    contents = ("landmarks",)
+    in_every_row = True
+
+    size: int
+
+    @classmethod
+    def declared(cls, info: SourceInfo) -> Self | None:
+        return cls(info.landmarks) if info.landmarks else None
+
+    @classmethod
+    def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
+        return None if len(found.landmarks) == 2 * info.landmarks else f"{info.landmarks} landmarks"
+
+    def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
+        return {"landmarks": FeatureSpec("float32", (self.size, 2))}
+
+    def column(self, batch: Batch) -> Column:
+        rows = zip(batch.annotations, batch.frames, strict=True)
+        return [packed(_moved(found.landmarks, frame)) for found, frame in rows]
+
+    @classmethod
+    def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
+        sketch.points = values.get("landmarks", ())
+
+
+def _moved(values: Sequence[float], frame: Frame) -> list[float]:
+    """A landmark names a pixel, so it is that pixel's centre which moves."""
+    centres = (frame.upright(x + 0.5, y + 0.5) for x, y in pairs(values))
+    return [value for centre in centres for value in frame.placement.move(*centre)]

@@ -1,0 +1,77 @@
+"""Layouts: which features a record has, and what each one holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.features import IMAGE_CONTENTS
+from beam_pipeline.core.messages import listed, quoted, suggestion
+from beam_pipeline.fields.boxes import BOX_KEYS
+from beam_pipeline.fields.mtcnn import MTCNN_KEYS
+from beam_pipeline.fields.registry import CONTENTS
+
+
+@dataclass(frozen=True)
+class Feature:
+    """The feature `key` of each record holds `content`, one of CONTENTS."""
+
+    key: str
+    content: str
+
+    def __post_init__(self) -> None:
+        if "".join(self.content.partition(":")[:2]) not in CONTENTS:
+            raise UsageError(
+                f"Feature {quoted(self.key)} holds {quoted(self.content)}, but must hold one of "
+                f"{listed(CONTENTS, len(CONTENTS))}.{suggestion(self.content, CONTENTS)}"
+            )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The features of a record. With `first_class=1`, class 0 is the background."""
+
+    name: str
+    features: Sequence[Feature]
+    first_class: int = 0
+
+    def __post_init__(self) -> None:
+        if len({feature.key for feature in self.features}) < len(self.features):
+            raise UsageError(f"Layout {quoted(self.name)} uses a key twice.")
+        if sum(feature.content in IMAGE_CONTENTS for feature in self.features) != 1:
+            raise UsageError(
+                f"Layout {quoted(self.name)} needs exactly one of {listed(IMAGE_CONTENTS)}."
+            )
+        if self.first_class not in (0, 1):
+            raise UsageError(f"Layout {quoted(self.name)}: first_class must be 0 or 1.")
+
+    def has(self, *contents: str) -> bool:
+        return any(feature.content in contents for feature in self.features)
+
+
+def _features(contents: dict[str, str]) -> tuple[Feature, ...]:
+    return tuple(Feature(key, content) for key, content in contents.items())
+
+
+_COMMON = {name: name for name in ("id", "filename", "height", "width")}
+_ENCODED = {"image/encoded": "image"} | {
+    f"image/{name}": name for name in ("height", "width", "filename")
+}
+_CLASS = {"image/class/label": "label", "image/class/text": "class_name"}
+_IMAGENET = {
+    "image/format": "format_upper",
+    "image/channels": "channels",
+    "image/colorspace": "colorspace",
+}
+_DETECTION = {"image/format": "format", "image/source_id": "source_id"}
+
+LAYOUTS = {
+    layout.name: layout
+    for layout in (
+        Layout("standard", _features({"image": "image", "label": "label"} | _COMMON)),
+        Layout("one-hot", _features({"image": "raw_image", "label": "one_hot"} | _COMMON)),
+        Layout("mtcnn", _features(MTCNN_KEYS | _COMMON)),
+        Layout("float", _features({"data": "float_image", "label": "label"} | _COMMON)),
+        Layout("imagenet", _features(_ENCODED | _IMAGENET | _CLASS), first_class=1),
+        Layout("detection", _features(_ENCODED | _DETECTION | _CLASS | BOX_KEYS), 1),
+    )
+}

@@ -1,0 +1,97 @@
+"""Gives each class its number."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from beam_pipeline.core import limits
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import listed, log, quoted, suggestion
+
+
+@dataclass(frozen=True)
+class ClassTable:
+    names: Sequence[str]  # "" for a number that no class has
+    numbers: dict[str | int, int]  # of each label that the source gave, if it is a known one
+
+    def unknown(self, labels: set[Any], given_names: Sequence[str]) -> dict[str | int, str]:
+        """The reason to reject a row, for each of `labels` that has no number."""
+        return {label: self._reason(label, given_names) for label in labels - {*self.numbers}}
+
+    def _reason(self, label: str | int, given_names: Sequence[str]) -> str:
+        is_named = isinstance(label, int) and 0 <= label < len(given_names)
+        name = given_names[int(label)] if is_named else label
+        return (
+            f"the class {quoted(name)} is not one of {listed(self.names, 4)}."
+            + suggestion(str(name), self.names[:1000])
+        ).rstrip(".")
+
+
+def by_label(classes: Sequence[str], first: int) -> tuple[str, ...]:
+    """The name of each stored label."""
+    named = tuple(name or f"unused_{number}" for number, name in enumerate(classes, first))
+    background = "__background__" if "background" in named else "background"
+    return (background,) * first + named if named else ()
+
+
+def number_classes(
+    labels: Collection[str | int],
+    given_names: Sequence[str],
+    chosen: Sequence[str] | None,
+    first: int = 0,
+) -> ClassTable:
+    """Numbers from 0 for `labels`.
+
+    `given_names` are the source's own, by number, and `chosen` are those of --classes.
+    `first` is 1 where the stored labels will count from 1, so that integers keep their values.
+    """
+    spelled = {label: _spelled(label, given_names) for label in labels}
+    integers = [label for label in spelled.values() if isinstance(label, int)]
+    if integers and min(integers) < first and not chosen:
+        first = 0
+        log.warning("A box has the class 0, the background's, so every class is raised by 1.")
+    names: Sequence[str]
+    if chosen or given_names:
+        names = [_normal(name) for name in chosen or given_names]
+    elif integers and len(integers) == len(spelled):
+        if min(integers) < 0 or max(integers) >= limits.MAX_CLASSES:
+            raise UsageError(
+                f"The labels run from {min(integers)} to {max(integers)}, but class numbers run "
+                f"from 0 to {limits.MAX_CLASSES - 1:,}. Give --classes or --label-type number."
+            )
+        names = [str(number) for number in range(first, max(integers) + 1)]
+    else:
+        names = sorted({str(name) for name in spelled.values()})
+    by_name: dict[str | int, int] = {name: number for number, name in enumerate(names) if name}
+    if all(re.fullmatch("-?[0-9]+", name) for name in names):
+        by_name |= {int(name): number for number, name in enumerate(names)}
+    elif chosen:
+        first = 0 if 0 in integers else first
+        by_name |= {number + first: number for number in range(len(names))}
+    else:
+        by_name |= {number: by_name[str(number)] for number in integers if str(number) in by_name}
+    _warn_of_twins(names)
+    known = {label: by_name[name] for label, name in spelled.items() if name in by_name}
+    return ClassTable(names, known)
+
+
+def _spelled(label: str | int, given_names: Sequence[str]) -> str | int:
+    if isinstance(label, str):
+        return _normal(label)
+    return _normal(given_names[label]) if 0 <= label < len(given_names) else int(label)
+
+
+def _normal(name: str) -> str:
+    """macOS spells the accents in a folder's name differently from a typed name."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _warn_of_twins(names: Sequence[str]) -> None:
+    groups = defaultdict(list)
+    for name in filter(None, names):
+        groups["".join(name.casefold().split())].append(name)
+    if twins := [" and ".join(map(quoted, group)) for group in groups.values() if len(group) > 1]:
+        log.warning(f"Separate classes differ only in case or spacing: {listed(twins, 3)}.")

@@ -1,0 +1,33 @@
+"""The picture and its facts. The encoder puts the pixels themselves straight into the record."""
+
+from beam_pipeline.core.features import IMAGE_CONTENTS, FeatureSpec
+from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.fields.base import Batch, Column, Field
+
+
+class PictureFacts(Field, frozen=True):
+    contents = (
+        *IMAGE_CONTENTS,
+        *("height", "width", "channels", "format", "format_upper", "colorspace"),
+    )
+    in_every_source = True
+
+    def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
+        sides = (None, None) if image.resize == "fit" else (image.height, image.width)
+        shape = (*sides, image.channels)
+        return {
+            "image": FeatureSpec("uint8", shape, "raw" if image.encoding == "raw" else "image"),
+            "raw_image": FeatureSpec("uint8", shape, "raw"),
+            "float_image": FeatureSpec("float32", shape),
+            **dict.fromkeys(("height", "width", "channels"), FeatureSpec("int64")),
+            **dict.fromkeys(("format", "format_upper", "colorspace"), FeatureSpec("string")),
+        }
+
+    def encode(self, content: str, column: Column, batch: Batch) -> Column:
+        if content in ("width", "height"):
+            axis = content == "height"
+            return [frame.placement.canvas[axis] for frame in batch.frames]
+        if content in ("format", "format_upper"):
+            return [(f if content == "format" else f.upper()).encode() for f in batch.formats]
+        facts = {"channels": batch.image.channels, "colorspace": batch.image.color.upper().encode()}
+        return [facts[content]] * len(batch.ids)

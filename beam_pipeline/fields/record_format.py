@@ -1,0 +1,66 @@
+"""Settles what a record holds, from a layout, the image options and the source's schema."""
+
+from dataclasses import dataclass, replace
+
+from beam_pipeline.core import limits
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.features import FeatureSpec
+from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.fields.catalog import Schema
+from beam_pipeline.fields.layouts import LAYOUTS, Layout
+from beam_pipeline.fields.registry import KINDS
+
+
+@dataclass(frozen=True)
+class RecordFormat:
+    layout: str
+    first_class: int
+    image: ImageOptions
+    features: dict[str, FeatureSpec]
+
+
+def record_format(choice: str | Layout | None, image: ImageOptions, schema: Schema) -> RecordFormat:
+    layout = choice if isinstance(choice, Layout) else LAYOUTS[choice or schema.layout]
+    contents = {feature.key: feature.content for feature in layout.features}
+    wanted = set(contents.values())
+    for kind in KINDS:
+        if needs := kind.unmet(layout.name, wanted, schema.fields):
+            raise UsageError(f"--layout {layout.name} needs {needs}.")
+    image = replace(image, encoding=_encoding(layout, image))
+    specs: dict[str, FeatureSpec] = {}
+    for field in schema.fields:
+        specs |= field.specs(image)
+        if layout is not choice:  # a built-in layout stores all that the source knows
+            contents |= field.keys(wanted, "image/" if layout.first_class else "")
+    if layout is choice and (lacking := [c for c in contents.values() if c not in specs]):
+        raise UsageError(
+            f"Layout {layout.name} stores {lacking[0]}, which this source does not have."
+        )
+    features = {key: replace(specs[c], content=c) for key, c in contents.items() if c in specs}
+    unsized = image.encoding == "raw" and (image.height is None or image.resize == "fit")
+    if unsized and not (layout.has("height") and layout.has("width")):
+        raise UsageError(f"Layout {layout.name} needs height and width for raw images of any size.")
+    if any(4 * (spec.size or 0) > limits.MAX_RECORD_BYTES for spec in features.values()):
+        raise UsageError("--height and --width give records over protobuf's limit of 2 GiB.")
+    return RecordFormat(layout.name, layout.first_class, image, features)
+
+
+def _encoding(layout: Layout, image: ImageOptions) -> str:
+    if layout.has("raw_image", "float_image"):
+        allowed = ["raw"]
+    elif layout.has("format_upper"):
+        allowed = ["jpeg"]
+    elif layout.has("format"):
+        allowed = ["auto", "jpeg", "png"]
+    else:
+        allowed = ["raw"] if image.color == "bgr" else ["auto", "raw", "jpeg", "png"]
+    if image.color == "bgr" and "raw" not in allowed:
+        raise UsageError(f"--color bgr is for raw pixels, which --layout {layout.name} lacks.")
+    if image.encoding == "auto":
+        return allowed[0]
+    if image.encoding not in allowed:
+        raise UsageError(
+            f"--layout {layout.name} cannot go with --encoding {image.encoding}. "
+            f"It takes {' or '.join(allowed)}."
+        )
+    return image.encoding

@@ -1,0 +1,111 @@
+"""What a label source yields: the public face of the fields."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+
+from beam_pipeline.storage import paths
+
+# Some rows as columns that JSON can hold: ids, filenames and labels, and if any row has them,
+# folders, problems and annotations.
+Block: TypeAlias = dict[str, list[Any]]
+
+
+class Box(NamedTuple):
+    """A rectangle in pixels, measured from the picture's top left corner."""
+
+    xmin: float
+    ymin: float
+    xmax: float
+    ymax: float
+    label: str | int
+    fields: Sequence[float] = ()  # one value for each of SourceInfo.box_fields
+
+
+class Annotations(NamedTuple):
+    """What a source says of an image beyond its label."""
+
+    boxes: Sequence[Box] = ()
+    landmarks: Sequence[float] = ()  # x, y, x, y, ...: the column and row of a pixel
+    size: Sequence[int] | None = None  # the declared width and height
+    identity: int | None = None
+    source_id: str | None = None
+    mtcnn: Sequence[float] = ()  # 4 offsets or 10 landmark values, as fractions of the picture
+    values: Mapping[str, Any] | None = None  # of SourceInfo.fields, each under its content
+
+
+class Row(NamedTuple):
+    """One image, as its source lists it.
+
+    `label` is a class name, a class number, a sequence of 0 and 1 for attributes, or a sequence
+    of floats for numeric targets. A row with a `problem` is rejected for that reason.
+    """
+
+    filename: str
+    label: str | int | Sequence[float] | None = None
+    split: str | None = None
+    problem: str | None = None
+    annotations: Annotations | None = None
+    folder: str = ""  # between the image folder and `filename`; not stored in the record
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceInfo:
+    """What holds for all rows of a source."""
+
+    description: str = "a custom source"
+    label_type: str | None = None  # "class", "attributes", "number", or None for no labels
+    names: Sequence[str] = ()  # of the attributes or targets, or of the classes by number
+    images: Sequence[str] = ()  # the folders where relative paths may start, likeliest first
+    boxes: bool = False
+    box_names: Sequence[str] = ()  # of the boxes' classes by number; "" for an unused number
+    box_fields: Sequence[str] = ()
+    landmarks: int = 0
+    identity: bool = False
+    layout: str | None = None  # the layout to use when the caller names none
+    fields: Sequence[Any] = ()  # for this package's own formats: kinds without a place above
+
+
+@runtime_checkable
+class Source(Protocol):
+    """A list of labelled images. Pass one as `Config.source` to convert a format of your own."""
+
+    def info(self) -> SourceInfo: ...
+
+    def rows(self) -> Iterable[Row]:
+        """The rows, in the same order at every call."""
+
+
+@dataclass
+class Columns:
+    """Row i of the source is position i of each column, and key i of each sparse one."""
+
+    filenames: list[str] = field(default_factory=list)
+    labels: list[Any] = field(default_factory=list)
+    splits: list[str | None] = field(default_factory=list)
+    folders: dict[int, str] = field(default_factory=dict)
+    problems: dict[int, str] = field(default_factory=dict)
+    annotations: dict[int, Annotations] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.filenames)
+
+    def block(self, ids: Sequence[int]) -> Block:
+        block: Block = {
+            "ids": list(ids),
+            "filenames": [self.filenames[i] for i in ids],
+            "labels": [self.labels[i] for i in ids],
+        }
+        for name in ("folders", "problems", "annotations"):
+            sparse = getattr(self, name)
+            if sparse and any(column := [sparse.get(i) for i in ids]):
+                block[name] = column
+        if found := block.get("annotations"):  # a recipe digests this, so no unused slot is in it
+            block["annotations"] = [one and (one if one.values else one[:-1]) for one in found]
+        return block
+
+    def image_names(self) -> list[str]:
+        """Each row's path below the image folder."""
+        if not self.folders:
+            return self.filenames
+        return [paths.join(self.folders.get(i, ""), name) for i, name in enumerate(self.filenames)]

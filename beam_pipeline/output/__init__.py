@@ -1,0 +1,1 @@
+"""The output folder: unfinished work, receipts, resuming, the lock and the commit."""

@@ -1,0 +1,60 @@
+"""The files by which TensorFlow Datasets knows a dataset."""
+
+import json
+from typing import Any
+
+from beam_pipeline.core.features import FeatureSpec
+from beam_pipeline.core.manifest import Manifest
+from beam_pipeline.core.messages import printable
+from beam_pipeline.fields.registry import KINDS
+
+
+def tfds_files(manifest: Manifest) -> dict[str, bytes]:
+    """What `tfds.builder_from_directory` needs; nothing for a dataset that it cannot open."""
+    unsized = None in manifest.image_shape and manifest.settings["encoding"] == "raw"
+    if manifest.compression != "none" or unsized or "all" in manifest.splits:
+        return {}
+    files, features = {}, {}
+    for key, spec in manifest.features.items():
+        named = (kind.names_in(manifest) for kind in KINDS if kind.class_content == spec.content)
+        classes = next(named, ())
+        features[key] = _feature(spec, len(classes))
+        if classes:
+            text = "".join(printable(name) + "\n" for name in classes)
+            files[f"{key.replace('/', '.')}.labels.txt"] = text.encode()
+    splits = [
+        {
+            "name": name,
+            "shardLengths": [str(shard.num_records) for shard in split.shards],
+            "numBytes": str(split.num_bytes),
+            "filepathTemplate": "{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}",
+        }
+        for name, split in manifest.splits.items()
+    ]
+    info = {"name": "img2tfrecord", "version": "1.0.0", "fileFormat": "tfrecord", "splits": splits}
+    top = _typed("features_dict.FeaturesDict", featuresDict={"features": features})
+    return {"dataset_info.json": _json(info), "features.json": _json(top), **files}
+
+
+def _json(value: Any) -> bytes:
+    return (json.dumps(value, indent=1) + "\n").encode()
+
+
+def _typed(name: str, **field: Any) -> dict[str, Any]:
+    return {"pythonClassName": f"tensorflow_datasets.core.features.{name}", **field}
+
+
+def _feature(spec: FeatureSpec, classes: int) -> dict[str, Any]:
+    if spec.shape == (None,):
+        item = _feature(FeatureSpec(spec.dtype), classes)
+        return _typed("sequence_feature.Sequence", sequence={"feature": item, "length": "-1"})
+    shape = {"dimensions": [str(-1 if size is None else size) for size in spec.shape]}
+    if spec.encoding == "image":
+        return _typed("image_feature.Image", image={"shape": shape, "dtype": spec.dtype})
+    if classes:
+        return _typed("class_label_feature.ClassLabel", classLabel={"numClasses": str(classes)})
+    if spec.dtype == "string":
+        return _typed("text_feature.Text", text={})
+    encoding = "bytes" if spec.encoding == "raw" else "none"
+    tensor = {"shape": shape, "dtype": spec.dtype, "encoding": encoding}
+    return _typed("tensor_feature.Tensor", tensor=tensor)

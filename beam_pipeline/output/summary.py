@@ -1,0 +1,95 @@
+"""From the shards' receipts to the manifest and the other small files of a dataset."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from beam_pipeline.core import names
+from beam_pipeline.core.features import IMAGE_CONTENTS
+from beam_pipeline.core.manifest import Manifest, Shard, Split
+from beam_pipeline.encode.tally import Tally
+from beam_pipeline.output.receipts import Receipt, dump_receipt
+from beam_pipeline.output.sidecars import tfds_files
+from beam_pipeline.plan.spec import JobSpec
+
+_NO_LABELS: dict[str, Any] = {
+    "label_type": None,
+    **dict.fromkeys(("classes", "box_classes", "attributes"), ()),
+    **dict.fromkeys(("boxes_clipped", "boxes_dropped"), 0),
+}
+
+
+def total(receipts: Iterable[Receipt]) -> Tally:
+    tally = Tally()
+    for receipt in receipts:
+        tally.add(receipt.tally)
+    return tally
+
+
+def rejected_text(tally: Tally) -> bytes:
+    rows = sorted(tally.rejected, key=lambda row: row["id"])
+    keys = ("filename", "reason", "id", "split")
+    lines = (json.dumps({key: row[key] for key in keys}, ensure_ascii=False) + "\n" for row in rows)
+    return "".join(lines).encode("utf-8", "backslashreplace")
+
+
+def describe(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest, dict[str, bytes]]:
+    """The manifest, and the content of every other file but the shards and their indexes."""
+    catalog, record, tally = spec.catalog, spec.record, total(receipts)
+    features = dict(record.features)
+    if tally.sizes and tally.sizes[0] == tally.sizes[-1]:  # all images turned out the same size
+        key = next(key for key, feature in features.items() if feature.content in IMAGE_CONTENTS)
+        features[key] = replace(features[key], shape=(*tally.sizes[0], record.image.channels))
+    described = dict(_NO_LABELS)
+    sidecars: dict[str, bytes] = {}
+    for field in reversed(catalog.schema.fields):  # the earlier field's word stands
+        described |= field.describe(catalog.names_of(field), tally.counts, record.first_class)
+        sidecars |= field.files(catalog.names_of(field), record.first_class)
+    by_split: dict[str, list[Receipt]] = {shard.split: [] for shard in spec.shards}
+    for receipt in receipts:
+        by_split[spec.by_name[receipt.shard].split].append(receipt)
+    manifest = Manifest(
+        layout=record.layout,
+        compression=spec.compression,
+        color=record.image.color,
+        features=features,
+        num_rejected=len(tally.rejected),
+        num_repaired=len(tally.mended),
+        settings=spec.settings,
+        splits={name: _split(spec, part) for name, part in by_split.items()},
+        files=(),
+        **described,
+    )
+    files = {
+        names.REJECTED: rejected_text(tally),
+        names.RECEIPTS: b"".join(dump_receipt(replace(r, file=None)) for r in receipts),
+        **sidecars,
+        **tfds_files(manifest),
+    }
+    indexes = [names.index_name(shard.name) for shard in spec.shards if spec.has_index]
+    return replace(manifest, files=(*files, *indexes)), files
+
+
+def file_names(spec: JobSpec) -> list[str]:
+    """Every name that the dataset may come to use."""
+    blank = Tally(sizes=[[1, 1]])
+    receipts = [Receipt(shard.name, "", 0, 0, None, 0, "", blank) for shard in spec.shards]
+    return [*spec.by_name, *describe(spec, receipts)[0].files]
+
+
+def _split(spec: JobSpec, receipts: Sequence[Receipt]) -> Split:
+    tally, catalog = total(receipts), spec.catalog
+    counts: dict[str, Any] = {"label_counts": {}, "box_counts": {}}
+    for field in catalog.schema.fields:
+        if field.counted:
+            in_tally, in_split, _ = field.counted
+            found: Any = tally.counts.get(in_tally, {})
+            counts[in_split] = {catalog.names_of(field)[i]: found[i] for i in sorted(found)}
+    return Split(
+        num_records=tally.records,
+        num_bytes=sum(receipt.num_bytes for receipt in receipts),
+        num_rejected=len(tally.rejected),
+        **counts,
+        shards=tuple(Shard(r.shard, r.tally.records, r.num_bytes, r.checksum) for r in receipts),
+    )

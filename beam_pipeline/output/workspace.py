@@ -1,0 +1,102 @@
+"""OUTPUT/.work: all unfinished work. Only the launcher makes its folders.
+
+jobs/TOKEN.json       the JobSpec; a step whose job file is gone has nothing left to do
+rows/SHARD.json       each shard's rows
+data/UUID             records, under names that no two attempts share
+runs/SHARD@A-B.json   receipts for parts of a shard
+done/SHARD.json       receipts for whole shards
+commit.json           the journal of the switch to the new dataset
+running.json          the marker of a live job, where a lock cannot be had
+"""
+
+import json
+import uuid
+from dataclasses import dataclass
+from functools import lru_cache
+
+from beam_pipeline.core import names
+from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.serial import to_json, typed
+from beam_pipeline.fields.rows import Block
+from beam_pipeline.output.receipts import Receipt, dump_receipt, read_receipts
+from beam_pipeline.plan.spec import JobSpec
+from beam_pipeline.storage import store_for
+from beam_pipeline.storage.base import Store
+
+FOLDERS = ("jobs", "rows", "data", "runs", "done")
+JOURNAL = "commit.json"
+MARKER = "running.json"
+STORE_THREADS = 16
+
+
+@dataclass(frozen=True)
+class Workspace:
+    output: str
+
+    @property
+    def store(self) -> Store:
+        return store_for(self.output)
+
+    def final(self, name: str) -> str:
+        return f"{self.output}/{name}"
+
+    def path(self, *parts: str) -> str:
+        return "/".join((self.output, names.WORK, *parts))
+
+    def files(self, folder: str) -> list[str]:
+        return self.store.children(self.path(folder))[1]
+
+    def rows(self, shard: str) -> Block:
+        return json.loads(self.store.read(self.path("rows", f"{shard}.json")))
+
+    def is_done(self, shard: str) -> bool:
+        return self.store.info(self.path("done", f"{shard}.json")) is not None
+
+    def done(self) -> set[str]:
+        return {name.removesuffix(".json") for name in self.files("done") if name.endswith(".json")}
+
+    def keep(self, receipt: Receipt, whole: bool) -> None:
+        part = f"{receipt.shard}@{receipt.start}-{receipt.end}"
+        path = self.path("done", receipt.shard) if whole else self.path("runs", part)
+        self.store.write(f"{path}.json", dump_receipt(receipt))
+
+    def committed_receipts(self) -> list[Receipt]:
+        path = self.final(names.RECEIPTS)
+        lines = self.store.read(path).splitlines() if self.store.info(path) else []
+        return [receipt for receipt in read_receipts(lines) if names.is_inside(receipt.shard)]
+
+    def receipts(self, folder: str, prefix: str = "") -> list[Receipt]:
+        files = [n for n in self.files(folder) if n.startswith(prefix) and n.endswith(".json")]
+        texts = ordered_map(self.store.read, [self.path(folder, n) for n in files], STORE_THREADS)
+        return list(read_receipts(list(texts)))
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that the Beam graph holds of a job, so the graph's size never depends on the data."""
+
+    work: Workspace
+    token: str
+
+    @classmethod
+    def submit(cls, work: Workspace, spec: JobSpec) -> "Job":
+        job = cls(work, uuid.uuid4().hex[:12])
+        work.store.write(job.file, to_json(spec))
+        return job
+
+    @property
+    def file(self) -> str:
+        return self.work.path("jobs", f"{self.token}.json")
+
+    @property
+    def spec(self) -> JobSpec:
+        return _load_spec(self.file)
+
+    def is_open(self) -> bool:
+        """False once the job has committed, or another has taken over its output."""
+        return self.work.store.info(self.file) is not None
+
+
+@lru_cache(maxsize=4)
+def _load_spec(path: str) -> JobSpec:
+    return typed(json.loads(store_for(path).read(path)), JobSpec)

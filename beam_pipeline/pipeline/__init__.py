@@ -1,0 +1,1 @@
+"""The Beam transforms, the graph and the sink."""

@@ -1,0 +1,1 @@
+"""What a job is to make: its settings, its splits and its shards."""

@@ -1,0 +1,75 @@
+"""The settings of a conversion. Each field is the `convert` option of the same name."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import quoted
+from beam_pipeline.core.options import ImageOptions, PathLike, check_choice, check_range
+from beam_pipeline.fields.layouts import LAYOUTS, Layout
+from beam_pipeline.fields.rows import Source
+from beam_pipeline.plan.placement import parse_split_spec
+from beam_pipeline.sources.options import LabelOptions
+
+COMPRESSIONS = ("none", "gzip")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardOptions:
+    """How to spread the records over files."""
+
+    split: str | None = None
+    records_per_shard: int | None = None
+    num_shards: int | None = None
+    shuffle: bool = True
+    seed: int = 0
+    compression: str = "none"
+    index: bool = False
+
+    def __post_init__(self) -> None:
+        check_range("--records-per-shard", self.records_per_shard, 1)
+        check_range("--num-shards", self.num_shards, 1, 99_999)
+        check_range("--seed", self.seed, 0)
+        check_choice("--compression", self.compression, COMPRESSIONS)
+        if self.records_per_shard and self.num_shards:
+            raise UsageError("Give --records-per-shard or --num-shards, not both.")
+        if self.index and self.compression != "none":
+            raise UsageError("--index cannot go with --compression: gzip has no record offsets.")
+        if self.split is not None:
+            parse_split_spec(self.split)
+
+
+@dataclass(frozen=True)
+class Config:
+    """One conversion."""
+
+    source: PathLike | Source
+    output: PathLike
+    labels: LabelOptions = field(default=LabelOptions(), kw_only=True)
+    image: ImageOptions = field(default=ImageOptions(), kw_only=True)
+    shards: ShardOptions = field(default=ShardOptions(), kw_only=True)
+    layout: str | Layout | None = field(default=None, kw_only=True)
+    max_bad: int | str = field(default="1%", kw_only=True)
+    workers: int | None = field(default=None, kw_only=True)
+    overwrite: bool = field(default=False, kw_only=True)
+    repair: bool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        check_range("--workers", self.workers, 1)
+        if not isinstance(self.layout, Layout):
+            check_choice("--layout", self.layout, list(LAYOUTS))
+        if self.shards.split and self.labels.partition:
+            raise UsageError("Give --split or --partition, not both.")
+        if not os.fspath(self.output):
+            raise UsageError("OUTPUT is empty. Name a folder.")
+        self.bad_rows_allowed(0)
+
+    def bad_rows_allowed(self, rows: int) -> int:
+        text = str(self.max_bad).strip()
+        if re.fullmatch(r"[0-9]+", text):
+            return int(text)
+        if re.fullmatch(r"[0-9]*\.?[0-9]+%", text) and Fraction(text[:-1]) <= 100:
+            return int(rows * Fraction(text[:-1]) / 100)
+        raise UsageError(f"--max-bad is {quoted(text)}, but must be a count or a share such as 1%.")

@@ -1,0 +1,1 @@
+"""Where the pipeline runs: one module for each place, behind `base.Runner`."""

@@ -1,0 +1,37 @@
+"""What the launcher asks of any place where a job can run."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeAlias
+
+from beam_pipeline.output.lock import Claim
+from beam_pipeline.output.workspace import Job
+
+Lanes: TypeAlias = tuple[tuple[str, ...], ...]
+
+
+class Runner(Protocol):
+    """Making one refuses options that cannot work, and starts nothing."""
+
+    def start(self) -> None:
+        """Begin whatever can go on while the plan is made."""
+        return
+
+    def check_path(self, role: str, path: str) -> None:
+        """Refuse a path that the workers cannot reach."""
+        return
+
+    def deal(self, costs: dict[str, int]) -> tuple[Lanes, int]:
+        """The shards for each worker, and how many cores those workers share; 0 for none.
+
+        A cluster balances the load itself, so there each shard is a lane.
+        """
+        return tuple((name,) for name in costs), 0
+
+    def run(
+        self, job: Job, claim: Claim, schemes: Iterable[str], on_rows: Callable[[int], None]
+    ) -> None:
+        """Returns once the job has ended, or is detached. `schemes` are those of its stores."""
+
+    def close(self) -> None:
+        """End every process that was started here. It may be called twice."""
+        return

@@ -1,0 +1,127 @@
+"""Runs the pipeline on this machine, through `local_runner`."""
+
+import json
+import logging
+import math
+import os
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from beam_pipeline.core.errors import JobError, StorageError, UsageError
+from beam_pipeline.core.messages import log
+from beam_pipeline.core.parallel import usable_cores
+from beam_pipeline.output.lock import Claim
+from beam_pipeline.output.workspace import Job
+from beam_pipeline.pipeline.events import failure_from
+from beam_pipeline.runners.base import Lanes, Runner
+from beam_pipeline.runners.lanes import deal
+
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # no threads may run at the fork
+    "GRPC_ENABLE_FORK_SUPPORT": "0",
+    "no_grpc_proxy": "127.0.0.1",
+    # Without these, glibc returns each batch's memory to the kernel and faults it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
+
+
+class LocalRunner(Runner):
+    def __init__(self, options: dict[str, Any], detach: bool, workers: int | None) -> None:
+        if detach:
+            raise UsageError("--detach needs a cluster's --runner.")
+        self._options = options
+        self._cores = workers or options.get("direct_num_workers") or usable_cores()
+        self._has_job = False
+        self._deadline = math.inf
+
+    def deal(self, costs: dict[str, int]) -> tuple[Lanes, int]:
+        return deal(costs, self._cores), self._cores
+
+    def start(self) -> None:
+        """Beam is imported while the caller makes its plan."""
+        verbose = log.isEnabledFor(logging.DEBUG)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._events, theirs = os.pipe()
+        search_path = os.pathsep.join(map(os.path.abspath, sys.path))
+        module = "beam_pipeline.runners.local_runner"
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, str(theirs), "INFO" if verbose else "ERROR"],
+            stdin=subprocess.PIPE,
+            stdout=self._log,
+            stderr=None if verbose else self._log,
+            pass_fds=[theirs],
+            env={**_ENVIRONMENT, **os.environ, "PYTHONPATH": search_path},
+        )
+        os.close(theirs)
+
+    def run(
+        self, job: Job, claim: Claim, schemes: Iterable[str], on_rows: Callable[[int], None]
+    ) -> None:
+        request = {"output": job.work.output, "token": job.token, "lanes": len(job.spec.lanes)}
+        assert self._process.stdin is not None
+        self._has_job = True
+        with suppress(BrokenPipeError):
+            text = json.dumps({**request, "options": self._options}, default=str)
+            self._process.stdin.write(text.encode() + b"\n")
+            self._process.stdin.flush()
+        failure = None
+        for kind, value in self._read_events():
+            if kind == "rows":
+                on_rows(value)
+            elif kind == "done":
+                log.debug(f"Beam's metrics: {value}")
+                return
+            elif kind == "died":
+                raise self._death(value)
+            elif kind == "storage":
+                raise StorageError(value)
+            elif failure is None:  # it may be only the echo of a death, so listen a moment longer
+                failure, self._deadline = JobError(value), time.monotonic() + 0.25
+        if failure and self._process.poll() is None:
+            raise failure
+        raise self._death(self._process.wait())
+
+    def _read_events(self) -> Iterator[list[Any]]:
+        pending = b""
+        while time.monotonic() < self._deadline:
+            if not select.select([self._events], [], [], 0.25)[0]:
+                if self._process.poll() is not None:
+                    return
+                continue
+            if not (data := os.read(self._events, 1 << 16)):
+                return
+            *lines, pending = (pending + data).split(b"\n")
+            yield from map(json.loads, lines)
+
+    def _death(self, status: int) -> JobError:
+        if status > 0:
+            self._log.seek(0)
+            return failure_from(self._log.read().decode(errors="replace") or f"status {status}")
+        hint = " If memory ran out, lower --workers." if status == -signal.SIGKILL else ""
+        return JobError(
+            f"A worker died ({signal.strsignal(-status) if status else 'ended'}).{hint}"
+        )
+
+    def close(self) -> None:
+        """Returns once the runner and all its workers are gone."""
+        assert self._process.stdin is not None
+        if self._process.stdin.closed:
+            return
+        with suppress(OSError):
+            self._process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(3 if self._has_job else 0)
+        self._process.kill()
+        self._process.wait()
+        while select.select([self._events], [], [], 3)[0] and os.read(self._events, 1 << 16):
+            pass  # the pipe closes with the last worker
+        os.close(self._events)
+        self._log.close()

@@ -1,0 +1,101 @@
+"""The process that runs the pipeline on this machine. `local.py` starts it.
+
+In a process of its own, Beam is imported while the launcher reads the labels, the workers can be
+forked safely and share that import, and the caller's logging, signals and gRPC stay untouched.
+It reads one request from stdin. When stdin closes, as it does however the launcher ends, it and
+its workers end.
+"""
+
+import gc
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from beam_pipeline.pipeline import events, internals
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the launcher decides what Ctrl-C means
+    gc.disable()
+    events.connect(int(sys.argv[1]))
+    logging.basicConfig(level=sys.argv[2])
+    internals.import_lean_beam()
+    import beam_pipeline.pipeline.graph  # noqa: F401
+
+    gc.freeze()  # so that collections in the workers do not copy the shared pages
+    gc.enable()
+    if not (line := sys.stdin.buffer.readline()):
+        os._exit(0)
+    request = json.loads(line)
+    workers = dict(_fork_worker() for _ in range(request["lanes"] if request["lanes"] > 1 else 0))
+    threading.Thread(target=_run, args=(request, list(workers.values())), daemon=True).start()
+    if workers:
+        threading.Thread(target=_watch_workers, daemon=True).start()
+    _wait_for_launcher()
+    for pid in workers:
+        with suppress(ChildProcessError):
+            os.waitpid(pid, 0)
+    os._exit(0)
+
+
+def _wait_for_launcher() -> None:
+    while os.read(0, 1):
+        pass
+
+
+def _fork_worker() -> tuple[int, int]:
+    """The worker's pid, and the pipe on which it waits for the runner's address."""
+    read_end, write_end = os.pipe()
+    if pid := os.fork():
+        os.close(read_end)
+        return pid, write_end
+    try:
+        serving = (read_end, events.send_failure)
+        threading.Thread(target=_serve, args=serving, daemon=True).start()
+        _wait_for_launcher()
+    finally:
+        os._exit(0)
+
+
+def _serve(*arguments: Any) -> None:
+    try:
+        internals.serve_worker(*arguments)
+    except BaseException:
+        events.send_failure(traceback.format_exc())
+
+
+def _watch_workers() -> None:
+    with suppress(ChildProcessError):
+        if status := os.waitstatus_to_exitcode(os.wait()[1]):
+            events.send("died", status)
+
+
+def _run(request: dict[str, Any], worker_pipes: list[int]) -> None:
+    import apache_beam as beam
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    from beam_pipeline.output.workspace import Job, Workspace
+    from beam_pipeline.pipeline import graph, metrics
+
+    try:
+        ours = {"direct_num_workers": request["lanes"], "direct_running_mode": "in_memory"}
+        options = PipelineOptions([], **{**request["options"], **ours})
+        pipeline = beam.Pipeline(internals.local_runner(worker_pipes), options)
+        graph.build(pipeline, Job(Workspace(request["output"]), request["token"]))
+        result = pipeline.run()
+        query = beam.metrics.MetricsFilter().with_namespace(metrics.NAMESPACE)
+        counters = result.metrics().query(query)["counters"]
+        events.send("done", {counter.key.metric.name: counter.result for counter in counters})
+    except BaseException:
+        traceback.print_exc()
+        events.send_failure(traceback.format_exc())
+
+
+if __name__ == "__main__":
+    main()

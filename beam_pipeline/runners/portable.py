@@ -1,0 +1,46 @@
+"""Runners behind Beam's job service: Flink, Prism, and any other at a --job_endpoint."""
+
+from apache_beam.options.pipeline_options import FlinkRunnerOptions, PortableOptions
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.runners.cluster import ClusterRunner
+
+
+class JobServiceRunner(ClusterRunner):
+    """Also any runner that has no class of its own."""
+
+    def usual_environment(self) -> str:
+        return "DOCKER"
+
+    def check_options(self) -> None:
+        kind = self.options.view_as(PortableOptions).environment_type or self.usual_environment()
+        self.far_workers = "workers in Docker" if kind == "DOCKER" else None
+        self.needs_wheel = kind != "LOOPBACK"
+        if self.detach and kind == "LOOPBACK":
+            raise UsageError(
+                "--detach cannot go with LOOPBACK workers, which live in this process."
+            )
+
+
+class PortableRunner(JobServiceRunner):
+    def check_options(self) -> None:
+        super().check_options()
+        if not self.options.view_as(PortableOptions).job_endpoint:
+            raise UsageError("PortableRunner needs --job_endpoint.")
+
+
+class PrismRunner(JobServiceRunner):
+    def usual_environment(self) -> str:
+        return "LOOPBACK"
+
+
+class FlinkRunner(JobServiceRunner):
+    def usual_environment(self) -> str:
+        is_embedded = self.options.view_as(FlinkRunnerOptions).flink_master.startswith("[")
+        return "LOOPBACK" if is_embedded else "DOCKER"
+
+    def check_options(self) -> None:
+        super().check_options()
+        uber_jar = self.options.view_as(FlinkRunnerOptions).flink_submit_uber_jar
+        if self.detach and not (uber_jar or self.options.view_as(PortableOptions).job_endpoint):
+            raise UsageError("--detach on Flink needs --flink_submit_uber_jar or --job_endpoint.")

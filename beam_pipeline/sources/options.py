@@ -1,0 +1,61 @@
+"""How to read a source. Each field is the `convert` option of the same name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import quoted
+from beam_pipeline.core.options import PathLike, check_choice
+from beam_pipeline.fields.registry import LABELS
+
+FORMATS = ("folders", "csv", "list", "celeba", "mtcnn", "wider", "coco", "box-csv")
+
+
+def _check_names(option: str, names: Sequence[str] | None) -> None:
+    if names is None:
+        return
+    if isinstance(names, str):
+        raise UsageError(f"{option} must be a list of names, not the string {quoted(names)}.")
+    if not names or not all(isinstance(name, str) and name for name in names):
+        raise UsageError(f"{option} has an empty name, or one that is not text.")
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise UsageError(f"{option} names {quoted(twice)} twice.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions:
+    """How to read the source."""
+
+    images: PathLike | None = None
+    format: str | None = None
+    attributes: Sequence[str] | None = None
+    image_column: str | None = None
+    label_column: str | None = None
+    label_type: str | None = None
+    classes: Sequence[str] | None = None
+    text_encoding: str | None = None
+    partition: PathLike | None = None
+    identity: PathLike | None = None
+    landmarks: PathLike | None = None
+    boxes: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("--format", self.format, FORMATS)
+        check_choice("--label-type", self.label_type, list(LABELS))
+        _check_names("--attributes", self.attributes)
+        _check_names("--classes", self.classes)
+        has_classes = bool(self.label_type and LABELS[self.label_type].takes_classes)
+        if self.attributes and (self.label_column or self.classes or has_classes):
+            raise UsageError(
+                "--attributes cannot go with --label-column, --classes or --label-type class."
+            )
+        if self.classes and self.label_type and not has_classes:
+            raise UsageError(f"--classes cannot go with --label-type {self.label_type}.")
+        try:
+            "".encode(self.text_encoding or "utf-8")
+        except LookupError:
+            raise UsageError(
+                f"--text-encoding {quoted(self.text_encoding)} is unknown. "
+                "Try a name such as cp1252, cp932 or utf-16."
+            ) from None
