@@ -8,6 +8,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, duration_text, listed, log, printable, size_text
+from beam_pipeline.encode.tally import STAND_IN
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.job import launch
 from beam_pipeline.plan.config import Config
@@ -62,13 +63,15 @@ def convert(config: Config, target: Target, detach: bool, quiet: bool) -> None:
         records = counted(outcome.manifest.num_records, "record")
         took = duration_text(time.monotonic() - started)
         print(f"Wrote {records}, {size}, to {printable(output)} in {took}.")
-        _print_dataset(outcome.manifest, output)
+        _print_dataset(outcome.manifest, output, outcome.stand_ins)
 
 
-def _print_dataset(manifest: Manifest, output: str) -> None:
+def _print_dataset(manifest: Manifest, output: str, stand_ins: int = 0) -> None:
     print(*split_lines(manifest), sep="\n")
     where = f", listed in {printable(paths.join(output.rstrip('/'), names.REJECTED))}"
     print(f"Rejected: {manifest.num_rejected:,}{where if manifest.num_rejected else ''}.")
+    if stand_ins:
+        print(f"Stand-ins: {counted(stand_ins, 'image')} {STAND_IN}.")
     for line in (line for kind in KINDS for line in kind.report(manifest)):
         print(line)
     print(f"Load it with:\n  from beam_pipeline import reader; {load_call(manifest, output)}")
@@ -97,5 +100,6 @@ def _source_lines(spec: JobSpec) -> list[str]:
     return [
         f"Source: {printable(catalog.description)}, {counted(spec.rows, 'row')}, "
         f"images in {printable(paths.shown(catalog.images))}",
+        *(f"  {printable(line)}" for line in catalog.reading),
         f"Labels: {labels or 'none'}",
     ]

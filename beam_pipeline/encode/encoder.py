@@ -12,7 +12,8 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import IMAGE_CONTENTS
 from beam_pipeline.core.geometry import Frame, frame_for
-from beam_pipeline.encode.tally import Tally, content_value, fingerprint
+from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.encode.tally import STAND_IN, Tally, content_value, fingerprint
 from beam_pipeline.fields.base import Batch
 from beam_pipeline.fields.catalog import Entry, Schema
 from beam_pipeline.fields.record_format import RecordFormat
@@ -21,7 +22,7 @@ from beam_pipeline.images.convert import Converter, Picture
 from beam_pipeline.images.decode import Route
 from beam_pipeline.records.framing import Records
 from beam_pipeline.records.wire import FeatureWriter, example_start
-from beam_pipeline.storage.image_files import read_image_file
+from beam_pipeline.storage.image_files import read_listed_image
 
 Fetched: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected]
 Surveyed: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected, Route | Rejected]
@@ -33,9 +34,12 @@ _UNIT_RANGE = np.arange(256, dtype="<f4") / 255
 
 
 def fetch(entry: Entry) -> Fetched:
-    """An entry with its file's bytes and stamp, or with the reason why it has none."""
+    """An entry with its file's own path, bytes and stamp, or with the reason why it has none."""
     try:
-        return entry, Rejected(entry.problem) if entry.problem else read_image_file(entry.path)
+        if entry.problem:
+            return entry, Rejected(entry.problem)
+        path, image = read_listed_image(entry.path)
+        return entry if path is entry.path else entry._replace(path=path), image
     except Rejected as reason:
         return entry, reason
 
@@ -121,6 +125,8 @@ class Encoder:
                 reason.__traceback__ = None  # it would hold this batch until a collection
                 continue
             sound.append((entry, picture, frame))
+            if not entry.path.endswith(entry.filename[-4:]) and looks_like_image(entry.filename):
+                tally.note(STAND_IN, [entry.filename])
             if picture.mended:
                 tally.mended.append([entry.filename, picture.mended])
         return sound
@@ -130,6 +136,8 @@ class Encoder:
         columns = [field.column(batch) for field in self._fields]
         for field, column in zip(self._fields, columns, strict=True):
             tally.counts |= field.count(column)
+            for words, rows in field.notes(column).items():
+                tally.note(words, [batch.filenames[row] for row in rows])
         return [
             writer.column(self._fields[owner].encode(content, columns[owner], batch))
             for content, owner, writer in self._features

@@ -1,14 +1,18 @@
 """What became of some rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import google_crc32c
 
 from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.messages import counted, listed
 
 _PRIME = 2**61 - 1
+_MOST_NAMED = 1000
+
+STAND_IN = "found under another extension than the listed one"
 
 
 def fingerprint(values: Iterable[tuple[int, int]]) -> int:
@@ -23,6 +27,12 @@ def content_value(image: tuple[bytes, int] | Rejected) -> int:
 
 
 @dataclass
+class Noted:
+    count: int = 0
+    filenames: list[str] = field(default_factory=list)  # the first ones
+
+
+@dataclass
 class Tally:
     records: int = 0
     rejected: list[dict[str, Any]] = field(default_factory=list)
@@ -31,11 +41,29 @@ class Tally:
     sizes: list[list[int]] = field(default_factory=list)  # the least and the greatest height, width
     stamps: int = 0  # fingerprint of the image files' metadata, which is quick to check
     contents: int = 0  # fingerprint of their bytes, which decides when the stamps differ
+    notes: dict[str, Noted] = field(default_factory=dict)  # by words that can follow "3 images"
+
+    def note(self, words: str, filenames: Sequence[str], count: int | None = None) -> None:
+        """Something that the user should hear of images that were stored."""
+        if filenames:
+            noted = self.notes.setdefault(words, Noted())
+            noted.count += count or len(filenames)
+            noted.filenames += filenames[: _MOST_NAMED - len(noted.filenames)]
+
+    def warnings(self) -> list[str]:
+        lines = []
+        for words, noted in sorted(self.notes.items()):
+            named = noted.filenames[:10]
+            more = f" and {noted.count - len(named):,} more" if noted.count > len(named) else ""
+            lines.append(f"{counted(noted.count, 'image')} {words}: {listed(named, 10)}{more}.")
+        return lines
 
     def add(self, other: "Tally") -> None:
         self.records += other.records
         self.rejected += other.rejected
         self.mended += other.mended
+        for words, noted in other.notes.items():
+            self.note(words, noted.filenames, noted.count)
         counts: dict[str, Any] = self.counts
         for name, more in other.counts.items():
             if isinstance(more, int):

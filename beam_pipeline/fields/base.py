@@ -117,6 +117,10 @@ class Field(msgspec.Struct, frozen=True, tag=True):
     def count(self, column: Column) -> Counts:
         return {}
 
+    def notes(self, column: Column) -> dict[str, list[int]]:
+        """The rows that the user should hear of, by words that can follow "3 images"."""
+        return {}
+
     # Describing a dataset
 
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:

@@ -123,6 +123,10 @@ class Boxes(Field, frozen=True):
             "boxes_dropped": sum(row.dropped for row in column),
         }
 
+    def notes(self, column: Sequence[_Moved]) -> dict[str, list[int]]:
+        rows = [at for at, row in enumerate(column) if row.dropped]
+        return {"with a box that was dropped, for having no area in the picture": rows}
+
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
         changed = {name: counts.get(name, 0) for name in ("boxes_clipped", "boxes_dropped")}
         return dict.fromkeys(("classes", "box_classes"), by_label(names, first_class)) | changed

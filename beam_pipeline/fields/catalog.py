@@ -71,6 +71,7 @@ class Catalog:
     images: str
     schema: Schema
     names: dict[str, Names]  # by each field's `names_key`
+    reading: tuple[str, ...] = ()  # how the source was read, and what of it was not used
 
     def names_of(self, field: Field) -> Names:
         return self.names.get(field.names_key, ())

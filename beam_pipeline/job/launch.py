@@ -10,8 +10,10 @@ from beam_pipeline.core.errors import JobError, UsageError
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, listed, log, printable, size_text
 from beam_pipeline.dataset.folder import find_manifest
+from beam_pipeline.encode.tally import STAND_IN, Noted
 from beam_pipeline.output import lock, resume
 from beam_pipeline.output.commit import commit, finish_switch
+from beam_pipeline.output.summary import total
 from beam_pipeline.output.workspace import JOURNAL, Job, Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan, make_plan
@@ -38,6 +40,7 @@ class Observer:
 class Outcome:
     manifest: Manifest | None  # None if the job was left running on a cluster
     was_finished: bool = False
+    stand_ins: int = 0  # images that were found under another extension
 
 
 def convert(config: Config, pipeline_options: Any = None) -> Manifest:
@@ -92,7 +95,7 @@ def run(config: Config, target: Target, observer: Observer, detach: bool = False
             runner.run(job, claim, schemes, observer.advanced)
             if detach:
                 return Outcome(None)
-        return Outcome(_finished_manifest(job))
+        return _finished(job)
 
 
 def _open(config: Config, target: Target, detach: bool) -> tuple[Workspace, Runner]:
@@ -134,7 +137,7 @@ def _announce(work: Workspace, spec: JobSpec, kept: set[str]) -> None:
         )
 
 
-def _finished_manifest(job: Job) -> Manifest:
+def _finished(job: Job) -> Outcome:
     manifest, receipts = find_manifest(job.work.output), job.work.committed_receipts()
     if not manifest or [r.recipe for r in receipts] != [s.recipe for s in job.spec.shards]:
         raise JobError("The job ended without writing its manifest.")
@@ -143,4 +146,7 @@ def _finished_manifest(job: Job) -> Manifest:
             f"Kept {counted(len(mended), 'JPEG')} with flaws that can also be a sign of damage: "
             f"{listed(mended, 10)}." + (" receipts.jsonl names all." if len(mended) > 10 else "")
         )
-    return manifest
+    tally = total(receipts)
+    for line in tally.warnings():
+        log.warning(line)
+    return Outcome(manifest, stand_ins=tally.notes.get(STAND_IN, Noted()).count)

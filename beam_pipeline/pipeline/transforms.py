@@ -16,13 +16,13 @@ from beam_pipeline.fields.record_format import record_format
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.pipeline.internals import stop_timed_flushes
 from beam_pipeline.pipeline.metrics import count_rows
-from beam_pipeline.sources.detect import Context
 from beam_pipeline.sources.listing import read_listing
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.probe import Context
 from beam_pipeline.storage import paths
 
 _ROWS_PER_ELEMENT = 256
-_PATH_OPTIONS = ("images", "partition", "identity", "landmarks", "boxes")
+_PATH_OPTIONS = ("images", "partition", "identity", "landmarks", "boxes", "classes_from")
 
 
 class ReadLabels(beam.PTransform):
@@ -103,6 +103,8 @@ class _EncodeFn(beam.DoFn):
         yield from records
         for filename, flaw in tally.mended:
             log.warning(f"Kept {quoted(filename)}, which has {flaw}.")
+        for line in tally.warnings():
+            log.warning(line)
         for row in tally.rejected:
             if self._tag:
                 yield beam.pvalue.TaggedOutput("rejected", row)

@@ -20,8 +20,8 @@ from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.plan.spec import JobSpec, PlannedShard, Sizes, settings_of
 from beam_pipeline.records.framing import OVERHEAD
-from beam_pipeline.sources.detect import Context
 from beam_pipeline.sources.listing import Listing, read_listing
+from beam_pipeline.sources.probe import Context
 from beam_pipeline.sources.roots import spread
 from beam_pipeline.storage.image_files import image_size
 

@@ -13,7 +13,7 @@ from beam_pipeline.images.arrays import Pixels
 from beam_pipeline.images.pillow import decode_upright
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.pixels import PixelOptions
-from beam_pipeline.sources.folders import is_image_file
+from beam_pipeline.sources.formats.folders import is_image_file
 from beam_pipeline.storage import paths, store_for
 
 

@@ -4,30 +4,36 @@ import hashlib
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import log
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Source
+from beam_pipeline.sources.probe import Probe
 from beam_pipeline.sources.roots import count_found, find_images, spread
-from beam_pipeline.sources.text import CODE_PAGES, TextFile, first_undecodable_line
+from beam_pipeline.sources.text import CODE_PAGES, first_undecodable_line
 from beam_pipeline.storage import paths
 
 
-def choose_code_page(
-    file: TextFile, build: Callable[[str], Source], images: PathLike | None
-) -> str | None:
-    """None for UTF-8; else the code page under which most of the listed files exist."""
-    line = first_undecodable_line(file.path, file.encoding) if file.encoding == "utf-8" else None
-    if line is None:
-        return None
+def with_code_page(probe: Probe, open_source: Callable[[Probe], Source]) -> Probe:
+    """For a file that is not UTF-8: with the code page under which most listed files exist."""
+
+    def under(page: str) -> Probe:
+        return replace(probe, options=replace(probe.options, text_encoding=page))
+
+    file = probe.file
+    if probe.options.text_encoding or file.encoding != "utf-8":
+        return probe
+    if (line := first_undecodable_line(file.path, file.encoding)) is None:
+        return probe
     found: dict[str, tuple[int, bytes]] = {}
     failure = None
     for page in CODE_PAGES:
         if first_undecodable_line(file.path, page) is None:
             try:
                 with _without_warnings():
-                    found[page] = _try(build(page), images)
+                    found[page] = _try(open_source(under(page)), probe.options.images)
             except UsageError as error:
                 failure = failure or error
     if not found and failure:
@@ -40,7 +46,7 @@ def choose_code_page(
             "the text is not UTF-8, and the names of the images do not show its code page. "
             f"Name it with --text-encoding, such as {next(iter(best), 'cp1252')}.",
         )
-    return next(iter(best))
+    return under(next(iter(best)))
 
 
 def _try(source: Source, images: PathLike | None) -> tuple[int, bytes]:

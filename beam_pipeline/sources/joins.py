@@ -12,14 +12,14 @@ from beam_pipeline.core.messages import counted, listed, printable, quoted
 from beam_pipeline.core.names import looks_like_image, partition_name
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
-from beam_pipeline.sources import celeba
-from beam_pipeline.sources.columns import fold
-from beam_pipeline.sources.grid import Grid, read_grid
+from beam_pipeline.sources.aligned import check_frame, is_aligned
+from beam_pipeline.sources.formats.table import number_reader
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.roots import find_images
-from beam_pipeline.sources.table import number_reader
-from beam_pipeline.sources.text import TextFile
-from beam_pipeline.sources.values import integer, path_text
+from beam_pipeline.sources.tables.columns import fold
+from beam_pipeline.sources.tables.grid import Grid, read_grid
+from beam_pipeline.sources.tables.values import integer, path_text
+from beam_pipeline.sources.text import first_text
 from beam_pipeline.storage import paths
 
 
@@ -120,20 +120,23 @@ def _boxes(grid: Grid) -> _Lookup:
     return _Lookup(grid, number_reader(grid, [1, 2, 3, 4]))
 
 
+def joined(base: Source, options: LabelOptions) -> Source:
+    has_lists = options.partition or options.identity or options.landmarks or options.boxes
+    return JoinedSource(base, options) if has_lists else base
+
+
 class JoinedSource:
-    def __init__(
-        self, base: Source, options: LabelOptions, open_text: Callable[[str], TextFile]
-    ) -> None:
+    def __init__(self, base: Source, options: LabelOptions) -> None:
         self._base, info = base, base.info()
         if options.boxes and info.boxes:
             raise UsageError("--boxes cannot go with a source that has boxes of its own.")
         if options.boxes or options.landmarks:
             names = [paths.join(row.folder, row.filename) for row in islice(base.rows(), 100)]
             images = find_images(options.images, info.images, names)
-            celeba.check_frame(options, celeba.is_aligned(images, names), images)
+            check_frame(options, is_aligned(images, names), images)
 
         def grid(path: PathLike) -> Grid:
-            return read_grid(open_text(paths.absolute(path)))
+            return read_grid(first_text(paths.absolute(path), options.text_encoding))
 
         self._partition = _partition(grid(options.partition)) if options.partition else None
         self._lists = {}

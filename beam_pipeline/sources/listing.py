@@ -14,8 +14,9 @@ from beam_pipeline.fields.catalog import Catalog, Schema
 from beam_pipeline.fields.label import Label, label_of
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.fields.rows import Annotations, Columns, Source, SourceInfo
-from beam_pipeline.sources.detect import Context, open_source
+from beam_pipeline.sources.registry import open_source
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.probe import Context
 from beam_pipeline.sources.roots import find_images
 
 _SHARED_LABELS = 1 << 16

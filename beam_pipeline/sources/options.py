@@ -5,10 +5,21 @@ from dataclasses import dataclass
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
-from beam_pipeline.core.options import PathLike, check_choice
+from beam_pipeline.core.options import PathLike, check_choice, check_range
 from beam_pipeline.fields.registry import LABELS
 
-FORMATS = ("folders", "csv", "list", "celeba", "mtcnn", "wider", "coco", "box-csv")
+# Each --format, and its module in `formats`.
+FORMATS = {
+    "folders": "folders",
+    "csv": "table",
+    "list": "table",
+    "celeba": "celeba",
+    "mtcnn": "mtcnn",
+    "wider": "wider",
+    "coco": "coco",
+    "box-csv": "box_table",
+}
+NONE = "none"  # for --label-type and --split-column
 
 
 def _check_names(option: str, names: Sequence[str] | None) -> None:
@@ -39,19 +50,32 @@ class LabelOptions:
     identity: PathLike | None = None
     landmarks: PathLike | None = None
     boxes: PathLike | None = None
+    header_line: int | None = None
+    split_column: str | None = None
+    decimal: str | None = None
+    classes_from: PathLike | None = None
 
     def __post_init__(self) -> None:
-        check_choice("--format", self.format, FORMATS)
-        check_choice("--label-type", self.label_type, list(LABELS))
+        check_choice("--format", self.format, list(FORMATS))
+        check_choice("--label-type", self.label_type, [*LABELS, NONE])
+        check_choice("--decimal", self.decimal, ("point", "comma"))
+        check_range("--header-line", self.header_line, 0)
         _check_names("--attributes", self.attributes)
         _check_names("--classes", self.classes)
-        has_classes = bool(self.label_type and LABELS[self.label_type].takes_classes)
+        has_classes = self.label_type in LABELS and LABELS[self.label_type].takes_classes
         if self.attributes and (self.label_column or self.classes or has_classes):
             raise UsageError(
                 "--attributes cannot go with --label-column, --classes or --label-type class."
             )
         if self.classes and self.label_type and not has_classes:
             raise UsageError(f"--classes cannot go with --label-type {self.label_type}.")
+        if self.label_type == NONE and (self.attributes or self.label_column):
+            raise UsageError("--label-type none cannot go with --attributes or --label-column.")
+        other_labels = self.attributes or (self.label_type and not has_classes)
+        if self.classes_from is not None and (self.classes or other_labels):
+            raise UsageError(
+                "--classes-from cannot go with --classes, --attributes or another --label-type."
+            )
         try:
             "".encode(self.text_encoding or "utf-8")
         except LookupError:
@@ -59,3 +83,8 @@ class LabelOptions:
                 f"--text-encoding {quoted(self.text_encoding)} is unknown. "
                 "Try a name such as cp1252, cp932 or utf-16."
             ) from None
+
+    @property
+    def describes_a_table(self) -> bool:
+        """Whether the caller has said what the columns are, which no evidence overrules."""
+        return any((self.attributes, self.image_column, self.label_column, self.label_type))

@@ -15,12 +15,17 @@ _ENDINGS = (*IMAGE_EXTENSIONS, *(extension.upper() for extension in IMAGE_EXTENS
 
 def read_image_file(path: str) -> tuple[bytes, int]:
     """The bytes and the stamp of the image listed as `path`. Raises Rejected if there is none."""
+    return read_listed_image(path)[1]
+
+
+def read_listed_image(path: str) -> tuple[str, tuple[bytes, int]]:
+    """The same, after the path of the file that was read."""
     store = store_for(path)
     try:
         try:
-            return store.read_image(path)
+            return path, store.read_image(path)
         except FileNotFoundError:
-            return store.read_image(_stand_in(path, _neighbours))
+            return (other := _stand_in(path, _neighbours)), store.read_image(other)
     except FileNotFoundError:
         raise Rejected("file not found") from None
 

@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 
 from beam_pipeline.job import LabelOptions
-from beam_pipeline.sources.detect import Context
 from beam_pipeline.sources.listing import read_listing
+from beam_pipeline.sources.probe import Context
 from beam_pipeline.tools.faces import ATTRIBUTES, write_attribute_list
 
 ROOT = Path(__file__).parents[2]

@@ -2,19 +2,35 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.core.names import partition_name
-from beam_pipeline.fields.rows import Annotations, Box, Row, SourceInfo
-from beam_pipeline.sources.columns import LABEL_NAMES, Columns, fold
-from beam_pipeline.sources.grid import Grid
+from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
+from beam_pipeline.sources.formats.table import class_reader, grid_of, number_reader
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.probe import Evidence, Probe
 from beam_pipeline.sources.roots import folders_near
-from beam_pipeline.sources.table import class_reader, number_reader
-from beam_pipeline.sources.values import is_missing, path_text
+from beam_pipeline.sources.tables.columns import LABEL_NAMES, Columns, fold
+from beam_pipeline.sources.tables.grid import Grid
+from beam_pipeline.sources.tables.values import is_missing, path_text
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
+
+
+OPTIONS = ("image_column", "label_column")
+
+
+def detect(probe: Probe) -> Evidence | None:
+    with suppress(UsageError):
+        if not probe.options.attributes and is_box_table(probe.once(grid_of)):
+            return Evidence("xmin")
+    return None
+
+
+def open_source(probe: Probe) -> Source:
+    return BoxTableSource(probe.once(grid_of), probe.options)
 
 
 def is_box_table(grid: Grid) -> bool:

@@ -6,16 +6,39 @@ from collections.abc import Iterator, Sequence
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, quoted
 from beam_pipeline.fields.mtcnn import MTCNN_CLASSES
-from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
+from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
+from beam_pipeline.sources.probe import Evidence, Probe
 from beam_pipeline.sources.roots import folders_near
+from beam_pipeline.sources.tables.values import path_text
 from beam_pipeline.sources.text import TextFile
-from beam_pipeline.sources.values import path_text
-from beam_pipeline.storage import paths
+from beam_pipeline.storage import paths, store_for
 
+OPTIONS = ()
 _VALUE = r"\s+[-+]?[0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]+)?"
 _LINE = re.compile(rf"(.+?)\s+(-2|-1|0|1)((?:{_VALUE})*)")
 _VALUE_COUNTS = {0: (0,), 1: (4, 0), -1: (4, 0), -2: (10,)}
 _LIST_NAME = re.compile(r"(pos|neg|part|landmark)[\w-]*\.txt", re.IGNORECASE)
+
+
+def detect(probe: Probe) -> Evidence | None:
+    if probe.is_folder:
+        found = next((file for file in probe.once(_lists) if is_mtcnn(file, True)), None)
+        return found and Evidence(paths.basename(found.path))
+    if probe.options.describes_a_table or probe.options.classes:
+        return None
+    is_one = is_mtcnn(probe.file, probe.context.layout == "mtcnn")
+    return Evidence("codes with offsets") if is_one else None
+
+
+def open_source(probe: Probe) -> Source:
+    if not (files := probe.once(_lists) if probe.is_folder else [probe.file]):
+        raise probe.lacks_files()
+    return MtcnnSource(files)
+
+
+def _lists(probe: Probe) -> list[TextFile]:
+    found = (paths.join(probe.path, name) for name in list_names(probe.children[1]))
+    return [probe.open_text(p) for p in found if (info := store_for(p).info(p)) and info.size]
 
 
 def _parse(line: str) -> tuple[str, int, list[str]] | None:

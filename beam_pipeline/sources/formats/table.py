@@ -7,14 +7,41 @@ from typing import Any
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.core.names import partition_name
-from beam_pipeline.fields.rows import Row, SourceInfo
-from beam_pipeline.sources.columns import LABEL_NAMES, Columns, fold
-from beam_pipeline.sources.grid import Grid
+from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.roots import folders_near
-from beam_pipeline.sources.values import Numbers, flag, integer, is_missing, is_number, path_text
+from beam_pipeline.sources.tables.columns import LABEL_NAMES, Columns, fold
+from beam_pipeline.sources.tables.grid import Grid, read_grid
+from beam_pipeline.sources.tables.values import (
+    Numbers,
+    flag,
+    integer,
+    is_missing,
+    is_number,
+    path_text,
+)
 
 LabelReader = Callable[[int, list[str]], Any]
+
+
+OPTIONS = ("attributes", "image_column", "label_column", "label_type")
+
+
+def grid_of(probe: Probe) -> Grid:
+    if probe.is_folder:
+        raise probe.lacks_files()
+    delimited = {"csv": True, "box-csv": True, "list": False}.get(probe.options.format or "")
+    known = [name for name in (probe.options.image_column,) if name and not name.isdecimal()]
+    return read_grid(probe.file, delimited, known)
+
+
+def detect(probe: Probe) -> Evidence | None:
+    return None if probe.is_folder else Evidence("lines", Strength.SHAPE)
+
+
+def open_source(probe: Probe) -> Source:
+    return TableSource(probe.once(grid_of), probe.options)
 
 
 class TableSource:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.names import looks_like_image
-from beam_pipeline.sources.values import is_missing
+from beam_pipeline.sources.tables.values import is_missing
 
 # Folded names, likeliest first.
 IMAGE_NAMES = (

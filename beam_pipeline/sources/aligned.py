@@ -1,36 +1,16 @@
-"""CelebA's official and Kaggle trees, and which of its lists belong to which of its images."""
+"""Which of CelebA's lists belong to which of its images."""
 
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.sources.options import LabelOptions
-from beam_pipeline.storage import paths, store_for
+from beam_pipeline.storage import paths
 from beam_pipeline.storage.image_files import read_image_file
 
 _ALIGNED_SIZE = (178, 218)
-
-
-def find_list(folder: str, stem: str) -> str | None:
-    places = (f"{sub}{stem}{end}" for sub in ("", "Anno/", "Eval/") for end in (".txt", ".csv"))
-    files = (paths.join(folder, place) for place in places)
-    return next((file for file in files if store_for(file).info(file)), None)
-
-
-def with_tree_lists(folder: str, options: LabelOptions, aligned: bool, split: bool) -> LabelOptions:
-    """The options, with every list of the tree that fits its images and was not given."""
-    landmarks = "list_landmarks_align_celeba" if aligned else "list_landmarks_celeba"
-    return replace(
-        options,
-        partition=options.partition
-        or (find_list(folder, "list_eval_partition") if split else None),
-        identity=options.identity or find_list(folder, "identity_CelebA"),
-        landmarks=options.landmarks or find_list(folder, landmarks),
-        boxes=options.boxes or (None if aligned else find_list(folder, "list_bbox_celeba")),
-    )
 
 
 def is_aligned(images: str, names: Sequence[str]) -> bool:

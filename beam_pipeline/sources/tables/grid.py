@@ -15,9 +15,9 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, log, quoted
 from beam_pipeline.core.names import PICTURE_EXTENSIONS, looks_like_image
-from beam_pipeline.sources.columns import IMAGE_NAMES, LABEL_NAMES, SPLIT_VALUES, fold
+from beam_pipeline.sources.tables.columns import IMAGE_NAMES, LABEL_NAMES, SPLIT_VALUES, fold
+from beam_pipeline.sources.tables.values import is_number, path_text
 from beam_pipeline.sources.text import TextFile
-from beam_pipeline.sources.values import is_number, path_text
 
 Cells = tuple[int, list[str]]  # a line's number and its cells
 

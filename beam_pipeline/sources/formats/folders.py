@@ -8,16 +8,30 @@ from collections.abc import Iterator
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image, split_name
-from beam_pipeline.fields.rows import Row, SourceInfo
+from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.images.formats import SIGNATURE_BYTES, image_format
+from beam_pipeline.sources.probe import Evidence, Probe, Strength
 from beam_pipeline.storage import paths, store_for
 
+OPTIONS = ()
 _SPLIT = re.compile(r"(.*[_ -])?(train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval)([_ -]?set|\d+)?")
 _PLAIN_SPLIT = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?")
 _NEVER_IMAGES = (
     *(".csv", ".tsv", ".txt", ".json", ".jsonl", ".xml", ".yaml", ".md", ".py"),
     *(".tfrecord", ".idx", ".gz", ".zip"),
 )
+
+
+def detect(probe: Probe) -> Evidence | None:
+    return Evidence("a folder", Strength.SHAPE) if probe.is_folder else None
+
+
+def open_source(probe: Probe) -> Source:
+    if not probe.is_folder:
+        raise UsageError(f"--format folders needs a folder, but {probe.file.name} is a file.")
+    if probe.options.images is not None:
+        raise UsageError(f"--images is for label files, but {probe.name} is a folder of images.")
+    return FolderSource(probe.path, probe.context.output)
 
 
 class FolderSource:

@@ -12,13 +12,15 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_name
-from beam_pipeline.fields.rows import Annotations, Box, Row, SourceInfo
+from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
+from beam_pipeline.sources.probe import Evidence, Probe
 from beam_pipeline.sources.roots import folders_near
+from beam_pipeline.sources.tables.values import path_text
 from beam_pipeline.sources.text import TextFile
-from beam_pipeline.sources.values import path_text
 from beam_pipeline.storage import paths, store_for
 
 T = TypeVar("T")
+OPTIONS = ()
 
 
 class _Category(msgspec.Struct):
@@ -61,6 +63,25 @@ class Part(NamedTuple):
     file: TextFile
     split: str | None = None
     folder: str = ""
+
+
+def detect(probe: Probe) -> Evidence | None:
+    if not probe.is_folder:
+        return Evidence("JSON") if is_json(probe.file) else None
+    parts = probe.once(_parts)
+    return Evidence(paths.basename(parts[0].file.path)) if parts else None
+
+
+def open_source(probe: Probe) -> Source:
+    if not probe.is_folder:
+        return CocoSource([Part(probe.file)])
+    if not (parts := probe.once(_parts)):
+        raise probe.lacks_files()
+    return CocoSource(parts, probe.path)
+
+
+def _parts(probe: Probe) -> list[Part]:
+    return tree_parts(probe.path, probe.children[0], probe.open_text)
 
 
 def is_json(file: TextFile) -> bool:

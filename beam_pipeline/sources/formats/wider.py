@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from beam_pipeline.core.messages import counted, log, quoted
 from beam_pipeline.core.names import looks_like_image, split_name
-from beam_pipeline.fields.rows import Annotations, Box, Row, SourceInfo
+from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
+from beam_pipeline.sources.probe import Evidence, Probe
 from beam_pipeline.sources.roots import folders_near
+from beam_pipeline.sources.tables.values import path_text
 from beam_pipeline.sources.text import TextFile
-from beam_pipeline.sources.values import path_text
 from beam_pipeline.storage import paths, store_for
 
+OPTIONS = ()
 FLAGS = ("blur", "expression", "illumination", "invalid", "occlusion", "pose")
 _LISTS = {
     "train": "wider_face_train_bbx_gt.txt",
@@ -25,6 +27,24 @@ class Part(NamedTuple):
     file: TextFile
     split: str | None = None
     folder: str = ""
+
+
+def detect(probe: Probe) -> Evidence | None:
+    if not probe.is_folder:
+        return Evidence("a path, and then a count") if is_wider(probe.file) else None
+    return Evidence("wider_face_split") if probe.once(_parts) else None
+
+
+def open_source(probe: Probe) -> Source:
+    if not probe.is_folder:
+        return WiderSource([Part(probe.file)])
+    if not (parts := probe.once(_parts)):
+        raise probe.lacks_files()
+    return WiderSource(parts, probe.path)
+
+
+def _parts(probe: Probe) -> list[Part]:
+    return tree_parts(probe.path, probe.open_text)
 
 
 def is_wider(file: TextFile) -> bool:

@@ -1,0 +1,1 @@
+"""Tables and lists: sniffing gives a spec, by which a strict parser then reads every line."""
