@@ -1,6 +1,6 @@
 """What a kind of value must say for itself. Every method has a default that does nothing."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
@@ -40,6 +40,13 @@ class Element(NamedTuple):
     contents: tuple[str, ...]
     padding: int | None = None  # for a batch that may not be ragged
     follows_dtype: bool = False  # whether floats take the type that the caller asks of images
+
+
+class Doubt(NamedTuple):
+    """A sign that a source was misread. The message ends with the cure."""
+
+    message: str
+    is_grave: bool = False  # whether it is likelier wrong than right
 
 
 Group: TypeAlias = tuple[Element, ...]  # given whole, or not at all
@@ -88,6 +95,12 @@ class Field(msgspec.Struct, frozen=True, tag=True):
     ) -> tuple[Self, Names]:
         """Turns the names in `rows` into numbers. Gives the settled field, and its names."""
         return self, ()
+
+    def doubts(
+        self, rows: Columns, info: SourceInfo, names: Names, chosen: bool
+    ) -> Iterable[Doubt]:
+        """Of the numbered rows. Raises UsageError for what cannot be right."""
+        return ()
 
     # Choosing features
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from beam_pipeline.core.features import FeatureSpec
@@ -13,6 +13,7 @@ from beam_pipeline.fields.base import (
     Batch,
     Column,
     Counts,
+    Doubt,
     Element,
     Field,
     Names,
@@ -21,7 +22,7 @@ from beam_pipeline.fields.base import (
 )
 from beam_pipeline.fields.numbering import by_label, number_classes
 from beam_pipeline.fields.rows import Annotations, Box, Columns, SourceInfo
-from beam_pipeline.fields.values import packed, shown_text, stored_text
+from beam_pipeline.fields.values import packed, refuse_fractions, shown_text, stored_text
 
 BOX_KEYS = {
     **{f"image/object/bbox/{side}": f"box_{side}" for side in ("xmin", "xmax", "ymin", "ymax")},
@@ -82,6 +83,20 @@ class Boxes(Field, frozen=True):
                     boxes = [box._replace(label=table.numbers[box.label]) for box in found.boxes]
                     rows.annotations[i] = found._replace(boxes=boxes)
         return self, tuple(table.names)
+
+    def doubts(
+        self, rows: Columns, info: SourceInfo, names: Names, chosen: bool
+    ) -> Iterable[Doubt]:
+        boxes = [box for found in rows.annotations.values() for box in found.boxes]
+        refuse_fractions("boxes", [box[:4] for box in boxes[:: len(boxes) // 1000 + 1]])
+        flat = [box for box in boxes if box.xmax <= box.xmin or box.ymax <= box.ymin]
+        if 3 * len(flat) > len(boxes) and len(flat) > 1:
+            yield Doubt(
+                f"{len(flat):,} of {len(boxes):,} boxes end before they start, as "
+                f"{list(flat[0][:4])} does. If the last two numbers are a size, head the columns "
+                "x, y, width and height.",
+                is_grave=2 * len(flat) > len(boxes),
+            )
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         dtypes = dict.fromkeys(_SIDES, "float32") | {"box_label": "int64", "box_name": "string"}

@@ -2,13 +2,14 @@
 
 import operator
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, Self
 
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.fields.base import Batch, Column, Counts, Field, Names, Sketch, Values
+from beam_pipeline.fields.base import Batch, Column, Counts, Doubt, Field, Names, Sketch, Values
+from beam_pipeline.fields.class_doubts import class_doubts
 from beam_pipeline.fields.label import Label, instead_of, label_of
 from beam_pipeline.fields.numbering import by_label, number_classes
 from beam_pipeline.fields.rows import Columns, SourceInfo
@@ -40,6 +41,15 @@ class Classes(Label, frozen=True):
             rows.problems |= {i: reasons[x] for i, x in enumerate(rows.labels) if x in reasons}
         rows.labels = list(map(table.numbers.get, rows.labels))
         return type(self)(len(table.names)), tuple(table.names)
+
+    def doubts(
+        self, rows: Columns, info: SourceInfo, names: Names, chosen: bool
+    ) -> Iterable[Doubt]:
+        if chosen or info.names:  # someone has named the classes
+            return ()
+        return class_doubts(
+            [names[label] for label in sorted({*rows.labels} - {None})], rows, names
+        )
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         return {"label": FeatureSpec("int64"), "class_name": FeatureSpec("string")}

@@ -1,15 +1,16 @@
 """The same number of points in every picture."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Self
 
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.geometry import Frame, pairs
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.fields.base import Batch, Column, Field, Sketch, Values
-from beam_pipeline.fields.rows import Annotations, SourceInfo
-from beam_pipeline.fields.values import packed
+from beam_pipeline.fields.base import Batch, Column, Doubt, Field, Names, Sketch, Values
+from beam_pipeline.fields.rows import Annotations, Columns, SourceInfo
+from beam_pipeline.fields.values import packed, refuse_fractions
 
 
 class Landmarks(Field, frozen=True):
@@ -25,6 +26,13 @@ class Landmarks(Field, frozen=True):
     @classmethod
     def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
         return None if len(found.landmarks) == 2 * info.landmarks else f"{info.landmarks} landmarks"
+
+    def doubts(
+        self, rows: Columns, info: SourceInfo, names: Names, chosen: bool
+    ) -> Iterable[Doubt]:
+        first = islice(rows.annotations.values(), 1000)
+        refuse_fractions("landmarks", [found.landmarks for found in first])
+        return ()
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         return {"landmarks": FeatureSpec("float32", (self.size, 2))}

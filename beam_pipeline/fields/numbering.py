@@ -11,6 +11,15 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, quoted, suggestion
 
+BACKGROUNDS = ("background", "__background__")
+_CURE = "To number separate conversions alike, give --classes-from or --classes."
+_RAISED = f"A box has the class 0, the background's, so every class is raised by 1. {_CURE}"
+_KEPT = (
+    "No box has the class 0, so the classes keep their numbers, while in a file with a 0 they "
+    f"are all raised by 1. {_CURE}"
+)
+_DIGITS = re.compile("-?[0-9]{1,18}")
+
 
 @dataclass(frozen=True)
 class ClassTable:
@@ -33,7 +42,7 @@ class ClassTable:
 def by_label(classes: Sequence[str], first: int) -> tuple[str, ...]:
     """The name of each stored label."""
     named = tuple(name or f"unused_{number}" for number, name in enumerate(classes, first))
-    background = "__background__" if "background" in named else "background"
+    background = BACKGROUNDS[BACKGROUNDS[0] in named]
     return (background,) * first + named if named else ()
 
 
@@ -50,9 +59,9 @@ def number_classes(
     """
     spelled = {label: _spelled(label, given_names) for label in labels}
     integers = [label for label in spelled.values() if isinstance(label, int)]
-    if integers and min(integers) < first and not chosen:
-        first = 0
-        log.warning("A box has the class 0, the background's, so every class is raised by 1.")
+    if integers and first and not chosen:
+        first = int(min(integers) > 0)
+        log.warning(_KEPT if first else _RAISED)
     names: Sequence[str]
     if chosen or given_names:
         names = [_normal(name) for name in chosen or given_names]
@@ -66,9 +75,16 @@ def number_classes(
     else:
         names = sorted({str(name) for name in spelled.values()})
     by_name: dict[str | int, int] = {name: number for number, name in enumerate(names) if name}
-    if all(re.fullmatch("-?[0-9]+", name) for name in names):
+    if all(map(_DIGITS.fullmatch, names)):
         by_name |= {int(name): number for number, name in enumerate(names)}
+        padded = (name for name in spelled.values() if _DIGITS.fullmatch(str(name)))
+        by_name = {name: by_name[int(name)] for name in padded if int(name) in by_name} | by_name
     elif chosen:
+        if first and integers and 0 not in integers and len(names) not in integers:
+            log.warning(
+                f"No box has the class 0, so 1 is taken to mean {quoted(names[0])}. If the "
+                "numbers count from 0, write the classes' names in their place."
+            )
         first = 0 if 0 in integers else first
         by_name |= {number + first: number for number in range(len(names))}
     else:

@@ -4,6 +4,8 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+from beam_pipeline.core.errors import UsageError
+
 
 def packed(values: Sequence[float]) -> bytes:
     return struct.pack(f"<{len(values)}f", *values)
@@ -16,3 +18,13 @@ def stored_text(value: str) -> bytes:
 
 def shown_text(value: Any) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else f"{value:g}"
+
+
+def refuse_fractions(what: str, shapes: Sequence[Sequence[float]]) -> None:
+    """Read as pixels, fractions of the picture would all lie in its first pixel."""
+    tiny = [shape for shape in shapes if max(shape) < 1.5 and any(0 < side < 1 for side in shape)]
+    if 2 * len(tiny) > sum(map(any, shapes)):
+        raise UsageError(
+            f"The {what} look like fractions of their images, as in {list(tiny[0][:4])}, but they "
+            "must be pixels. Multiply them by each image's width and height."
+        )

@@ -45,6 +45,7 @@ def make_plan(config: Config, output: str) -> Plan:
     context = Context(output, layout, wants_splits=config.shards.split is None)
     listing = read_listing(config.source, config.labels, context)
     record = record_format(config.layout, config.image, listing.catalog.schema)
+    _check_first_class(listing, record)
     allowed = config.bad_rows_allowed(len(listing))
     _check_problems(listing, allowed)
     splits = _assign_splits(listing, config.shards)
@@ -66,6 +67,14 @@ def make_plan(config: Config, output: str) -> Plan:
     spec = JobSpec(record, catalog, settings, tuple(shards), sizes, allowed)
     first_image = next(catalog.entries(listing.block([0]), "")).path
     return Plan(spec, row_lists, first_image, _row_costs(listing, splits))
+
+
+def _check_first_class(listing: Listing, record: RecordFormat) -> None:
+    if (other := listing.reference) and other.first_class != record.first_class:
+        raise UsageError(
+            f"--classes-from: that dataset counts its classes from {other.first_class}, in the "
+            f"layout {other.layout}, but {record.layout} counts from {record.first_class}."
+        )
 
 
 def _check_problems(listing: Listing, allowed: int) -> None:

@@ -13,11 +13,12 @@ from beam_pipeline.core.names import looks_like_image, partition_name
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources.aligned import check_frame, is_aligned
-from beam_pipeline.sources.formats.table import number_reader
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.roots import find_images
-from beam_pipeline.sources.tables.columns import fold
-from beam_pipeline.sources.tables.grid import Grid, read_grid
+from beam_pipeline.sources.tables.columns import Columns, fold
+from beam_pipeline.sources.tables.readers import number_reader
+from beam_pipeline.sources.tables.sniffing import sniff
+from beam_pipeline.sources.tables.spec import TableSpec
 from beam_pipeline.sources.tables.values import integer, path_text
 from beam_pipeline.sources.text import first_text
 from beam_pipeline.storage import paths
@@ -26,16 +27,24 @@ from beam_pipeline.storage import paths
 class _Lookup:
     """One list's value for each file name."""
 
-    def __init__(self, grid: Grid, read: Callable[[int, list[str]], Any]) -> None:
-        self.name = paths.basename(grid.file.path)
+    def __init__(self, table: TableSpec, read: Callable[[int, list[str]], Any]) -> None:
+        self.name = paths.basename(table.file.path)
         self._values: dict[str, Any] = {}
         self._users: dict[str, str] = {}  # the image that each listed name was taken for
         count = 0
-        for count, (line, cells) in enumerate(grid.rows(), 1):  # noqa: B007
+        for count, (line, cells) in enumerate(table.rows(), 1):  # noqa: B007
             value = read(line, cells)
             if self._values.setdefault(path_text(cells[0]), value) != value:
-                raise grid.file.error(line, f"{quoted(cells[0])} was listed above, differently.")
-        grid.check_count(count)
+                raise table.file.error(line, f"{quoted(cells[0])} was listed above, differently.")
+        table.check_count(count)
+        self._skipped = table.skipped_lines()
+
+    def reading(self) -> list[str]:
+        """Complete once every image has been looked up."""
+        lines = list(self._skipped)
+        if unused := [name for name in self._values if name not in self._users]:
+            lines.append(f"{counted(len(unused), 'row')} for no listed image: {listed(unused, 3)}.")
+        return [f"{self.name}: {line}" for line in lines]
 
     def get(self, filename: str) -> Any:
         """By the whole name; else without the extension; else by the name's last part."""
@@ -71,53 +80,53 @@ def _stem(name: str) -> str:
     return posixpath.splitext(name)[0] if looks_like_image(name) else name
 
 
-def _needs(option: str, grid: Grid, fits: bool, columns: str) -> None:
+def _needs(option: str, table: TableSpec, fits: bool, columns: str) -> None:
     if not fits:
-        raise grid.file.error(
-            grid.start,
+        raise table.file.error(
+            table.start,
             f"{option} needs a file name and {columns} in each row, "
-            f"but this has {counted(grid.width - 1, 'value')}.",
+            f"but this has {counted(table.width - 1, 'value')}.",
         )
 
 
-def _partition(grid: Grid) -> _Lookup:
-    _needs("--partition", grid, grid.width == 2, "a split")
+def _partition(table: TableSpec) -> _Lookup:
+    _needs("--partition", table, table.width == 2, "a split")
     names: dict[str, str] = {}
 
     def read(line: int, cells: list[str]) -> str:
         if cells[1] not in names:
             if integer(cells[1]) not in (None, 0, 1, 2):
-                raise grid.file.error(line, f"the split is {cells[1]}, not 0, 1, 2 or a name.")
-            names[cells[1]] = partition_name(cells[1], grid.file.where(line))
+                raise table.file.error(line, f"the split is {cells[1]}, not 0, 1, 2 or a name.")
+            names[cells[1]] = partition_name(cells[1], table.file.where(line))
         return names[cells[1]]
 
-    return _Lookup(grid, read)
+    return _Lookup(table, read)
 
 
-def _identity(grid: Grid) -> _Lookup:
-    _needs("--identity", grid, grid.width == 2, "a number")
+def _identity(table: TableSpec) -> _Lookup:
+    _needs("--identity", table, table.width == 2, "a number")
 
     def read(line: int, cells: list[str]) -> int:
         if (number := integer(cells[1])) is None:
-            raise grid.file.error(line, f"the identity {quoted(cells[1])} is not a whole number.")
+            raise table.file.error(line, f"the identity {quoted(cells[1])} is not a whole number.")
         return number
 
-    return _Lookup(grid, read)
+    return _Lookup(table, read)
 
 
-def _landmarks(grid: Grid) -> _Lookup:
-    _needs("--landmarks", grid, grid.width > 1 and grid.width % 2 == 1, "x y pairs")
-    return _Lookup(grid, number_reader(grid, list(range(1, grid.width))))
+def _landmarks(table: TableSpec, options: LabelOptions) -> _Lookup:
+    _needs("--landmarks", table, table.width > 1 and table.width % 2 == 1, "x y pairs")
+    return _Lookup(table, number_reader(Columns(table), list(range(1, table.width)), options))
 
 
-def _boxes(grid: Grid) -> _Lookup:
-    _needs("--boxes", grid, grid.width == 5, "x, y, width and height")
-    if grid.header and not fold(grid.header[3]).startswith("w"):
+def _boxes(table: TableSpec, options: LabelOptions) -> _Lookup:
+    _needs("--boxes", table, table.width == 5, "x, y, width and height")
+    if table.header and not fold(table.header[3]).startswith("w"):
         raise UsageError(
-            f"--boxes needs x, y, width and height, but {grid.file.name} has "
-            f"{quoted(grid.header[3])} for the width."
+            f"--boxes needs x, y, width and height, but {table.file.name} has "
+            f"{quoted(table.header[3])} for the width."
         )
-    return _Lookup(grid, number_reader(grid, [1, 2, 3, 4]))
+    return _Lookup(table, number_reader(Columns(table), [1, 2, 3, 4], options))
 
 
 def joined(base: Source, options: LabelOptions) -> Source:
@@ -135,25 +144,28 @@ class JoinedSource:
             images = find_images(options.images, info.images, names)
             check_frame(options, is_aligned(images, names), images)
 
-        def grid(path: PathLike) -> Grid:
-            return read_grid(first_text(paths.absolute(path), options.text_encoding))
+        def table(path: PathLike) -> TableSpec:
+            file = first_text(paths.absolute(path), options.text_encoding)
+            return sniff(file, LabelOptions(images=options.images))
 
-        self._partition = _partition(grid(options.partition)) if options.partition else None
+        self._partition = _partition(table(options.partition)) if options.partition else None
         self._lists = {}
         if options.identity:
-            self._lists["identity"] = _identity(grid(options.identity))
+            self._lists["identity"] = _identity(table(options.identity))
             info = replace(info, identity=True)
         if options.landmarks:
-            self._lists["landmarks"] = _landmarks(points := grid(options.landmarks))
+            self._lists["landmarks"] = _landmarks(points := table(options.landmarks), options)
             info = replace(info, landmarks=points.width // 2)
         if options.boxes:
-            self._lists["boxes"] = _boxes(grid(options.boxes))
+            self._lists["boxes"] = _boxes(table(options.boxes), options)
             info = replace(info, boxes=True, box_names=["face"])
-        joined = [lookup.name for lookup in (self._partition, *self._lists.values()) if lookup]
+        self._lookups = [lookup for lookup in (self._partition, *self._lists.values()) if lookup]
+        joined = [lookup.name for lookup in self._lookups]
         self._info = replace(info, description=f"{info.description} (with {listed(joined)})")
 
     def info(self) -> SourceInfo:
-        return self._info
+        own = [line for lookup in self._lookups for line in lookup.reading()]
+        return replace(self._info, reading=[*self._base.info().reading, *own])
 
     def rows(self) -> Iterator[Row]:
         for row in self._base.rows():

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
@@ -14,10 +14,12 @@ from beam_pipeline.fields.catalog import Catalog, Schema
 from beam_pipeline.fields.label import Label, label_of
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.fields.rows import Annotations, Columns, Source, SourceInfo
-from beam_pipeline.sources.registry import open_source
+from beam_pipeline.sources.checks import check
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.probe import Context
-from beam_pipeline.sources.roots import find_images
+from beam_pipeline.sources.reference import Reference, read_reference
+from beam_pipeline.sources.registry import open_source
+from beam_pipeline.sources.roots import find_images, start_at_root
 
 _SHARED_LABELS = 1 << 16
 
@@ -25,11 +27,15 @@ _SHARED_LABELS = 1 << 16
 @dataclass(kw_only=True)
 class Listing(Columns):
     catalog: Catalog = field(init=False)
+    reference: Reference | None = None  # of --classes-from
 
 
 def read_listing(source: PathLike | Source, options: LabelOptions, context: Context) -> Listing:
+    reference = None if options.classes_from is None else read_reference(options.classes_from)
+    if reference:
+        options = replace(options, classes=reference.names, classes_from=None)
     with _without_collector():
-        opened = open_source(source, options, context)
+        opened, guessed = open_source(source, options, context)
         info = opened.info()
         schema = Schema.of(info)
         listing = _read_rows(opened, info, schema)
@@ -37,7 +43,13 @@ def read_listing(source: PathLike | Source, options: LabelOptions, context: Cont
             raise UsageError("The source lists no images.")
         schema, names = schema.numbered(listing, info, options.classes)
     images = find_images(options.images, info.images, _usable_names(listing))
-    listing.catalog = Catalog(info.description, images, schema, names)
+    reading = list(opened.info().reading)  # only now does it know every line that it skipped
+    if not listing.folders and start_at_root(images, listing.filenames):
+        listing.filenames = [name.lstrip("/") for name in listing.filenames]
+        reading.append("Paths that start with / are read from the images' folder.")
+    listing.catalog = Catalog(info.description, images, schema, names, tuple(reading))
+    listing.reference = reference
+    check(listing, info, listing.catalog, options, guessed)
     return listing
 
 

@@ -18,7 +18,12 @@ FORMATS = {
     "wider": "wider",
     "coco": "coco",
     "box-csv": "box_table",
+    "box-list": "box_list",
 }
+TABLE_OPTIONS = (
+    *("attributes", "image_column", "label_column", "label_type"),
+    *("header_line", "split_column", "decimal"),
+)
 NONE = "none"  # for --label-type and --split-column
 
 

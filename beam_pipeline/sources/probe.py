@@ -24,6 +24,7 @@ class Strength(IntEnum):
 class Evidence(NamedTuple):
     seen: str  # for a message, as in "annotations/instances_val.json"
     strength: Strength = Strength.MARKS
+    format: str = ""  # which --format it is, for a module that has several
 
 
 @dataclass(frozen=True)

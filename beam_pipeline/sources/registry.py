@@ -10,15 +10,15 @@ from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.encodings import with_code_page
 from beam_pipeline.sources.joins import JoinedSource, joined
-from beam_pipeline.sources.options import FORMATS, LabelOptions
-from beam_pipeline.sources.probe import Context, Evidence, Probe
+from beam_pipeline.sources.options import FORMATS, TABLE_OPTIONS, LabelOptions
+from beam_pipeline.sources.probe import Context, Evidence, Probe, Strength
 from beam_pipeline.storage import paths
 
 
 class Format(Protocol):
     """A module of `formats`."""
 
-    OPTIONS: tuple[str, ...]  # those of _FORMAT_OPTIONS that it takes
+    OPTIONS: tuple[str, ...]  # those of TABLE_OPTIONS that it takes
 
     def detect(self, probe: Probe) -> Evidence | None:
         """It is asked of files and of folders."""
@@ -27,10 +27,6 @@ class Format(Protocol):
         """Under --format, this is called whatever `detect` would say."""
 
 
-_FORMAT_OPTIONS = (
-    *("attributes", "image_column", "label_column", "label_type"),
-    *("header_line", "split_column", "decimal"),
-)
 _UNREAD = "unread"  # knows the formats that cannot be read, so as to refuse them by name
 
 
@@ -38,46 +34,57 @@ def _load(module: str) -> Format:
     return cast(Format, import_module(f"{__package__}.formats.{module}"))
 
 
-def open_source(source: PathLike | Source, options: LabelOptions, context: Context) -> Source:
+def open_source(
+    source: PathLike | Source, options: LabelOptions, context: Context
+) -> tuple[Source, str]:
+    """The source, and its format's name if that was told from evidence."""
+    guessed = ""
     if isinstance(source, str | os.PathLike):
         probe = Probe(paths.absolute(source), options, context)
         probe = probe if probe.is_folder else with_code_page(probe, _open)
         opened, options = _open(probe), probe.options
+        guessed = "" if options.format else probe.once(_detect)[1]
     elif isinstance(source, Source):
         _refuse_options(opened := source, options, ())
     else:
         raise UsageError(f"The source must be a path, or have info() and rows(); not {source!r}.")
-    return opened if isinstance(opened, JoinedSource) else joined(opened, options)
+    return opened if isinstance(opened, JoinedSource) else joined(opened, options), guessed
 
 
 def _open(probe: Probe) -> Source:
-    kind = _load(FORMATS[probe.options.format]) if probe.options.format else _detect(probe)
+    kind = _load(FORMATS[probe.options.format] if probe.options.format else probe.once(_detect)[0])
     opened = kind.open_source(probe)
     _refuse_options(opened, probe.options, kind.OPTIONS)
     return opened
 
 
-def _detect(probe: Probe) -> Format:
-    modules = {module: name for name, module in reversed(FORMATS.items())} | {_UNREAD: ""}
-    found = {module: evidence for module in modules if (evidence := _load(module).detect(probe))}
+def _detect(probe: Probe) -> tuple[str, str]:
+    """The module with the strongest evidence, and its --format."""
+    found: dict[str, Evidence] = {}
+    failures = []
+    for module, name in ({m: name for name, m in FORMATS.items()} | {_UNREAD: ""}).items():
+        try:
+            if evidence := _load(module).detect(probe):
+                found[module] = evidence._replace(format=evidence.format or name)
+        except UsageError as error:  # what is no table, for one, may still be JSON
+            failures.append(error)
+    most = max((evidence.strength for evidence in found.values()), default=Strength.SHAPE)
+    if failures and most == Strength.SHAPE:
+        raise failures[0]
     if not found:
-        raise UsageError(
-            f"{probe.name} holds no images."
-            if probe.is_folder
-            else f"{probe.name} lists no images."
-        )
-    most = max(evidence.strength for evidence in found.values())
+        raise UsageError(f"{probe.name} {'holds' if probe.is_folder else 'lists'} no images.")
     best = sorted(module for module, evidence in found.items() if evidence.strength == most)
     if len(best) > 1:
-        readings = " or ".join(f"{modules[module]} ({found[module].seen})" for module in best)
+        readings = " or ".join(f"{found[module].format} ({found[module].seen})" for module in best)
         raise UsageError(f"{probe.name} could be {printable(readings)}. Choose with --format.")
-    return _load(best[0])
+    return best[0], found[best[0]].format
 
 
 def _refuse_options(source: Source, options: LabelOptions, taken: tuple[str, ...]) -> None:
-    for name in _FORMAT_OPTIONS:
+    joins = ("decimal",) if options.landmarks or options.boxes else ()
+    for name in TABLE_OPTIONS:
         # Any source may be told that its labels are classes.
-        if getattr(options, name) not in (None, "class") and name not in taken:
+        if getattr(options, name) not in (None, "class") and name not in (*taken, *joins):
             raise UsageError(
                 f"--{name.replace('_', '-')} is for tables and lists, but the source is "
                 f"{source.info().description}."

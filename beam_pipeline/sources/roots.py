@@ -3,15 +3,20 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 
-from beam_pipeline.core.errors import StorageError, UsageError
+from beam_pipeline.core.errors import Rejected, StorageError, UsageError
 from beam_pipeline.core.messages import listed, printable, quoted
-from beam_pipeline.core.names import is_litter
+from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.images.formats import image_format
+from beam_pipeline.sources.tables.values import path_text
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.storage.image_files import image_size
+from beam_pipeline.storage.image_files import image_size, read_image_file
 
 CELEBA_FOLDERS = (
     *("img_align_celeba", "img_align_celeba/img_align_celeba", "Img/img_align_celeba"),
@@ -19,6 +24,7 @@ CELEBA_FOLDERS = (
 )
 _TRIED_ROWS = 12
 _MOST_SUBFOLDERS = 30
+_MOST_LISTINGS = 1000
 
 
 def folders_near(label_file: str) -> list[str]:
@@ -47,13 +53,87 @@ def count_found(folder: str, names: Sequence[str]) -> int:
     return sum(size is not None for size in ordered_map(image_size, files, min(threads, 16)))
 
 
+def image_test(label_file: str, given: PathLike | None) -> Callable[[str], bool]:
+    """Whether a cell names an image: by its extension, or else because there is such a file."""
+
+    @cache
+    def folders() -> list[str]:
+        if given is not None:
+            return [paths.absolute(given)]
+        near = folders_near(label_file)
+        return list(dict.fromkeys([*_existing(near), *_subfolders(near[0])]))
+
+    def is_image(cell: str) -> bool:
+        name = path_text(cell)
+        if looks_like_image(name) or not _may_be_a_path(name):
+            return looks_like_image(name)
+        forms = dict.fromkeys((name, name.lstrip("/") or name))
+        return any(_is_image(paths.join(folder, form)) for folder in folders() for form in forms)
+
+    return is_image
+
+
+def _may_be_a_path(name: str) -> bool:
+    return 0 < len(name) < 1000 and "://" not in name and name.isprintable()
+
+
+def _is_image(path: str) -> bool:
+    """A file called `labels` or `notes` beside the table is none."""
+    try:
+        return image_size(path) is not None and image_format(read_image_file(path)[0]) is not None
+    except (Rejected, StorageError):
+        return False
+
+
+def start_at_root(folder: str, names: Sequence[str]) -> bool:
+    """Whether names such as `/a/1.jpg` mean files below `folder`."""
+    rooted = [name for name in names if name.startswith("/")]
+    tried = [rooted[i] for i in spread(len(rooted), _TRIED_ROWS)]
+    return bool(rooted) and not count_found("", tried) and _holds_any(folder, _unrooted(rooted))
+
+
+def _unrooted(names: Sequence[str]) -> list[str]:
+    return [name.lstrip("/") for name in names]
+
+
+def _holds_any(folder: str, names: Sequence[str]) -> bool:
+    """By listing the folders that the names lead to, since a download may hold few of them."""
+    if count_found(folder, [names[i] for i in spread(len(names), _TRIED_ROWS)]):
+        return True
+    store, stems = store_for(folder), defaultdict(set)
+    for name in names:
+        below, _, file = name.rpartition("/")
+        stems[below].add(_stem(file))
+    tops = {"", ".", *store.children(folder)[0]}
+    places = [below for below in stems if below.partition("/")[0] in tops and below[:1] != "/"]
+    for below in places[:_MOST_LISTINGS]:
+        files = filter(looks_like_image, store.children(paths.join(folder, below))[1])
+        if not stems[below].isdisjoint(map(_stem, files)):
+            return True
+    return False
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] if looks_like_image(name) else name
+
+
 def find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[str]) -> str:
-    """The folder under which a few of the listed `names` exist."""
+    """The folder under which some of the listed `names` exist, perhaps without a leading /."""
+    try:
+        return _find_images(given, usual, names)
+    except UsageError:
+        if any(name.startswith("/") for name in names):
+            with suppress(UsageError):
+                return _find_images(given, usual, _unrooted(names))
+        raise
+
+
+def _find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[str]) -> str:
     tried = [names[i] for i in spread(len(names), _TRIED_ROWS)]
     usual = [paths.absolute(folder) for folder in usual] or [os.getcwd()]
     if given is not None:
         folder = paths.absolute(given)
-        if count_found(folder, tried):
+        if _holds_any(folder, names):
             return folder
         raise _not_found(tried, folder, usual)
     best, most = "", 0
@@ -72,6 +152,9 @@ def find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[st
         return others[0] if others else best
     if not paths.scheme(usual[0]) and count_found(os.getcwd(), tried):
         return os.getcwd()
+    with suppress(StorageError):
+        if partial := next((one for one in _existing(usual) if _holds_any(one, names)), None):
+            return partial
     raise UsageError(
         f"Cannot find the images: {quoted(tried[0])} is not in {printable(paths.shown(usual[0]))} "
         "or in the usual folders near it. Say where they are with --images."

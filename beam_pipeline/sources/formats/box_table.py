@@ -1,83 +1,123 @@
-"""A table with one row for each box: filename, width, height, class, xmin, ymin, xmax, ymax."""
+"""A table with one row for each box: a file name, four coordinates and a class."""
 
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.core.messages import listed, quoted
-from beam_pipeline.core.names import partition_name
+from beam_pipeline.core.messages import listed
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
-from beam_pipeline.sources.formats.table import class_reader, grid_of, number_reader
-from beam_pipeline.sources.options import LabelOptions
-from beam_pipeline.sources.probe import Evidence, Probe
+from beam_pipeline.sources.formats.table import columns_of, table_of
+from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
+from beam_pipeline.sources.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.roots import folders_near
-from beam_pipeline.sources.tables.columns import LABEL_NAMES, Columns, fold
-from beam_pipeline.sources.tables.grid import Grid
-from beam_pipeline.sources.tables.values import is_missing, path_text
+from beam_pipeline.sources.tables.box_columns import Sides, named_sides, unnamed_sides
+from beam_pipeline.sources.tables.columns import LABEL_NAMES, Columns, fold, mostly
+from beam_pipeline.sources.tables.readers import class_reader, number_reader
+from beam_pipeline.sources.tables.values import is_missing, is_number, path_text
 
-_SIDES = ("xmin", "ymin", "xmax", "ymax")
-
-
-OPTIONS = ("image_column", "label_column")
+OPTIONS = tuple(name for name in TABLE_OPTIONS if name != "attributes")
+_ONLY_CLASS = "object"
 
 
 def detect(probe: Probe) -> Evidence | None:
-    with suppress(UsageError):
-        if not probe.options.attributes and is_box_table(probe.once(grid_of)):
-            return Evidence("xmin")
-    return None
+    options = probe.options
+    if probe.is_folder or options.attributes or options.label_type not in (None, "class", NONE):
+        return None
+    table = probe.once(table_of)
+    if table.header is None and table.delimiter is None and table.width != 6:
+        return None  # a list of boxes without classes, if anything
+    if (sides := _sides(columns := probe.once(columns_of))) is None:
+        return None
+    names = [fold(columns.names[i]) for i in sides.columns]
+    is_repeated = max(columns.sampled(columns.image(options.image_column)).values()) > 1
+    # A table of classes may carry one box for each image as well.
+    is_aside = (
+        options.label_type or "box" in names[0] or (options.label_column and not table.header)
+    )
+    if is_aside and not is_repeated and names[0] != "xmin":
+        return None
+    others = (columns.sampled(i) for i in range(1, table.width) if i not in sides.columns)
+    is_sure = table.header or is_repeated or not all(mostly(is_number, some) for some in others)
+    return Evidence("the corners of boxes", Strength.MARKS if is_sure else Strength.SHAPE)
 
 
 def open_source(probe: Probe) -> Source:
-    return BoxTableSource(probe.once(grid_of), probe.options)
+    columns = probe.once(columns_of)
+    if probe.options.label_type not in (None, "class", NONE):
+        raise UsageError(
+            f"--format box-csv cannot go with --label-type {probe.options.label_type}."
+        )
+    if (sides := _sides(columns)) is None:
+        raise UsageError(
+            f"{columns.file} needs a header such as filename,xmin,ymin,xmax,ymax,class, "
+            "or rows in that order."
+        )
+    return BoxTableSource(columns, sides, probe.options)
 
 
-def is_box_table(grid: Grid) -> bool:
-    return set(_SIDES) <= set(map(fold, grid.names))
+def _sides(columns: Columns) -> Sides | None:
+    return named_sides(columns) if columns.table.header else unnamed_sides(columns)
 
 
 class BoxTableSource:
-    def __init__(self, grid: Grid, options: LabelOptions) -> None:
-        if not is_box_table(grid):
-            raise UsageError(f"{grid.file.name} needs a header with {listed(_SIDES)}.")
-        self._grid, self._options = grid, options
-        columns = Columns(grid.file.name, grid.names, grid.sample)
-        self._image = columns.image(options.image_column)
-        self._sides = [columns.find("--format box-csv", side) for side in _SIDES]
-        size = columns.named("width", "imagewidth")[:1] + columns.named("height", "imageheight")[:1]
-        self._size = size if len(size) == 2 else []
+    def __init__(self, columns: Columns, sides: Sides, options: LabelOptions) -> None:
+        self._columns, self._table, self._options = columns, columns.table, options
+        self._image, self._sides = columns.image(options.image_column), sides
+        widths, heights = (
+            [i for i in columns.named(side, f"image{side}", f"img{side}") if i not in sides.columns]
+            for side in ("width", "height")
+        )
+        self._size = [widths[0], heights[0]] if widths and heights else []
+        taken = [self._image, *sides.columns, *self._size]
         if options.label_column:
-            labels = [columns.find("--label-column", options.label_column)]
-        else:
-            labels = [i for i in columns.named(*LABEL_NAMES, "name") if i != self._image]
-        if len(labels) != 1:
-            raise UsageError(
-                f"{grid.file.name}: cannot tell which of {listed(grid.names, 20)} holds each "
-                "box's class. Name it with --label-column."
-            )
-        self._label = labels[0]
-        self._split = columns.split([self._image, self._label])
+            taken.append(columns.find("--label-column", options.label_column))
+        self._split = columns.split(options.split_column, taken if self._table.header else range(6))
+        self._has_boxes = options.label_type != NONE
+        self._label = taken[-1] if options.label_column else self._choose_label(taken)
+
+    def _choose_label(self, taken: list[int]) -> int | None:
+        columns = self._columns
+        rest = [i for i in range(self._table.width) if i not in (*taken, self._split)]
+        if not rest or not self._has_boxes:
+            return None
+        named = [i for i in columns.named(*LABEL_NAMES, "name") if i in rest]
+        is_plain = self._table.header is None or not mostly(is_number, columns.sampled(rest[0]))
+        if len(named) == 1 or (len(rest) == 1 and is_plain):
+            return (named or rest)[0]
+        raise UsageError(
+            f"{columns.file}: cannot tell which of {listed([columns.names[i] for i in rest], 20)} "
+            "holds each box's class. Name it with --label-column."
+        )
 
     def info(self) -> SourceInfo:
+        roles: dict[str, list[int | None]] = {"images": [self._image], "splits": [self._split]}
+        if self._has_boxes:
+            roles[f"boxes, as {self._sides.form},"] = [*self._sides.columns]
+            roles |= {"their classes": [self._label], "the images' sizes": [*self._size]}
         return SourceInfo(
-            description="a table of boxes", images=folders_near(self._grid.file.path), boxes=True
+            description="a table of boxes",
+            images=folders_near(self._table.file.path),
+            boxes=self._has_boxes,
+            box_names=[_ONLY_CLASS] if self._label is None else (),
+            reading=self._columns.reading(roles),
         )
 
     def rows(self) -> Iterator[Row]:
-        grid, file = self._grid, self._grid.file
-        names = Counter(cells[self._label] for _, cells in grid.rows())
-        names = Counter({name: n for name, n in names.items() if not is_missing(name)})
-        read_class = class_reader(grid, self._label, names, self._options)
-        read_sides, read_size = number_reader(grid, self._sides), number_reader(grid, self._size)
+        columns, options, file, label = self._columns, self._options, self._table.file, self._label
+        read_class = None if label is None else class_reader(columns, label, options)
+        read_sides = number_reader(columns, self._sides.columns, options)
+        read_size = number_reader(columns, self._size, options)
+        read_split = columns.split_reader(self._split)
         boxes: dict[tuple[str, str | None], list[Box]] = {}
         sizes: dict[tuple[str, str | None], list[int]] = {}
         problems: dict[tuple[str, str | None], str] = {}
-        for line, cells in grid.rows():
-            split = None
-            if self._split is not None:
-                split = partition_name(cells[self._split], file.where(line))
+        for line, cells in self._table.rows():
+            try:
+                split = read_split(line, cells)
+            except Rejected as reason:  # its other boxes would be stored without this one
+                raise file.error(line, f"{reason}.") from None
             found = boxes.setdefault(key := (path_text(cells[self._image]), split), [])
+            if not self._has_boxes:
+                continue
             try:
                 if self._size and not any(is_missing(cells[i]) for i in self._size):
                     size = [round(side) for side in read_size(line, cells)]
@@ -86,20 +126,11 @@ class BoxTableSource:
                         raise Rejected(
                             f"the size differs from that in an earlier row, {sizes[key]}"
                         )
-                if not all(is_missing(cells[i]) for i in self._sides):
-                    xmin, ymin, xmax, ymax = read_sides(line, cells)
-                    found.append(Box(xmin, ymin, xmax, ymax, read_class(line, cells)))
+                if not all(is_missing(cells[i]) for i in self._sides.columns):
+                    corners = self._sides.corners(read_sides(line, cells))
+                    found.append(Box(*corners, read_class(line, cells) if read_class else 0))
             except Rejected as reason:
                 problems.setdefault(key, file.problem(line, str(reason)))
-        self._refuse_fractions([box for found in boxes.values() for box in found])
         for key, found in boxes.items():
-            annotations = Annotations(found, size=sizes.get(key))
+            annotations = Annotations(found, size=sizes.get(key)) if self._has_boxes else None
             yield Row(key[0], None, key[1], problems.get(key), annotations)
-
-    def _refuse_fractions(self, boxes: list[Box]) -> None:
-        if all(max(box[:4]) < 1.5 for box in boxes) and any(0 < box.xmax < 1 for box in boxes):
-            raise UsageError(
-                f"{self._grid.file.name}: every coordinate is at most 1, as in "
-                f"{quoted(list(boxes[0][:4]))}, but they must be pixels. "
-                "Multiply them by the image's width and height."
-            )

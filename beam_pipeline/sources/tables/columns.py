@@ -1,13 +1,16 @@
 """Tells what a table's columns are for, from their names and their values."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import islice
 
-from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, quoted, suggestion
-from beam_pipeline.core.names import looks_like_image
-from beam_pipeline.sources.tables.values import is_missing
+from beam_pipeline.core.names import looks_like_image, partition_name, split_name
+from beam_pipeline.sources.options import NONE
+from beam_pipeline.sources.tables.spec import TableSpec
+from beam_pipeline.sources.tables.values import integer, is_missing, path_text
 
 # Folded names, likeliest first.
 IMAGE_NAMES = (
@@ -19,11 +22,15 @@ LABEL_NAMES = (
     *("label", "labels", "class", "classes", "classname", "classid", "classlabel", "labelname"),
     *("labelid", "category", "categoryid", "target", "identity", "identityid"),
 )
-_SPLIT_NAMES = ("split", "partition", "subset", "usage")
-_WEAK_SPLIT_NAMES = ("set", "dataset", "phase", "stage", "mode", "type", "fold")
-SPLIT_VALUES = ("train", "training", "val", "valid", "validation", "test", "testing", "dev")
-_REMARKS = re.compile(r"(note|remark|comment)s?|url")
-_BOOKKEEPING = re.compile(r"|id|index|idx|no|row|unnamed[0-9]*")
+MASK_NAME = re.compile(r"mask|seg|annot|truth|depth|label|target|^gt|gt$")
+_SPLIT_NAMES = ("split", "partition")
+_CODED_SPLIT_NAMES = (*_SPLIT_NAMES, "subset")  # in which 0, 1 and 2 are CelebA's codes
+_POSSIBLE_SPLIT_NAMES = (
+    *("subset", "usage", "set", "dataset"),
+    *("phase", "stage", "mode", "type", "fold"),
+)
+_SPLIT = re.compile(r"(public|private)?(train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval)(set)?")
+_TRIED = 5  # values of a column that are looked for among the images
 
 
 def fold(name: str) -> str:
@@ -31,23 +38,42 @@ def fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-@dataclass(frozen=True)
-class Columns:
-    file: str
-    names: Sequence[str]
-    sample: Sequence[Sequence[str]]
+def is_split(cell: str) -> bool:
+    return _SPLIT.fullmatch(fold(cell)) is not None
 
-    def values(self, column: int) -> list[str]:
-        return [row[column] for row in self.sample if not is_missing(row[column])]
+
+def mostly(test: Callable[[str], bool], values: Counter[str]) -> bool:
+    return 2 * sum(count for value, count in values.items() if test(value)) > values.total()
+
+
+class Columns:
+    def __init__(self, table: TableSpec) -> None:
+        self.table, self.names, self.file = table, table.names, table.file.name
+        self._sampled = [_present(Counter(cells)) for cells in zip(*table.sample, strict=True)]
+        self._whole: dict[int, Counter[str]] = {}
+        if not table.sample:
+            raise UsageError(f"{self.file} lists no images.")
+
+    def sampled(self, column: int) -> Counter[str]:
+        """The values in the first rows, without the missing ones."""
+        return self._sampled[column]
+
+    def whole(self, column: int) -> Counter[str]:
+        """The values in all rows. It costs a pass over the file."""
+        if column not in self._whole:
+            self._whole[column] = _present(Counter(cells[column] for _, cells in self.table.rows()))
+        return self._whole[column]
 
     def named(self, *folded: str) -> list[int]:
-        return [i for wanted in folded for i, name in enumerate(self.names) if fold(name) == wanted]
+        names = [fold(name) for name in self.names]
+        return [i for wanted in folded for i, name in enumerate(names) if name == wanted]
 
     def find(self, option: str, wanted: str, among: Sequence[int] | None = None) -> int:
-        """A column by its name, or by its number from 1."""
-        among = range(len(self.names)) if among is None else among
-        found = [i for i in among if self.names[i] == wanted]
-        found = found or [i for i in among if fold(self.names[i]) == (fold(wanted) or None)]
+        """A column by its name, or by its number from 1 `among` some."""
+        every = range(len(self.names))
+        among = every if among is None else among
+        found = [i for i in every if self.table.header and self.names[i] == wanted]
+        found = found or (self.named(fold(wanted)) if self.table.header and fold(wanted) else [])
         if len(found) > 1:
             raise UsageError(
                 f"{option}: {self.file} has {len(found)} columns named {quoted(wanted)}. "
@@ -55,7 +81,7 @@ class Columns:
             )
         if found:
             return found[0]
-        if re.fullmatch("[0-9]+", wanted) and 1 <= int(wanted) <= len(among):
+        if re.fullmatch("[0-9]{1,9}", wanted) and 1 <= int(wanted) <= len(among):
             return among[int(wanted) - 1]
         names = [self.names[i] for i in among if self.names[i]]
         raise UsageError(
@@ -63,47 +89,107 @@ class Columns:
             + (suggestion(wanted, names) or f" It has {len(among)}: {listed(names, 50)}.")
         )
 
+    def holds_pictures(self, column: int) -> bool:
+        return mostly(looks_like_image, self.sampled(column))
+
     def image(self, wanted: str | None) -> int:
         if wanted:
             return self.find("--image-column", wanted)
-        by_name = self.named(*IMAGE_NAMES)
-        by_value = [
-            i
-            for i in range(len(self.names))
-            if 2 * sum(map(looks_like_image, self.values(i))) > len(self.values(i))
-        ]
-        if len(by_value) == 1:
-            return by_value[0]
-        if found := [i for i in by_name if i in by_value or not by_value]:
-            return found[0]
-        if not by_value and (len(self.names) <= 2 or not self.names[0]):
+        if self.table.delimiter is None:
             return 0
+        every, by_name = range(len(self.names)), self.named(*IMAGE_NAMES)
+        by_value = [i for i in every if self.holds_pictures(i)]
+        if found := [i for i in by_name if i in by_value]:
+            return found[0]
+        plain = [i for i in by_value if not MASK_NAME.search(fold(self.names[i]))]
+        if len(plain) == 1:  # unless a column that is named for the images names other ones
+            rivals = [i for i in by_name if fold(self.names[i]) not in ("id", "name")]
+            found = plain + [i for i in rivals if self._differ(i, *plain) and self._is_on_disk(i)]
+        elif not plain:
+            found = next(([i] for i in by_name if self._is_on_disk(i)), [])
+            found = found or [i for i in every if i not in by_value and self._is_on_disk(i)]
+            found = found or by_name[:1] or by_value
+            if len(found) != 1 and (len(self.names) <= 2 or not self.names[0]):
+                found = [0]
+        if len(found) == 1:
+            return found[0]
         raise UsageError(
-            f"{self.file}: cannot tell which of {listed(self.names)} names the images. "
-            "Say so with --image-column."
+            f"{self.file}: cannot tell which of {listed([self.names[i] for i in found or every])} "
+            "names the images. Say so with --image-column."
         )
 
-    def split(self, taken: Sequence[int]) -> int | None:
-        unnamed = [i for i, name in enumerate(self.names) if name == str(i + 1)]
-        weak = unnamed if len(self.names) > 2 else []
-        found = self.named(*_SPLIT_NAMES) + [
-            i
-            for i in self.named(*_WEAK_SPLIT_NAMES) + weak
-            if self.values(i) and all(value.lower() in SPLIT_VALUES for value in self.values(i))
-        ]
-        return next((i for i in found if i not in taken), None)
+    def _is_on_disk(self, column: int) -> bool:
+        """Labels such as 0 and 1 may be names of images too, but they repeat."""
+        values = self.sampled(column)
+        is_varied = len(values) >= max(map(len, self._sampled)) / 2 or fold(self.names[column]) in (
+            IMAGE_NAMES
+        )
+        return is_varied and any(self.table.is_image(path_text(v)) for v in islice(values, _TRIED))
 
-    def remaining(self, taken: Sequence[int | None]) -> list[int]:
-        """The columns that could hold labels: not row numbers, remarks or further file names."""
-        rest = [i for i in range(len(self.names)) if i not in taken]
-        return [
-            i
-            for i in rest
-            if not (_BOOKKEEPING.fullmatch(fold(self.names[i])) and self._is_unique(i, len(rest)))
-            and not _REMARKS.fullmatch(fold(self.names[i]))
-            and not any(map(looks_like_image, self.values(i)[:1]))
-        ]
+    def _differ(self, names: int, files: int) -> bool:
+        return not all(row[names] in row[files] for row in self.table.sample)
 
-    def _is_unique(self, column: int, rivals: int) -> bool:
-        values = self.values(column)
-        return len(set(values)) == len(values) and (rivals > 1 or not self.names[column])
+    def split(self, wanted: str | None, taken: Sequence[int]) -> int | None:
+        """A column that is not named for splits holds them only if its values say so."""
+        if wanted == NONE:
+            return None
+        if wanted:
+            if (column := self.find("--split-column", wanted)) in taken:
+                raise UsageError(f"--split-column {quoted(wanted)} holds the images or the labels.")
+            return column
+        possible = self.named(*_SPLIT_NAMES, *_POSSIBLE_SPLIT_NAMES)
+        if self.table.header is None and len(self.names) > 2:
+            possible = list(range(len(self.names)))
+        return next((i for i in possible if i not in taken and self._holds_splits(i)), None)
+
+    def _holds_splits(self, column: int) -> bool:
+        if fold(self.names[column]) in _SPLIT_NAMES or self._has_codes(column, "subset"):
+            return True
+        # `train` alone among other words is a vehicle.
+        splits = any(map(is_split, self.sampled(column))) and sum(map(is_split, self.whole(column)))
+        return bool(splits) and 2 * splits > len(self.whole(column))
+
+    def _has_codes(self, column: int, *names: str) -> bool:
+        return fold(self.names[column]) in names and all(
+            integer(value) in (0, 1, 2) or is_split(value) for value in self.whole(column)
+        )
+
+    def split_reader(self, column: int | None) -> Callable[[int, list[str]], str | None]:
+        """Other numbers than CelebA's codes are folds, named after their column."""
+        if column is None:
+            return lambda line, cells: None
+        name = fold(self.names[column])
+        is_coded = self._has_codes(column, *_CODED_SPLIT_NAMES, str(column + 1))
+        prefix = "fold" if "fold" in name or name.isdigit() else name
+        known: dict[str, str] = {}
+
+        def read(line: int, cells: list[str]) -> str:
+            if (cell := cells[column]) not in known:
+                if is_missing(cell):
+                    raise Rejected("the split is empty")
+                number, where = integer(cell), self.table.file.where(line)
+                if number is None or is_coded:
+                    known[cell] = partition_name(cell if number is None else str(number), where)
+                else:
+                    known[cell] = split_name(f"{prefix}{number}", where)
+            return known[cell]
+
+        return read
+
+    def reading(self, roles: dict[str, Sequence[int | None]]) -> list[str]:
+        """The columns of each role, and those without one."""
+
+        def names(columns: Sequence[int]) -> str:
+            shown = [self.names[i] or f"column {i + 1}" for i in columns]
+            return listed(shown, 200 if columns is unused else 8)
+
+        used = {role: [i for i in some if i is not None] for role, some in roles.items()}
+        taken = {i for columns in used.values() for i in columns}
+        unused = [i for i in range(len(self.names)) if i not in taken]
+        parts = [f"{role} from {names(columns)}" for role, columns in used.items() if columns]
+        lines = [*self.table.reading(), f"Columns: {'; '.join(parts)}."]
+        return [*lines, f"Unused columns: {names(unused)}."] if unused else lines
+
+
+def _present(values: Counter[str]) -> Counter[str]:
+    return Counter({value: count for value, count in values.items() if not is_missing(value)})

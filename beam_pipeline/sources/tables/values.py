@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
 
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "–", "—", "\\n"))
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
@@ -10,6 +12,7 @@ _NUMBER = re.compile(r"[-+−]?(?:[0-9][0-9.,'’ \xa0\u202f]*|[.,][0-9]+)(?:[eE
 _INTEGER = re.compile(r"([-+−]?[0-9]{1,18})(?:[.,](?:0{1,2}|0{4,}))?")
 _EXPONENT = re.compile(r"[-+]?[0-9](?:[.,][0-9]+)?[eE]\+0[0-9]")
 _THOUSANDS = r"[-+]?[1-9][0-9]{0,2}(?:%s[0-9]{3})+"
+_MARKS = {"point": ".", "comma": ","}
 _WORDS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 
 
@@ -47,20 +50,43 @@ def path_text(cell: str) -> str:
 class Numbers:
     """Reads one file's numbers. Whether `1,234` has decimals is told from its other numbers."""
 
-    def __init__(self, sample: Iterable[str], delimiter: str | None) -> None:
-        marks = {_decimal_mark(_plain(cell)) for cell in sample if is_number(cell)} - {None}
-        self._mark = marks.pop() if len(marks) == 1 else None
-        self._delimiter = delimiter
+    def __init__(
+        self, sample: Iterable[str], whole: Iterable[str], delimiter: str | None, given: str | None
+    ) -> None:
+        self._sample, self._whole, self._delimiter = sample, whole, delimiter
+        self._given = given
+
+    @cached_property
+    def _shown_mark(self) -> str | None:
+        """By the `sample`, or else by the first number of the `whole` file that shows one."""
+
+        def marks(cells: Iterable[str]) -> Iterator[str]:
+            return filter(None, (_decimal_mark(_plain(cell)) for cell in cells if is_number(cell)))
+
+        found = set(marks(self._sample)) or set(islice(marks(self._whole), 1))
+        return found.pop() if len(found) == 1 else None
+
+    def _mark_of(self, text: str) -> str:
+        if self._given:
+            if _decimal_mark(text) not in (None, _MARKS[self._given]):
+                raise ValueError(f"is not written with a decimal {self._given}")
+            return _MARKS[self._given]
+        if "." not in text and "," not in text:
+            return "."
+        if mark := _decimal_mark(text) or self._shown_mark:
+            return mark
+        # Semicolons are the separator of places that write a decimal comma.
+        if (mark := "," if self._delimiter == ";" else ".") not in text:
+            raise ValueError(
+                "could have decimals or thousands. Give --decimal point or --decimal comma"
+            )
+        return mark
 
     def read(self, cell: str) -> float:
         """Raises ValueError with the cause."""
         if not is_number(cell):
             raise ValueError("is not a number")
-        text = _plain(cell)
-        mark = _decimal_mark(text) or self._mark
-        if mark is None and "," in text and self._delimiter != ";":
-            raise ValueError("could have decimals or thousands. Write it with a point or no comma")
-        mark = mark or ("," if "," in text else ".")
+        mark = self._mark_of(text := _plain(cell))
         whole, _, decimals = text.partition(mark)
         other = "," if mark == "." else "."
         if other in whole and not re.fullmatch(_THOUSANDS % re.escape(other), whole):

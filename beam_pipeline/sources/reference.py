@@ -1,0 +1,36 @@
+"""The classes of a finished dataset, for --classes-from."""
+
+from typing import NamedTuple
+
+from beam_pipeline.core.errors import DatasetError, UsageError
+from beam_pipeline.core.manifest import parse_manifest
+from beam_pipeline.core.messages import printable
+from beam_pipeline.core.names import MANIFEST
+from beam_pipeline.core.options import PathLike
+from beam_pipeline.fields.layouts import LAYOUTS
+from beam_pipeline.fields.numbering import BACKGROUNDS
+from beam_pipeline.storage import paths, store_for
+
+
+class Reference(NamedTuple):
+    names: tuple[str, ...]  # from the first class on
+    first_class: int
+    layout: str
+
+
+def read_reference(dataset: PathLike) -> Reference:
+    folder = paths.absolute(dataset)
+    path, shown = paths.join(folder, MANIFEST), printable(paths.shown(folder))
+    if not store_for(path).info(path):
+        raise UsageError(
+            f"--classes-from: {shown} is not a finished dataset: it has no {MANIFEST}."
+        )
+    try:
+        manifest = parse_manifest(store_for(path).read(path), paths.shown(path))
+    except DatasetError as error:
+        raise UsageError(f"--classes-from: {error}") from None
+    if not manifest.classes:
+        raise UsageError(f"--classes-from: {shown} has no classes.")
+    layout = LAYOUTS.get(manifest.layout)
+    first = layout.first_class if layout else int(manifest.classes[0] in BACKGROUNDS)
+    return Reference(manifest.classes[first:], first, manifest.layout)
