@@ -45,9 +45,9 @@ class Bench:
     def out(self) -> Path:
         return self.folder / "out"
 
-    def once(self, command: Sequence[object]) -> Run:
+    def once(self, command: Sequence[object], by_thread: bool = False) -> Run:
         shutil.rmtree(self.out, ignore_errors=True)
-        return measure(command)
+        return measure(command, by_thread)
 
     def in_turn(
         self, commands: dict[str, list[object]], data: Path, agree: bool = False

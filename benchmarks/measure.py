@@ -21,7 +21,8 @@ class Run:
     thread_seconds: list[float]  # the CPU time of each thread of each process, when last seen
 
 
-def measure(command: Sequence[object]) -> Run:
+def measure(command: Sequence[object], by_thread: bool = False) -> Run:
+    """`by_thread` costs the measured process some of its cores' time."""
     os.sync()  # no run pays for the writes of the one before
     peak, ended = 0, threading.Event()
     threads: dict[int, float] = {}
@@ -32,7 +33,7 @@ def measure(command: Sequence[object]) -> Run:
             with suppress(psutil.Error):
                 family = [root, *root.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
-                for member in family:
+                for member in family if by_thread else ():
                     threads.update({t.id: t.user_time + t.system_time for t in member.threads()})
 
     with tempfile.TemporaryFile("w+") as log:

@@ -59,7 +59,8 @@ def peers(bench: Bench) -> Iterator[Row]:
 
 def skew(bench: Bench) -> Iterator[Row]:
     options = ("--height", 224, "--width", 224, "--workers", 2)
-    run = bench.once([*PRODUCT, "convert", data.skewed(bench.folder), bench.out, *options])
+    command = [*PRODUCT, "convert", data.skewed(bench.folder), bench.out, *options]
+    run = bench.once(command, by_thread=True)
     first, second = sorted(run.thread_seconds, reverse=True)[:2]
     title = "900 small train images and 900 large test images, on two cores"
     yield title, f"{run.seconds:.1f} s; the two busiest threads work {first:.1f} and {second:.1f} s"

@@ -26,7 +26,7 @@ from beam_pipeline.storage.image_files import read_image_file
 Fetched: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected]
 Surveyed: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected, Route | Rejected]
 
-_BATCH_BYTES = 2 << 20  # of files, decoded pixels and stored pictures together
+_BATCH_BYTES = 4 << 20  # of files, decoded pixels and stored pictures together
 _BATCH_ROWS = 64
 _NO_ANNOTATIONS = Annotations()
 _UNIT_RANGE = np.arange(256, dtype="<f4") / 255

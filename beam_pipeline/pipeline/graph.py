@@ -5,6 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 import cv2
+import numpy as np
 
 from beam_pipeline.output.commit import commit
 from beam_pipeline.output.workspace import Job
@@ -59,6 +60,8 @@ class _EncodeShardFn(beam.DoFn):
 
     def setup(self) -> None:
         cv2.setNumThreads(0)  # every core has a worker already
+        # After freeing a block this large, glibc reuses a batch's memory without mapping it anew.
+        np.empty(16 << 20, np.uint8)
 
     def process(self, shard: str) -> Iterator[Encoded]:
         progress = events.RowCounter()

@@ -21,7 +21,7 @@ def encoder(layout=None, **image):
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
 def test_a_small_file_of_many_pixels_ends_its_batch(kind):
-    small, blank = encoded(picture()), encoded(np.zeros((1000, 1000, 3), np.uint8), kind)
+    small, blank = encoded(picture()), encoded(np.zeros((1400, 1400, 3), np.uint8), kind)
     rows = fetched([small] * 70 + [blank] * 2 + [small])
     assert list(map(len, encoder(encoding="raw").batches(rows))) == [64, 7, 1, 1]
 

@@ -30,7 +30,7 @@ def _scatter(batch):
 @pytest.mark.parametrize("replays", [0, 1])
 @pytest.mark.parametrize("options", [{"index": True}, {"compression": "gzip"}])
 def test_cut_shards_and_replayed_bundles_change_nothing(faces, tmp_path, options, replays):
-    image = ImageOptions(height=450, width=450, encoding="raw")  # three records to a batch
+    image = ImageOptions(height=640, width=640, encoding="raw")  # three records to a batch
     settings = {"image": image, "shards": ShardOptions(num_shards=3, **options)}
     convert(Config(faces, tmp_path / "plain", **settings))
     job = planned_job(Config(faces, tmp_path / "cut", **settings))
@@ -54,7 +54,7 @@ def test_cut_shards_and_replayed_bundles_change_nothing(faces, tmp_path, options
 
 
 def test_overlapping_runs_of_a_retried_bundle_and_steps_after_the_commit(faces, tmp_path):
-    image = ImageOptions(height=450, width=450, encoding="raw")
+    image = ImageOptions(height=640, width=640, encoding="raw")
     convert(Config(faces, tmp_path / "plain", image=image))
     job = planned_job(Config(faces, tmp_path / "cut", image=image))
     (name,) = job.spec.by_name
