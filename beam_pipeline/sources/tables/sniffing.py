@@ -34,7 +34,7 @@ def sniff(file: TextFile, options: LabelOptions) -> TableSpec:
     is_image, given = image_test(file.path, options.images), options.header_line
     lines = list(islice(file.lines(), _HEAD_LINES + (given or 0)))
     body = [(number, line) for number, line in lines if number >= (given or 0)]
-    body = [(number, line) for number, line in body if not _is_comment(line)] or body
+    body = [(number, line) for number, line in body if not _is_comment(line, is_image)] or body
     if not body:
         below = f" below line {given}, which --header-line names" if given else ""
         raise UsageError(f"{file.name} lists no images{below}.")
@@ -65,7 +65,7 @@ def _spec(
     given: int | None,
     is_image: ImageTest,
 ) -> TableSpec:
-    widths = [len(cells) for _, cells in rows if not _is_comment(" ".join(cells))] or [1]
+    widths = [len(cells) for _, cells in rows if not _is_comment(" ".join(cells), is_image)] or [1]
     width = max(widths) if delimiter or usual(widths) == 1 else usual(widths)
     skipped = {number: _taken_for(cells) for number, cells in above}
     counts = [(n, int(re.sub(r"\D", "", cells[0]))) for n, cells in above if _is_count(cells)]
@@ -96,10 +96,11 @@ def _spec(
     )
 
 
-def _is_comment(line: str) -> bool:
-    return line.startswith(COMMENT_MARKS) and not any(
-        map(looks_like_image, re.split(r"""[\s,;|"']""", line))
-    )
+def _is_comment(line: str, is_image: ImageTest) -> bool:
+    if not line.startswith(COMMENT_MARKS):
+        return False
+    first, *others = re.split(r"""[\s,;|"']""", line)
+    return not is_image(first) and not any(map(looks_like_image, others))
 
 
 def _is_count(cells: list[str]) -> bool:
