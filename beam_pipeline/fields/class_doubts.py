@@ -45,7 +45,7 @@ def _made_of_others(words: dict[str, list[str]]) -> str | None:
     """Tags show in classes made of whole classes, or in more classes than they have words."""
     compounds = [name for name, found in words.items() if len(found) > 1]
     alone = {found[0] for found in words.values() if len(found) == 1}
-    whole = [name for name in compounds if alone.issuperset(words[name])]
+    whole = [name for name in compounds if alone.issuperset(words[name]) or "|" in name]
     vocabulary = {word for found in words.values() for word in found}
     # Names such as `apple scab` and `pear rust` combine words too, but always equally many.
     combine = len(vocabulary) < len(words) and len(set(map(len, words.values()))) > 1

@@ -108,6 +108,9 @@ def _normal(name: str) -> str:
 def _warn_of_twins(names: Sequence[str]) -> None:
     groups = defaultdict(list)
     for name in filter(None, names):
-        groups["".join(name.casefold().split())].append(name)
+        letters = unicodedata.normalize("NFKC", name).casefold()
+        groups["".join(letters.split()).rstrip(".")].append(name)
     if twins := [" and ".join(map(quoted, group)) for group in groups.values() if len(group) > 1]:
-        log.warning(f"Separate classes differ only in case or spacing: {listed(twins, 3)}.")
+        log.warning(
+            f"Separate classes differ only in case or spacing, or by a dot: {listed(twins, 3)}."
+        )

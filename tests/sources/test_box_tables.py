@@ -86,3 +86,14 @@ def test_boxes_or_numbers_is_not_guessed(tmp_path, text, formats):
 def test_what_is_no_table_of_boxes(tmp_path, text, options, labels):
     listing = read(tmp_path, text, **options)
     assert (listing.labels, listing.annotations) == (labels, {})
+
+
+def test_a_box_without_a_file_name_is_not_lost(tmp_path):
+    with pytest.raises(UsageError, match="line 3: the box has no file name"):
+        read(tmp_path, "image,x1,y1,x2,y2,class\na.jpg,1,2,11,22,cat\n,3,4,9,8,dog\n")
+
+
+@pytest.mark.parametrize("angle", ["0.0", "30"])
+def test_a_column_of_angles_is_reported(tmp_path, caplog, angle):
+    read(tmp_path, f"image,cx,cy,w,h,angle,label\na.jpg,9,9,4,2,{angle},cat")
+    assert ("'angle' may turn the boxes" in caplog.text) == (angle == "30")

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from beam_pipeline import UsageError
 from tests.support.making import cli, listing_of, rows_of, write_images
 
-STEMS = ["0001ab", "0002cd", "#3ef", "total", "0005", "photo"]
+STEMS = ["0001ab", "0002cd", "#3ef", "total", "0005", "scan"]
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reading")
     write_images(folder / "masks", [f"{stem}.png" for stem in "abc"])
-    return write_images(folder, [f"{stem}.jpg" for stem in (*STEMS, "a", "b", "c")])
+    return write_images(folder, [f"{stem}.jpg" for stem in (*STEMS, "photo", "a", "b", "c")])
 
 
 def table(folder, text):
@@ -63,7 +63,9 @@ def test_every_line_is_a_row_or_is_named(folder, rows, header, asides, separator
     # No true row is among the named ones, and each has its own label.
     assert not any(lines[number - 1][1] for number in named)
     found = dict(row[:2] for row in rows_of(path, image_column="1"))
-    assert [found[stem + extension] for stem, _ in rows] == [label for _, label in rows]
+    is_unused = "Unused columns: notes." in listing.catalog.reading
+    for stem, label in rows:
+        assert found[stem + extension] == (None if is_unused else label)
 
 
 def test_classes_that_are_called_like_columns_lose_no_rows(tmp_path):
@@ -109,6 +111,8 @@ def test_the_command_prints_the_reading(folder, tmp_path):
         ("gone,name\na,x\nb,y", {"header_line": 0}, "gone name, a x, b y"),
         ("a,b\nc,x\nb,y", {"header_line": 1}, "c x, b y"),
         ("file,A,notes\na.jpg,1,0\nb.jpg,0,1", {}, "a.jpg 10, b.jpg 01"),
+        ("file,note\na,C\nb,D\nc,C\nscan,D", {}, "a C, b D, c C, scan D"),
+        ("file,notes\na.jpg,blurred\nb.jpg,", {}, "a.jpg None, b.jpg None"),
         ("file,A,B,fold\na.jpg,1,0,3\nb.jpg,0,1,4", {}, "a.jpg 10, b.jpg 01"),
         ("file,usage\na.jpg,Casual\nb.jpg,Formal", {}, "a.jpg Casual, b.jpg Formal"),
         ("file,label,usage\na.jpg,x,Casual\nb.jpg,y,Formal", {}, "a.jpg x, b.jpg y"),
@@ -155,6 +159,7 @@ def test_splits(folder, name, values, options, splits):
         ("file,label\na.jpg,007\nb.jpg,7", {}, "'007' and '7', .* --classes"),
         ("file;m\na.jpg;1.100\nb.jpg;12.000\nc.jpg;950", {}, "line 2: '1.100' .* --decimal"),
         ("file;m\na.jpg;1.5", {"decimal": "comma"}, "line 2: .* not written with a decimal comma"),
+        ("id,target\na,16 0\nb,5", {}, "'16 0' is several numbers"),
         ("image,mask\na.jpg,masks/a.png", {}, "pairs of an image and a mask"),
         ("a.jpg masks/a.png\nb.jpg masks/b.png", {}, "pairs of an image and a mask"),
         ("image_id,other,label\na,b.jpg,x\nb,c.jpg,y", {}, "--image-column"),
@@ -167,6 +172,18 @@ def test_splits(folder, name, values, options, splits):
 def test_two_readings_are_not_guessed(folder, text, options, message):
     with pytest.raises(UsageError, match=message):
         listing_of(table(folder, text), **options)
+
+
+def test_spaces_that_may_set_labels_apart_are_named(folder, caplog):
+    assert listing_of(table(folder, "id,ids\na,147 616\nb,5")).labels == [[147616], [5]]
+    assert "'147 616' is read as one number" in caplog.text
+
+
+def test_unnamed_row_numbers_are_no_labels(folder):
+    rows = [(f"{stem}.jpg", str(i % 2), None) for i, stem in enumerate([*STEMS, "a", "b"])]
+    text = "\n".join(f"{9 - i}\t{label}.000000\t{name}" for i, (name, label, _) in enumerate(rows))
+    assert rows_of(table(folder, text)) == rows
+    assert "Unused columns: 1." in reading(folder, text)
 
 
 def test_the_decimal_mark_may_show_late_in_the_file(folder):

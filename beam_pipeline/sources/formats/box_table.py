@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.core.messages import listed
+from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources.formats.table import columns_of, table_of
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
@@ -73,6 +73,12 @@ class BoxTableSource:
         self._split = columns.split(options.split_column, taken if self._table.header else range(6))
         self._has_boxes = options.label_type != NONE
         self._label = taken[-1] if options.label_column else self._choose_label(taken)
+        for column in columns.named("angle", "rotation", "theta") if self._has_boxes else ():
+            if any(cell.strip("-0.,") for cell in columns.whole(column)):
+                log.warning(
+                    f"The column {quoted(columns.names[column])} may turn the boxes, but they are "
+                    "stored unturned. For turned boxes, list the corners that enclose them."
+                )
 
     def _choose_label(self, taken: list[int]) -> int | None:
         columns = self._columns
@@ -113,9 +119,13 @@ class BoxTableSource:
         for line, cells in self._table.rows():
             try:
                 split = read_split(line, cells)
-            except Rejected as reason:  # its other boxes would be stored without this one
+                if not cells[self._image] and any(cells[i] for i in self._sides.columns):
+                    raise Rejected("the box has no file name. Repeat the name in every row")
+            except Rejected as reason:  # its image would be stored without this box
                 raise file.error(line, f"{reason}.") from None
             found = boxes.setdefault(key := (path_text(cells[self._image]), split), [])
+            if not key[0]:
+                problems.setdefault(key, file.problem(line, "the file name is empty"))
             if not self._has_boxes:
                 continue
             try:

@@ -23,7 +23,7 @@ _LIST_NAME = re.compile(r"(pos|neg|part|landmark)[\w-]*\.txt", re.IGNORECASE)
 def detect(probe: Probe) -> Evidence | None:
     if probe.is_folder:
         found = next((file for file in probe.once(_lists) if is_mtcnn(file, True)), None)
-        return found and Evidence(paths.basename(found.path))
+        return Evidence(paths.basename(found.path)) if found else None
     if probe.options.describes_a_table or probe.options.classes:
         return None
     is_one = is_mtcnn(probe.file, probe.context.layout == "mtcnn")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.core.messages import listed, quoted
+from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
 from beam_pipeline.sources.probe import Evidence, Probe, Strength
@@ -20,6 +20,7 @@ from beam_pipeline.sources.tables.values import flag, integer, is_number, path_t
 OPTIONS = TABLE_OPTIONS
 _REMARKS = re.compile(r"(note|remark|comment)s?|url")
 _ROW_NUMBERS = re.compile(r"|id|index|idx|no|row|unnamed[0-9]*")
+_FEW_ROWS = 7
 _FOLDS = re.compile(r"(k|cv)?fold|split|partition")
 
 
@@ -126,10 +127,17 @@ class TableSource:
         """Not row numbers, folds, remarks or further pictures."""
         columns = self._columns
         name, values = fold(columns.names[column]), columns.sampled(column)
-        if _ROW_NUMBERS.fullmatch(name) and len(values) == values.total():
+        is_unique = len(values) == values.total()
+        if _ROW_NUMBERS.fullmatch(name) and is_unique:
             return rivals == 1 and bool(name)
+        if not self._table.header and column == 0 and is_unique and len(values) > _FEW_ROWS:
+            return rivals == 1 or not all(map(str.isdigit, values))  # as in MXNet's lists
         if _REMARKS.fullmatch(name):
-            return bool(values) and all(flag(value) is not None for value in values)
+            # Banknotes and musical notes are classes: every row has one, and they repeat.
+            are_classes = rivals == 1 and 2 * len(values) <= values.total() == len(
+                self._table.sample
+            )
+            return are_classes or (bool(values) and all(flag(one) is not None for one in values))
         return not _FOLDS.fullmatch(name) and not columns.holds_pictures(column)
 
     def _refuse_masks(self, others: list[int]) -> None:
@@ -161,8 +169,22 @@ class TableSource:
         flag_values = {1, -1, 0} if self._table.count else {1, -1}  # a count is CelebA's mark
         if is_named and {integer(value) for value in values} <= flag_values:
             return "attributes"
-        fractions = any(is_number(value) and integer(value) is None for value in values)
-        return "number" if fractions and mostly(is_number, values) else "class"
+        fractions = [value for value in values if is_number(value) and integer(value) is None]
+        if not fractions or not mostly(is_number, values):
+            return "class"
+        self._doubt_spaces([value for value in fractions if value.replace(" ", "").isdigit()])
+        return "number"
+
+    def _doubt_spaces(self, spaced: list[str]) -> None:
+        """Spaces set thousands apart, and also the numbers of an image's several labels."""
+        cure = "If an image has several labels, give each a column of 0 and 1."
+        for value in spaced:
+            if not re.fullmatch("[0-9]{1,3}( [0-9]{3})+", value):
+                raise UsageError(
+                    f"{self._columns.file}: {quoted(value)} is several numbers. {cure}"
+                )
+        if spaced:
+            log.warning(f"{quoted(spaced[0])} is read as one number. {cure}")
 
     def _label_reader(self) -> Callable[[int, list[str]], Any]:
         columns, labels = self._columns, self._labels

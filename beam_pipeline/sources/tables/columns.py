@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 
 from beam_pipeline.core.errors import Rejected, UsageError
@@ -176,7 +176,7 @@ class Columns:
 
         return read
 
-    def reading(self, roles: dict[str, Sequence[int | None]]) -> list[str]:
+    def reading(self, roles: Mapping[str, Sequence[int | None]]) -> list[str]:
         """The columns of each role, and those without one."""
 
         def names(columns: Sequence[int]) -> str:

@@ -1,7 +1,7 @@
 """Tells a table's separator, its header and its first row from the top of its file."""
 
 import re
-from itertools import dropwhile, islice, takewhile
+from itertools import islice, takewhile
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, log, quoted
@@ -13,6 +13,7 @@ from beam_pipeline.sources.tables.spec import (
     COMMENT_MARKS,
     DELIMITERS,
     PATH_THEN_VALUES,
+    TOTALS,
     Cells,
     ImageTest,
     TableSpec,
@@ -34,7 +35,7 @@ def sniff(file: TextFile, options: LabelOptions) -> TableSpec:
     is_image, given = image_test(file.path, options.images), options.header_line
     lines = list(islice(file.lines(), _HEAD_LINES + (given or 0)))
     body = [(number, line) for number, line in lines if number >= (given or 0)]
-    body = [(number, line) for number, line in body if not _is_comment(line, is_image)] or body
+    body = [(number, line) for number, line in body if not _is_aside(line, is_image)] or body
     if not body:
         below = f" below line {given}, which --header-line names" if given else ""
         raise UsageError(f"{file.name} lists no images{below}.")
@@ -65,7 +66,7 @@ def _spec(
     given: int | None,
     is_image: ImageTest,
 ) -> TableSpec:
-    widths = [len(cells) for _, cells in rows if not _is_comment(" ".join(cells), is_image)] or [1]
+    widths = [len(cells) for _, cells in rows if not _is_aside(" ".join(cells), is_image)] or [1]
     width = max(widths) if delimiter or usual(widths) == 1 else usual(widths)
     skipped = {number: _taken_for(cells) for number, cells in above}
     counts = [(n, int(re.sub(r"\D", "", cells[0]))) for n, cells in above if _is_count(cells)]
@@ -96,9 +97,10 @@ def _spec(
     )
 
 
-def _is_comment(line: str, is_image: ImageTest) -> bool:
+def _is_aside(line: str, is_image: ImageTest) -> bool:
+    """Such a line says nothing of the table's shape."""
     if not line.startswith(COMMENT_MARKS):
-        return False
+        return line.lower() in TOTALS
     first, *others = re.split(r"""[\s,;|"']""", line)
     return not is_image(first) and not any(map(looks_like_image, others))
 
@@ -136,10 +138,10 @@ def _delimiter(
         return None
     if declared := _DECLARED.fullmatch(first_line):
         return declared[1] or "\t"
-    best, best_score = None, (0, 0)
+    best, best_score, lines = None, (0, 0), dict(body)
     for delimiter in DELIMITERS:
-        every = dropwhile(lambda row: row[0] < body[0][0], delimited_cells(file, delimiter, False))
-        rows = [cells for _, cells in islice(every, len(body))]
+        head = takewhile(lambda row: row[0] <= body[-1][0], delimited_cells(file, delimiter, False))
+        rows = [cells for number, cells in head if number in lines]
         split = [cells for cells in rows if len(cells) > 1]
         if delimiter == "\t" and any(_holds_numbers(cell) for row in split for cell in row[1:]):
             continue  # tabs and spaces mixed
@@ -186,7 +188,7 @@ def _first_row(head: list[Cells], names: set[str], is_image: ImageTest, headless
     """The index of the line below a header with known `names`, else of the first likely row."""
     rows = [[path_text(cell) for cell in cells] for _, cells in head]
     named = next((i for i, cells in enumerate(rows) if any(map(looks_like_image, cells))), None)
-    width = usual([len(cells) for cells in rows])
+    width = usual([len(row) for row in rows if not _is_aside(" ".join(row), is_image)] or [1])
     headers, likely, fitting = [], [], []
     for i, cells in enumerate(rows[: _MOST_ABOVE if named is None else named]):
         # A column's name is not among its values, though the whole header may come again.

@@ -25,7 +25,7 @@ PATH_THEN_VALUES = re.compile(
     rf"""(.*?(?:{"|".join(map(re.escape, PICTURE_EXTENSIONS))})["']?)(?:\s+(.*))?""", re.IGNORECASE
 )
 COMMENT_MARKS = ("#", "```")
-_TOTALS = ("total", "totals", "total:", "grand total")  # a spreadsheet's last row
+TOTALS = ("total", "totals", "total:", "grand total")  # a spreadsheet's last row
 _ODD_STARTS = frozenset("#`TtGg")  # of the two above, so that other lines cost one look
 _SAMPLE = 1000
 
@@ -89,7 +89,7 @@ class TableSpec:
         is_whole = self.delimiter is not None and len(cells) > 1
         if cells[0].startswith(COMMENT_MARKS) and not is_whole:
             reason = "a comment"
-        elif cells[0].lower() in _TOTALS:
+        elif cells[0].lower() in TOTALS:
             reason = "a total"
         else:
             return False
