@@ -64,6 +64,7 @@ class SourceInfo:
     identity: bool = False
     layout: str | None = None  # the layout to use when the caller names none
     fields: Sequence[Any] = ()  # for this package's own formats: kinds without a place above
+    reading: Sequence[str] = ()  # lines that say how the source was read, and what was not used
 
 
 @runtime_checkable

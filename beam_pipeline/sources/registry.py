@@ -11,7 +11,7 @@ from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.encodings import with_code_page
 from beam_pipeline.sources.joins import JoinedSource, joined
 from beam_pipeline.sources.options import FORMATS, LabelOptions
-from beam_pipeline.sources.probe import Context, Evidence, Probe
+from beam_pipeline.sources.probe import Context, Evidence, Probe, Strength
 from beam_pipeline.storage import paths
 
 
@@ -58,8 +58,12 @@ def _open(probe: Probe) -> Source:
 
 
 def _detect(probe: Probe) -> Format:
-    modules = {module: name for name, module in reversed(FORMATS.items())} | {_UNREAD: ""}
+    modules = {module: name for name, module in reversed(FORMATS.items())}
     found = {module: evidence for module in modules if (evidence := _load(module).detect(probe))}
+    # Asked last, since it walks a whole folder for a hint that any marks would outweigh.
+    is_marked = any(evidence.strength == Strength.MARKS for evidence in found.values())
+    if not is_marked and (hint := _load(_UNREAD).detect(probe)):
+        found[_UNREAD] = hint
     if not found:
         raise UsageError(
             f"{probe.name} holds no images."

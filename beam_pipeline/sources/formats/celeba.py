@@ -1,9 +1,10 @@
 """CelebA's official and Kaggle trees. Its attribute list alone is a table."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
-from beam_pipeline.fields.rows import Source
+from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.aligned import is_aligned
 from beam_pipeline.sources.encodings import with_code_page
 from beam_pipeline.sources.formats import table
@@ -11,6 +12,7 @@ from beam_pipeline.sources.joins import joined
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.probe import Evidence, Probe
 from beam_pipeline.sources.roots import find_images
+from beam_pipeline.sources.trees.parts import unused
 from beam_pipeline.storage import paths, store_for
 
 OPTIONS = table.OPTIONS
@@ -31,9 +33,23 @@ def open_source(probe: Probe) -> Source:
     names = [row.filename for row in islice(attributes.rows(), 100)]
     images = find_images(probe.options.images, attributes.info().images, names)
     options, splits = replace(listed.options, images=images), probe.context.wants_splits
-    return joined(
-        attributes, with_tree_lists(probe.path, options, is_aligned(images, names), splits)
-    )
+    options = with_tree_lists(probe.path, options, is_aligned(images, names), splits)
+    lists = (options.partition, options.identity, options.landmarks, options.boxes)
+    reading = unused(probe, [path, images, *(paths.absolute(file) for file in lists if file)])
+    return joined(_WithReading(attributes, reading), options)
+
+
+@dataclass(frozen=True)
+class _WithReading:
+    source: Source
+    reading: Sequence[str]
+
+    def info(self) -> SourceInfo:
+        info = self.source.info()
+        return replace(info, reading=[*info.reading, *self.reading])
+
+    def rows(self) -> Iterable[Row]:
+        return self.source.rows()
 
 
 def find_list(folder: str, stem: str) -> str | None:

@@ -1,87 +1,54 @@
-"""COCO's instances JSON. Polygons, which are most of the file, are skipped without being built."""
+"""COCO's instances: one JSON file, or a tree with one for each split."""
 
-import codecs
+import json
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
 from beam_pipeline.core import limits
-from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
-from beam_pipeline.core.names import split_name
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
+from beam_pipeline.sources.formats.coco_json import (
+    Annotation,
+    Attributes,
+    Faulty,
+    box_fault,
+    read_categories,
+    read_instances,
+)
 from beam_pipeline.sources.probe import Evidence, Probe
 from beam_pipeline.sources.roots import folders_near
 from beam_pipeline.sources.tables.values import path_text
 from beam_pipeline.sources.text import TextFile
+from beam_pipeline.sources.trees.parts import Member, Part, parts_of, unused, used_by
 from beam_pipeline.storage import paths, store_for
 
-T = TypeVar("T")
 OPTIONS = ()
-
-
-class _Category(msgspec.Struct):
-    id: int
-    name: str
-
-
-class _Image(msgspec.Struct, gc=False):
-    id: int | str
-    file_name: str
-    width: int | None = None
-    height: int | None = None
-
-
-class _Bbox(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
-    x: float
-    y: float
-    width: float
-    height: float
-
-
-class _Annotation(msgspec.Struct, gc=False):
-    image_id: int | str
-    category_id: int
-    bbox: _Bbox
-    area: float | None = None
-    iscrowd: int | bool = 0
-
-
-class _Categories(msgspec.Struct):
-    categories: list[_Category]
-
-
-class _Instances(msgspec.Struct):
-    images: list[_Image]
-    annotations: list[_Annotation] = []
-
-
-class Part(NamedTuple):
-    file: TextFile
-    split: str | None = None
-    folder: str = ""
+_MOST_SPLIT_FOLDERS = 8
 
 
 def detect(probe: Probe) -> Evidence | None:
     if not probe.is_folder:
         return Evidence("JSON") if is_json(probe.file) else None
-    parts = probe.once(_parts)
-    return Evidence(paths.basename(parts[0].file.path)) if parts else None
+    found = (m for m in probe.once(_members) if m.folder or probe.options.images)
+    return next((Evidence(member.name) for member in found), None)
 
 
 def open_source(probe: Probe) -> Source:
     if not probe.is_folder:
         return CocoSource([Part(probe.file)])
-    if not (parts := probe.once(_parts)):
+    if not (parts := parts_of(probe, probe.once(_members), _file_names)):
         raise probe.lacks_files()
-    return CocoSource(parts, probe.path)
-
-
-def _parts(probe: Probe) -> list[Part]:
-    return tree_parts(probe.path, probe.children[0], probe.open_text)
+    if len({part.split for part in parts}) < len(parts):
+        names = [part.file.path.removeprefix(f"{probe.path}/") for part in parts]
+        raise UsageError(
+            f"Several files are for one split: {listed(names)}. Give one of them as SOURCE."
+        )
+    return CocoSource(parts, probe.path, unused(probe, used_by(probe, parts)))
 
 
 def is_json(file: TextFile) -> bool:
@@ -89,71 +56,58 @@ def is_json(file: TextFile) -> bool:
     return re.match(r'\ufeff?\s*(\{\s*["}]|\[\s*[\[{"\]])', head) is not None
 
 
-def tree_parts(
-    top: str, folders: Sequence[str], open_text: Callable[[str], TextFile]
-) -> list[Part]:
+def _members(probe: Probe) -> list[Member]:
     """COCO's `annotations/instances_SPLIT.json`, or `SPLIT/_annotations.coco.json`."""
-    store = store_for(top)
-    found = []
+    top, store, folders = probe.path, store_for(probe.path), probe.children[0]
+    members = []
     for name in store.children(paths.join(top, "annotations"))[1]:
         if match := re.fullmatch(r"instances_(.+?)([0-9]{4})?\.json", name):
             whole = match[1] + (match[2] or "")
-            places = (whole, f"images/{whole}", f"images/{match[1]}", "images")
+            places = (whole, f"images/{whole}", f"images/{match[1]}")
             folder = next((p for p in places if store.is_folder(paths.join(top, p))), None)
-            if folder and not (folder == "images" and store.children(paths.join(top, folder))[0]):
-                found.append((f"annotations/{name}", match[1], folder))
-            else:
-                log.warning(
-                    f"{quoted(name)} is left out, since there is no folder {quoted(whole)}."
-                )
-    for folder in folders if len(folders) <= 8 else ():
+            if not folder and "images" in folders and not store.children(f"{top}/images")[0]:
+                folder = "images"
+            members.append(Member(f"annotations/{name}", match[1], (*places, match[1]), folder))
+    for folder in folders if len(folders) <= _MOST_SPLIT_FOLDERS else ():
         if store.info(paths.join(top, name := f"{folder}/_annotations.coco.json")):
-            found.append((name, folder, folder))
-    parts = [Part(open_text(paths.join(top, n)), split_name(s, n), f) for n, s, f in found]
-    if len({part.split for part in parts}) < len(parts):
-        raise UsageError(
-            f"Several files are for one split: {listed([name for name, _, _ in found])}. "
-            "Give one of them as SOURCE."
-        )
-    return parts
+            members.append(Member(name, folder, (folder,), folder))
+    return members
 
 
-def _load(file: TextFile, kind: type[T]) -> T:
-    data = store_for(file.path).read(file.path)
-    text = memoryview(data)[3 * data.startswith(codecs.BOM_UTF8) :]
-    try:
-        if codecs.lookup(file.encoding).name != "utf-8":
-            return msgspec.json.decode(str(text, file.encoding), type=kind, strict=False)
-        return msgspec.json.decode(text, type=kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"{file.name} is JSON, but not COCO instances: {error}.") from None
-    except (msgspec.DecodeError, UnicodeError) as error:
-        at = re.search(r"\(byte ([0-9]+)\)", str(error))
-        line = 1 + data.count(b"\n", 0, int(at[1]) if at else len(data))
-        raise file.error(line, f"the JSON is cut short or malformed: {error}.") from None
+def _file_names(file: TextFile) -> list[str]:
+    return [path_text(image.file_name) for image in read_instances(file).images]
 
 
 class CocoSource:
-    def __init__(self, parts: Sequence[Part], top: str | None = None) -> None:
+    def __init__(
+        self, parts: Sequence[Part], top: str | None = None, reading: Sequence[str] = ()
+    ) -> None:
         self._parts, self._top = parts, top
         self._names: dict[int, str] = {}
+        skipped: dict[str, None] = {}
         for part in parts:
-            for category in _load(part.file, _Categories).categories:
-                if not 0 <= category.id < limits.MAX_CLASSES:
-                    raise UsageError(
-                        f"{part.file.name}: category id {category.id} is not from 0 to "
-                        f"{limits.MAX_CLASSES - 1:,}."
-                    )
-                if self._names.setdefault(category.id, category.name) != category.name:
-                    raise UsageError(
-                        f"{part.file.name}: category {category.id} is {quoted(category.name)}, "
-                        f"but elsewhere {quoted(self._names[category.id])}."
-                    )
+            categories, kinds = read_categories(part.file)
+            skipped |= dict.fromkeys(kinds)
+            for category in categories:
+                self._add_category(part.file, category.id, str(category.name))
+        self._reading = [f"Only the boxes are read, not the {' or '.join(skipped)}"] * bool(skipped)
+        self._reading += reading
         self._first = 0 if 0 in self._names else 1
-
-    def info(self) -> SourceInfo:
         if not self._first:
             log.warning("A category has the id 0, the background's, so every id is raised by 1.")
+
+    def _add_category(self, file: TextFile, number: int, name: str) -> None:
+        if not 0 <= number < limits.MAX_CLASSES:
+            raise UsageError(
+                f"{file.name}: category id {number} is not from 0 to {limits.MAX_CLASSES - 1:,}."
+            )
+        if self._names.setdefault(number, name) != name:
+            raise UsageError(
+                f"{file.name}: category {number} is {quoted(name)}, "
+                f"but elsewhere {quoted(self._names[number])}."
+            )
+
+    def info(self) -> SourceInfo:
         ids = range(self._first, max(self._names, default=0) + 1)
         uses = Counter(self._names.values())
         names = {i: name if uses[name] == 1 else f"{name}_{i}" for i, name in self._names.items()}
@@ -163,38 +117,85 @@ class CocoSource:
             boxes=True,
             box_names=[names.get(i, "") for i in ids],
             box_fields=("is_crowd", "area"),
+            reading=self._reading,
         )
 
     def rows(self) -> Iterator[Row]:
         for file, split, folder in self._parts:
-            instances = _load(file, _Instances)
-            if len({str(image.id) for image in instances.images}) < len(instances.images):
-                twice = Counter(str(image.id) for image in instances.images).most_common(1)[0][0]
-                raise UsageError(f"{file.name}: two images have the id {quoted(twice)}.")
-            boxes = self._boxes(file, instances.annotations)
-            for image in instances.images:
+            images, listed_boxes = read_instances(file)
+            ids = Counter(str(image.id) for image in images if not isinstance(image, Faulty))
+            if twice := [image_id for image_id, count in ids.items() if count > 1]:
+                raise UsageError(f"{file.name}: two images have the id {quoted(twice[0])}.")
+            del ids
+            if not listed_boxes:
+                log.warning(f"{file.name} has no `annotations`, so its images get no boxes.")
+            boxes, faults = self._boxes(file, listed_boxes)
+            for image in images:
+                name = path_text(image.file_name)
+                if isinstance(image, Faulty):
+                    boxes.pop(str(image.image_id), None)
+                    yield Row(name, None, split, image.reason, None, folder)
+                    continue
                 size = (image.width, image.height) if image.width and image.height else None
-                found = boxes.pop(str(image.id), [])[::-1]
-                annotations = Annotations(found, size=size, source_id=str(image.id))
-                yield Row(path_text(image.file_name), None, split, None, annotations, folder)
-            if boxes:
+                found = Annotations(boxes.pop(key := str(image.id), [])[::-1], (), size, None, key)
+                yield Row(name, None, split, faults.pop(key, None), found, folder)
+            if orphans := [*boxes, *(key for key in faults if key not in boxes)]:
+                count = sum(map(len, boxes.values())) + len(faults)
                 log.warning(
-                    f"{file.name}: {counted(sum(map(len, boxes.values())), 'box')} left out, "
-                    f"for image ids that are not listed: {listed(boxes, 3)}."
+                    f"{file.name}: {counted(count, 'box')} left out, for image ids that are "
+                    f"missing or not listed: {listed(orphans, 3)}."
                 )
 
-    def _boxes(self, file: TextFile, annotations: list[_Annotation]) -> dict[str, list[Box]]:
-        """By image id, last first. Each annotation is freed as its box is made."""
-        boxes = defaultdict(list)
+    def _boxes(
+        self, file: TextFile, annotations: list[Annotation | Faulty]
+    ) -> tuple[dict[str, list[Box]], dict[str, str]]:
+        """By image id: the boxes, last first, and the first fault. Each annotation is freed."""
+        boxes, faults, turned = defaultdict(list), {}, 0
         while annotations:
             item = annotations.pop()
-            if item.category_id not in self._names:
-                raise UsageError(
-                    f"{file.name}: annotations[{len(annotations)}] has the category "
-                    f"{item.category_id}, which `categories` does not list."
-                )
-            x, y, width, height = msgspec.structs.astuple(item.bbox)
-            fields = (int(item.iscrowd), width * height if item.area is None else item.area)
-            label = item.category_id - self._first
-            boxes[str(item.image_id)].append(Box(x, y, x + width, y + height, label, fields))
-        return boxes
+            try:
+                box = self._box(item)
+                if degrees := _rotation(item):
+                    box, turned = _upright(box, degrees), turned + 1
+                boxes[str(item.image_id)].append(box)
+            except Rejected as reason:
+                faults[str(item.image_id)] = f"annotations[{len(annotations)}]: {reason}"
+        if turned:
+            log.warning(
+                f"{file.name}: {counted(turned, 'box')} with a rotation. Records hold upright "
+                "boxes, so the one around each turned box is stored."
+            )
+        return boxes, faults
+
+    def _box(self, item: Annotation | Faulty) -> Box:
+        if isinstance(item, Faulty):
+            raise Rejected(item.reason)
+        if item.category_id not in self._names:
+            raise Rejected(
+                f"a box has the category {item.category_id}, which `categories` does not list"
+            )
+        x, y, width, height = sides = msgspec.structs.astuple(item.bbox)
+        if not math.isfinite(x + y + width + height):
+            raise Rejected(box_fault("bbox", json.dumps(sides)))
+        area = item.area if item.area is not None and math.isfinite(item.area) else width * height
+        label = item.category_id - self._first
+        return Box(x, y, x + width, y + height, label, (int(item.iscrowd), area))
+
+
+def _rotation(item: Annotation | Faulty) -> float:
+    if isinstance(item, Faulty) or not isinstance(item.attributes, Attributes):
+        return 0
+    if not math.isfinite(degrees := item.attributes.rotation or 0):
+        raise Rejected(box_fault("rotation", json.dumps(degrees)))
+    return degrees % 180
+
+
+def _upright(box: Box, degrees: float) -> Box:
+    """The box around one that is turned about its centre."""
+    width, height = box.xmax - box.xmin, box.ymax - box.ymin
+    if width <= 0 or height <= 0:  # turning must not give it an area
+        return box
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    wider = (width * cos + height * sin - width) / 2
+    taller = (width * sin + height * cos - height) / 2
+    return Box(box.xmin - wider, box.ymin - taller, box.xmax + wider, box.ymax + taller, *box[4:])

@@ -1,28 +1,26 @@
 """Folders as labels: `[split/]class/.../image`, or a flat folder without labels."""
 
-import posixpath
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import counted, listed, log, printable, quoted
-from beam_pipeline.core.names import is_litter, looks_like_image, split_name
+from beam_pipeline.core.messages import counted, listed, log, quoted
+from beam_pipeline.core.names import split_name
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
-from beam_pipeline.images.formats import SIGNATURE_BYTES, image_format
+from beam_pipeline.sources.formats.unread.masks import mask_pair
+from beam_pipeline.sources.options import NONE
 from beam_pipeline.sources.probe import Evidence, Probe, Strength
-from beam_pipeline.storage import paths, store_for
+from beam_pipeline.sources.trees.doubts import cautions
+from beam_pipeline.sources.trees.label_files import is_submission, lists_of
+from beam_pipeline.sources.trees.places import Places, places_of
+from beam_pipeline.sources.trees.tree import TABLES, Tree, folder_of, tree_of
+from beam_pipeline.sources.trees.tree import is_image_file as is_image_file
+from beam_pipeline.storage import paths
 
-OPTIONS = ()
-_SPLIT = re.compile(r"(.*[_ -])?(train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval)([_ -]?set|\d+)?")
-_PLAIN_SPLIT = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?")
-_NEVER_IMAGES = (
-    *(".csv", ".tsv", ".txt", ".json", ".jsonl", ".xml", ".yaml", ".md", ".py"),
-    *(".tfrecord", ".idx", ".gz", ".zip"),
-)
+OPTIONS = ("label_type",)
 
 
 def detect(probe: Probe) -> Evidence | None:
+    """Whatever `unread` finds in the folder outweighs this."""
     return Evidence("a folder", Strength.SHAPE) if probe.is_folder else None
 
 
@@ -31,104 +29,82 @@ def open_source(probe: Probe) -> Source:
         raise UsageError(f"--format folders needs a folder, but {probe.file.name} is a file.")
     if probe.options.images is not None:
         raise UsageError(f"--images is for label files, but {probe.name} is a folder of images.")
-    return FolderSource(probe.path, probe.context.output)
+    if probe.options.label_type not in (None, "class", NONE):
+        raise UsageError(
+            f"--label-type {probe.options.label_type} is for tables and lists. The labels of a "
+            f"folder such as {probe.name} are `class` or `none`."
+        )
+    if not (tree := probe.once(tree_of)).pictures:
+        only = f", only {listed(tree.others, 3)}" if tree.others else ""
+        raise UsageError(f"{probe.name} holds no images{only}.{_hint(probe)}")
+    source = FolderSource(tree, probe.once(places_of))
+    for warning in _warnings(probe):
+        log.warning(warning)
+    return source
+
+
+def _warnings(probe: Probe) -> Iterator[str]:
+    tree = probe.once(tree_of)
+    if others := tree.others:
+        files = counted(len(others), "file")
+        yield f"Skipped {files} without an image: {listed(others, 3)}.{_hint(probe)}"
+    if probe.options.label_type == NONE:
+        if pair := mask_pair(tree):
+            yield (
+                f"{quoted(pair[1])} looks like the mask of {quoted(pair[0])}, but masks are stored "
+                "as images too. To leave them out, give the images' own folder as SOURCE."
+            )
+    elif not probe.options.format:
+        yield from cautions(tree, probe.once(places_of))
+
+
+def _hint(probe: Probe) -> str:
+    if probe.options.label_type == NONE:
+        return ""
+    tables = (name for name in probe.once(tree_of).ending(*TABLES) if not is_submission(name))
+    likeliest = next(iter(probe.once(lists_of) or tables), None)
+    return f" If {quoted(likeliest)} holds the labels, give that file as SOURCE." * bool(likeliest)
 
 
 class FolderSource:
-    def __init__(self, folder: str, output: str | None) -> None:
-        self._folder = folder
-        self._files = _image_files(folder, output)
-        if not self._files:
-            raise UsageError(f"{printable(paths.shown(folder))} holds no images.")
-        # A folder that holds nothing but more folders only wraps the data.
-        self._depth = 0
-        while len(level := self._level(self._depth)) == 1 and all(level.values()):
-            if "" in level or _SPLIT.fullmatch(next(iter(level)).lower()):
-                break
-            self._depth += 1
-        names = [name for name in level if name]
-        self._splits = {}
-        if _are_splits(names, level):
-            self._splits = {name: split_name(name, paths.shown(folder)) for name in names}
-        self._labelled = any(self._place(file)[1] for file in self._files)
-
-    def _level(self, depth: int) -> dict[str, bool]:
-        """Each folder at this depth ("" for loose files), and whether all its images lie deeper."""
-        deeper: dict[str, bool] = defaultdict(lambda: True)
-        for folder in {file.rpartition("/")[0] for file in self._files}:
-            parts = folder.split("/")[depth:] if folder else []
-            deeper[parts[0] if parts else ""] &= len(parts) > 1
-        return deeper
-
-    def _place(self, file: str) -> tuple[str | None, str | None]:
-        """The split and the class of a file."""
-        parts = file.split("/")[self._depth : -1]
-        if not self._splits or not parts:
-            return None, parts[0] if parts else None
-        # Archives often unpack as train/train/cat or train/images/cat.
-        wrapped = len(parts) > 2 and parts[1] in (parts[0], "images")
-        label = parts[2] if wrapped else parts[1] if len(parts) > 1 else None
-        return self._splits[parts[0]], label
+    def __init__(self, tree: Tree, places: Places) -> None:
+        self._tree, self._places = tree, places
+        where = paths.shown(tree.top)
+        self._splits = {name: split_name(name, where) for name in places.classes_by_split}
 
     def info(self) -> SourceInfo:
-        kind = "class folders" if self._labelled else "a folder of images"
+        labelled = bool(self._places.classes)
+        kind = "class folders" if labelled else "a folder of images"
         return SourceInfo(
             description=kind + (" within split folders" if self._splits else ""),
-            label_type="class" if self._labelled else None,
-            images=[self._folder],
+            label_type="class" if labelled else None,
+            images=[self._tree.top],
+            reading=list(self._reading()),
         )
+
+    def _reading(self) -> Iterator[str]:
+        if self._places.container:
+            yield f"The folder {quoted(self._places.container)} is not taken for a class"
+        if self._places.lettered:
+            yield "The letters only sort the classes, so each folder below them is a class"
+        if self._tree.documents:
+            yield f"Not used: {listed(self._tree.documents, 3)}"
 
     def rows(self) -> Iterator[Row]:
-        previous, split, label, problem = None, None, None, None
-        for file in self._files:
-            if (folder := file.rpartition("/")[0]) != previous:
-                previous, (split, label), problem = folder, self._place(file), None
-                if self._splits and split is None:
-                    problem = "the image is in no split folder"
-                elif self._labelled and label is None:
-                    problem = "the image is in no class folder"
-            yield Row(file, label, split, problem)
+        previous, found = None, None
+        for file in self._tree.pictures:
+            if (folder := folder_of(file)) != previous:
+                previous, found = folder, self._shared_by(folder)
+            if found:
+                yield Row(file, *found)
 
-
-def _are_splits(names: list[str], level: dict[str, bool]) -> bool:
-    """A lone `train` among other folders is a class, as it is beside `bus` and `car`."""
-    if names and all(_SPLIT.fullmatch(name.lower()) for name in names):
-        return True
-    return sum(bool(_PLAIN_SPLIT.fullmatch(name.lower()) and level[name]) for name in names) >= 2
-
-
-def _image_files(folder: str, output: str | None) -> list[str]:
-    store = store_for(folder)
-    inside = _output_within(folder, output)
-    images: list[str] = []
-    others: list[str] = []
-    for name in store.walk(folder, lambda n: n == inside or is_litter(n.rpartition("/")[2])):
-        (images if is_image_file(f"{folder}/{name}") else others).append(name)
-    if others and images:
-        others.sort(key=lambda name: ("/" in name, name))
-        message = f"Skipped {counted(len(others), 'file')} without an image: {listed(others, 3)}."
-        if tables := [name for name in others if name.lower().endswith((".csv", ".tsv"))]:
-            message += f" If {quoted(tables[0])} holds the labels, give that file as SOURCE."
-        log.warning(message)
-    return sorted(images)
-
-
-def is_image_file(path: str) -> bool:
-    """By its extension, or where that says nothing, by its first bytes."""
-    if looks_like_image(path) or path.lower().endswith(_NEVER_IMAGES):
-        return looks_like_image(path)
-    store = store_for(path)
-    return bool(store.info(path) and image_format(store.read(path, SIGNATURE_BYTES)))
-
-
-def _output_within(folder: str, output: str | None) -> str | None:
-    """The output folder's path below the source, if it lies there."""
-    if output is None:
-        return None
-    if not paths.scheme(folder) and not paths.scheme(output):
-        folder, output = posixpath.realpath(folder), posixpath.realpath(output)
-    if output == folder:
-        raise UsageError(
-            "OUTPUT is the source folder itself. Name another folder, or one below it."
-        )
-    return output.removeprefix(folder + "/")
+    def _shared_by(self, folder: str) -> tuple[str | None, str | None, str | None] | None:
+        """The label, the split and the problem of a folder's rows."""
+        if (place := self._places.by_folder.get(folder)) is None:
+            return None
+        problem = None
+        if self._splits and place.split is None:
+            problem = "the image is in no split folder"
+        elif self._places.classes and place.label is None:
+            problem = "the image is in no class folder"
+        return place.label, self._splits.get(place.split or ""), problem

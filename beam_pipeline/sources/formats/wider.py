@@ -1,16 +1,17 @@
 """WIDER FACE's ground truth: a path, a count, and that many rows of a box and its flags."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from beam_pipeline.core.messages import counted, log, quoted
-from beam_pipeline.core.names import looks_like_image, split_name
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import counted, quoted
+from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources.probe import Evidence, Probe
 from beam_pipeline.sources.roots import folders_near
 from beam_pipeline.sources.tables.values import path_text
 from beam_pipeline.sources.text import TextFile
+from beam_pipeline.sources.trees.parts import Member, Part, parts_of, unused, used_by
 from beam_pipeline.storage import paths, store_for
 
 OPTIONS = ()
@@ -23,28 +24,23 @@ _LISTS = {
 _FACE = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?\s+){4}(?:[0-9]{1,9}\s+){5}[0-9]{1,9}")
 
 
-class Part(NamedTuple):
-    file: TextFile
-    split: str | None = None
-    folder: str = ""
-
-
 def detect(probe: Probe) -> Evidence | None:
     if not probe.is_folder:
         return Evidence("a path, and then a count") if is_wider(probe.file) else None
-    return Evidence("wider_face_split") if probe.once(_parts) else None
+    return Evidence("wider_face_split") if probe.once(_members) else None
 
 
 def open_source(probe: Probe) -> Source:
     if not probe.is_folder:
         return WiderSource([Part(probe.file)])
-    if not (parts := probe.once(_parts)):
+    if not (members := probe.once(_members)):
         raise probe.lacks_files()
-    return WiderSource(parts, probe.path)
-
-
-def _parts(probe: Probe) -> list[Part]:
-    return tree_parts(probe.path, probe.open_text)
+    if not (parts := parts_of(probe, members, lambda file: [path for path, _ in _listed(file)])):
+        raise UsageError(
+            f"{probe.name} has WIDER FACE's lists, but no folder {members[0].places[0]}. "
+            "Say where the images are with --images."
+        )
+    return WiderSource(parts, probe.path, unused(probe, used_by(probe, parts)))
 
 
 def is_wider(file: TextFile) -> bool:
@@ -52,21 +48,22 @@ def is_wider(file: TextFile) -> bool:
     return len(head) == 2 and looks_like_image(head[0]) and head[1].isdecimal()
 
 
-def tree_parts(top: str, open_text: Callable[[str], TextFile]) -> list[Part]:
-    store = store_for(top)
-    parts = []
+def _members(probe: Probe) -> list[Member]:
+    store = store_for(probe.path)
+    members = []
     for split, name in _LISTS.items():
-        path, folder = paths.join(top, f"wider_face_split/{name}"), f"WIDER_{split}/images"
-        if store.info(path) and store.is_folder(paths.join(top, folder)):
-            parts.append(Part(open_text(path), split_name(split, name), folder))
-        elif store.info(path):
-            log.warning(f"{name} is left out, since there is no {folder}.")
-    return parts
+        file, folder = f"wider_face_split/{name}", f"WIDER_{split}/images"
+        if store.info(paths.join(probe.path, file)):
+            is_there = store.is_folder(paths.join(probe.path, folder))
+            members.append(Member(file, split, (folder,), folder if is_there else None))
+    return members
 
 
 class WiderSource:
-    def __init__(self, parts: Sequence[Part], top: str | None = None) -> None:
-        self._parts, self._top = parts, top
+    def __init__(
+        self, parts: Sequence[Part], top: str | None = None, reading: Sequence[str] = ()
+    ) -> None:
+        self._parts, self._top, self._reading = parts, top, reading
 
     def info(self) -> SourceInfo:
         return SourceInfo(
@@ -75,16 +72,19 @@ class WiderSource:
             boxes=True,
             box_names=["face"],
             box_fields=FLAGS,
+            reading=self._reading,
         )
 
     def rows(self) -> Iterator[Row]:
         for file, split, folder in self._parts:
-            if all(looks_like_image(line) for _, line in file.head()[:2]):  # the test list
-                entries: Iterator[tuple[str, list[Box]]] = ((path, []) for _, path in file.lines())
-            else:
-                entries = _entries(file)
-            for path, boxes in entries:
-                yield Row(path_text(path), None, split, None, Annotations(boxes), folder)
+            for path, boxes in _listed(file):
+                yield Row(path, None, split, None, Annotations(boxes), folder)
+
+
+def _listed(file: TextFile) -> Iterator[tuple[str, list[Box]]]:
+    if all(looks_like_image(line) for _, line in file.head()[:2]):  # the test list
+        return ((path_text(path), []) for _, path in file.lines())
+    return ((path_text(path), boxes) for path, boxes in _entries(file))
 
 
 def _entries(file: TextFile) -> Iterator[tuple[str, list[Box]]]:

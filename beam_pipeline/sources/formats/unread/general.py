@@ -1,0 +1,52 @@
+"""Signs that a folder is no set of class folders, whichever tool made it."""
+
+from beam_pipeline.sources.formats.unread.finding import (
+    UNREAD,
+    Finding,
+    as_typed,
+    has_classes,
+    several,
+)
+from beam_pipeline.sources.probe import Probe
+from beam_pipeline.sources.trees.doubts import objection
+from beam_pipeline.sources.trees.label_files import is_submission, lists_of, sidecars_of
+from beam_pipeline.sources.trees.places import places_of
+from beam_pipeline.sources.trees.tree import ANNOTATIONS, STRUCTURED, tree_of
+
+_AS_TABLE = "Write the labels to a CSV, and give that file as SOURCE."
+
+
+def sidecars(probe: Probe) -> Finding | None:
+    """Most pictures have a file of their own."""
+    for files in probe.once(sidecars_of).values():
+        if 2 * len(files) >= len(probe.once(tree_of).pictures):
+            kind = "images with an annotation file each"
+            return Finding(kind, several(files), f"{UNREAD} {_AS_TABLE}")
+    return None
+
+
+def label_file(probe: Probe) -> Finding | None:
+    """The labels are in a file, and the folders only hold the pictures."""
+    tree, places = probe.once(tree_of), probe.once(places_of)
+    if not tree.pictures or probe.once(has_classes):
+        return None
+    files = probe.once(lists_of)
+    if places.container and not files:
+        files = [name for name in tree.ending(*ANNOTATIONS) if not is_submission(name)]
+    if not files:
+        return None
+    if files[0].lower().endswith((".csv", ".tsv", ".txt")):
+        if not places.classes and not places.container:
+            return None  # no label would be false, and the warning names the table
+        cure = f". Give {as_typed(probe, files[0])} as SOURCE, if that is the one."
+    else:
+        as_coco = " Boxes can also be given as COCO JSON." * files[0].endswith(STRUCTURED)
+        cure = f"{UNREAD} {_AS_TABLE}{as_coco}"
+    return Finding("images with a label file", several(files), cure)
+
+
+def structure(probe: Probe) -> Finding | None:
+    if not (reason := objection(probe.once(places_of))):
+        return None
+    cure = ". Give the folder that holds the class folders as SOURCE, or else a label file."
+    return Finding("a dataset whose folders are not classes", reason, cure)

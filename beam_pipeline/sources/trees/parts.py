@@ -1,0 +1,94 @@
+"""Trees that keep a label file and a folder of images for each split."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from beam_pipeline.core.messages import listed, log, printable
+from beam_pipeline.core.names import is_litter, split_name
+from beam_pipeline.sources.probe import Probe
+from beam_pipeline.sources.roots import count_found, spread
+from beam_pipeline.sources.text import TextFile
+from beam_pipeline.storage import paths, store_for
+
+_TRIED_NAMES = 200
+
+
+class Part(NamedTuple):
+    file: TextFile
+    split: str | None = None
+    folder: str = ""  # below the folder of images
+
+
+class Member(NamedTuple):
+    """A label file of a tree."""
+
+    name: str  # below the top
+    split: str
+    places: Sequence[str]  # the usual folders of its images, likeliest first
+    folder: str | None  # the one that the tree has
+
+
+def parts_of(
+    probe: Probe, members: Sequence[Member], names_in: Callable[[TextFile], Sequence[str]]
+) -> list[Part]:
+    """The members whose images are there, in the tree or under --images."""
+    if probe.options.images is None:
+        folders = [member.folder for member in members]
+    else:
+        images = paths.absolute(probe.options.images)
+        folders = [_named_folder(images, member) for member in members]
+        if all(folder is None for folder in folders):
+            files = (probe.open_text(paths.join(probe.path, member.name)) for member in members)
+            folders = [_folder_with(images, names_in(file)) for file in files]
+        if all(folder is None for folder in folders):  # the search for the images will say why
+            folders = ["" for _ in members]
+    parts = []
+    for (name, split, places, _), folder in zip(members, folders, strict=True):
+        if folder is not None:
+            file = probe.open_text(paths.join(probe.path, name))
+            parts.append(Part(file, split_name(split, name), folder))
+        elif any(found is not None for found in folders):
+            where = " under --images" if probe.options.images else ""
+            log.warning(printable(f"{name} is left out, since there is no {places[0]}{where}."))
+    return parts
+
+
+def _named_folder(images: str, member: Member) -> str | None:
+    """What is left of a usual folder, if --images names the first steps of it, or none of them."""
+    for place in filter(None, (member.folder, *member.places)):
+        steps = place.split("/")
+        for cut in range(len(steps) + 1):
+            rest = "/".join(steps[cut:])
+            folder = paths.join(images, rest)
+            if folder.endswith(f"/{place}") and store_for(folder).is_folder(folder):
+                return rest
+    return None
+
+
+def _folder_with(images: str, names: Sequence[str]) -> str | None:
+    tried = [names[i] for i in spread(len(names), _TRIED_NAMES)]
+    return next((f for f in ("", "images") if count_found(paths.join(images, f), tried)), None)
+
+
+def unused(probe: Probe, used: Iterable[str]) -> list[str]:
+    """A line that names all else in the tree. Nothing that is used is looked into."""
+    below = {path.removeprefix(f"{probe.path}/") for path in used if path.startswith(probe.path)}
+    if probe.context.output:
+        below.add(probe.context.output.removeprefix(f"{probe.path}/"))
+
+    def rest(prefix: str) -> Iterable[str]:
+        store = store_for(probe.path)
+        folders, files = store.children(f"{probe.path}/{prefix[:-1]}") if prefix else probe.children
+        for name in (*folders, *files):
+            if any(path.startswith(f"{prefix}{name}/") for path in below):
+                yield from () if prefix + name in below else rest(f"{prefix}{name}/")
+            elif prefix + name not in below and not is_litter(name):
+                yield prefix + name
+
+    names = [] if probe.path in below else list(rest(""))
+    return [f"Not used: {listed(names)}"] if names else []
+
+
+def used_by(probe: Probe, parts: Sequence[Part]) -> list[str]:
+    images = paths.absolute(probe.options.images or probe.path)
+    return [path for part in parts for path in (part.file.path, paths.join(images, part.folder))]

@@ -1,0 +1,177 @@
+import numpy as np
+import pytest
+
+from beam_pipeline import UsageError
+from tests.support.making import encoded, listing_of, picture, rows_of
+from tests.support.trees import coco_of, write_tree
+
+VOC = '<annotation verified="yes"><filename>1.jpg</filename><object/></annotation>'
+CVAT = '<?xml version="1.0"?>\n<annotations>\n <version>1.1</version><image name="1.jpg"/>'
+YOLO = "0 0.5 0.5 0.25 1\n"
+LABELME = {"shapes": [{"label": "a", "points": [[1, 2]]}], "imagePath": "1.jpg"}
+CAPTIONS = coco_of("1.jpg") | {"annotations": [{"id": 1, "image_id": 0, "caption": "a pen"}]}
+TRAIN = "train/a/1 train/b/1"
+NOT_CLASSES = "folders are not classes"
+
+
+def pictures(names):
+    return [f"{name}.jpg" for name in names.split()]
+
+
+REFUSED = [
+    ("JPEGImages/1", {"Annotations/1.xml": VOC}, r"Pascal VOC dataset \(Annotations/1.xml"),
+    ("cat/1 dog/2", {"cat/1.xml": VOC, "dog/2.xml": VOC.encode("utf-16")}, "Pascal VOC"),
+    (" ".join(map(str, range(30))), {"7.xml": VOC}, "Pascal VOC"),
+    ("JPEGImages/1 SegmentationClass/1", {}, "Pascal VOC dataset with masks"),
+    ("train/images/1", {"train/labels/1.txt": "", "data.yaml": "nc: 1"}, r"YOLO.*\(data.yaml"),
+    ("images/train/1 images/val/2", {"labels/train/1.txt": YOLO}, "YOLO"),
+    ("day/1 night/2", {"day/1.txt": YOLO, "night/2.txt": YOLO}, "YOLO"),
+    ("obj/1", {"obj.data": "classes = 1\ntrain = a.txt\nnames = obj.names"}, r"YOLO.*obj.data"),
+    (
+        "pics/1",
+        {"ann/a_captions.json": CAPTIONS, "ann/b.json": coco_of("1.jpg")},
+        r"COCO.*Give '.*ann/b.json' as SOURCE, with --images '.*/pics'",
+    ),
+    ("day/1 night/1", {"result.json": coco_of("day/1.jpg")}, "COCO.*result.json' as SOURCE"),
+    ("Train/1", {"annotations/instances_a.json": coco_of("1.jpg")}, "instances_a.json' as SOURCE"),
+    ("1", {"captions.json": CAPTIONS}, "COCO's captions"),
+    ("x/val/1", {"x/wider_face_split/wider_face_val_bbx_gt.txt": "1"}, "WIDER.*/x' as SOURCE"),
+    ("x/Img/1", {"x/Anno/list_attr_celeba.txt": "1"}, "CelebA.*/x' as SOURCE"),
+    ("train/1", {"train/metadata.jsonl": {"file_name": "1.jpg"}}, "Hugging Face imagefolder"),
+    ("a/1 b/1", {"metadata.csv": "file_name,label\na/1.jpg,x"}, "metadata.csv' as SOURCE"),
+    (f"{TRAIN} val/images/2", {"val/val_annotations.txt": "2.jpg\ta"}, "Tiny ImageNet"),
+    ("1", {"1.json": LABELME}, "LabelMe"),
+    ("a/1 b/2", {"annotations.xml": CVAT}, "CVAT's XML.*'COCO 1.0'"),
+    ("assets/logo", {"data/train-0.parquet": "PAR1"}, "Parquet"),
+    ("", {"000.tar": "x", "001.tar": "x"}, r"WebDataset.*\(000.tar and 1 more"),
+    ("", {"train-00000-of-00001": "x"}, "TFRecords"),
+    ("", {"train.zip": "x"}, "archives.*Unpack"),
+    ("00000/1 00001/2", {"00000/1.txt": "a pen", "00001/2.txt": "ink"}, "annotation file each"),
+    ("img/1", {"ann/1.jpg.json": {}}, "annotation file each"),
+    ("train/img_1", {"truth/gt_img_1.txt": "1,2,word"}, "annotation file each"),
+    ("1 2 3", {"via.json": {"x": {"filename": "1.jpg", "regions": []}}}, r"label file \(via"),
+    ("flowers/1", {"key.csv": "id,kind\n1,rose"}, "key.csv' as SOURCE"),
+    ("jpg/1 jpg/2", {"imagelabels.mat": "x"}, r"label file \(imagelabels.mat"),
+    (
+        "train_images/a test_images/b",
+        {"sample_submission.csv": "id,y\nb,0", "train.csv": "id,y\na,1"},
+        r"\(train.csv\).*train.csv' as SOURCE",
+    ),
+    ("image/1 label/1", {}, r"images and masks \(image and label"),
+    ("val/1 valannot/1", {}, "images and masks"),
+    ("ill/images/1 ill/masks/1 well/images/1", {}, "images and masks"),
+    ("leaf_images/train/1 leaf_gt/train/a", {}, "images and masks"),
+    ("train/1 test/1 extra/1", {}, f"{NOT_CLASSES} .test, train are named like splits"),
+    ("seg_train/a/1 seg_test/a/1 seg_pred/1", {}, "named like splits"),
+    (f"{TRAIN} holdout/a/1", {}, "'train' is named like a split"),
+    (f"{TRAIN} test/unknown/1", {}, "'test' holds only 'unknown'"),
+    (f"{TRAIN} test/images/1", {}, "'test' holds only 'images'"),
+    ("cat/1 dog/1 images/1", {}, "'images' names no class"),
+    ("skin_images_part_1/1 skin_images_part_2/2", {}, "pieces of one set"),
+    ("batch1/1 batch2/2", {}, "pieces of one set"),
+    ("input/1 target/1", {}, "input, target name no classes"),
+]
+
+
+@pytest.mark.parametrize(("names", "files", "message"), REFUSED, ids=range(len(REFUSED)))
+def test_refused_by_name(tmp_path, names, files, message):
+    top = write_tree(tmp_path, pictures(names), files)
+    with pytest.raises(UsageError, match=f"looks like .*{message}"):
+        listing_of(top)
+    if names:
+        assert listing_of(top, label_type="none").filenames == sorted(pictures(names))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"data.yaml": "train: train\nnames: [cat, dog]"},
+        {"cat/0.xml": VOC},
+        {"cat/0.txt": "blurred", "info.json": {"images": 12}, "classes.txt": "0 cat\n1 dog"},
+        {"download.zip": "x", "old/train-00000-of-00001.tfrecord": "x", "0.tar": "x"},
+        {"metadata.csv": "photo,author\ncat/0.jpg,me"},
+        {"train.json": coco_of("cat/0.jpg") | {"annotations": [{"image_id": 0, "category_id": 1}]}},
+    ],
+    ids=lambda files: next(iter(files)),
+)
+def test_class_folders_outweigh_a_few_other_files(tmp_path, files, warnings):
+    names = [f"{name}/{i}.jpg" for name in ("cat", "dog") for i in range(6)]
+    assert rows_of(write_tree(tmp_path, names, files)) == [(n, n[:3], None) for n in names]
+    assert len(warnings) == 1 and all(name in warnings[0] for name in files)
+
+
+def mask(seed, value):
+    pixels = np.zeros((24, 36), np.uint8)
+    pixels[4 : 12 + seed, 8:24] = value
+    return pixels
+
+
+@pytest.mark.parametrize(
+    ("image", "its_mask", "value"),
+    [
+        ("a/{}.jpg", "b/{}.png", 1),
+        ("cells/cell_{}.png", "cells_mask/mask_{}.png", 255),
+        ("roads/{}.jpg", "truth_masks/{}.jpg", 255),
+        ("ill/scan ({}).png", "ill/scan ({})_mask.png", 255),
+        ("{}_sat.jpg", "{}_mask.png", 255),
+        ("{}.jpg", "{}.png", 3),
+    ],
+)
+def test_masks_are_told_by_their_pixels(tmp_path, image, its_mask, value):
+    names = [image.format(i) for i in range(4)]
+    kind = "PNG" if its_mask.endswith("png") else "JPEG"
+    top = write_tree(tmp_path, names, {})
+    photos = {its_mask.format(i): encoded(picture(9 + i), kind) for i in range(4)}
+    assert len(listing_of(write_tree(top, [], photos))) == 8
+    masks = {its_mask.format(i): encoded(mask(i, value), kind) for i in range(4)}
+    with pytest.raises(UsageError, match="pairs of images and masks"):
+        listing_of(write_tree(top, [], masks))
+
+
+def test_classes_of_plain_drawings_are_no_masks(tmp_path):
+    classes = ("mask", "no_mask")
+    files = {f"{name}/{i}.png": encoded(mask(i, 255), "PNG") for name in classes for i in range(3)}
+    assert listing_of(write_tree(tmp_path, [], files)).catalog.classes == classes
+
+
+def test_yolos_settings_are_no_table(tmp_path):
+    write_tree(tmp_path, [], {"pets.yaml": "train: images\nnames:\n  0: cat\n"})
+    with pytest.raises(UsageError, match="settings of a YOLO dataset"):
+        listing_of(tmp_path / "pets.yaml")
+
+
+# By the first word of a sample's name: its rows and its first class, or what its refusal says.
+SAMPLES = {
+    "cat": (6, "cat"),
+    "celeba": (2, "5_o_Clock_Shadow"),
+    "coco_layout": (2, "a"),
+    "coco_tinycoco": (8, "person"),
+    "wider": (3, "face"),
+    "archive": "archives",
+    "cocorle": "panoptic_coco_detection_format.json' as SOURCE",
+    "cvat": "CVAT",
+    "imagefolder": "Hugging Face imagefolder",
+    "labelme": "LabelMe",
+    "masks": "images and masks",
+    "mtcnn": "Cannot find the images",
+    "parquet": "Parquet",
+    "voc": "Pascal VOC",
+    "vocseg": "Pascal VOC",
+    "webdataset": "WebDataset",
+    "yolo": "YOLO",
+    "yoloseg": "YOLO",
+}
+
+
+def test_every_public_dataset_is_read_or_refused_by_name(samples):
+    folders = sorted((samples / "datasets").iterdir())
+    assert len(folders) > 20
+    for folder in folders:
+        expected = SAMPLES.get(folder.name) or SAMPLES[folder.name.partition("_")[0]]
+        if isinstance(expected, str):
+            with pytest.raises(UsageError, match=expected):
+                listing_of(folder)
+        else:
+            listing = listing_of(folder)
+            first = next(iter(listing.catalog.names.values()))[0]
+            assert (len(listing), first, listing.problems) == (*expected, {}), folder.name

@@ -1,0 +1,33 @@
+"""Folders of pictures with other files among them."""
+
+import json
+
+from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.probe import Context
+from beam_pipeline.sources.registry import open_source
+from tests.support.making import write_images
+
+
+def write_tree(top, pictures, files):
+    """Each of `files` is bytes, text, or a value to save as JSON."""
+    write_images(top, pictures)
+    for name, content in files.items():
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        content = content if isinstance(content, str | bytes) else json.dumps(content)
+        (top / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return top
+
+
+def reading_of(source, **options):
+    return list(open_source(source, LabelOptions(**options), Context()).info().reading)
+
+
+def coco_of(*names):
+    """One box in each image."""
+    return {
+        "images": [{"id": i, "file_name": name} for i, name in enumerate(names)],
+        "annotations": [
+            {"image_id": i, "category_id": 1, "bbox": [10, 45, 80, 10]} for i in range(len(names))
+        ],
+        "categories": [{"id": 1, "name": "pen"}],
+    }
