@@ -39,7 +39,8 @@ def changed(kind="annotations", **changes):
         ({"category_id": nan, "image_id": 1.0}, "`category_id` is NaN"),
         ({"category_id": MISSING}, "`category_id` is missing"),
         ({"category_id": 9}, "the category 9, which"),
-        ({"iscrowd": ""}, '`iscrowd` is ""'),
+        ({"iscrowd": "maybe"}, '`iscrowd` is "maybe"'),
+        ({"angle": 0.5}, "a box is turned by"),
         ({"attributes": {"rotation": nan}}, "`rotation` is NaN"),
     ],
     ids=str,
@@ -56,6 +57,7 @@ def test_a_bad_annotation_rejects_only_its_image(tmp_path, changes, reason):
     [
         *({"area": area} for area in (None, nan, inf, "", "NaN", [])),
         *({"attributes": a} for a in (None, [], "x", {"rotation": 0.0}, {"rotation": 180})),
+        {"iscrowd": None, "rotation": 0},
         {"score": nan, "segmentation": [[nan]]},
         {"bbox": ["10", "45", "80.0", 10], "image_id": "1", "category_id": 1.0},
     ],

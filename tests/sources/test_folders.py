@@ -24,9 +24,9 @@ from tests.support.trees import reading_of, write_tree
         {"blood_test/a/1.jpg": ("blood_test", None), "eye_test/b/1.jpg": ("eye_test", None)},
         {"seg_test/1.jpg": (None, "seg_test"), "seg_train/1.jpg": (None, "seg_train")},
         {"public_test/1.jpg": (None, "public_test"), "train/1.jpg": (None, "train")},
-        {"extra_train/a/1.jpg": ("a", "extra_train"), "train/a/1.jpg": ("a", "train")},
+        {f"{s}/{c}/1.jpg": (c, s) for s in ("extra_train", "train") for c in "ab"},
         {f"{word}/{word}1/1.jpg": (word, None) for word in sorted([*"abcdefg", "test", "train"])}
-        | {f"{word}/1.jpg": (word, None) for word in ("up", "vet", "we", "you", "zoo", "zulu")},
+        | {f"{word}/{i}.jpg": (word, None) for word in ("up", "vet", "zoo") for i in range(3)},
         # Folders that only hold the pictures.
         {"images/1.jpg": (None, None), "images/2.jpg": (None, None)},
         {"test/test/1.jpg": (None, "test"), "train/images/1.jpg": (None, "train")},
@@ -36,6 +36,7 @@ from tests.support.trees import reading_of, write_tree
         # Letters.
         {"a/abbey/1.jpg": ("a/abbey", None), "b/bar/old/1.jpg": ("b/bar/old", None)},
         {"val/A/Ann/1.jpg": ("A/Ann", "validation"), "val/B/Bo/1.jpg": ("B/Bo", "validation")},
+        {f"{name}/1.jpg": (name, None) for name in ("a/ant", "b/bee", "x/x-ray")},
         {"a/1.jpg": ("a", None), "b/1.jpg": ("b", None)},
         # Classes whose names, or whose files' names, could be taken for structure.
         *(
@@ -46,6 +47,7 @@ from tests.support.trees import reading_of, write_tree
                 ("mask", "no_mask"),
                 ("face", "face_mask"),
                 ("bottle", "label"),
+                ("button", "image", "label", "slider"),
                 ("cat_images", "dog_images"),
                 ("mask_images", "no_mask_images"),
                 ("label_0", "label_1"),
@@ -131,12 +133,15 @@ def test_a_reading_that_is_not_the_only_one_gets_a_warning(tmp_path, warnings, n
     assert warning in warnings[0]
 
 
-def test_names_that_could_be_splits_or_classes_need_an_option(tmp_path):
-    top = write_images(tmp_path, ["bullet_train/1.jpg", "crash_test/1.jpg"])
+@pytest.mark.parametrize(
+    ("other", "below", "label"), [("crash_test", "", None), ("steam_train", "day/", "day")]
+)
+def test_names_that_could_be_splits_or_classes_need_an_option(tmp_path, other, below, label):
+    top = write_images(tmp_path, [f"bullet_train/{below}1.jpg", f"{other}/{below}1.jpg"])
     with pytest.raises(UsageError, match="could be splits or classes"):
         listing_of(top)
     assert rows_of(top, label_type="class")[0][1:] == ("bullet_train", None)
-    assert rows_of(top, format="folders")[0][1:] == (None, "bullet_train")
+    assert rows_of(top, format="folders")[0][1:] == (label, "bullet_train")
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,7 @@ REFUSED = [
     ("train/img_1", {"truth/gt_img_1.txt": "1,2,word"}, "annotation file each"),
     ("1 2 3", {"via.json": {"x": {"filename": "1.jpg", "regions": []}}}, r"label file \(via"),
     ("flowers/1", {"key.csv": "id,kind\n1,rose"}, "key.csv' as SOURCE"),
+    ("day/1 night/2", {"b.csv": "file,class,xmin\nday/1.jpg,a,1"}, "b.csv' as SOURCE"),
     ("jpg/1 jpg/2", {"imagelabels.mat": "x"}, r"label file \(imagelabels.mat"),
     (
         "train_images/a test_images/b",
@@ -126,6 +127,13 @@ def test_masks_are_told_by_their_pixels(tmp_path, image, its_mask, value):
     masks = {its_mask.format(i): encoded(mask(i, value), kind) for i in range(4)}
     with pytest.raises(UsageError, match="pairs of images and masks"):
         listing_of(write_tree(top, [], masks))
+
+
+def test_masks_of_pictures_with_few_colours(tmp_path):
+    files = {f"scans/{i}.png": encoded(np.full((24, 36, 3), i, np.uint8), "PNG") for i in range(3)}
+    files |= {f"truth/{i}.png": encoded(mask(i, 1), "PNG") for i in range(3)}
+    with pytest.raises(UsageError, match="pairs of images and masks"):
+        listing_of(write_tree(tmp_path, [], files))
 
 
 def test_classes_of_plain_drawings_are_no_masks(tmp_path):

@@ -2,10 +2,7 @@
 
 import json
 
-from beam_pipeline.sources.options import LabelOptions
-from beam_pipeline.sources.probe import Context
-from beam_pipeline.sources.registry import open_source
-from tests.support.making import write_images
+from tests.support.making import listing_of, write_images
 
 
 def write_tree(top, pictures, files):
@@ -19,7 +16,7 @@ def write_tree(top, pictures, files):
 
 
 def reading_of(source, **options):
-    return list(open_source(source, LabelOptions(**options), Context()).info().reading)
+    return list(listing_of(source, **options).catalog.reading)
 
 
 def coco_of(*names):

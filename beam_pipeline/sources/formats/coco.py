@@ -183,7 +183,14 @@ class CocoSource:
 
 
 def _rotation(item: Annotation | Faulty) -> float:
-    if isinstance(item, Faulty) or not isinstance(item.attributes, Attributes):
+    if isinstance(item, Faulty):
+        return 0
+    if turn := item.rotation or item.angle:
+        raise Rejected(
+            f"a box is turned by {quoted(turn)}, in an unknown unit. "
+            "Give it in degrees, as `attributes.rotation`"
+        )
+    if not isinstance(item.attributes, Attributes):
         return 0
     if not math.isfinite(degrees := item.attributes.rotation or 0):
         raise Rejected(box_fault("rotation", json.dumps(degrees)))

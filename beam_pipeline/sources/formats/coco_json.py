@@ -55,6 +55,9 @@ class Annotation(msgspec.Struct, gc=False):
     area: float | None = None
     iscrowd: int | bool = 0
     attributes: Attributes | list[Any] | str | float | bool | None = None
+    # Other tools' keys, whose unit and centre are not agreed.
+    rotation: Any = None
+    angle: Any = None
 
 
 class Faulty(NamedTuple):
@@ -156,8 +159,9 @@ def _without_polygons(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _annotation(entry: dict[str, Any]) -> Annotation | Faulty:
-    if _is_blank(entry.get("area")):
-        entry["area"] = None
+    for key in ("area", "iscrowd"):  # a box is whole without these
+        if _is_blank(entry.get(key)):
+            entry.pop(key, None)
     try:
         return msgspec.convert(entry, Annotation, strict=False)
     except msgspec.ValidationError as error:

@@ -12,7 +12,7 @@ from beam_pipeline.sources.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.trees.doubts import cautions
 from beam_pipeline.sources.trees.label_files import is_submission, lists_of
 from beam_pipeline.sources.trees.places import Places, places_of
-from beam_pipeline.sources.trees.tree import TABLES, Tree, folder_of, tree_of
+from beam_pipeline.sources.trees.tree import LISTS, TABLES, Tree, folder_of, tree_of
 from beam_pipeline.sources.trees.tree import is_image_file as is_image_file
 from beam_pipeline.storage import paths
 
@@ -62,7 +62,8 @@ def _hint(probe: Probe) -> str:
     if probe.options.label_type == NONE:
         return ""
     tables = (name for name in probe.once(tree_of).ending(*TABLES) if not is_submission(name))
-    likeliest = next(iter(probe.once(lists_of) or tables), None)
+    lists = [name for name in probe.once(lists_of) if name.lower().endswith(LISTS)]
+    likeliest = next(iter(lists or tables), None)
     return f" If {quoted(likeliest)} holds the labels, give that file as SOURCE." * bool(likeliest)
 
 

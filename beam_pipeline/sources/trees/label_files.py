@@ -8,6 +8,7 @@ from beam_pipeline.sources.probe import Probe
 from beam_pipeline.sources.trees import words
 from beam_pipeline.sources.trees.tree import (
     ANNOTATIONS,
+    LISTS,
     STRUCTURED,
     TABLES,
     Tree,
@@ -48,7 +49,7 @@ def lists_of(probe: Probe) -> list[str]:
     sidecars = {name for found in probe.once(sidecars_of).values() for name in found}
     files = [
         name
-        for name in tree.ending(*TABLES, *STRUCTURED, ".txt")
+        for name in tree.ending(*LISTS, *STRUCTURED)
         if name not in sidecars and paths.basename(name) not in _OURS and not is_submission(name)
     ]
     lines = {name: _mentions(tree, name) for name in files[:MOST_OPENED]}
@@ -83,5 +84,5 @@ def _mentions(tree: Tree, name: str) -> list[set[str]]:
 
 def _rank(name: str) -> tuple[bool, ...]:
     last = paths.basename(name).lower()
-    is_table = last.endswith((*TABLES, ".txt"))
+    is_table = last.endswith(LISTS)
     return not is_table, "test" in last, not re.search("label|truth", last), "train" not in last

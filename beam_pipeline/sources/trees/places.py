@@ -102,18 +102,20 @@ def _are_splits(inside: dict[str, set[str]], probe: Probe) -> bool:
     names = [name for name in inside if name]
     if not _named_as_splits(inside):
         return probe.options.label_type == NONE and bool(words.split_siblings(names))
-    if shared_folders(inside):
-        return True
+    shared = bool(shared_folders(inside))
     matches = [match for name in names if (match := words.SPLIT.fullmatch(name.lower()))]
     if len(matches) < len(names):
-        return len(names) <= _MOST_SPLITS
+        return shared or len(names) <= _MOST_SPLITS
     prefixes = {tuple(words.words_of(match["prefix"] or "")) for match in matches}
     if len(prefixes) == 1 or words.split_siblings(names):
         return True
-    if len({match["use"][:3] for match in matches}) == 1:  # freight_train and passenger_train
+    one_use = len({match["use"][:3] for match in matches}) == 1
+    if one_use and not shared:  # freight_train and passenger_train
         return False
-    if () in prefixes or probe.options.label_type:
-        return () in prefixes or probe.options.label_type == NONE
+    if () in prefixes or (shared and not one_use):
+        return True
+    if probe.options.label_type:
+        return probe.options.label_type == NONE
     raise UsageError(
         f"In {probe.name}, the folders {listed(names)} could be splits or classes. Give "
         "--format folders for splits, or --label-type class for classes."
@@ -172,12 +174,13 @@ def _below_letters(by_folder: dict[str, Place]) -> Places | None:
     """As in an index: a/abbey, b/bakery/shop. The class is then the whole path."""
 
     def is_filed(steps: Steps) -> bool:
-        name = steps[1] if len(steps) > 1 else ""
-        return len(name) > 1 and name[:2].isalpha() and name[0].lower() == steps[0].lower()
+        return len(steps) > 1 and steps[1][0].lower() == steps[0].lower()
 
     paths = {place.steps for place in by_folder.values() if place.steps}
     if not paths or not all(map(is_filed, paths)):
         return None
+    if 2 * sum(len(steps[1]) > 1 and steps[1][:2].isalpha() for steps in paths) <= len(paths):
+        return None  # a/a1 and b/b1 are takes of the letters themselves
     places = {
         folder: Place(split, ("/".join(steps),) if steps else ())
         for folder, (split, steps) in by_folder.items()

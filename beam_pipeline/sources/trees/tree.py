@@ -12,9 +12,10 @@ from beam_pipeline.sources.probe import Probe
 from beam_pipeline.storage import paths, store_for
 
 TABLES = (".csv", ".tsv")
+LISTS = (*TABLES, ".txt")
 STRUCTURED = (".json", ".jsonl", ".xml")
 ANNOTATIONS = (
-    *(*TABLES, *STRUCTURED, ".txt", ".yaml", ".yml", ".geojson"),
+    *(*LISTS, *STRUCTURED, ".yaml", ".yml", ".geojson"),
     *(".mat", ".npy", ".npz", ".pts", ".xlsx", ".parquet"),
 )
 ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".7z", ".rar")

@@ -1,5 +1,7 @@
 """Signs that a folder is no set of class folders, whichever tool made it."""
 
+import re
+
 from beam_pipeline.sources.formats.unread.finding import (
     UNREAD,
     Finding,
@@ -11,9 +13,10 @@ from beam_pipeline.sources.probe import Probe
 from beam_pipeline.sources.trees.doubts import objection
 from beam_pipeline.sources.trees.label_files import is_submission, lists_of, sidecars_of
 from beam_pipeline.sources.trees.places import places_of
-from beam_pipeline.sources.trees.tree import ANNOTATIONS, STRUCTURED, tree_of
+from beam_pipeline.sources.trees.tree import ANNOTATIONS, LISTS, STRUCTURED, tree_of
 
 _AS_TABLE = "Write the labels to a CSV, and give that file as SOURCE."
+_BOXES = re.compile(r"\b(x_?min|bbox(es)?)\b", re.IGNORECASE)
 
 
 def sidecars(probe: Probe) -> Finding | None:
@@ -28,14 +31,16 @@ def sidecars(probe: Probe) -> Finding | None:
 def label_file(probe: Probe) -> Finding | None:
     """The labels are in a file, and the folders only hold the pictures."""
     tree, places = probe.once(tree_of), probe.once(places_of)
-    if not tree.pictures or probe.once(has_classes):
+    if not tree.pictures:
         return None
     files = probe.once(lists_of)
+    if probe.once(has_classes):  # a list may well repeat those, but boxes are other labels
+        files = [name for name in files if _BOXES.search(tree.head(name))]
     if places.container and not files:
         files = [name for name in tree.ending(*ANNOTATIONS) if not is_submission(name)]
     if not files:
         return None
-    if files[0].lower().endswith((".csv", ".tsv", ".txt")):
+    if files[0].lower().endswith(LISTS):
         if not places.classes and not places.container:
             return None  # no label would be false, and the warning names the table
         cure = f". Give {as_typed(probe, files[0])} as SOURCE, if that is the one."

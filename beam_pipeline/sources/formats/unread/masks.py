@@ -6,7 +6,7 @@ folders' names leave a doubt, a few pairs are looked at.
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice, permutations
 from typing import NamedTuple
@@ -30,6 +30,7 @@ _MANY_COLOURS = 64
 
 class _Look(NamedTuple):
     size: tuple[int, int]
+    channels: int
     colours: int
     flatness: float  # the share of pixels that equal their neighbour
 
@@ -55,15 +56,19 @@ def _named_folders(tree: Tree) -> tuple[str, str] | None:
     folders = set(tree.folders)
     while parents := set(map(folder_of, folders)) - folders:
         folders |= parents
-    pictures, marked = {}, {}
-    for folder in sorted(folders):
+    pictures, marked, others = {}, {}, Counter[str]()
+    for folder in sorted(folders - {""}):
         parent, _, name = folder.rpartition("/")
         name = " ".join(words.words_of(name))
         if words.MASK_WORD.search(name):
             marked[parent, words.MASK_WORD.sub("", name).replace(" ", "")] = folder
         elif words.IMAGE_WORD.search(name) or words.PLAIN_SPLIT.fullmatch(name):
             pictures[parent, words.IMAGE_WORD.sub("", name).replace(" ", "")] = folder
-    return next(((pictures[key], marked[key]) for key in marked if key in pictures), None)
+        elif not words.is_structure(name):
+            others[parent] += 1
+    # Beside `button` and `slider`, `image` and `label` are two more classes.
+    keys = (key for key in marked if key in pictures and others[key[0]] < 2)
+    return next(((pictures[key], marked[key]) for key in keys), None)
 
 
 def _in_one_folder(tree: Tree) -> tuple[str, str] | None:
@@ -133,7 +138,9 @@ def _are_masks(looks: list[tuple[_Look, _Look]], named: bool) -> bool:
     if not named and not 1 < max(mask.colours for _, mask in looks) <= _FEW_COLOURS:
         return False
     return all(
-        mask.is_flat and picture.colours > _MANY_COLOURS and picture.flatness < 0.7
+        picture.colours > _MANY_COLOURS or picture.channels > mask.channels
+        if mask.colours <= _FEW_COLOURS
+        else mask.is_flat and picture.colours > _MANY_COLOURS and picture.flatness < 0.7
         for picture, mask in looks
     )
 
@@ -159,4 +166,5 @@ def _look(path: str) -> _Look | None:
     except (Rejected, OSError, SyntaxError, ValueError):  # converting will say what is wrong
         return None
     values = pixels @ 256.0 ** np.arange(pixels.shape[2])
-    return _Look(image.size, len(np.unique(values)), np.mean(values[:, 1:] == values[:, :-1]))
+    flatness = np.mean(values[:, 1:] == values[:, :-1])
+    return _Look(image.size, pixels.shape[2], len(np.unique(values)), flatness)
