@@ -2,6 +2,9 @@
 
 import re
 
+from beam_pipeline.sources.text import TextFile
+from beam_pipeline.storage import store_for
+
 LABELME = "a LabelMe annotation"
 # Each kind, and the keys that it has.
 _KINDS = (
@@ -13,6 +16,13 @@ _KINDS = (
     ("a Label Studio export", ("from_name", "to_name")),
     ("a Create ML annotation", ("image", "annotations", "coordinates")),
 )
+
+
+def is_json(file: TextFile) -> bool:
+    """One that is named so may have a comment above it, which its parser will point out."""
+    head = store_for(file.path).read(file.path, 256).decode(file.encoding, "replace")
+    find = re.search if file.path.lower().endswith(".json") else re.match
+    return find(r'(?m)^\ufeff?\s*(\{\s*["}]|\[\s*[\[{"\]])', head) is not None
 
 
 def _has(text: str, *keys: str) -> bool:

@@ -10,6 +10,7 @@ from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.encodings import with_code_page
 from beam_pipeline.sources.joins import JoinedSource, joined
+from beam_pipeline.sources.json_kinds import is_json
 from beam_pipeline.sources.options import FORMATS, TABLE_OPTIONS, LabelOptions
 from beam_pipeline.sources.probe import Context, Evidence, Probe, Strength
 from beam_pipeline.storage import paths
@@ -60,6 +61,8 @@ def _open(probe: Probe) -> Source:
 
 def _detect(probe: Probe) -> tuple[str, str]:
     """The module with the strongest evidence, and its --format."""
+    if not probe.is_folder and is_json(probe.file):  # sniffed as a table, it would only mislead
+        return FORMATS["coco"], "coco"
     found: dict[str, Evidence] = {}
     failures = []
     for module, name in ({m: name for name, m in FORMATS.items()} | {_UNREAD: ""}).items():
@@ -68,7 +71,7 @@ def _detect(probe: Probe) -> tuple[str, str]:
         try:
             if evidence := _load(module).detect(probe):
                 found[module] = evidence._replace(format=evidence.format or name)
-        except UsageError as error:  # what is no table, for one, may still be JSON
+        except UsageError as error:  # what is no table, for one, may still be a list of WIDER's
             failures.append(error)
     most = max((evidence.strength for evidence in found.values()), default=Strength.SHAPE)
     if failures and most == Strength.SHAPE:

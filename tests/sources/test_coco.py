@@ -108,6 +108,13 @@ def test_other_json_is_refused_by_name(tmp_path, document, kind):
         read(tmp_path, document)
 
 
+def test_indented_json_is_not_sniffed_as_a_table(tmp_path, warnings):
+    text = json.dumps(coco_of(*NAMES), indent=1)
+    assert read(tmp_path, text).filenames == NAMES and not warnings
+    with pytest.raises(UsageError, match="line 1: the JSON is cut short or malformed"):
+        read(tmp_path, f"// exported\n{text}")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_nan_in_a_file_with_a_byte_order_mark(tmp_path, encoding):
     listing = read(tmp_path, json.dumps(changed(area=nan)).encode(encoding))
@@ -116,5 +123,5 @@ def test_nan_in_a_file_with_a_byte_order_mark(tmp_path, encoding):
 
 def test_annotations_that_are_not_read_are_named(tmp_path):
     read(tmp_path, changed(segmentation=[[1, 2, 3, 4, 5, 6]], keypoints=[1, 2, 2]))
-    expected = "Only the boxes are read, not the segmentation or keypoints"
+    expected = "Only the boxes are read, not the segmentation or keypoints."
     assert reading_of(tmp_path / "coco.json") == [expected]

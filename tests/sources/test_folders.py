@@ -25,8 +25,8 @@ from tests.support.trees import reading_of, write_tree
         {"seg_test/1.jpg": (None, "seg_test"), "seg_train/1.jpg": (None, "seg_train")},
         {"public_test/1.jpg": (None, "public_test"), "train/1.jpg": (None, "train")},
         {f"{s}/{c}/1.jpg": (c, s) for s in ("extra_train", "train") for c in "ab"},
-        {f"{word}/{word}1/1.jpg": (word, None) for word in sorted([*"abcdefg", "test", "train"])}
-        | {f"{word}/{i}.jpg": (word, None) for word in ("up", "vet", "zoo") for i in range(3)},
+        {f"{word}/{word}1/1.jpg": (word, None) for word in ("test", "train")}
+        | {f"{word}/{i}.jpg": (word, None) for word in "abcdefg" for i in range(2)},
         # Folders that only hold the pictures.
         {"images/1.jpg": (None, None), "images/2.jpg": (None, None)},
         {"test/test/1.jpg": (None, "test"), "train/images/1.jpg": (None, "train")},
@@ -102,10 +102,15 @@ def test_a_form_for_answers_is_never_pointed_out(tmp_path, warnings):
     assert warnings == ["Skipped 1 file without an image: sample_submission.csv."]
 
 
+def test_a_list_within_one_class_is_not_pointed_out(tmp_path, warnings):
+    listing_of(write_tree(tmp_path, ["cat/a.jpg", "dog/b.jpg"], {"cat/c.txt": "a.jpg 1 2 3 4"}))
+    assert warnings == ["Skipped 1 file without an image: cat/c.txt."]
+
+
 def test_documents_are_named_without_a_warning(tmp_path, warnings):
     files = {"README.md": "cat/1.jpg is a cat", "LICENSE": "MIT", "cat/readme.txt": "1 cat"}
     top = write_tree(tmp_path, ["cat/1.jpg", "dog/1.jpg"], files)
-    assert reading_of(top) == ["Not used: LICENSE, README.md, cat/readme.txt"]
+    assert reading_of(top) == ["Not used: LICENSE, README.md, cat/readme.txt."]
     assert not warnings
 
 

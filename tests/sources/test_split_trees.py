@@ -52,6 +52,15 @@ def test_images_in_a_folder_of_another_name(tmp_path, warnings):
         listing_of(top, images=top / "wider_face_split")
 
 
+@pytest.mark.parametrize("source", ["", "wider_face_split/wider_face_val_bbx_gt.txt"])
+@pytest.mark.parametrize("folder", ["WIDER_val/images", "faces"])
+def test_a_partial_download(tmp_path, source, folder):
+    entries = "".join(f"{i // 50}--Event/{i}.jpg\n0\n" for i in range(3000))
+    files = {"wider_face_split/wider_face_val_bbx_gt.txt": entries}
+    top = write_tree(tmp_path, [f"{folder}/0--Event/7.jpg"], files)
+    assert found(top / source, top / folder)[7] == f"{top}/{folder}/0--Event/7.jpg"
+
+
 @pytest.mark.parametrize(
     ("files", "pictures", "extra"),
     [
@@ -63,6 +72,6 @@ def test_images_in_a_folder_of_another_name(tmp_path, warnings):
 def test_the_rest_of_a_tree_is_named_without_a_walk(tmp_path, monkeypatch, files, pictures, extra):
     top = write_tree(tmp_path, [*pictures, "more/1.jpg"], {**files, extra: "x"})
     monkeypatch.delattr(type(store_for(str(top))), "walk")
-    assert sorted(reading_of(top)[-1].removeprefix("Not used: ").split(", ")) == sorted(
+    assert sorted(reading_of(top)[-1].removeprefix("Not used: ")[:-1].split(", ")) == sorted(
         [extra, "more"]
     )

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -99,6 +101,26 @@ def test_class_folders_outweigh_a_few_other_files(tmp_path, files, warnings):
     names = [f"{name}/{i}.jpg" for name in ("cat", "dog") for i in range(6)]
     assert rows_of(write_tree(tmp_path, names, files)) == [(n, n[:3], None) for n in names]
     assert len(warnings) == 1 and all(name in warnings[0] for name in files)
+
+
+@pytest.mark.parametrize(
+    ("names", "files"),
+    [
+        ("pics/1", {"ann/b.json": coco_of("1.jpg")}),
+        ("day/1 night/2", {"result.json": coco_of("day/1.jpg", "night/2.jpg")}),
+        ("a/1 b/1", {"metadata.csv": "file_name,label\na/1.jpg,x\nb/1.jpg,y"}),
+        ("flowers/1 flowers/2", {"key.csv": "id,kind\n1,rose\n2,iris"}),
+        ("x/WIDER_val/images/1", {"x/wider_face_split/wider_face_val_bbx_gt.txt": "1.jpg\n0"}),
+        ("x/img_align_celeba/1", {"x/list_attr_celeba.txt": "1\nBald Young\n1.jpg -1 1"}),
+    ],
+    ids=range(6),
+)
+def test_the_source_that_a_refusal_names_can_be_read(tmp_path, names, files):
+    with pytest.raises(UsageError) as refusal:
+        listing_of(write_tree(tmp_path, pictures(names), files))
+    cure = re.search("'([^']+)' as SOURCE(?:, with --images '([^']+)')?", str(refusal.value))
+    listing = listing_of(cure[1], images=cure[2])
+    assert len(listing) == len(pictures(names)) and listing.catalog.schema.fields
 
 
 def mask(seed, value):

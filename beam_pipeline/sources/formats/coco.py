@@ -20,6 +20,7 @@ from beam_pipeline.sources.formats.coco_json import (
     read_categories,
     read_instances,
 )
+from beam_pipeline.sources.json_kinds import is_json
 from beam_pipeline.sources.probe import Evidence, Probe
 from beam_pipeline.sources.roots import folders_near
 from beam_pipeline.sources.tables.values import path_text
@@ -49,11 +50,6 @@ def open_source(probe: Probe) -> Source:
             f"Several files are for one split: {listed(names)}. Give one of them as SOURCE."
         )
     return CocoSource(parts, probe.path, unused(probe, used_by(probe, parts)))
-
-
-def is_json(file: TextFile) -> bool:
-    head = store_for(file.path).read(file.path, 256).decode(file.encoding, "replace")
-    return re.match(r'\ufeff?\s*(\{\s*["}]|\[\s*[\[{"\]])', head) is not None
 
 
 def _members(probe: Probe) -> list[Member]:
@@ -90,8 +86,8 @@ class CocoSource:
             skipped |= dict.fromkeys(kinds)
             for category in categories:
                 self._add_category(part.file, category.id, str(category.name))
-        self._reading = [f"Only the boxes are read, not the {' or '.join(skipped)}"] * bool(skipped)
-        self._reading += reading
+        own = [f"Only the boxes are read, not the {' or '.join(skipped)}."] if skipped else []
+        self._reading = [*own, *reading]
         self._first = 0 if 0 in self._names else 1
         if not self._first:
             log.warning("A category has the id 0, the background's, so every id is raised by 1.")

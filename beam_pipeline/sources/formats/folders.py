@@ -63,7 +63,9 @@ def _hint(probe: Probe) -> str:
         return ""
     tables = (name for name in probe.once(tree_of).ending(*TABLES) if not is_submission(name))
     lists = [name for name in probe.once(lists_of) if name.lower().endswith(LISTS)]
-    likeliest = next(iter(lists or tables), None)
+    classes = probe.once(places_of).classes  # what lies in one of those labels no other
+    files = (name for name in lists or tables if set(name.split("/")).isdisjoint(classes))
+    likeliest = next(files, None)
     return f" If {quoted(likeliest)} holds the labels, give that file as SOURCE." * bool(likeliest)
 
 
@@ -85,11 +87,11 @@ class FolderSource:
 
     def _reading(self) -> Iterator[str]:
         if self._places.container:
-            yield f"The folder {quoted(self._places.container)} is not taken for a class"
+            yield f"The folder {quoted(self._places.container)} is not taken for a class."
         if self._places.lettered:
-            yield "The letters only sort the classes, so each folder below them is a class"
+            yield "The letters only sort the classes, so each folder below them is a class."
         if self._tree.documents:
-            yield f"Not used: {listed(self._tree.documents, 3)}"
+            yield f"Not used: {listed(self._tree.documents, 3)}."
 
     def rows(self) -> Iterator[Row]:
         previous, found = None, None

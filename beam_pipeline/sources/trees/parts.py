@@ -86,7 +86,7 @@ def unused(probe: Probe, used: Iterable[str]) -> list[str]:
                 yield prefix + name
 
     names = [] if probe.path in below else list(rest(""))
-    return [f"Not used: {listed(names)}"] if names else []
+    return [f"Not used: {listed(names)}."] if names else []
 
 
 def used_by(probe: Probe, parts: Sequence[Part]) -> list[str]:

@@ -151,7 +151,8 @@ def tiny_imagenet(probe: Probe) -> Finding | None:
         if paths.join(folder_of(name), "images") in tree.folders:
             cure = (
                 ", whose validation images lie in no class folders. Convert its train folder, "
-                f"and then {as_typed(probe, name)} with --label-column 2 and --classes-from."
+                f"and then {as_typed(probe, name)} with --label-column 2 --split validation=rest "
+                "--classes-from FIRST_OUTPUT."
             )
             return Finding("Tiny ImageNet", name, cure)
     return None
