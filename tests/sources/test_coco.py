@@ -75,6 +75,12 @@ def test_a_box_of_no_image_is_reported(tmp_path, warnings, image_id):
     assert "1 box left out" in warnings[0]
 
 
+def test_a_null_among_the_annotations_is_reported(tmp_path, warnings):
+    document = coco_of(*NAMES)
+    document["annotations"].append(None)
+    assert not read(tmp_path, document).problems and "1 box left out" in warnings[0]
+
+
 def test_a_bad_image_entry_rejects_only_itself(tmp_path, warnings):
     problems = read(tmp_path, changed("images", file_name=None)).problems
     assert problems == {1: "the image's `file_name` is null"} and not warnings

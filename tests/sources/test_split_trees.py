@@ -42,6 +42,12 @@ def test_images_may_name_any_folder_on_the_way(tmp_path, warnings, files, pictur
     )
 
 
+@pytest.mark.parametrize("picture", ["val/1.jpg", "val/val/1.jpg"])
+def test_names_that_start_with_their_splits_folder(tmp_path, picture):
+    top = write_tree(tmp_path, [picture], {"annotations/instances_val.json": coco_of("val/1.jpg")})
+    assert found(top, None) == found(top, top) == [f"{top}/{picture}"]
+
+
 def test_images_in_a_folder_of_another_name(tmp_path, warnings):
     top = write_tree(tmp_path, ["faces/0--Parade/val.jpg"], WIDER)
     assert found(top, top / "faces") == [f"{top}/faces/0--Parade/val.jpg"]

@@ -54,6 +54,7 @@ REFUSED = [
     ("1 2 3", {"via.json": {"x": {"filename": "1.jpg", "regions": []}}}, r"label file \(via"),
     ("flowers/1", {"key.csv": "id,kind\n1,rose"}, "key.csv' as SOURCE"),
     ("day/1 night/2", {"b.csv": "file,class,xmin\nday/1.jpg,a,1"}, "b.csv' as SOURCE"),
+    ("train/1 val/2", {"train/b.csv": "file,class,xmin\n1.jpg,a,1"}, "b.csv' as SOURCE"),
     ("jpg/1 jpg/2", {"imagelabels.mat": "x"}, r"label file \(imagelabels.mat"),
     (
         "train_images/a test_images/b",

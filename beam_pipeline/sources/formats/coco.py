@@ -49,7 +49,8 @@ def open_source(probe: Probe) -> Source:
         raise UsageError(
             f"Several files are for one split: {listed(names)}. Give one of them as SOURCE."
         )
-    return CocoSource(parts, probe.path, unused(probe, used_by(probe, parts)))
+    top = paths.absolute(probe.options.images or probe.path)
+    return CocoSource(parts, top, unused(probe, used_by(probe, parts)))
 
 
 def _members(probe: Probe) -> list[Member]:
@@ -126,6 +127,8 @@ class CocoSource:
             if not listed_boxes:
                 log.warning(f"{file.name} has no `annotations`, so its images get no boxes.")
             boxes, faults = self._boxes(file, listed_boxes)
+            if images and self._is_spelled_out(folder, path_text(images[0].file_name)):
+                folder = ""
             for image in images:
                 name = path_text(image.file_name)
                 if isinstance(image, Faulty):
@@ -141,6 +144,12 @@ class CocoSource:
                     f"{file.name}: {counted(count, 'box')} left out, for image ids that are "
                     f"missing or not listed: {listed(orphans, 3)}."
                 )
+
+    def _is_spelled_out(self, folder: str, name: str) -> bool:
+        """Whether a name starts at the tree's top, and not in its split's folder."""
+        if not self._top or not name.startswith(f"{folder}/"):
+            return False
+        return not store_for(self._top).is_folder(f"{self._top}/{folder}/{folder}")
 
     def _boxes(
         self, file: TextFile, annotations: list[Annotation | Faulty]

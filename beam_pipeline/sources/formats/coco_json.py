@@ -103,7 +103,9 @@ def read_instances(file: TextFile) -> Instances:
         return Instances([*found.images], [*(found.annotations or ())])
     except (msgspec.DecodeError, UnicodeError):
         document = _loosely(file, data, _without_polygons)
-    images, annotations = document.get("images"), document.get("annotations") or []
+    images, annotations = document.get("images"), document.pop("annotations", None) or []
+    if isinstance(annotations, list):
+        annotations = [entry or {} for entry in annotations]
     for key, entries in (("images", images), ("annotations", annotations)):
         if not isinstance(entries, list) or not all(isinstance(e, dict) for e in entries):
             raise not_instances(file, f"`{key}` is not a list of objects")

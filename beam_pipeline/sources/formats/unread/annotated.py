@@ -61,7 +61,7 @@ def coco(probe: Probe) -> Finding | None:
     instances.sort(key=lambda name: "keypoints" in name)
     images = _folder_of_first(tree, texts.get(instances[0], ""))
     cure = f". Give {as_typed(probe, instances[0])} as SOURCE"
-    cure += "" if images is None else f", with --images {as_typed(probe, images)}"
+    cure += f", with --images {'FOLDER' if images is None else as_typed(probe, images)}"
     cure += ", and convert each such file by itself." if len(instances) > 1 else "."
     return Finding("a COCO dataset in folders of other names", several(instances), cure)
 
@@ -134,7 +134,8 @@ def labelme(probe: Probe) -> Finding | None:
 
 def imagefolder(probe: Probe) -> Finding | None:
     tree = probe.once(tree_of)
-    for name in tree.named("metadata.csv", "metadata.jsonl", "metadata.parquet")[:MOST_OPENED]:
+    files = tree.named("metadata.csv", "metadata.jsonl", "metadata.parquet")[:MOST_OPENED]
+    for name in sorted(files, key=lambda name: "train" not in name):
         if name.endswith(".parquet") or "file_name" in tree.head(name).partition("\n")[0]:
             if name.endswith(".csv"):
                 cure = f"If it has a column of labels, give {as_typed(probe, name)} as SOURCE."

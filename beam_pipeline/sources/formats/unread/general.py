@@ -34,14 +34,15 @@ def label_file(probe: Probe) -> Finding | None:
     if not tree.pictures:
         return None
     files = probe.once(lists_of)
-    if probe.once(has_classes):  # a list may well repeat those, but boxes are other labels
-        files = [name for name in files if _BOXES.search(tree.head(name))]
+    with_boxes = [name for name in files if _BOXES.search(tree.head(name))]
+    if probe.once(has_classes) or with_boxes:  # a list without boxes may well repeat the classes
+        files = with_boxes
     if places.container and not files:
         files = [name for name in tree.ending(*ANNOTATIONS) if not is_submission(name)]
     if not files:
         return None
     if files[0].lower().endswith(LISTS):
-        if not places.classes and not places.container:
+        if not (places.classes or places.container or with_boxes):
             return None  # no label would be false, and the warning names the table
         cure = f". Give {as_typed(probe, files[0])} as SOURCE, if that is the one."
     else:

@@ -162,7 +162,7 @@ def _look(path: str) -> _Look | None:
         if image.width * image.height > _MOST_PIXELS or image.width < 2:
             return None
         # The values as stored: turned to grey or to 8 bits, class numbers would merge.
-        pixels = np.atleast_3d(image)[:: 1 + image.height // 64]
+        pixels = np.atleast_3d(np.asarray(image))[:: 1 + image.height // 64]
     except (Rejected, OSError, SyntaxError, ValueError):  # converting will say what is wrong
         return None
     values = pixels @ 256.0 ** np.arange(pixels.shape[2])
