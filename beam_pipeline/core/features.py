@@ -37,4 +37,5 @@ class FeatureSpec:
     def __str__(self) -> str:
         """The form that `reader.load_records` takes, such as `uint8[12,12,3]`."""
         sizes = ",".join("?" if n is None else str(n) for n in self.shape)
-        return ("image" if self.encoding == "image" else self.dtype) + (sizes and f"[{sizes}]")
+        is_plain_image = (self.encoding, self.dtype) == ("image", "uint8")
+        return ("image" if is_plain_image else self.dtype) + (sizes and f"[{sizes}]")

@@ -1,98 +1,146 @@
 """Works out the features of records that came without a manifest."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.messages import log, quoted
-from beam_pipeline.images.formats import image_format
-from beam_pipeline.images.pillow import header_shape
-from beam_pipeline.records.example import parse_example
+from beam_pipeline.dataset.pictures import SeenPictures, keep_two
+from beam_pipeline.records.example import Feature, parse_record
 
 _MOST_VALUES = 1000
 _DTYPES = {"bytes": "string", "float": "float32", "int64": "int64"}
+
+
+@dataclass(frozen=True)
+class ForeignSpec(FeatureSpec):
+    """A list of pictures, and a feature list, have their length as a first size."""
+
+    feature_list: str | None = None  # its key, if it is one of a SequenceExample's
+    uneven: bool = False  # whether the pictures of one record differ in size
 
 
 @dataclass
 class Seen:
     """What one feature held in the records so far. Each set keeps two values at most."""
 
+    pictures: SeenPictures
+    feature_list: str | None = None
     records: int = 0
+    steps: set[int] = field(default_factory=set)  # a plain feature has one
     kinds: set[str] = field(default_factory=set)
-    lengths: set[int] = field(default_factory=set)
+    lengths: set[int] = field(default_factory=set)  # of a step
     byte_sizes: set[int] = field(default_factory=set)
-    all_images: bool = True
-    image_sizes: set[tuple[int, ...]] = field(default_factory=set)
-    channels: int = 1
     values: Counter[Any] = field(default_factory=Counter)  # kept for what may be a label
 
-    def add(self, kind: str | None, values: Any, count_values: bool) -> None:
+    def add(self, steps: Sequence[Feature], count_values: bool) -> None:
         self.records += 1
-        self.kinds |= {kind} if kind else set()
-        _keep_two(self.lengths, len(values))
-        self.all_images &= kind == "bytes" and len(values) == 1
-        if kind == "bytes" and len(values) == 1:
-            _keep_two(self.byte_sizes, len(data := values[0]))
-            if self.all_images:
-                self._add_image(data)
-        if count_values and kind != "float" and len(self.values) <= _MOST_VALUES:
-            self.values.update(v for v in values[:1000] if kind == "int64" or len(v) < 100)
+        keep_two(self.steps, len(steps))
+        files: list[bytes] = []
+        for kind, values in steps:
+            self.kinds |= {kind} if kind else set()
+            keep_two(self.lengths, len(values))
+            if kind == "bytes":
+                files += values
+                if len(values) == 1:
+                    keep_two(self.byte_sizes, len(files[-1]))
+            if count_values and kind != "float" and len(self.values) <= _MOST_VALUES:
+                self.values.update(v for v in values[:1000] if kind == "int64" or len(v) < 100)
+        if files:
+            self.pictures.add(files)
 
-    def _add_image(self, data: bytes) -> None:
-        try:
-            shape = (
-                header_shape(data) if image_format(data) in ("jpeg", "png", "bmp", "webp") else ()
-            )
-        except Rejected:
-            shape = ()
-        self.all_images = bool(shape)
-        if shape:
-            _keep_two(self.image_sizes, shape[:2])
-            self.channels = max(self.channels, shape[2])
-
-
-def _keep_two(seen: set[Any], value: Any) -> None:
-    if len(seen) < 2:
-        seen.add(value)
+    @property
+    def nests_pictures(self) -> bool:
+        """Whether some step of a feature list holds other than one value."""
+        return self.feature_list is not None and not self.lengths <= {1}
 
 
 class Inference:
-    def __init__(self) -> None:
+    def __init__(self, upright: bool = False) -> None:
+        """`upright` tells whether pictures will be turned, which changes their sizes."""
         self.records = 0
         self.all_examples = True
-        self.seen: dict[str, Seen] = {}
+        self._upright = upright
+        self._plain: dict[str, Seen] = {}
+        self._lists: dict[str, Seen] = {}
 
     def add(self, record: bytes) -> None:
         self.records += 1
-        features = parse_example(record)
-        self.all_examples &= features is not None
-        for key, (kind, values) in (features or {}).items():
-            is_label = "label" in key.lower() or "class" in key.lower()
-            self.seen.setdefault(key, Seen()).add(kind, values, is_label)
+        if (parsed := parse_record(record)) is None:
+            self.all_examples = False
+            return
+        for key, feature in parsed.features.items():
+            if key not in self._plain:
+                self._plain[key] = Seen(SeenPictures(self._upright))
+            self._plain[key].add([feature], _is_label(key))
+        for key, steps in parsed.feature_lists.items():
+            if key not in self._lists:
+                self._lists[key] = Seen(SeenPictures(self._upright), key)
+            self._lists[key].add(steps, _is_label(key))
 
-    def features(self) -> dict[str, FeatureSpec]:
+    @property
+    def seen(self) -> dict[str, Seen]:
+        """By the names under which they load. A feature list gives way to a context's key."""
+        lists = self._lists.items()
+        named = {f"feature_lists/{key}" if key in self._plain else key: s for key, s in lists}
+        return dict(sorted((self._plain | named).items()))
+
+    def features(self) -> dict[str, ForeignSpec]:
         """Without those that TensorFlow cannot parse, since their type differs between records."""
         specs = {}
-        for key, seen in sorted(self.seen.items()) if self.all_examples else ():
-            if len(seen.kinds) <= 1:
-                specs[key] = self._spec(seen)
-            else:
+        for key, seen in self.seen.items() if self.all_examples else ():
+            if len(seen.kinds) > 1:
                 log.warning(f"The feature {quoted(key)} is left out: its type varies.")
+            elif seen.pictures.are_all and not seen.nests_pictures:
+                specs[key] = self.picture_spec(seen)
+            else:
+                specs[key] = self._value_spec(seen)
+                if why := why_not_pictures(seen):
+                    log.warning(f"The feature {quoted(key)} loads as bytes: {why}.")
         return specs
 
-    def _spec(self, seen: Seen) -> FeatureSpec:
-        dtype = _DTYPES[next(iter(seen.kinds), "bytes")]
-        if seen.records < self.records or len(seen.lengths) > 1 or seen.lengths == {0}:
-            return FeatureSpec(dtype, (None,))
-        if seen.all_images:
-            size = next(iter(seen.image_sizes)) if len(seen.image_sizes) == 1 else (None, None)
-            return FeatureSpec("uint8", (*size, seen.channels), "image")
-        (length,) = seen.lengths
-        return FeatureSpec(dtype, () if length == 1 else (length,))
+    def count(self, seen: Seen) -> int | None:
+        """How many values, or steps of a feature list, each record has, if that is constant."""
+        counts = seen.lengths if seen.feature_list is None else seen.steps
+        return _constant(counts) if seen.records == self.records else None
+
+    def picture_spec(self, seen: Seen) -> ForeignSpec:
+        pictures, count = seen.pictures, self.count(seen)
+        size = next(iter(pictures.sizes)) if len(pictures.sizes) == 1 else (None, None)
+        first = () if count == 1 and seen.feature_list is None else (count,)
+        return ForeignSpec(
+            "uint16" if 16 in pictures.bits else "uint8",
+            (*first, *size, pictures.channels),
+            "image",
+            feature_list=seen.feature_list,
+            uneven=pictures.uneven,
+        )
+
+    def _value_spec(self, seen: Seen) -> ForeignSpec:
+        dtype, count = _DTYPES[next(iter(seen.kinds), "bytes")], self.count(seen)
+        if seen.feature_list is None:
+            return ForeignSpec(dtype, () if count == 1 else (count,))
+        step = () if seen.lengths <= {1} else (_constant(seen.lengths),)
+        return ForeignSpec(dtype, (count, *step), feature_list=seen.feature_list)
 
     def balance(self) -> dict[str, Counter[Any]]:
         """How often each value of a label came up, for labels with few values."""
-        counts = {key: seen.values for key, seen in sorted(self.seen.items())}
-        return {key: values for key, values in counts.items() if 0 < len(values) <= _MOST_VALUES}
+        labels = ((key, s.values) for key, s in self.seen.items() if not s.pictures.are_all)
+        return {key: values for key, values in labels if 0 < len(values) <= _MOST_VALUES}
+
+
+def why_not_pictures(seen: Seen) -> str | None:
+    """None where the values are not even meant as pictures."""
+    if seen.pictures.are_all:
+        return "its steps do not hold one picture each" if seen.nests_pictures else None
+    return seen.pictures.obstacle
+
+
+def _is_label(key: str) -> bool:
+    return "label" in key.lower() or "class" in key.lower()
+
+
+def _constant(counts: set[int]) -> int | None:
+    return (min(counts) or None) if len(counts) == 1 else None

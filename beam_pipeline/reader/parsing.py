@@ -1,6 +1,6 @@
 """Serialized Examples to tensors, a whole batch at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,17 +9,18 @@ import tensorflow as tf
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.messages import quoted
-from beam_pipeline.reader.pixels import PixelOptions, decode_image
+from beam_pipeline.reader.decoding import decode_plain
+from beam_pipeline.reader.pixels import PixelOptions
 
 Tensors = dict[str, Any]
 
-_STORED_TYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
+STORED_TYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
 _PARSED_AT_ONCE = 32  # where the caller wants single records
 
 
 @dataclass(frozen=True)
 class Parser:
-    features: dict[str, FeatureSpec]
+    features: Mapping[str, FeatureSpec]
     images: tuple[str, ...]  # the keys of the features that are pictures
     pixels: PixelOptions
     size_keys: tuple[str, ...] = ()  # of the height and width, for raw images of mixed sizes
@@ -37,7 +38,7 @@ class Parser:
             parsed = records.batch(_PARSED_AT_ONCE).map(self._parse, **parallel).unbatch()
             return parsed.map(lambda one: finish(self._pictures(one, False)), **parallel)
         for key in self.images:
-            if None in self.features[key].shape and self.pixels.height is None:
+            if None in self.features[key].shape[-3:] and self.pixels.height is None:
                 raise UsageError(
                     f"The pictures in {quoted(key)} differ in size, so they cannot be batched as "
                     "they are. Pass height= and width=, or leave batch_size out."
@@ -46,53 +47,57 @@ class Parser:
         return batches.map(lambda all: finish(self._pictures(self._parse(all), True)), **parallel)
 
     def _parse(self, serialized: Any) -> Tensors:
-        stored = {key: _stored_as(spec) for key, spec in self.features.items()}
-        tensors = tf.io.parse_example(serialized, stored)
-        for key, spec in self.features.items():
-            if spec.encoding == "raw" and spec.size is not None:
-                values = tf.io.decode_raw(tensors[key], spec.dtype)
-                values = tf.reshape(values, [tf.shape(serialized)[0], *spec.shape])
-                tensors[key] = tf.ensure_shape(values, [serialized.shape[0], *spec.shape])
-            elif spec.encoding == "list" and spec.dtype not in ("string", "float32", "int64"):
-                tensors[key] = tf.cast(tensors[key], spec.dtype)
-        return tensors
+        return parse_features(serialized, self.features)
 
     def _pictures(self, tensors: Tensors, batched: bool) -> Tensors:
-        tensors = dict(tensors)
         sizes = [tensors[key] for key in self.size_keys]
-        for key in self.images:
-            spec, stored = self.features[key], tensors[key]
-            if spec.encoding != "image" and spec.size is not None:
-                image = self.pixels.resize(stored)
-            elif not batched:
-                image = self._picture(spec, stored, *sizes)
-            else:
-                size = (
-                    (self.pixels.height, self.pixels.width)
-                    if self.pixels.height
-                    else spec.shape[:2]
-                )
-                image = tf.map_fn(
-                    lambda one, spec=spec: self._picture(spec, *one),
-                    (stored, *sizes),
-                    fn_output_signature=tf.TensorSpec([*size, spec.shape[2]], spec.dtype),
-                )
-            tensors[key] = self.pixels.cast(image)
-        return tensors
+        return tensors | {key: self._image(key, tensors[key], sizes, batched) for key in self.images}
 
-    def _picture(self, spec: FeatureSpec, stored: Any, *size: Any) -> Any:
+    def _image(self, key: str, stored: Any, sizes: list[Any], batched: bool) -> Any:
+        spec = self.features[key]
+        if spec.encoding != "image" and spec.size is not None:
+            image = self.pixels.resize(stored)
+        elif batched:
+            image = self._each(key, stored, *sizes)
+        else:
+            image = self._one(key, stored, *sizes)
+        return self.pixels.cast(image)
+
+    def _final_shape(self, key: str) -> list[int | None]:
+        height, width, channels = self.features[key].shape[-3:]
+        return [self.pixels.height or height, self.pixels.width or width, channels]
+
+    def _each(self, key: str, stored: Any, *sizes: Any) -> Any:
+        signature = tf.TensorSpec(self._final_shape(key), self.features[key].dtype)
+        return tf.map_fn(
+            lambda one: self._one(key, *one), (stored, *sizes), fn_output_signature=signature
+        )
+
+    def _one(self, key: str, stored: Any, *size: Any) -> Any:
+        spec = self.features[key]
         if spec.encoding == "image":
-            image = decode_image(stored, spec.shape[2] or 3)
+            image = decode_plain(stored, spec)
         else:
             values = tf.io.decode_raw(stored, spec.dtype) if spec.encoding == "raw" else stored
             image = tf.reshape(values, [*size, tf.constant(spec.shape[2], tf.int64)])
         return self.pixels.resize(tf.ensure_shape(image, spec.shape))
 
 
+def parse_features(serialized: Any, features: Mapping[str, FeatureSpec]) -> Tensors:
+    """Image files, and raw images of mixed sizes, stay as bytes."""
+    stored = {key: _stored_as(spec) for key, spec in features.items()}
+    tensors = tf.io.parse_example(serialized, stored)
+    for key, spec in features.items():
+        if spec.encoding == "raw" and spec.size is not None:
+            values = tf.io.decode_raw(tensors[key], spec.dtype)
+            values = tf.reshape(values, [tf.shape(serialized)[0], *spec.shape])
+            tensors[key] = tf.ensure_shape(values, [serialized.shape[0], *spec.shape])
+        elif spec.encoding == "list" and spec.dtype not in ("string", "float32", "int64"):
+            tensors[key] = tf.cast(tensors[key], spec.dtype)
+    return tensors
+
+
 def _stored_as(spec: FeatureSpec) -> Any:
-    kind = _STORED_TYPES[spec.kind]
-    if spec.encoding != "list":
-        return tf.io.FixedLenFeature([], kind)
-    return (
-        tf.io.RaggedFeature(kind) if spec.size is None else tf.io.FixedLenFeature(spec.shape, kind)
-    )
+    kind = STORED_TYPES[spec.kind]
+    shape = {"list": spec.shape, "image": spec.shape[:-3], "raw": ()}[spec.encoding]
+    return tf.io.RaggedFeature(kind) if None in shape else tf.io.FixedLenFeature(shape, kind)

@@ -1,4 +1,4 @@
-"""Images in TensorFlow: decode, resize, cast and scale."""
+"""Images in TensorFlow: resize, cast and scale."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -37,32 +37,30 @@ class PixelOptions:
             return tf.float32 if self.scale else None
         return tf.as_dtype(self.dtype)
 
-    def resize(self, image: Any) -> Any:
+    def resize(self, image: Any, nearest: bool = False) -> Any:
         """Of one image or a batch. Keeps the type."""
         size = (self.height, self.width)
         if self.height is None or tuple(image.shape[-3:-1]) == size:
             return image
+        if nearest:
+            return tf.image.resize(image, size, "nearest")
         resized = tf.image.resize(image, size, antialias=True)
         return resized if image.dtype.is_floating else tf.saturate_cast(resized + 0.5, image.dtype)
 
     def cast(self, image: Any) -> Any:
-        """Stored integers run to 255, and stored floats to 1."""
+        """Stored integers run to their type's maximum, and stored floats to 1."""
         kind = self.wanted
         if kind is None:
             return image
         if image.dtype.is_floating:
             return tf.cast(image if kind.is_floating else tf.round(image * 255), kind)
-        return tf.cast(image, kind) / 255 if self.scale else tf.cast(image, kind)
-
-
-def decode_image(data: Any, channels: int) -> Any:
-    """The accurate JPEG method is the one that OpenCV and Pillow use."""
-    return tf.cond(
-        tf.io.is_jpeg(data),
-        lambda: tf.io.decode_jpeg(data, channels, dct_method="INTEGER_ACCURATE"),
-        lambda: _decode_other(data, channels),
-    )
-
-
-def _decode_other(data: Any, channels: int) -> Any:
-    return tf.io.decode_image(data, channels, expand_animations=False)
+        white = image.dtype.max
+        if self.scale:
+            exact = tf.float32 if white > 255 and kind.size < 4 else kind
+            return tf.cast(tf.cast(image, exact) / white, kind)
+        if float(kind.max) < white:
+            raise UsageError(
+                f"dtype {kind.name} cannot hold these 16-bit pixels, which run to {white:,}. "
+                "Choose a wider one, or a floating one with scale=True."
+            )
+        return tf.cast(image, kind)

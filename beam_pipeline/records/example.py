@@ -1,11 +1,12 @@
-"""Parses tf.train.Example on the protobuf runtime alone.
+"""Parses tf.train.Example and SequenceExample on the protobuf runtime alone.
 
 The messages live in a pool of their own, so TensorFlow can be imported beside them. `Features`
-declares its map as the repeated entry that a map is on the wire.
+declares its map as the repeated entry that a map is on the wire. An Example is, on the wire, a
+SequenceExample without feature lists, so one message serves for both.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
@@ -23,7 +24,10 @@ _MESSAGES: dict[str, list[tuple[str, Any, bool]]] = {
     ],
     "Entry": [("key", _FIELD.TYPE_STRING, False), ("value", "Feature", False)],
     "Features": [("feature", "Entry", True)],
-    "Example": [("features", "Features", False)],
+    "FeatureList": [("feature", "Feature", True)],
+    "ListEntry": [("key", _FIELD.TYPE_STRING, False), ("value", "FeatureList", False)],
+    "FeatureLists": [("feature_list", "ListEntry", True)],
+    "Example": [("features", "Features", False), ("feature_lists", "FeatureLists", False)],
 }
 
 
@@ -50,16 +54,35 @@ def _example_class() -> Any:
 _Example = _example_class()
 
 
-def parse_example(record: bytes) -> dict[str, tuple[str | None, Sequence[Any]]] | None:
-    """Each feature's kind and values, or None if the record is not an Example."""
+Feature: TypeAlias = tuple[str | None, Sequence[Any]]  # its kind, and its values
+
+
+class Parsed(NamedTuple):
+    features: dict[str, Feature]  # a SequenceExample's context
+    feature_lists: dict[str, list[Feature]]  # a feature for each step
+
+
+def parse_record(record: bytes) -> Parsed | None:
+    """None if the record is neither an Example nor a SequenceExample."""
     try:
         example = _Example.FromString(record)
     except DecodeError:
         return None
-    if record and not example.HasField("features"):
+    lists = example.feature_lists.feature_list
+    if record and not example.HasField("features") and not lists:
         return None
-    features = {}
-    for entry in example.features.feature:
-        kind = entry.value.WhichOneof("kind")
-        features[entry.key] = (kind, getattr(entry.value, kind).value if kind else ())
-    return features
+    return Parsed(
+        {entry.key: _feature(entry.value) for entry in example.features.feature},
+        {entry.key: [_feature(step) for step in entry.value.feature] for entry in lists},
+    )
+
+
+def parse_example(record: bytes) -> dict[str, Feature] | None:
+    """Each feature's kind and values, or None if the record is not an Example."""
+    parsed = parse_record(record)
+    return parsed.features if parsed else None
+
+
+def _feature(message: Any) -> Feature:
+    kind = message.WhichOneof("kind")
+    return kind, getattr(message, kind).value if kind else ()
