@@ -73,6 +73,9 @@ _OPTIONS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("--color NAME", "rgb (default), gray, or bgr for raw pixels", {}),
         ("--encoding NAME", "raw, jpeg, png, or auto (default): the file's bytes if they fit", {}),
         ("--quality N", "of a JPEG that is encoded anew (default: 95)", _WHOLE),
+        ("--bits N", "8 (default), or 16 for raw pixels or PNG", _WHOLE),
+        ("--value-range LOW,HIGH", "the values of a deep picture that become black and white", {}),
+        ("--strip-metadata", "leave no EXIF, XMP or trailer in a file that is passed through", {}),
         ("--layout NAME", f"{_one_of(LAYOUTS)} (default: by the source)", {}),
     ],
     "splits and shards": [

@@ -1,7 +1,7 @@
 """manifest.json, typed."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import msgspec
@@ -10,10 +10,11 @@ from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.features import IMAGE_CONTENTS, FeatureSpec
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.names import is_inside
+from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.serial import to_json, typed
 
 FORMAT = "img2tfrecord"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that can be read
 
 
 class ForeignManifest(DatasetError):
@@ -43,7 +44,7 @@ class Manifest:
     """All that is known of a dataset without opening its shards."""
 
     format: str = FORMAT
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     layout: str
     compression: str
     color: str
@@ -66,9 +67,20 @@ class Manifest:
         return sum(split.num_records for split in self.splits.values())
 
     @property
+    def image(self) -> ImageOptions:
+        """The options by which the pictures were stored."""
+        names = {field.name for field in fields(ImageOptions)}
+        return ImageOptions(**{name: self.settings[name] for name in names & self.settings.keys()})
+
+    @property
     def image_shape(self) -> tuple[int | None, ...]:
         """Height, width and channels; None for a size that differs between records."""
         return next(s.shape for s in self.features.values() if s.content in IMAGE_CONTENTS)
+
+
+def version_for(image: ImageOptions) -> int:
+    """The oldest format version that will do. A reader of version 1 takes all pixels for 8 bits."""
+    return 2 if image.bits == 16 else 1
 
 
 def all_shards(manifest: Manifest) -> list[Shard]:

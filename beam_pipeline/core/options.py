@@ -1,9 +1,10 @@
 """Checks that all settings share, and the settings for images."""
 
+import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import asdict, dataclass
+from typing import Any, TypeAlias
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
@@ -15,6 +16,7 @@ RESIZE_MODES = ("stretch", "crop", "pad", "fit")
 INTERPOLATIONS = ("auto", "linear", "area", "cubic", "nearest")
 COLORS = ("rgb", "gray", "bgr")
 ENCODINGS = ("auto", "raw", "jpeg", "png")
+_UNLISTED_DEFAULTS = {"bits": 8, "value_range": None, "strip_metadata": False}
 
 
 def check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
@@ -44,6 +46,9 @@ class ImageOptions:
     color: str = "rgb"
     encoding: str = "auto"
     quality: int = 95
+    bits: int = 8
+    value_range: tuple[float, float] | None = None
+    strip_metadata: bool = False
 
     def __post_init__(self) -> None:
         check_range("--height", self.height, 1, limits.MAX_SIDE)
@@ -65,7 +70,39 @@ class ImageOptions:
             raise UsageError(
                 f"--color bgr is for raw pixels, and cannot go with --encoding {self.encoding}."
             )
+        if not isinstance(self.bits, int) or self.bits not in (8, 16):
+            raise UsageError(f"--bits is {quoted(repr(self.bits))}, but must be 8 or 16.")
+        if self.bits == 16 and self.encoding == "jpeg":
+            raise UsageError("A JPEG holds 8 bits, so --bits 16 needs --encoding raw or png.")
+        if self.value_range is not None:
+            object.__setattr__(self, "value_range", _value_range(self.value_range))
 
     @property
     def channels(self) -> int:
         return 1 if self.color == "gray" else 3
+
+
+def _value_range(given: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, given.split(",") if isinstance(given, str) else given)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not (low < high and math.isfinite(high - low)):
+        raise UsageError(
+            f"--value-range is {quoted(given)}, but must be two numbers with the lower first, "
+            "such as 0,4095."
+        )
+    return low, high
+
+
+def image_settings(image: ImageOptions) -> dict[str, Any]:
+    """As JSON holds them.
+
+    Some are left out at their defaults: a shard's recipe is a digest of these, and a dataset that
+    was written before those options existed must still be recognised.
+    """
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in asdict(image).items()
+        if (name, value) not in _UNLISTED_DEFAULTS.items()
+    }

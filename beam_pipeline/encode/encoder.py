@@ -129,6 +129,8 @@ class Encoder:
                 tally.note(STAND_IN, [entry.filename])
             if picture.mended:
                 tally.mended.append([entry.filename, picture.mended])
+            for words in picture.notes:
+                tally.note(words, [entry.filename])
         return sound
 
     def _encode_fields(self, batch: Batch, tally: Tally) -> list[list[bytes]]:

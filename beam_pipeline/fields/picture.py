@@ -15,9 +15,10 @@ class PictureFacts(Field, frozen=True):
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         sides = (None, None) if image.resize == "fit" else (image.height, image.width)
         shape = (*sides, image.channels)
+        dtype = f"uint{image.bits}"
         return {
-            "image": FeatureSpec("uint8", shape, "raw" if image.encoding == "raw" else "image"),
-            "raw_image": FeatureSpec("uint8", shape, "raw"),
+            "image": FeatureSpec(dtype, shape, "raw" if image.encoding == "raw" else "image"),
+            "raw_image": FeatureSpec(dtype, shape, "raw"),
             "float_image": FeatureSpec("float32", shape),
             **dict.fromkeys(("height", "width", "channels"), FeatureSpec("int64")),
             **dict.fromkeys(("format", "format_upper", "colorspace"), FeatureSpec("string")),

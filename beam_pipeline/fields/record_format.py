@@ -56,8 +56,10 @@ def _encoding(layout: Layout, image: ImageOptions) -> str:
         allowed = ["raw"] if image.color == "bgr" else ["auto", "raw", "jpeg", "png"]
     if image.color == "bgr" and "raw" not in allowed:
         raise UsageError(f"--color bgr is for raw pixels, which --layout {layout.name} lacks.")
+    if image.bits == 16 and (allowed == ["jpeg"] or layout.has("float_image")):
+        raise UsageError(f"--bits 16 is for raw pixels or PNG, which --layout {layout.name} lacks.")
     if image.encoding == "auto":
-        return allowed[0]
+        return "png" if image.bits == 16 and allowed[0] == "auto" else allowed[0]
     if image.encoding not in allowed:
         raise UsageError(
             f"--layout {layout.name} cannot go with --encoding {image.encoding}. "

@@ -1,1 +1,1 @@
-"""Decode, resize, encode. `formats` and `pillow` work without OpenCV."""
+"""Decode, resize, encode. `formats` and `decode_any` work without OpenCV."""

@@ -1,4 +1,4 @@
-"""Pixel arithmetic that every decoder shares. Pixels are uint8 arrays of height×width×channels."""
+"""Pixel arithmetic that every decoder shares. Pixels are arrays of height×width×channels."""
 
 from typing import Any, TypeAlias
 
@@ -7,12 +7,10 @@ from numpy.typing import NDArray
 
 from beam_pipeline.core.geometry import TURNS
 
-Pixels: TypeAlias = NDArray[np.uint8]
+Pixels: TypeAlias = NDArray[Any]  # of uint8, or of uint16 where 16 bits were asked for
 
 
-def to_8_bits(array: NDArray[Any]) -> Pixels:
-    if array.dtype.itemsize == 2:
-        array = ((array.astype(np.uint32) + 128) // 257).astype(np.uint8)
+def with_channel_axis(array: NDArray[Any]) -> NDArray[Any]:
     return array if array.ndim == 3 else array[..., None]
 
 
@@ -21,9 +19,11 @@ def onto_white(pixels: Pixels) -> Pixels:
     if pixels.shape[2] not in (2, 4):
         return pixels
     color, alpha = pixels[..., :-1], pixels[..., -1:]
-    if alpha.min() == 255:
+    white = np.iinfo(pixels.dtype).max
+    if alpha.min() == white:
         return np.ascontiguousarray(color)
-    return (255 - ((255 - color).astype(np.uint16) * alpha + 127) // 255).astype(np.uint8)
+    ink = (white - color).astype(f"u{2 * pixels.itemsize}")
+    return (white - (ink * alpha + white // 2) // white).astype(pixels.dtype)
 
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:

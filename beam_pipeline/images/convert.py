@@ -21,6 +21,7 @@ class Picture(NamedTuple):
     placement: Placement
     orientation: int  # of the source file
     mended: str | None  # the harmless flaws that the source file had
+    notes: tuple[str, ...]  # for Tally.note
 
 
 class Converter:
@@ -28,23 +29,24 @@ class Converter:
 
     def __init__(self, options: ImageOptions) -> None:
         self._options, self._channels = options, options.channels
+        self._pixel_bytes = options.channels * options.bits // 8
         # OpenCV's encoders take BGR, and write it as RGB.
         is_as_asked = options.encoding == "raw" or options.color == "gray"
         decoder = Decoder(options, options.color if is_as_asked else "bgr")
         self.survey, self._decode = decoder.survey, decoder.decode
 
     def convert(self, data: bytes, route: Route) -> Picture:
-        pixels, placement, orientation, ready, mended = self._decode(data, route)
+        pixels, placement, orientation, ready, mended, notes = self._decode(data, route)
         width, height = placement.canvas
         if (encoding := self._options.encoding) == "raw":
-            size = width * height * self._channels
-            return Picture(pixels, size, encoding, placement, orientation, mended)
+            size = width * height * self._pixel_bytes
+            return Picture(pixels, size, encoding, placement, orientation, mended, notes)
         if encoding == "auto":
             encoding = "jpeg" if route.format == "jpeg" else "png"
         file = (
             np.frombuffer(ready, np.uint8) if ready else self._encode(pixels, placement, encoding)
         )
-        return Picture(file, len(file), encoding, placement, orientation, mended)
+        return Picture(file, len(file), encoding, placement, orientation, mended, notes)
 
     def _encode(self, pixels: Pixels, placement: Placement, encoding: str) -> Any:
         if encoding == "jpeg" and max(placement.canvas) > limits.MAX_SIDE:
@@ -60,6 +62,10 @@ class Converter:
         """`room` is flat, and has the picture's `num_bytes`."""
         if picture.format != "raw":
             room[:] = picture.content
+            return
+        if self._options.bits == 16:  # apart, since the room may start at an odd address
+            pixels = resize(picture.content, picture.placement, self._options.interpolation)
+            room.view("<u2")[:] = pixels.reshape(-1)
             return
         width, height = picture.placement.canvas
         out = room.reshape(height, width, self._channels)

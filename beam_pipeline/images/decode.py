@@ -1,18 +1,19 @@
 """An image file to upright pixels. OpenCV decodes, with help where it is blind."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import cv2
-import numpy as np
 
-from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import TURNS, Placement, Size, place
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.images import jpeg
-from beam_pipeline.images.arrays import Pixels, onto_white, to_8_bits, upright
+from beam_pipeline.images.arrays import Pixels, onto_white, upright, with_channel_axis
+from beam_pipeline.images.depth import SHALLOW, Samples, to_depth
 from beam_pipeline.images.formats import image_format, not_an_image
+from beam_pipeline.images.opencv import png_samples, samples_if_plain
 from beam_pipeline.images.png import read_png
+from beam_pipeline.images.readers import read_outline, read_samples
 from beam_pipeline.images.resize import decoder_shrink
 
 _CONVERSIONS = {
@@ -38,8 +39,9 @@ class Route(NamedTuple):
 
 
 # Upright pixels, which the decoder may have shrunk; their placement; the file's orientation; a
-# file that replaces the pixels, if it is all that the options ask for; and what was mended.
-Decoded: TypeAlias = tuple[Pixels, Placement, int, bytes | None, str | None]
+# file that replaces the pixels, if it is all that the options ask for; what was mended; and
+# what else the user should hear.
+Decoded: TypeAlias = tuple[Pixels, Placement, int, bytes | None, str | None, tuple[str, ...]]
 
 
 class Decoder:
@@ -47,6 +49,7 @@ class Decoder:
 
     def __init__(self, options: ImageOptions, color: str) -> None:
         self._options, self._color = options, color
+        self._jpeg_notes = (SHALLOW,) if options.value_range else ()
         self._jpeg_route = lru_cache(maxsize=1024)(self._route_jpeg)
 
     def survey(self, data: bytes) -> Route:
@@ -54,16 +57,13 @@ class Decoder:
             return self._jpeg_route(jpeg.read_header(data))
         if kind is None:
             raise not_an_image(data)
-        if kind == "png":
-            return Route(kind, self._weight(*map(int.from_bytes, (data[16:20], data[20:24]))))
-        from beam_pipeline.images import pillow  # most jobs never need it
-
-        return Route(kind, self._weight(*pillow.open_image(data).size))
+        width, height, bits = read_outline(data, kind)
+        return Route(kind, self._weight(width, height) * (2 if bits > 8 else 1))
 
     def _weight(self, width: int, height: int, shrink: int = 1) -> int:
         options = self._options
         stored = (options.width or width) * (options.height or height)
-        return options.channels * (width * height // shrink**2 + stored)
+        return options.channels * options.bits // 8 * (width * height // shrink**2 + stored)
 
     def _place(self, size: Size) -> Placement:
         return place(size, self._options.width, self._options.height, self._options.resize)
@@ -88,56 +88,42 @@ class Decoder:
             try:
                 if header.components == 4:
                     _, data, mended = jpeg.decode(data, header, "CMYK", 8)  # only to check it
-                    pixels = _recolor(*_decode_other(data, kind)[:2], self._color)
-                    return pixels, placement, header.orientation, None, mended
+                    pixels, notes = self._pixels(read_samples(data, kind))
+                    return pixels, placement, header.orientation, None, mended, notes
                 colorspace = "GRAY" if is_ready else _COLORSPACES[self._color]
                 pixels, data, mended = jpeg.decode(data, header, colorspace, shrink)
                 if header.orientation != 1:
                     pixels = upright(pixels, header.orientation)
-                return pixels, placement, header.orientation, data if is_ready else None, mended
+                if self._options.bits == 16:
+                    pixels = to_depth(Samples(pixels, 255), 16)[0]
+                ready = data if is_ready else None
+                return pixels, placement, header.orientation, ready, mended, self._jpeg_notes
             except jpeg.UnusualSampling:
                 pass
-        is_plain = False
+        return self._decode_other(data, kind)
+
+    def _decode_other(self, data: bytes, kind: str) -> Decoded:
+        options, is_plain = self._options, False
         if kind == "png":
-            png = read_png(data)
-            pixels, order = _with_opencv(png.data, kind, png.clear_gray), "bgr"
-            pixels, orientation = upright(pixels, png.orientation), png.orientation
-            is_plain = png.plain_channels == self._options.channels and orientation == 1
+            samples = png_samples(png := read_png(data))
+            is_stretched = options.value_range is not None and png.bits > 8
+            stored = (png.plain_channels, png.bits, png.orientation)
+            is_plain = stored == (options.channels, options.bits, 1) and not is_stretched
         else:
-            pixels, order, orientation = _decode_other(data, kind)
+            samples = samples_if_plain(data, kind) or read_samples(data, kind)
+        pixels, notes = self._pixels(samples)
         placement = self._place((pixels.shape[1], pixels.shape[0]))
         ready = data if is_plain and self._needs_no_change(kind, placement) else None
-        return _recolor(pixels, order, self._color), placement, orientation, ready, None
+        return pixels, placement, samples.orientation, ready, None, notes
 
-
-def _decode_other(data: bytes, kind: str) -> tuple[Pixels, str, int]:
-    """Upright pixels, their channel order, and the orientation that was applied."""
-    from beam_pipeline.images import pillow
-
-    image = pillow.open_image(data)
-    orientation = pillow.orientation_of(image)
-    # OpenCV takes a BMP's padding for alpha, premultiplies a TIFF's alpha, rounds CMYK its own
-    # way, and does not scale 5-bit and 6-bit channels to the full range.
-    still_webp = kind == "webp" and not getattr(image, "is_animated", False)
-    if still_webp or (kind == "bmp" and data[14] >= 40 and data[28:34] == b"\x18\0\0\0\0\0"):
-        return upright(_with_opencv(data, kind), orientation), "bgr", orientation
-    return pillow.pixels_of(image), "rgb", orientation
-
-
-def _with_opencv(data: bytes, kind: str, clear_gray: int | None = None) -> Pixels:
-    try:
-        array: Any = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    except cv2.error as error:
-        if error.code == cv2.Error.StsNoMem:
-            raise MemoryError from None
-        array = None
-    if array is None:
-        raise Rejected(f"the {kind.upper()} cannot be decoded: it is cut short or damaged")
-    if clear_gray is not None:
-        array[array == clear_gray] = np.iinfo(array.dtype).max
-    return onto_white(to_8_bits(array))
+    def _pixels(self, samples: Samples) -> tuple[Pixels, tuple[str, ...]]:
+        pixels, notes = to_depth(samples, self._options.bits, self._options.value_range)
+        pixels = _recolor(onto_white(pixels), samples.order, self._color)
+        return upright(pixels, samples.orientation), notes
 
 
 def _recolor(pixels: Pixels, order: str, color: str) -> Pixels:
     order = "gray" if pixels.shape[2] == 1 else order
-    return pixels if order == color else to_8_bits(cv2.cvtColor(pixels, _CONVERSIONS[order, color]))
+    if order == color:
+        return pixels
+    return with_channel_axis(cv2.cvtColor(pixels, _CONVERSIONS[order, color]))

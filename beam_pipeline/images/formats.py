@@ -1,12 +1,21 @@
 """Tells image formats by their content, and checks sizes before memory is taken."""
 
 import struct
+from typing import NamedTuple
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 
 SIGNATURE_BYTES = 32
 _BMP_HEADER_SIZES = (12, 16, 40, 52, 56, 64, 108, 124)
+
+
+class Outline(NamedTuple):
+    """What a header says of its picture."""
+
+    width: int
+    height: int
+    bits: int = 8  # of a sample
 
 
 def image_format(data: bytes) -> str | None:
@@ -23,6 +32,13 @@ def image_format(data: bytes) -> str | None:
     if data.startswith(b"BM") and int.from_bytes(data[14:18], "little") in _BMP_HEADER_SIZES:
         return "bmp"
     return None
+
+
+def format_of(data: bytes) -> str:
+    """Raises Rejected for a file that is no image."""
+    if (kind := image_format(data)) is None:
+        raise not_an_image(data)
+    return kind
 
 
 def not_an_image(data: bytes) -> Rejected:

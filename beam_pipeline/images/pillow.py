@@ -1,4 +1,4 @@
-"""Decoding with Pillow: for what OpenCV misreads, and for the reader, which has no OpenCV."""
+"""Decoding with Pillow, for what OpenCV misreads."""
 
 import io
 import warnings
@@ -18,10 +18,10 @@ from PIL import (
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images import jpeg
-from beam_pipeline.images.arrays import Pixels, onto_white, to_8_bits, upright
+from beam_pipeline.images.arrays import Pixels, onto_white, with_channel_axis
 from beam_pipeline.images.bmp import with_plain_channels
+from beam_pipeline.images.depth import Samples
 from beam_pipeline.images.formats import check_size, exif_orientation, image_format, not_an_image
-from beam_pipeline.images.png import read_png
 
 # Opened directly, since Image.open applies a process-wide pixel limit that is lower than ours.
 _OPENERS: dict[str, type[Image.Image]] = {
@@ -64,45 +64,24 @@ def orientation_of(image: Image.Image) -> int:
     return exif_orientation(image.info.get("exif") or b"")
 
 
-def pixels_of(image: Image.Image) -> Pixels:
-    """The first frame, upright and without alpha, in grey or RGB."""
+def samples_of(image: Image.Image) -> Samples:
+    """The first frame."""
     # Pillow turns a TIFF upright as it loads it.
     turn = 1 if image.format == "TIFF" else orientation_of(image)
-    if image.mode in ("F", "I") or image.mode.startswith("I;16S"):
-        raise Rejected("the image has signed, 32-bit or floating samples, whose range is unknown")
     with _rejecting(image.format or "image"):
-        if image.mode.startswith("I;16"):
-            values = np.asarray(image)
-            pixels = to_8_bits(np.where(values == image.info.get("transparency"), 65535, values))
-        else:
-            mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
-            mode += "A" if image.has_transparency_data else ""
-            pixels = onto_white(to_8_bits(np.asarray(image.convert(mode))))
-    return upright(pixels, turn)
+        if image.mode in ("F", "I") or image.mode.startswith("I;16"):
+            values = with_channel_axis(np.asarray(image))
+            return Samples(values, 65535 if values.dtype.kind == "u" else None, turn)
+        mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+        mode += "A" if image.has_transparency_data else ""
+        return Samples(with_channel_axis(np.asarray(image.convert(mode))), 255, turn)
 
 
 def decode_upright(data: bytes, channels: int = 0) -> Pixels:
     """Any supported file, with 1 or 3 channels, or with 0 for grey or RGB as it is stored."""
-    kind = image_format(data)
-    if kind == "jpeg" and (header := jpeg.read_header(data)).components in (1, 3):
-        colorspace = "GRAY" if (channels or header.components) == 1 else "RGB"
-        try:
-            return upright(jpeg.decode(data, header, colorspace)[0], header.orientation)
-        except jpeg.UnusualSampling:
-            pass
-    if kind == "png":
-        png = read_png(data)
-        image = open_image(png.data)
-        if png.clear_gray is not None:
-            image.info["transparency"] = png.clear_gray
-        pixels = upright(pixels_of(image), png.orientation)
-    else:
-        pixels = pixels_of(open_image(data))
-    if channels in (0, pixels.shape[2]):
-        return pixels
-    if channels == 3:
-        return np.repeat(pixels, 3, axis=2)
-    return to_8_bits(np.asarray(Image.fromarray(pixels).convert("L")))
+    from beam_pipeline.images import decode_any
+
+    return onto_white(decode_any.decode_upright(data, channels or None))
 
 
 def header_shape(data: bytes) -> tuple[int, ...]:

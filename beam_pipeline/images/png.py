@@ -4,8 +4,11 @@ import struct
 import zlib
 from typing import NamedTuple
 
+import numpy as np
+
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.images.formats import check_size, exif_orientation
+from beam_pipeline.images.depth import Samples
+from beam_pipeline.images.formats import Outline, check_size, exif_orientation
 
 _PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _GRAY, _RGB = 0, 2
@@ -15,7 +18,13 @@ class Png(NamedTuple):
     data: bytes  # without the profiles, text and animation, over which libpng prints warnings
     orientation: int
     clear_gray: int | None  # the decoded grey value that is transparent, which OpenCV ignores
-    plain_channels: int  # 1 or 3 if every decoder gives the same 8-bit picture, else 0
+    plain_channels: int  # 1 or 3 if every decoder gives the same picture, else 0
+    bits: int
+
+
+def png_outline(data: bytes) -> Outline:
+    """Unchecked: `read_png` checks it."""
+    return Outline(*map(int.from_bytes, (data[16:20], data[20:24], data[24:25])))
 
 
 def read_png(data: bytes) -> Png:
@@ -44,10 +53,20 @@ def read_png(data: bytes) -> Png:
     clear_gray = None
     if color == _GRAY and b"tRNS" in bodies and depth:
         clear_gray = int.from_bytes(bodies[b"tRNS"][:2]) * max(1, 255 // (2**depth - 1))
-    plain = intact and depth == 8 and not bodies.keys() & {b"tRNS", b"acTL"}
+    plain = intact and depth >= 8 and not bodies.keys() & {b"tRNS", b"acTL"}
     return Png(
         b"".join(kept),
         exif_orientation(bytes(bodies.get(b"eXIf", b""))),
         clear_gray,
         {_GRAY: 1, _RGB: 3}.get(color, 0) if plain else 0,
+        depth,
     )
+
+
+def with_clear_gray(samples: Samples, png: Png) -> Samples:
+    """With the transparent grey as an alpha channel."""
+    if png.clear_gray is None:
+        return samples
+    gray = samples.values[..., :1]
+    alpha = (gray != png.clear_gray).astype(gray.dtype) * np.iinfo(gray.dtype).max
+    return samples._replace(values=np.dstack([gray, alpha]))

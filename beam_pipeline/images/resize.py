@@ -61,7 +61,7 @@ def resize(
     if out is None:
         if size == canvas:
             return array
-        out = np.empty((canvas[1], canvas[0], array.shape[2]), np.uint8)
+        out = np.empty((canvas[1], canvas[0], array.shape[2]), array.dtype)
     if size != canvas:
         out[:] = 0
     out[target.y : target.y + height, target.x : target.x + width] = array

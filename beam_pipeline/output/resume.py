@@ -140,8 +140,8 @@ def _refuse_other_dataset(
     settings = plan.spec.settings
     recipes = [(shard.name, shard.recipe) for shard in plan.spec.shards]
     before = old.settings if old else settings
-    if changed := [name for name, value in settings.items() if before.get(name) != value]:
-        values = (before.get(changed[0]), settings[changed[0]])
+    if changed := [name for name in settings | before if before.get(name) != settings.get(name)]:
+        values = (before.get(changed[0]), settings.get(changed[0]))
         was, now = ("not set" if value is None else value for value in values)
         cause = f"with other settings ({changed[0].replace('_', '-')} was {was}, and is now {now})"
     elif old and len(committed) != len(all_shards(old)):

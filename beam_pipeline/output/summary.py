@@ -7,7 +7,7 @@ from typing import Any
 
 from beam_pipeline.core import names
 from beam_pipeline.core.features import IMAGE_CONTENTS
-from beam_pipeline.core.manifest import Manifest, Shard, Split
+from beam_pipeline.core.manifest import Manifest, Shard, Split, version_for
 from beam_pipeline.encode.tally import Tally
 from beam_pipeline.output.receipts import Receipt, dump_receipt
 from beam_pipeline.output.sidecars import tfds_files
@@ -50,6 +50,7 @@ def describe(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest, dict
     for receipt in receipts:
         by_split[spec.by_name[receipt.shard].split].append(receipt)
     manifest = Manifest(
+        format_version=version_for(record.image),
         layout=record.layout,
         compression=spec.compression,
         color=record.image.color,

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.core.names import shard_name, split_order
+from beam_pipeline.core.options import image_settings
 from beam_pipeline.core.parallel import ordered_map, usable_cores
 from beam_pipeline.encode.encoder import Encoder, fetch
 from beam_pipeline.fields.catalog import Entry
@@ -52,7 +53,8 @@ def make_plan(config: Config, output: str) -> Plan:
     sizes = _estimate(listing, record, config.shards)
 
     catalog, settings = listing.catalog, settings_of(record, config.shards)
-    common = json.dumps([settings, asdict(record), catalog.all_names()]).encode()
+    described = asdict(record) | {"image": image_settings(record.image)}
+    common = json.dumps([settings, described, catalog.all_names()]).encode()
     digest = hashlib.sha256(common)
     shards, row_lists = [], {}
     for split, rows in splits.items():

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+from beam_pipeline.core.options import image_settings
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.plan.config import ShardOptions
@@ -56,4 +57,4 @@ class JobSpec:
 
 def settings_of(record: RecordFormat, options: ShardOptions) -> dict[str, Any]:
     """The options that shape the shards, as the manifest lists them."""
-    return {"layout": record.layout, **asdict(record.image), **asdict(options)}
+    return {"layout": record.layout, **image_settings(record.image), **asdict(options)}
