@@ -16,7 +16,6 @@ _SPEC = re.compile(
     r"(image|string|bool|u?int(?:8|16|32|64)|float(?:16|32|64))"
     r"(?:\[((?:[0-9]+|\?)(?:,(?:[0-9]+|\?))*)\])?"
 )
-_WITH_ALPHA = {"png", "webp", "bmp"}  # TensorFlow gives these with a fourth channel
 
 
 def described(key: str, text: Any, inference: Inference) -> ForeignSpec:
@@ -117,9 +116,4 @@ def _fit_pictures(name: str, spec: FeatureSpec, seen: Seen, inference: Inference
     for size in seen.pictures.sizes:
         if any(wanted not in (None, side) for wanted, side in zip(shape[-3:], size, strict=False)):
             raise DatasetError(f"{name} has an image of {list(size)}, but is described as {spec}.")
-    if shape[-1] == 4 and (others := seen.pictures.formats - _WITH_ALPHA):
-        raise DatasetError(
-            f"{name} holds a {min(others).upper()}, which cannot be loaded with 4 channels. "
-            "Ask for 3."
-        )
     return replace(found, shape=shape, dtype=found.dtype if spec.dtype == "image" else spec.dtype)

@@ -1,5 +1,6 @@
 """`load`: an output folder as a tf.data.Dataset."""
 
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
@@ -48,7 +49,7 @@ def load(
         epochs: Passes over the data, or None for no end. No batch spans two passes.
         as_supervised: Give (image, label), or with boxes (image, {"boxes", "classes"}).
         dtype: Cast the image, and floating labels too.
-        scale: Give pixels from 0 to 1.
+        scale: Give pixels from 0 to 1, be they stored in 8 bits or in 16.
         height, width: Stretch each image to this size.
         ragged: Batch boxes as ragged tensors; if False, pad them, with the class -1.
         worker_index, num_workers: Read one of several disjoint parts.
@@ -65,6 +66,7 @@ def load(
         )
     folder = paths.absolute(path)
     manifest = open_dataset(folder)
+    pixels = replace(pixels, bits=manifest.image.bits)
     part = find_split(manifest, split)
     for file, fault in size_faults(folder, part.shards).items():
         raise DatasetError(f"{paths.shown(paths.join(folder, file))} {fault}. {REPAIR_HINT}")

@@ -9,7 +9,8 @@ from beam_pipeline.dataset.pictures import FeatureDecoder
 
 _PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _DEPTH_AND_COLOR_AT = 24
-_GRAY, _RGB, _PALETTE = 0, 2, 3
+_GRAY, _RGB, _PALETTE, _RGBA = 0, 2, 3, 6
+_PLAIN_COLORS = {1: (_GRAY,), 3: (_GRAY, _RGB, _PALETTE), 4: (_RGBA,)}  # by the channels wanted
 
 
 def decode_plain(data: Any, spec: FeatureSpec) -> Any:
@@ -21,8 +22,6 @@ def decode_plain(data: Any, spec: FeatureSpec) -> Any:
 
 def decode_any(data: Any, key: str, spec: FeatureSpec, upright: bool) -> Any:
     """Each file chooses its decoder, since the records that were not scanned may hold anything."""
-    if spec.shape[-1] == 4:
-        return tf.io.decode_image(data, 4, tf.as_dtype(spec.dtype), expand_animations=False)
     decoder = FeatureDecoder(key, spec, upright)
 
     def own() -> Any:
@@ -34,7 +33,9 @@ def decode_any(data: Any, key: str, spec: FeatureSpec, upright: bool) -> Any:
     def other() -> Any:
         return tf.cond(_is_plain_png(data, spec, upright), lambda: _png(data, spec), own)
 
-    return other() if spec.dtype == "uint16" else tf.cond(tf.io.is_jpeg(data), jpeg, other)
+    if spec.dtype == "uint16" or spec.shape[-1] == 4:
+        return other()
+    return tf.cond(tf.io.is_jpeg(data), jpeg, other)
 
 
 def _jpeg(data: Any, spec: FeatureSpec) -> Any:
@@ -57,7 +58,7 @@ def _is_plain_jpeg(data: Any, upright: bool) -> Any:
 def _is_plain_png(data: Any, spec: FeatureSpec, upright: bool) -> Any:
     """TensorFlow drops transparency, and has its own ways to grey and to another depth."""
     depths = (16,) if spec.dtype == "uint16" else (1, 2, 4, 8)
-    colors = (_GRAY,) if spec.shape[-1] == 1 else (_GRAY, _RGB, _PALETTE)
+    colors = _PLAIN_COLORS[spec.shape[-1] or 3]
     plain = [_PNG_START + bytes((depth, color)) for depth in depths for color in colors]
     # Padded, since a piece may not start past the end.
     head = tf.strings.substr(data, 0, _DEPTH_AND_COLOR_AT + 2) + b" " * _DEPTH_AND_COLOR_AT

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
-from beam_pipeline.core.messages import listed, printable
+from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.options import PathLike, check_choice
 from beam_pipeline.dataset.folder import find_files
-from beam_pipeline.images.arrays import Pixels
-from beam_pipeline.images.pillow import decode_upright
+from beam_pipeline.images.arrays import Pixels, onto_white
+from beam_pipeline.images.decode_any import decode_upright, stored_bits
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.pixels import PixelOptions
 from beam_pipeline.sources.formats.folders import is_image_file
@@ -30,23 +31,25 @@ def load_images(
     drop_remainder: bool = False,
     dtype: Any = None,
     scale: bool = False,
+    bits: int = 8,
 ) -> tf.data.Dataset:
     """The images in a folder, a glob, or a list of them: upright, and sorted by path.
 
-    They are uint8, or with `scale=True` floats from 0 to 1. `color` is "rgb" or "gray". The other
-    arguments are those of `load`.
+    They are uint8, or uint16 with `bits=16`, or with `scale=True` floats from 0 to 1. `color` is
+    "rgb" or "gray". The other arguments are those of `load`.
     """
     stream.check_passes(batch_size, epochs)
     check_choice("color", color, ("rgb", "gray"))
     pixels, channels = PixelOptions(height, width, dtype, scale), 1 if color == "gray" else 3
+    decode = _FileDecoder(channels, bits)
     found = find_files(path)
     if not (files := [file for file in found if is_image_file(file)]):
         raise DatasetError(f"No image is among {listed([paths.shown(file) for file in found], 3)}.")
     # Without a size to stretch to, the first image gives the size that a batch needs.
-    size = _decode(files[0], channels).shape[:2] if batch_size and height is None else (None, None)
+    size = decode(files[0]).shape[:2] if batch_size and height is None else (None, None)
 
     def read(index: int) -> Pixels:
-        image = _decode(files[index], channels)
+        image = decode(files[index])
         if size[0] and image.shape[:2] != size:
             raise DatasetError(
                 f"{printable(files[index])} is {list(image.shape[:2])}, but the first image is "
@@ -55,7 +58,7 @@ def load_images(
         return image
 
     def prepare(index: Any) -> Any:
-        image = tf.numpy_function(read, [index], tf.uint8, stateful=False)
+        image = tf.numpy_function(read, [index], f"uint{bits}", stateful=False)
         return pixels.cast(pixels.resize(tf.ensure_shape(image, [*size, channels])))
 
     dataset = tf.data.Dataset.range(len(files))
@@ -67,20 +70,44 @@ def load_images(
     )
 
 
-def read_image(path: PathLike, channels: int = 0) -> tf.Tensor:
+def read_image(path: PathLike, channels: int = 0, *, bits: int = 8) -> tf.Tensor:
     """One image, upright, as uint8 [height, width, channels]. Alpha is blended onto white.
 
-    `channels` is 1, 3, or 0 for grey or RGB as the file has it.
+    `channels` is 1, 3, or 0 for grey or RGB as the file has it. `bits=16` gives uint16.
     """
     if channels not in (0, 1, 3):
         raise UsageError(f"channels is {channels!r}, but must be 0, 1 or 3.")
-    return tf.convert_to_tensor(_decode(paths.absolute(path), channels))
+    return tf.convert_to_tensor(_FileDecoder(channels, bits)(paths.absolute(path)))
 
 
-def _decode(path: str, channels: int) -> Pixels:
-    try:
-        return decode_upright(store_for(path).read_image(path)[0], channels)
-    except FileNotFoundError:
-        raise DatasetError(f"{printable(paths.shown(path))} does not exist.") from None
-    except Rejected as reason:
-        raise DatasetError(f"{printable(paths.shown(path))}: {reason}.") from None
+class _FileDecoder:
+    """Gives each kind of warning for the first file that earns it."""
+
+    def __init__(self, channels: int, bits: int) -> None:
+        if bits not in (8, 16):
+            raise UsageError(f"bits is {bits!r}, but must be 8 or 16.")
+        self._channels, self._bits = channels or None, bits
+        self._said: set[str] = set()
+
+    def __call__(self, path: str) -> Pixels:
+        name = printable(paths.shown(path))
+        try:
+            data = store_for(path).read_image(path)[0]
+            pixels = onto_white(decode_upright(data, self._channels, self._bits))
+        except FileNotFoundError:
+            raise DatasetError(f"{name} does not exist.") from None
+        except Rejected as reason:
+            raise DatasetError(f"{name}: {reason}.") from None
+        if self._bits < stored_bits(data) and _is_flat(pixels):
+            self._warn(name, "has over 8 bits, and is almost of one shade in 8. Pass bits=16")
+        return pixels
+
+    def _warn(self, name: str, words: str) -> None:
+        if words not in self._said:
+            self._said.add(words)
+            log.warning(f"{name} {words}.")
+
+
+def _is_flat(pixels: Pixels) -> bool:
+    """Whether a sixteenth of the shades is left, but for a few hot pixels."""
+    return np.quantile(pixels, 0.999, method="lower") - pixels.min() <= 16

@@ -15,6 +15,7 @@ class PixelOptions:
     width: int | None = None
     dtype: Any = None
     scale: bool = False
+    bits: int = 8  # of the pixels that stored floats were made from
 
     def __post_init__(self) -> None:
         check_range("height", self.height, 1)
@@ -52,9 +53,9 @@ class PixelOptions:
         kind = self.wanted
         if kind is None:
             return image
-        if image.dtype.is_floating:
-            return tf.cast(image if kind.is_floating else tf.round(image * 255), kind)
-        white = image.dtype.max
+        if image.dtype.is_floating and kind.is_floating:
+            return tf.cast(image, kind)
+        white = 2**self.bits - 1 if image.dtype.is_floating else int(image.dtype.max)
         if self.scale:
             exact = tf.float32 if white > 255 and kind.size < 4 else kind
             return tf.cast(tf.cast(image, exact) / white, kind)
@@ -63,4 +64,4 @@ class PixelOptions:
                 f"dtype {kind.name} cannot hold these 16-bit pixels, which run to {white:,}. "
                 "Choose a wider one, or a floating one with scale=True."
             )
-        return tf.cast(image, kind)
+        return tf.cast(tf.round(image * white) if image.dtype.is_floating else image, kind)

@@ -1,6 +1,7 @@
 """Lines of text about a dataset, shared by `convert` and `inspect`."""
 
 import json
+from collections.abc import Mapping
 
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest
@@ -27,9 +28,10 @@ def split_lines(manifest: Manifest) -> list[str]:
     return table([split_row(name, s.num_records, len(s.shards), s.num_bytes) for name, s in splits])
 
 
-def feature_lines(features: dict[str, FeatureSpec]) -> list[str]:
+def feature_lines(features: Mapping[str, FeatureSpec], notes: Mapping[str, str] = {}) -> list[str]:
+    """A note takes the place of the usual words for how a feature is stored."""
     rows = [
-        [key, str(FeatureSpec(spec.dtype, spec.shape)), _STORED_AS[spec.encoding]]
+        [key, str(FeatureSpec(spec.dtype, spec.shape)), notes.get(key, _STORED_AS[spec.encoding])]
         for key, spec in features.items()
     ]
     return table(rows, left=3)

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,7 +11,8 @@ from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.dataset.files import find_record_files
 from beam_pipeline.dataset.folder import REPAIR_HINT, Dataset, find_dataset, size_faults
-from beam_pipeline.dataset.inference import Inference
+from beam_pipeline.dataset.inference import ForeignSpec, Inference
+from beam_pipeline.dataset.pictures import SeenPictures, warn_of_pictures
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.tools.describe import (
@@ -99,7 +100,7 @@ def _of_files(patterns: Sequence[str]) -> Report:
     lines = [f"{counted(inference.records, 'record')}, compression {compression}, no manifest"]
     lines += ["Splits, by file name:", *table(rows)]
     if inference.all_examples:
-        lines += ["Features:", *feature_lines(features)]
+        lines += _foreign_feature_lines(features, inference)
     else:
         lines.append("The records are not tf.train.Example, so they load as plain bytes.")
     for key, counts in balance.items():
@@ -115,7 +116,27 @@ def _of_files(patterns: Sequence[str]) -> Report:
     return Report(data, lines + _code_lines(code))
 
 
-def _load_records_code(patterns: Sequence[str], features: dict[str, FeatureSpec]) -> str:
+def _foreign_feature_lines(features: dict[str, ForeignSpec], inference: Inference) -> list[str]:
+    notes, seen = {}, inference.seen
+    for key, spec in features.items():
+        if spec.encoding == "image":
+            warn_of_pictures(key, spec, seen[key].pictures, None)
+            notes[key] = _picture_note(spec, seen[key].pictures)
+    lists = {key: spec for key, spec in features.items() if spec.feature_list is not None}
+    plain = {key: spec for key, spec in features.items() if key not in lists}
+    if not lists:
+        return ["Features:", *feature_lines(plain, notes)]
+    lines = ["Context of the SequenceExamples:", *feature_lines(plain, notes)] if plain else []
+    return [*lines, "Feature lists, with the steps as a first size:", *feature_lines(lists, notes)]
+
+
+def _picture_note(spec: ForeignSpec, seen: SeenPictures) -> str:
+    note = "a list of image files" if len(spec.shape) == 4 else "an image file"
+    note += f" ({', '.join(sorted(seen.formats)).upper()})"
+    return note + "; alpha is blended onto white" * seen.has_alpha
+
+
+def _load_records_code(patterns: Sequence[str], features: Mapping[str, FeatureSpec]) -> str:
     arguments = ", ".join(map(literal, patterns))
     if len(patterns) > 1:
         arguments = f"[{arguments}]"

@@ -7,22 +7,26 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.geometry import pairs
 from beam_pipeline.core.manifest import Manifest, find_split
-from beam_pipeline.core.messages import listed, printable, quoted
+from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import find_dataset, size_faults
+from beam_pipeline.dataset.guessing import guess_samples, is_not_turned
 from beam_pipeline.dataset.samples import Sample, read_sample
+from beam_pipeline.images.arrays import Pixels
 from beam_pipeline.storage import paths, store_for
 
 _FORMATS = {"png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "webp": "WEBP"}
 _FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf")  # they have more scripts than Pillow's own
 _COLORS = ("#ff3b30", "#00c853", "#ffd600", "#00b8d4", "#e040fb", "#ff9100")
 _GAP, _LINE, _MOST_LINES, _LEAST_WIDTH = 8, 14, 6, 116
+_MOST_TILES = 2000
 
 
 class _Tile(NamedTuple):
@@ -36,14 +40,25 @@ def preview(patterns: Sequence[str], out: str, split: str | None, count: int) ->
         raise UsageError(f"--out is {quoted(out)}, but must end in .png, .jpg or .webp.")
     files, manifest = _files(patterns, split)
     font = _font()
-    tiles = [_tile(sample, font) for sample in islice(_samples(files, manifest), count)]
+    tiles: list[_Tile] = []
+    records, has_turn = 0, False
+    for samples in islice(_samples(files, manifest), count):
+        tiles += [_tile(sample, font) for sample in samples]
+        records, has_turn = records + 1, has_turn or any(map(is_not_turned, samples))
+        if len(tiles) >= _MOST_TILES:
+            break
+    if has_turn:
+        log.warning(
+            "Pictures with an EXIF orientation are drawn as stored, as load_records gives them, "
+            "since boxes and masks may refer to the stored pixels."
+        )
     if not tiles:
         raise DatasetError("The records hold no picture that can be recognised.")
     buffer = io.BytesIO()
     _sheet(tiles, font).save(buffer, kind)
     path = paths.absolute(out)
     store_for(path).write(path, buffer.getvalue())
-    return len(tiles)
+    return records
 
 
 def _files(patterns: Sequence[str], split: str | None) -> tuple[list[RecordFile], Manifest | None]:
@@ -62,15 +77,16 @@ def _files(patterns: Sequence[str], split: str | None) -> tuple[list[RecordFile]
     return [file for file in files if split in (None, splits[file])], None
 
 
-def _samples(files: list[RecordFile], manifest: Manifest | None) -> Iterator[Sample]:
+def _samples(files: list[RecordFile], manifest: Manifest | None) -> Iterator[list[Sample]]:
+    """The pictures of each record that has any."""
     for file in files:
         for number, record in enumerate(file.records()):
             try:
-                sample = read_sample(record, manifest)
+                samples = [read_sample(record, manifest)] if manifest else guess_samples(record)
             except Rejected as reason:
                 raise DatasetError(f"{file.name}: record {number} is wrong: {reason}.") from None
-            if sample.pixels is not None:
-                yield sample
+            if samples:
+                yield samples
             elif number >= 100:
                 break
 
@@ -84,11 +100,18 @@ def _font() -> Any:
     return ImageFont.load_default(11)
 
 
+def _visible(sample: Sample) -> tuple[Pixels, list[str]]:
+    """In 8 bits, with a line for the caption if a dark mask or deep picture was brightened."""
+    pixels = sample.pixels
+    white, high = np.iinfo(pixels.dtype).max, int(pixels.max())
+    is_dark = (sample.is_mask or white > 255) and 0 < high <= white // 4
+    shown = np.rint(pixels * np.float32(255 / (high if is_dark else white))).astype(np.uint8)
+    return shown, [f"white is {high:,}"] * is_dark
+
+
 def _tile(sample: Sample, font: Any) -> _Tile:
-    assert sample.pixels is not None
-    image = Image.fromarray(
-        sample.pixels.squeeze(2) if sample.pixels.shape[2] == 1 else sample.pixels
-    )
+    pixels, remarks = _visible(sample)
+    image = Image.fromarray(pixels.squeeze(2) if pixels.shape[2] == 1 else pixels)
     scale = (256 if sample.sketch.boxes else 152) / max(image.size)
     width, height = (max(1, round(side * scale)) for side in image.size)
     method = Image.Resampling.NEAREST if scale >= 3 else Image.Resampling.LANCZOS
@@ -104,7 +127,7 @@ def _tile(sample: Sample, font: Any) -> _Tile:
             pen.text(at, printable(name), color, font, stroke_width=1, stroke_fill="black")
     for x, y in pairs(sample.sketch.points):
         pen.circle((x * width, y * height), 2.5, _COLORS[1], "black")
-    caption = sample.sketch.caption
+    caption = remarks + sample.sketch.caption
     if len(caption) > _MOST_LINES:
         caption = [*caption[: _MOST_LINES - 1], f"and {len(caption) - _MOST_LINES + 1} more"]
     return _Tile(image, caption)

@@ -12,6 +12,7 @@ from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.core.parallel import ordered_map, usable_cores
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import Dataset, find_dataset
+from beam_pipeline.dataset.guessing import check_pictures
 from beam_pipeline.dataset.samples import read_sample
 from beam_pipeline.records.framing import ChecksumReader, index_text, read_records
 from beam_pipeline.storage import paths, store_for
@@ -89,8 +90,10 @@ def _read(file: RecordFile, name: str, manifest: Manifest | None, decode: bool) 
         summing = ChecksumReader(raw)
         for record in read_records(io.BufferedReader(summing, 1 << 20), file.compression, name):
             try:
-                if decode:
+                if decode and manifest:
                     read_sample(record, manifest)
+                elif decode:
+                    check_pictures(record)
             except Rejected as reason:
                 raise DatasetError(f"{name}: record {len(sizes)} is wrong: {reason}.") from None
             sizes.append(len(record))
