@@ -23,7 +23,7 @@ class ForeignParser(Parser):
         lists = {key: spec for key, spec in self.features.items() if spec.feature_list is not None}
         plain = {key: spec for key, spec in self.features.items() if key not in lists}
         tensors = parse_features(serialized, plain) if plain else {}
-        return tensors | _parse_feature_lists(serialized, lists) if lists else tensors
+        return tensors | (_parse_feature_lists(serialized, lists) if lists else {})
 
     def _one(self, key: str, stored: Any, *size: Any) -> Any:
         spec = self.features[key]
@@ -90,6 +90,6 @@ def _shaped(key: str, records: Any, spec: ForeignSpec, batch_size: int | None) -
 def _values(rows: Any, length: int, fault: str) -> Any:
     """The values of ragged rows that must have one length, lest a reshape move them across rows."""
     message = f"{fault}. Use the code that `img2tfrecord inspect` prints."
-    check = tf.debugging.assert_equal(rows.row_lengths(), tf.constant(length, tf.int64), message)
+    check = tf.Assert(tf.reduce_all(rows.row_lengths() == length), [message])
     with tf.control_dependencies([check]):
         return tf.identity(rows.values)

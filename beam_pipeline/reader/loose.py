@@ -42,6 +42,7 @@ def load_images(
     check_choice("color", color, ("rgb", "gray"))
     pixels, channels = PixelOptions(height, width, dtype, scale), 1 if color == "gray" else 3
     decode = _FileDecoder(channels, bits)
+    pixels = pixels.with_bits(bits)
     found = find_files(path)
     if not (files := [file for file in found if is_image_file(file)]):
         raise DatasetError(f"No image is among {listed([paths.shown(file) for file in found], 3)}.")

@@ -51,7 +51,9 @@ class Parser:
 
     def _pictures(self, tensors: Tensors, batched: bool) -> Tensors:
         sizes = [tensors[key] for key in self.size_keys]
-        return tensors | {key: self._image(key, tensors[key], sizes, batched) for key in self.images}
+        return tensors | {
+            key: self._image(key, tensors[key], sizes, batched) for key in self.images
+        }
 
     def _image(self, key: str, stored: Any, sizes: list[Any], batched: bool) -> Any:
         spec = self.features[key]

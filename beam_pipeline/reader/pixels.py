@@ -1,6 +1,6 @@
 """Images in TensorFlow: resize, cast and scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
@@ -15,7 +15,7 @@ class PixelOptions:
     width: int | None = None
     dtype: Any = None
     scale: bool = False
-    bits: int = 8  # of the pixels that stored floats were made from
+    bits: int = 8
 
     def __post_init__(self) -> None:
         check_range("height", self.height, 1)
@@ -31,6 +31,17 @@ class PixelOptions:
                 raise UsageError(f"scale=True gives 0 to 1, which dtype {kind.name} cannot hold.")
             if not kind.is_integer or kind.max < 255:
                 raise UsageError(f"dtype {kind.name} cannot hold pixels from 0 to 255.")
+
+    def with_bits(self, bits: int, are_floats: bool = False) -> "PixelOptions":
+        """For pixels of that depth, which may be stored as floats from 0 to 1."""
+        kind, white = self.wanted, 2**bits - 1
+        stays_small = kind is None or (kind.is_floating and (self.scale or are_floats))
+        if not stays_small and float(kind.max) < white:
+            raise UsageError(
+                f"dtype {kind.name} cannot hold these {bits}-bit pixels, which run to {white:,}. "
+                "Choose a wider one, or a floating one with scale=True."
+            )
+        return replace(self, bits=bits)
 
     @property
     def wanted(self) -> Any:
@@ -49,19 +60,13 @@ class PixelOptions:
         return resized if image.dtype.is_floating else tf.saturate_cast(resized + 0.5, image.dtype)
 
     def cast(self, image: Any) -> Any:
-        """Stored integers run to their type's maximum, and stored floats to 1."""
-        kind = self.wanted
+        """Stored integers run to the white of `bits`, and stored floats to 1."""
+        kind, white = self.wanted, 2**self.bits - 1
         if kind is None:
             return image
-        if image.dtype.is_floating and kind.is_floating:
+        if image.dtype.is_floating:
+            return tf.cast(image if kind.is_floating else tf.round(image * white), kind)
+        if not self.scale:
             return tf.cast(image, kind)
-        white = 2**self.bits - 1 if image.dtype.is_floating else int(image.dtype.max)
-        if self.scale:
-            exact = tf.float32 if white > 255 and kind.size < 4 else kind
-            return tf.cast(tf.cast(image, exact) / white, kind)
-        if float(kind.max) < white:
-            raise UsageError(
-                f"dtype {kind.name} cannot hold these 16-bit pixels, which run to {white:,}. "
-                "Choose a wider one, or a floating one with scale=True."
-            )
-        return tf.cast(tf.round(image * white) if image.dtype.is_floating else image, kind)
+        exact = tf.float32 if self.bits == 16 and kind.size < 4 else kind
+        return tf.cast(tf.cast(image, exact) / white, kind)

@@ -92,14 +92,19 @@ def test_a_description_of_a_list_must_fit(write):
     assert loaded(path, "frames", {"frames": "image[?,24,36,1]"})[1].shape == (3, 24, 36, 1)
     with pytest.raises(UsageError, match="holds a list of pictures"):
         reader.load_records(path, {"frames": "image[?,?,3]"})
-    with pytest.raises(DatasetError, match="does not have 2 .* in every record"):
+    with pytest.raises(DatasetError, match=r"does not have 2 .* in every record"):
         reader.load_records(path, {"frames": "image[2,?,?,3]"})
 
 
 def test_preview_shows_a_list_from_first_to_last(write, tmp_path):
     path = write([np.full((10, 10, 3), 10 * step, np.uint8) for step in range(10)])
     assert preview([str(path)], str(tmp_path / "sheet.png"), None, 24) == 1
-    assert np.asarray(Image.open(tmp_path / "sheet.png"))[50, 50::160, 0].tolist() == [0, 30, 60, 90]
+    assert np.asarray(Image.open(tmp_path / "sheet.png"))[50, 50::160, 0].tolist() == [
+        0,
+        30,
+        60,
+        90,
+    ]
 
 
 @pytest.mark.parametrize("record", [in_a_list, as_steps])
@@ -142,7 +147,9 @@ def test_feature_lists_are_shown_and_loaded(clips):
     report = inspect([str(clips)])
     text = " ".join(" ".join(report.lines).split())
     assert "SequenceExamples: id int64 Feature lists" in text
-    assert "box float32[?,2] label int64[?] pair int64[2,2] sound string[?] words string[?,?]" in text
+    assert (
+        "box float32[?,2] label int64[?] pair int64[2,2] sound string[?] words string[?,?]" in text
+    )
     assert report.data["value_counts"] == {"label": {"0": 3, "1": 2, "2": 1}}
     first, _, empty, last = as_inspected(clips)
     assert first["label"].numpy().tolist() == [0, 1, 2] and empty["box"].shape == (0, 2)

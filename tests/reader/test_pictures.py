@@ -39,7 +39,9 @@ SHALLOW_FILES = {
     "1-bit png": encoded(RGB.convert("1"), "PNG"),
     "palette png": encoded(RGB.quantize(9), "PNG"),
     "clear palette png": encoded(RGB.quantize(9), "PNG", transparency=2),
-    "clear gray png": encoded(RGB.convert("L"), "PNG", transparency=RGB.convert("L").getpixel((5, 5))),
+    "clear gray png": encoded(
+        RGB.convert("L"), "PNG", transparency=RGB.convert("L").getpixel((5, 5))
+    ),
     "alpha png": encoded(RGBA, "PNG"),
     "gray alpha png": encoded(Image.fromarray(RGBA).convert("LA"), "PNG"),
     "bmp": encoded(RGB, "BMP"),
@@ -233,7 +235,11 @@ def test_public_pictures(samples, tmp_path):
 
 @pytest.fixture(
     scope="module",
-    params=[{"encoding": "raw"}, {"encoding": "png"}, {"encoding": "raw", "height": 24, "width": 36}],
+    params=[
+        {"encoding": "raw"},
+        {"encoding": "png"},
+        {"encoding": "raw", "height": 24, "width": 36},
+    ],
     ids=["raw", "png", "sized raw"],
 )
 def deep(request, tmp_path_factory):
