@@ -12,12 +12,12 @@ RECEIPTS = "receipts.jsonl"
 WORK = ".work"
 INDEX_FOLDER = "index"
 
-IMAGE_EXTENSIONS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif")
-# Files with these endings are meant as images, so an unreadable one is reported and not skipped.
-PICTURE_EXTENSIONS = (
-    *IMAGE_EXTENSIONS,
-    *(".jfif", ".jpe", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".ppm", ".pgm", ".dcm", ".dng"),
+IMAGE_EXTENSIONS = (
+    *(".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"),
+    *(".ppm", ".pgm", ".avif", ".heic", ".heif"),
 )
+# Files with these endings are meant as images, so an unreadable one is reported and not skipped.
+PICTURE_EXTENSIONS = (*IMAGE_EXTENSIONS, ".jfif", ".jpe", ".pnm", ".jp2", ".jxl", ".dcm", ".dng")
 
 _USUAL_SPLITS = ("train", "validation", "test")
 _PARTITION_CODES = dict(zip("012", _USUAL_SPLITS, strict=True))

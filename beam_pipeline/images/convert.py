@@ -11,6 +11,7 @@ from beam_pipeline.core.geometry import Placement
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.images.arrays import Pixels
 from beam_pipeline.images.decode import Decoder, Route
+from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.images.resize import resize
 
 
@@ -43,6 +44,8 @@ class Converter:
             return Picture(pixels, size, encoding, placement, orientation, mended, notes)
         if encoding == "auto":
             encoding = "jpeg" if route.format == "jpeg" else "png"
+        if ready and self._options.strip_metadata:
+            ready = without_metadata(ready, encoding)
         file = (
             np.frombuffer(ready, np.uint8) if ready else self._encode(pixels, placement, encoding)
         )

@@ -6,6 +6,7 @@ libjpeg-turbo, and gives the same pixels, but passes its complaints on.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,7 +28,10 @@ _USUAL_HEADER = re.compile(
     rb"\xff([\xc0\xc2]\x00\x11.{6}).{9}\xff\xc4",
     re.DOTALL,
 )
+_ANY_MARKER = re.compile(rb"\xff[\x01-\xfe]")
+_RESTART_INTERVAL, _FIRST_RESTART = 0xDD, 0xD0
 _STRAY = re.compile(r"(\d+) extraneous bytes before marker 0x([0-9a-f]{2})")
+_WHOLE_SCAN = b"\x00\x3f\x00"  # every coefficient, at full precision
 _MOST_TRIALS = 64
 _ENDS_EARLY = "the JPEG's data ends early"
 
@@ -49,7 +53,7 @@ class UnusualSampling(Exception):
     """A valid JPEG whose chroma sampling simplejpeg has no name for."""
 
 
-def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
+def segments(data: bytes) -> Iterator[tuple[int, int, int]]:
     """Each segment's marker, start and end, up to the end marker."""
     at = 2
     while match := _MARKER.search(data, at):
@@ -67,7 +71,7 @@ def read_header(data: bytes) -> Header:
         return _header(usual[1], 1)
     orientation = 0
     frame = b""
-    for marker, start, end in _segments(data):
+    for marker, start, end in segments(data):
         if marker in _FRAMES:
             frame = data[start + 1 : end]
         elif marker == _APP1 and not orientation and data.startswith(b"Exif\0", start + 4):
@@ -101,7 +105,19 @@ def decode(
     except ValueError as error:
         if "subsampling" in str(error):
             raise UnusualSampling from None
+    try:
+        return _decode_flawed(data, header, colorspace, least)
+    except Rejected as reason:
+        # Without an end marker, what looks like markers in a trailer is taken for the JPEG's own.
+        with suppress(Rejected):
+            if (end := _end_of_picture(data, header)) is not None:
+                return _decode_flawed(data[:end], header, colorspace, least)
+        raise reason from None
 
+
+def _decode_flawed(
+    data: bytes, header: Header, colorspace: str, least: tuple[int, int]
+) -> tuple[NDArray[np.uint8], bytes, str | None]:
     def attempt(candidate: bytes) -> NDArray[np.uint8] | str:
         try:
             return simplejpeg.decode_jpeg(candidate, colorspace, False, False, *least)
@@ -139,7 +155,7 @@ def _tidy(data: bytes, header: Header) -> tuple[bytes, list[str]]:
     """Mend what lies outside the image data, which leaves the pixels as they are."""
     parts, flaws, scans = [data[:2]], [], []
     previous, previous_end = 0, 2
-    for marker, start, end in _segments(data):
+    for marker, start, end in segments(data):
         if previous == _SCAN:
             parts.append(data[previous_end:start])
         elif data[previous_end:start].strip(b"\xff"):
@@ -147,7 +163,7 @@ def _tidy(data: bytes, header: Header) -> tuple[bytes, list[str]]:
         segment = original = data[start:end]
         if marker == _SCAN:
             if header.frame in _SEQUENTIAL:  # some phones write zeros for these unused fields
-                segment = segment[:-3] + b"\x00\x3f\x00"
+                segment = segment[:-3] + _WHOLE_SCAN
             scans.append(segment)
         elif marker == _APP0 and segment[4:9] == b"JFIF\0":
             segment = segment[:9] + b"\x01" + segment[10:]
@@ -161,6 +177,26 @@ def _tidy(data: bytes, header: Header) -> tuple[bytes, list[str]]:
         parts += (data[previous_end:].removesuffix(b"\xff"), b"\xff\xd9")
         flaws.append("no end marker")
     return b"".join(parts), flaws
+
+
+def _end_of_picture(data: bytes, header: Header) -> int | None:
+    """The first marker that cannot belong to the last scan, unless that is the end marker."""
+    scans, has_restarts = [], False
+    for marker, start, end in segments(data):
+        segment = data[start:end]
+        if marker == _RESTART_INTERVAL:
+            has_restarts = any(segment[4:])
+        elif marker == _SCAN:
+            scans.append(segment[:-3] + _WHOLE_SCAN if header.frame in _SEQUENTIAL else segment)
+            if _is_complete(scans, header):
+                break
+    else:
+        return None
+    for count, match in enumerate(_ANY_MARKER.finditer(data, end)):
+        marker = match[0][1]
+        if not (has_restarts and marker == _FIRST_RESTART + count % 8):
+            return None if marker == _END else match.start()
+    return None
 
 
 def _is_complete(scans: list[bytes], header: Header) -> bool:
@@ -180,7 +216,7 @@ def _is_complete(scans: list[bytes], header: Header) -> bool:
 
 def _without_stray_bytes(data: bytes, count: int, marker: int) -> Iterator[bytes]:
     """The file without `count` bytes before each such marker in turn."""
-    first = next((end for kind, _, end in _segments(data) if kind == _SCAN), len(data))
+    first = next((end for kind, _, end in segments(data) if kind == _SCAN), len(data))
     for match in re.compile(re.escape(bytes([0xFF, marker]))).finditer(data, first + count):
         kept = data[: match.start() - count]
         # A zeroed block also leaves bytes over: zeros decode as more pixels than they replace.

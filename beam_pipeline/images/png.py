@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images.depth import Samples
 from beam_pipeline.images.formats import Outline, check_size, exif_orientation
 
-_PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
+PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _GRAY, _RGB = 0, 2
 
 
@@ -27,25 +28,30 @@ def png_outline(data: bytes) -> Outline:
     return Outline(*map(int.from_bytes, (data[16:20], data[20:24], data[24:25])))
 
 
-def read_png(data: bytes) -> Png:
-    view = memoryview(data)
-    kept: list[memoryview] = [view[:8]]
-    bodies: dict[bytes, memoryview] = {}
-    at, intact = 8, True
-    while b"IEND" not in bodies:
+def chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    """Each chunk's name and whole bytes, up to the end chunk."""
+    view, at, name = memoryview(data), 8, b""
+    while name != b"IEND":
         end = at + 12 + int.from_bytes(view[at : at + 4])
         if end > len(data):
             raise Rejected("the PNG's data ends early: the file is cut short or damaged")
-        kind = data[at + 4 : at + 8]
-        sound = zlib.crc32(view[at + 4 : end - 4]) == int.from_bytes(view[end - 4 : end])
-        if kind in _PICTURE_CHUNKS:
+        yield (name := data[at + 4 : at + 8]), view[at:end]
+        at = end
+
+
+def read_png(data: bytes) -> Png:
+    kept = [memoryview(data)[:8]]
+    bodies: dict[bytes, memoryview] = {}
+    intact = True
+    for kind, chunk in chunks(data):
+        sound = zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+        if kind in PICTURE_CHUNKS:
             if not sound:
                 raise Rejected(f"the PNG is corrupt: its {kind.decode()} chunk fails the CRC check")
-            kept.append(view[at:end])
+            kept.append(chunk)
         # A chunk whose name starts with a capital stops any decoder that does not know it.
-        intact &= sound and (kind in _PICTURE_CHUNKS or kind[:1].islower())
-        bodies.setdefault(kind, view[at + 8 : end - 4])
-        at = end
+        intact &= sound and (kind in PICTURE_CHUNKS or kind[:1].islower())
+        bodies.setdefault(kind, chunk[8:-4])
     if len(bodies.get(b"IHDR", b"")) != 13 or b"IDAT" not in bodies:
         raise Rejected("the PNG is corrupt: it lacks its header or its image data")
     width, height, depth, color = struct.unpack_from(">IIBB", bodies[b"IHDR"])
