@@ -65,6 +65,7 @@ def load(
         )
     folder = paths.absolute(path)
     manifest = open_dataset(folder)
+    pixels = pixels.with_bits(manifest.image.bits)
     part = find_split(manifest, split)
     for file, fault in size_faults(folder, part.shards).items():
         raise DatasetError(f"{paths.shown(paths.join(folder, file))} {fault}. {REPAIR_HINT}")
@@ -76,7 +77,6 @@ def load(
     segments, count = stream.worker_part(files, worker_index, num_workers)
     shaper = _Shaper(manifest, pixels, as_supervised, ragged)
     image = manifest.features[shaper.image]
-    pixels = pixels.with_bits(manifest.image.bits, image.dtype == "float32")
     unpacked = 0 if image.encoding == "image" else (image.size or 0) * tf.as_dtype(image.dtype).size
     record_bytes = max(unpacked, part.num_bytes / max(part.num_records, 1))
     order = stream.Shuffle.sized(seed, record_bytes, shuffle_buffer) if shuffle else None

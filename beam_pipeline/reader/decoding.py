@@ -9,6 +9,7 @@ from beam_pipeline.dataset.pictures import FeatureDecoder
 
 _PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _DEPTH_AND_COLOR_AT = 24
+_PNG_HEAD_BYTES = 8192
 _GRAY, _RGB, _PALETTE, _RGBA = 0, 2, 3, 6
 _PLAIN_COLORS = {1: (_GRAY,), 3: (_GRAY, _RGB, _PALETTE), 4: (_RGBA,)}  # by the channels wanted
 
@@ -52,7 +53,7 @@ def _is_plain_jpeg(data: Any, upright: bool) -> Any:
     is_plain = (tf.strings.substr(data, -2, 2) == b"\xff\xd9") & (
         tf.io.extract_jpeg_shape(data)[2] != 4
     )
-    return is_plain & _lacks(data, "Exif") if upright else is_plain
+    return is_plain & ~_has(data, "Exif") if upright else is_plain
 
 
 def _is_plain_png(data: Any, spec: FeatureSpec, upright: bool) -> Any:
@@ -60,13 +61,14 @@ def _is_plain_png(data: Any, spec: FeatureSpec, upright: bool) -> Any:
     depths = (16,) if spec.dtype == "uint16" else (1, 2, 4, 8)
     colors = _PLAIN_COLORS[spec.shape[-1] or 3]
     plain = [_PNG_START + bytes((depth, color)) for depth in depths for color in colors]
-    # Padded, since a piece may not start past the end.
-    head = tf.strings.substr(data, 0, _DEPTH_AND_COLOR_AT + 2) + b" " * _DEPTH_AND_COLOR_AT
-    pieces = tf.strings.substr(head, [0, _DEPTH_AND_COLOR_AT], [len(_PNG_START), 2])
-    is_plain = tf.reduce_any(tf.strings.reduce_join(pieces) == plain) & _lacks(data, "tRNS")
-    return is_plain & _lacks(data, "eXIf") if upright else is_plain
+    head = tf.strings.substr(data, 0, _PNG_HEAD_BYTES)
+    padded = head + b" " * _DEPTH_AND_COLOR_AT  # a piece may not start past the end
+    pieces = tf.strings.substr(padded, [0, _DEPTH_AND_COLOR_AT], [len(_PNG_START), 2])
+    is_plain = tf.reduce_any(tf.strings.reduce_join(pieces) == plain)
+    is_plain &= _has(head, "IDAT") & ~_has(head, "tRNS")  # transparency precedes the pixels
+    return is_plain & ~_has(data, "eXIf") if upright else is_plain
 
 
-def _lacks(data: Any, marker: str) -> Any:
-    """Bytes that look like the marker by chance cost only time. `\\C` is any byte."""
-    return ~tf.strings.regex_full_match(data, rf"\C*{marker}\C*")
+def _has(data: Any, marker: str) -> Any:
+    """`\\C` is any byte. Pixels that look like a marker by chance cost only time."""
+    return tf.strings.regex_full_match(data, rf"\C*{marker}\C*")

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from beam_pipeline.core.messages import quoted
+from beam_pipeline.core.messages import printable
 from beam_pipeline.dataset.inference import ForeignSpec
 from beam_pipeline.dataset.pictures import is_mask
 from beam_pipeline.reader.decoding import decode_any
@@ -45,16 +45,25 @@ class ForeignParser(Parser):
         spec, shape = self.features[key], self._final_shape(key)
         if None not in shape:
             return self._each(key, files)
-        if spec.uneven:
-            return tf.map_fn(
-                lambda file: tf.RaggedTensor.from_tensor(self._one(key, file)),
-                files,
-                fn_output_signature=tf.RaggedTensorSpec(shape, spec.dtype, ragged_rank=1),
-            )
         # TensorFlow cannot stack no pictures without knowing their size.
         none = tf.zeros([0, *(side or 0 for side in shape)], spec.dtype)
+        if spec.uneven:
+            ragged_none = tf.RaggedTensor.from_nested_row_lengths(
+                tf.reshape(none, [0, shape[2]]), [tf.zeros([0], tf.int64)] * 2
+            )
+            return tf.cond(
+                tf.size(files) > 0, lambda: self._ragged(key, files), lambda: ragged_none
+            )
         pictures = tf.cond(tf.size(files) > 0, lambda: self._each(key, files), lambda: none)
         return tf.ensure_shape(pictures, [files.shape[0], *shape])
+
+    def _ragged(self, key: str, files: Any) -> Any:
+        spec = self.features[key]
+        return tf.map_fn(
+            lambda file: tf.RaggedTensor.from_tensor(self._one(key, file)),
+            files,
+            fn_output_signature=tf.RaggedTensorSpec([None, None, spec.shape[-1]], spec.dtype, 1),
+        )
 
 
 def _parse_feature_lists(serialized: Any, specs: Mapping[str, ForeignSpec]) -> Tensors:
@@ -71,7 +80,7 @@ def _shaped(key: str, records: Any, spec: ForeignSpec, batch_size: int | None) -
     steps, (count, *shape) = records.values, spec.shape[: 1 if spec.encoding == "image" else None]
     if None not in shape:
         width = math.prod(n or 0 for n in shape) if spec.encoding == "list" else 1
-        steps = _values(steps, width, f"A step of {quoted(key)} does not have {width} values")
+        steps = _values(steps, width, f"A step of {printable(key)} does not have {width} values")
         if spec.encoding == "raw":
             steps = tf.io.decode_raw(steps, spec.dtype)
         steps = tf.reshape(steps, [records.values.nrows(), *shape])
@@ -80,7 +89,11 @@ def _shaped(key: str, records: Any, spec: ForeignSpec, batch_size: int | None) -
     records = records.with_values(steps)
     if count is None:
         return records
-    steps = _values(records, count, f"{quoted(key)} does not have {count} steps in every record")
+    steps = _values(
+        records,
+        count,
+        f"The feature list {printable(key)} does not have {count} steps in every record",
+    )
     if None in shape:
         return records
     dense = tf.reshape(steps, [records.nrows(), count, *shape])

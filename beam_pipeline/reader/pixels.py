@@ -32,11 +32,9 @@ class PixelOptions:
             if not kind.is_integer or kind.max < 255:
                 raise UsageError(f"dtype {kind.name} cannot hold pixels from 0 to 255.")
 
-    def with_bits(self, bits: int, are_floats: bool = False) -> "PixelOptions":
-        """For pixels of that depth, which may be stored as floats from 0 to 1."""
+    def with_bits(self, bits: int) -> "PixelOptions":
         kind, white = self.wanted, 2**bits - 1
-        stays_small = kind is None or (kind.is_floating and (self.scale or are_floats))
-        if not stays_small and float(kind.max) < white:
+        if kind is not None and not self.scale and float(kind.max) < white:
             raise UsageError(
                 f"dtype {kind.name} cannot hold these {bits}-bit pixels, which run to {white:,}. "
                 "Choose a wider one, or a floating one with scale=True."

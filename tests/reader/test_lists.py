@@ -213,5 +213,5 @@ def test_several_pictures_a_step_load_as_bytes_and_say_why(tmp_path, warnings):
 def test_later_records_of_another_shape_are_never_reshaped(tmp_path, monkeypatch, later, message):
     monkeypatch.setattr(foreign, "_SCANNED_RECORDS", 1)
     records = [sequence_example(x=steps) for steps in [[1, 2], [1, 2], *later]]
-    with pytest.raises(tf.errors.InvalidArgumentError, match=f"'x' does not have {message}"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=f" x does not have {message}"):
         list(reader.load_records(write_records(tmp_path / "a", records)))

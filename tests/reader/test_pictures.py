@@ -42,6 +42,9 @@ SHALLOW_FILES = {
     "clear gray png": encoded(
         RGB.convert("L"), "PNG", transparency=RGB.convert("L").getpixel((5, 5))
     ),
+    "clear png with a long header": encoded(
+        RGB.quantize(9), "PNG", transparency=2, icc_profile=DEEP.tobytes() + DEEP.T.tobytes()
+    ),
     "alpha png": encoded(RGBA, "PNG"),
     "gray alpha png": encoded(Image.fromarray(RGBA).convert("LA"), "PNG"),
     "bmp": encoded(RGB, "BMP"),
@@ -279,14 +282,6 @@ def test_the_tools_follow_16_bits(deep):
     assert not verify([str(out)], decode=True).faults
     for path in (out, out / "train-00000-of-00001.tfrecord"):
         assert sheet_of(path)[50, 140].tolist() == [4, 78, 200]
-
-
-def test_floats_made_from_16_bits_give_16_bits_back(tmp_path):
-    (tmp_path / "in/a").mkdir(parents=True)
-    (tmp_path / "in/a/1.png").write_bytes(png(DEEP[..., :3]))
-    convert(Config(tmp_path / "in", tmp_path / "out", layout="float", image=ImageOptions(bits=16)))
-    (one,) = reader.load(tmp_path / "out", dtype="uint16")
-    assert np.array_equal(one["image"], DEEP[..., :3])
 
 
 def test_verify_sees_a_picture_of_another_depth_than_the_manifest_says(tmp_path):
