@@ -10,12 +10,15 @@ from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.options import PathLike, check_choice
 from beam_pipeline.dataset.folder import find_files
+from beam_pipeline.dataset.pictures import facts_of
 from beam_pipeline.images.arrays import Pixels, onto_white
 from beam_pipeline.images.decode_any import decode_upright, stored_bits
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.pixels import PixelOptions
 from beam_pipeline.sources.formats.folders import is_image_file
 from beam_pipeline.storage import paths, store_for
+
+_SURVEYED_FILES = 100  # for further pages, which can take a second decoding to see
 
 
 def load_images(
@@ -89,12 +92,16 @@ class _FileDecoder:
             raise UsageError(f"bits is {bits!r}, but must be 8 or 16.")
         self._channels, self._bits = channels or None, bits
         self._said: set[str] = set()
+        self._files = 0
 
     def __call__(self, path: str) -> Pixels:
         name = printable(paths.shown(path))
         try:
             data = store_for(path).read_image(path)[0]
             pixels = onto_white(decode_upright(data, self._channels, self._bits))
+            self._files += 1
+            if self._files <= _SURVEYED_FILES and facts_of(data).has_more:
+                self._warn(name, "has further frames, pages or bands, which are not read")
         except FileNotFoundError:
             raise DatasetError(f"{name} does not exist.") from None
         except Rejected as reason:
