@@ -1,6 +1,7 @@
 """Turn a label file or a folder of images into sharded TFRecords."""
 
 import argparse
+import re
 from dataclasses import fields
 from typing import Any
 
@@ -22,6 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
         "2 wrong usage or an unusable source, 130 interrupted. A stopped job goes on when the "
         "same command is run again."
     )
+    # Before Python 3.14, argparse takes a value such as -1000,400 for a flag.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument(
         "source", metavar="SOURCE", help="a label file or a folder; or gs://, s3://"
     )

@@ -141,9 +141,10 @@ def _refuse_other_dataset(
     recipes = [(shard.name, shard.recipe) for shard in plan.spec.shards]
     before = old.settings if old else settings
     if changed := [name for name in settings | before if before.get(name) != settings.get(name)]:
-        values = (before.get(changed[0]), settings.get(changed[0]))
+        name = "bits" if "bits" in changed else changed[0]  # which can change the encoding too
+        values = (before.get(name), settings.get(name))
         was, now = ("not set" if value is None else value for value in values)
-        cause = f"with other settings ({changed[0].replace('_', '-')} was {was}, and is now {now})"
+        cause = f"with other settings ({name.replace('_', '-')} was {was}, and is now {now})"
     elif old and len(committed) != len(all_shards(old)):
         cause = f"whose {names.RECEIPTS} is missing or damaged"
     elif [(receipt.shard, receipt.recipe) for receipt in committed] != recipes:
