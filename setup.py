@@ -10,10 +10,12 @@ EXTRAS = {
     "gcp": [f"apache-beam[gcp]{BEAM}", "gcsfs>=2025.9"],
     "aws": ["s3fs>=2025.9"],
     "dask": [f"apache-beam[dask]{BEAM}"],
+    "heic": ["pillow-heif>=1.1"],
     "test": [
         "hypothesis",
         "import-linter",
         "importlib_resources",  # tensorflow-datasets imports it without declaring it
+        "pillow-heif>=1.1",
         "psutil",
         "pytest",
         "tensorflow-datasets",
@@ -34,13 +36,15 @@ setup(
     install_requires=[
         f"apache-beam{BEAM}",
         "google-crc32c>=1.5",
+        "imagecodecs>=2026.3.6",  # TIFF's compressions; CCITT since this version
         "msgspec>=0.18",
-        "numpy>=1.26",
+        "numpy>=2",
         "opencv-python-headless>=4.10",
         "pillow>=12.1",
         "protobuf>=4.25",
         "rich>=13",
         "simplejpeg>=1.9",
+        "tifffile>=2026.3.3",
         "wheel>=0.43",
     ],
     extras_require={**EXTRAS, "all": sorted({n for needs in EXTRAS.values() for n in needs})},

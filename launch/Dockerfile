@@ -12,4 +12,5 @@ FROM apache/beam_python${PYTHON}_sdk:${BEAM}
 
 COPY launch/constraints.txt /tmp/constraints.txt
 RUN pip install --no-cache-dir --constraint /tmp/constraints.txt \
-    google-crc32c msgspec numpy opencv-python-headless pillow simplejpeg gcsfs s3fs
+    google-crc32c imagecodecs msgspec numpy opencv-python-headless pillow simplejpeg tifffile \
+    gcsfs s3fs pillow-heif

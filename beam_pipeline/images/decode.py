@@ -118,12 +118,12 @@ class Decoder:
 
     def _pixels(self, samples: Samples) -> tuple[Pixels, tuple[str, ...]]:
         pixels, notes = to_depth(samples, self._options.bits, self._options.value_range)
-        pixels = _recolor(onto_white(pixels), samples.order, self._color)
+        pixels = _recolor(onto_white(pixels), samples.model, self._color)
         return upright(pixels, samples.orientation), notes
 
 
-def _recolor(pixels: Pixels, order: str, color: str) -> Pixels:
-    order = "gray" if pixels.shape[2] == 1 else order
+def _recolor(pixels: Pixels, model: str, color: str) -> Pixels:
+    order = "gray" if pixels.shape[2] == 1 else "bgr" if model == "bgr" else "rgb"
     if order == color:
         return pixels
     return with_channel_axis(cv2.cvtColor(pixels, _CONVERSIONS[order, color]))

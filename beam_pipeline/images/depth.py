@@ -14,6 +14,7 @@ _FLAT = "of over 8 bits, but almost of one shade in 8 (give --value-range LOW,HI
 _OUTSIDE = "with no value inside --value-range, and so wholly clipped"
 _NOT_NUMBERS = "with NaN among the values, stored as 0"
 
+_INKS = ("negative", "cmyk")
 _BRIGHT_SHARE = 0.001  # a few hot pixels leave a picture dark
 
 
@@ -23,9 +24,8 @@ class Samples(NamedTuple):
     values: NDArray[Any]  # height×width×channels, not yet upright
     white: int | None  # the greatest value that the file can hold; None if that is no measure
     orientation: int = 1
-    order: str = "rgb"
+    model: str = "rgb"  # or bgr, cmyk, or negative where 0 is white; gray goes by the channels
     notes: tuple[str, ...] = ()
-    is_negative: bool = False  # 0 is white
     is_premultiplied: bool = False
     keeps_high_byte: bool = False  # 16 bits become 8 without rounding
 
@@ -33,9 +33,9 @@ class Samples(NamedTuple):
 def to_depth(
     samples: Samples, bits: int, value_range: tuple[float, float] | None = None
 ) -> tuple[Pixels, tuple[str, ...]]:
-    """The pixels, with plain alpha if there is any, and what the user should hear of them."""
+    """Gray, RGB or BGR, with plain alpha if there is any; and what the user should hear."""
     values, white, notes = samples.values, samples.white, samples.notes
-    count = 1 if values.shape[2] < 3 else 3
+    count = 4 if samples.model == "cmyk" else 1 if values.shape[2] < 3 else 3
     color, alpha = values[..., :count], values[..., count:]
     is_deep = white is None or white > 255
     if value_range and is_deep:
@@ -52,7 +52,7 @@ def to_depth(
     else:
         if value_range:
             notes += (SHALLOW,)
-        elif is_deep and bits == 8 and not samples.is_negative:
+        elif is_deep and bits == 8 and samples.model not in _INKS:
             notes += _losses_in_8_bits(color, white)
         pixels = _scaled(samples, white, bits)
     return _plain(pixels, count, samples), notes
@@ -78,14 +78,19 @@ def _stretched(values: NDArray[Any], low: float, high: float, bits: int) -> Pixe
 
 
 def _plain(pixels: Pixels, count: int, samples: Samples) -> Pixels:
-    if not (samples.is_premultiplied or samples.is_negative):
+    if not (samples.is_premultiplied or samples.model in _INKS):
         return pixels
     top = np.iinfo(pixels.dtype).max
     color, alpha = pixels[..., :count], pixels[..., count:]
     if samples.is_premultiplied:
         whole = color.astype(np.uint32) * top // np.maximum(alpha, 1)
         color = np.minimum(whole, top).astype(pixels.dtype)
-    return np.dstack([top - color if samples.is_negative else color, alpha])
+    if samples.model == "negative":
+        color = top - color
+    elif samples.model == "cmyk":
+        light = (top - color[..., 3:]).astype(np.uint32)
+        color = (light - (color[..., :3] * light + top // 2) // top).astype(pixels.dtype)
+    return np.dstack([color, alpha])
 
 
 def _losses_in_8_bits(color: NDArray[Any], white: int) -> tuple[str, ...]:

@@ -1,6 +1,9 @@
 """Tells image formats by their content, and checks sizes before memory is taken."""
 
+import re
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from beam_pipeline.core import limits
@@ -8,6 +11,12 @@ from beam_pipeline.core.errors import Rejected
 
 SIGNATURE_BYTES = 32
 _BMP_HEADER_SIZES = (12, 16, 40, 52, 56, 64, 108, 124)
+# The three numbers of the header, as far as a comment lets them be seen.
+_NETPBM = re.compile(rb"P[2356]\s+(#|\d+\s+(#|\d+\s+(#|\d+\s)))")
+_BRANDS = {
+    **dict.fromkeys((b"avif", b"avis"), "avif"),
+    **dict.fromkeys((b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx"), "heic"),
+}
 
 
 class Outline(NamedTuple):
@@ -31,7 +40,10 @@ def image_format(data: bytes) -> str | None:
         return "tiff"
     if data.startswith(b"BM") and int.from_bytes(data[14:18], "little") in _BMP_HEADER_SIZES:
         return "bmp"
-    return None
+    if data[4:8] == b"ftyp":
+        brands = (data[at : at + 4] for at in range(8, min(int.from_bytes(data[:4]), 256), 4))
+        return next((_BRANDS[brand] for brand in brands if brand in _BRANDS), None)
+    return "netpbm" if _NETPBM.match(data) else None
 
 
 def format_of(data: bytes) -> str:
@@ -49,8 +61,20 @@ def not_an_image(data: bytes) -> Rejected:
     if data.startswith(b"version https://git-lfs"):
         return Rejected("the file is a Git LFS pointer, not an image; run `git lfs pull`")
     if data[4:8] == b"ftyp":
-        return Rejected("the file is HEIC, AVIF or video, which cannot be read")
-    return Rejected("the file is not a JPEG, PNG, WebP, BMP, TIFF or GIF image")
+        return Rejected("the file is a video, or another kind of picture than AVIF or HEIC")
+    return Rejected(
+        "the file is not a JPEG, PNG, WebP, BMP, TIFF, GIF, PPM, PGM, AVIF or HEIC image"
+    )
+
+
+@contextmanager
+def rejecting(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (Rejected, MemoryError):
+        raise
+    except Exception as error:  # a decoder raises a dozen kinds for a damaged file
+        raise Rejected(f"the {kind.upper()} cannot be decoded: {error}") from None
 
 
 def check_size(width: int, height: int) -> None:

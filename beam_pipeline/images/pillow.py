@@ -2,11 +2,10 @@
 
 import io
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 from PIL import (
+    AvifImagePlugin,
     BmpImagePlugin,
     GifImagePlugin,
     Image,
@@ -16,12 +15,18 @@ from PIL import (
     WebPImagePlugin,
 )
 
-from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images import jpeg
 from beam_pipeline.images.arrays import Pixels, onto_white, with_channel_axis
 from beam_pipeline.images.bmp import with_plain_channels
 from beam_pipeline.images.depth import Samples
-from beam_pipeline.images.formats import check_size, exif_orientation, image_format, not_an_image
+from beam_pipeline.images.formats import (
+    Outline,
+    check_size,
+    exif_orientation,
+    format_of,
+    image_format,
+    rejecting,
+)
 
 # Opened directly, since Image.open applies a process-wide pixel limit that is lower than ours.
 _OPENERS: dict[str, type[Image.Image]] = {
@@ -30,27 +35,16 @@ _OPENERS: dict[str, type[Image.Image]] = {
     "webp": WebPImagePlugin.WebPImageFile,
     "gif": GifImagePlugin.GifImageFile,
     "tiff": TiffImagePlugin.TiffImageFile,
+    "avif": AvifImagePlugin.AvifImageFile,
     "bmp": BmpImagePlugin.BmpImageFile,
 }
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module=r"PIL\.")
 
 
-@contextmanager
-def _rejecting(kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (Rejected, MemoryError):
-        raise
-    except Exception as error:  # Pillow raises a dozen kinds for a damaged file
-        raise Rejected(f"the {kind.upper()} cannot be decoded: {error}") from None
-
-
 def open_image(data: bytes) -> Image.Image:
     """Reads the header only."""
-    if (kind := image_format(data)) is None:
-        raise not_an_image(data)
-    with _rejecting(kind):
+    with rejecting(kind := format_of(data)):
         if kind == "bmp":
             data = with_plain_channels(data)
         image = _OPENERS[kind](io.BytesIO(data))  # type: ignore[call-arg]
@@ -59,22 +53,29 @@ def open_image(data: bytes) -> Image.Image:
 
 
 def orientation_of(image: Image.Image) -> int:
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return int(tag) if (tag := image.tag_v2.get(0x0112, 1)) in range(1, 9) else 1
     return exif_orientation(image.info.get("exif") or b"")
 
 
+def read_outline(data: bytes) -> Outline:
+    return Outline(*open_image(data).size)
+
+
+def read_samples(data: bytes) -> Samples:
+    return samples_of(open_image(data))
+
+
 def samples_of(image: Image.Image) -> Samples:
-    """The first frame."""
-    # Pillow turns a TIFF upright as it loads it.
-    turn = 1 if image.format == "TIFF" else orientation_of(image)
-    with _rejecting(image.format or "image"):
-        if image.mode in ("F", "I") or image.mode.startswith("I;16"):
-            values = with_channel_axis(np.asarray(image))
-            return Samples(values, 65535 if values.dtype.kind == "u" else None, turn)
+    """The first frame of a picture of up to 8 bits."""
+    with rejecting(image.format or "image"):
+        orientation = orientation_of(image)
         mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
         mode += "A" if image.has_transparency_data else ""
-        return Samples(with_channel_axis(np.asarray(image.convert(mode))), 255, turn)
+        return Samples(with_channel_axis(np.asarray(image.convert(mode))), 255, orientation)
+
+
+def lab_to_rgb(lab: Pixels) -> Pixels:
+    """From 8 bits, with a and b signed."""
+    return np.asarray(Image.frombytes("LAB", lab.shape[1::-1], lab.tobytes()).convert("RGB"))
 
 
 def decode_upright(data: bytes, channels: int = 0) -> Pixels:

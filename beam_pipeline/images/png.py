@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from beam_pipeline.core.errors import Rejected
+from beam_pipeline.images.arrays import with_channel_axis
 from beam_pipeline.images.depth import Samples
-from beam_pipeline.images.formats import Outline, check_size, exif_orientation
+from beam_pipeline.images.formats import Outline, check_size, exif_orientation, rejecting
 
 PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _GRAY, _RGB = 0, 2
@@ -23,7 +24,7 @@ class Png(NamedTuple):
     bits: int
 
 
-def png_outline(data: bytes) -> Outline:
+def read_outline(data: bytes) -> Outline:
     """Unchecked: `read_png` checks it."""
     return Outline(*map(int.from_bytes, (data[16:20], data[20:24], data[24:25])))
 
@@ -67,6 +68,21 @@ def read_png(data: bytes) -> Png:
         {_GRAY: 1, _RGB: 3}.get(color, 0) if plain else 0,
         depth,
     )
+
+
+def read_samples(data: bytes) -> Samples:
+    """Without OpenCV."""
+    png = read_png(data)
+    if png.bits == 16:  # Pillow cuts deep colour to 8 bits
+        import imagecodecs
+
+        with rejecting("png"):
+            samples = Samples(with_channel_axis(imagecodecs.png_decode(png.data)), 65535)
+    else:
+        from beam_pipeline.images import pillow
+
+        samples = pillow.read_samples(png.data)
+    return with_clear_gray(samples._replace(orientation=png.orientation), png)
 
 
 def with_clear_gray(samples: Samples, png: Png) -> Samples:

@@ -1,34 +1,28 @@
-"""Which library reads which format. Each is imported when its first file comes."""
+"""Which module reads which format. Each has `read_outline` and `read_samples`."""
+
+from importlib import import_module
+from types import ModuleType
 
 from beam_pipeline.images.depth import Samples
 from beam_pipeline.images.formats import Outline
-from beam_pipeline.images.png import png_outline, read_png, with_clear_gray
+
+_MODULES = {
+    **dict.fromkeys(("jpeg", "webp", "gif", "bmp"), "pillow"),
+    **dict.fromkeys(("avif", "heic"), "heif"),
+    **{name: name for name in ("png", "tiff", "netpbm")},
+}
+
+
+def _reader(kind: str) -> ModuleType:
+    """Imported when its first file comes: most jobs need none of their libraries."""
+    return import_module(f"beam_pipeline.images.{_MODULES[kind]}")
 
 
 def read_outline(data: bytes, kind: str) -> Outline:
     """Reads the header only."""
-    if kind == "png":
-        return png_outline(data)
-    from beam_pipeline.images import pillow
-
-    return Outline(*pillow.open_image(data).size)
+    return _reader(kind).read_outline(data)
 
 
 def read_samples(data: bytes, kind: str) -> Samples:
     """The first picture of a file. Its size is checked before it is decoded."""
-    from beam_pipeline.images import pillow
-
-    if kind != "png":
-        return pillow.samples_of(pillow.open_image(data))
-    png = read_png(data)
-    if png.bits == 16:
-        from beam_pipeline.images.opencv import png_samples
-
-        samples = png_samples(png)
-        if (count := samples.values.shape[2]) > 2:
-            samples = samples._replace(values=samples.values[..., [2, 1, 0, 3][:count]])
-        return samples._replace(order="rgb")
-    image = pillow.open_image(png.data)
-    if png.clear_gray is not None:
-        image.info.pop("transparency", None)
-    return with_clear_gray(pillow.samples_of(image)._replace(orientation=png.orientation), png)
+    return _reader(kind).read_samples(data)

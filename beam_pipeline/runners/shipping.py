@@ -8,9 +8,10 @@ from wheel.wheelfile import WheelFile
 
 # Pinned to the launcher's versions, since another build may decode or resize differently.
 WORKER_PACKAGES = (
-    *("apache-beam", "google-crc32c", "msgspec", "numpy"),
-    *("opencv-python-headless", "pillow", "simplejpeg"),
+    *("apache-beam", "google-crc32c", "imagecodecs", "msgspec", "numpy"),
+    *("opencv-python-headless", "pillow", "simplejpeg", "tifffile"),
 )
+EXTRA_PACKAGES = ("pillow-heif",)  # the workers get these if the launcher has them
 STORE_PACKAGES = {"gs": "gcsfs", "s3": "s3fs"}
 
 
@@ -23,7 +24,8 @@ def _version(package: str) -> str | None:
 
 def build_wheel(folder: Path, schemes: Iterable[str] = ()) -> Path:
     """`schemes` are those of the object stores that the workers must reach."""
-    packages = [*WORKER_PACKAGES, *sorted({STORE_PACKAGES[s] for s in schemes if s})]
+    stores = sorted({STORE_PACKAGES[scheme] for scheme in schemes if scheme})
+    packages = [*WORKER_PACKAGES, *filter(_version, EXTRA_PACKAGES), *stores]
     needs = [f"{name}=={v}" if (v := _version(name)) else name for name in packages]
     version = _version("img2tfrecord") or "0"
     about = ["Metadata-Version: 2.1", "Name: img2tfrecord", f"Version: {version}"]

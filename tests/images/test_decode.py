@@ -9,20 +9,14 @@ import tensorflow as tf
 from PIL import Image, ImageOps
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.images.pillow import decode_upright
+from beam_pipeline.images.decode_any import decode_upright
 from beam_pipeline.job import ImageOptions
 from tests.support.making import encoded, exif, picture, stored_as
-from tests.support.pictures import convert_image
+from tests.support.pictures import convert_image, distance, raw
 
 PIXELS = picture(1, 48, 80)
 NOISY = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
 JPEG = encoded(NOISY)
-
-
-def raw(data, **options):
-    result = convert_image(data, ImageOptions(encoding="raw", **options))
-    width, height = result.placement.canvas
-    return np.frombuffer(result.data, np.uint8).reshape(height, width, -1)
 
 
 def as_tensorflow_sees_it(data):
@@ -35,11 +29,6 @@ def as_tensorflow_sees_it(data):
     return pixels
 
 
-def distance(a, b):
-    assert a.shape == b.shape
-    return np.abs(a.astype(int) - b)
-
-
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_photos_come_out_upright(kind, orientation):
@@ -48,7 +37,7 @@ def test_photos_come_out_upright(kind, orientation):
         distance(np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data)))), PIXELS).mean()
         < 4
     )
-    for pixels in (raw(data), as_tensorflow_sees_it(data), decode_upright(data)):
+    for pixels in (raw(data), as_tensorflow_sees_it(data), decode_upright(data, None)):
         assert distance(pixels, PIXELS).mean() <= (4 if kind == "JPEG" else 0)
 
 
@@ -72,7 +61,7 @@ def test_formats_and_modes(kind, mode, options):
     expected = np.asarray(Image.open(io.BytesIO(data)).convert("RGB"))
     assert distance(raw(data), expected).max() == 0
     assert distance(as_tensorflow_sees_it(data), expected).mean() < 2
-    assert distance(raw(data, color="gray"), decode_upright(data, 1)).max() <= 1
+    assert distance(raw(data, color="gray"), decode_upright(data, 1)).max() == 0
 
 
 @pytest.mark.parametrize("kind", ["PNG", "WEBP", "TIFF"])
@@ -166,7 +155,7 @@ def test_rejections(data, reason):
         convert_image(data, ImageOptions())
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF"])
 @pytest.mark.filterwarnings("ignore")
 def test_random_damage_never_crashes(kind):
     chance, sound, rejected = np.random.default_rng(0), encoded(PIXELS, kind), 0
@@ -207,7 +196,10 @@ def test_public_samples_match_pillow(samples):
     for path in paths:
         data, expected = path.read_bytes(), reference(path)
         assert distance(raw(data), expected).max() <= 1, path
-        assert distance(decode_upright(data, 3), expected).max() <= 1, path
+        for bits in (8, 16):
+            assert np.array_equal(decode_upright(data, 3, bits), raw(data, bits=bits)), path
+            gray = raw(data, bits=bits, color="gray")
+            assert np.array_equal(decode_upright(data, 1, bits), gray), path
         stored = distance(as_tensorflow_sees_it(data), expected)
         assert stored.mean() < 3 if path.suffix == ".jpg" else stored.max() <= 1, path
     with pytest.raises(Rejected, match="12 bits"):

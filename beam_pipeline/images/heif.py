@@ -1,0 +1,71 @@
+"""AVIF and HEIC, which share a container."""
+
+import io
+import re
+from typing import Any
+
+import numpy as np
+
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.messages import extra_hint
+from beam_pipeline.images import pillow
+from beam_pipeline.images.arrays import with_channel_axis
+from beam_pipeline.images.depth import Samples
+from beam_pipeline.images.formats import Outline, check_size, image_format, rejecting
+
+_AV1_SETTINGS = re.compile(rb"av1C\x81.(.)", re.DOTALL)
+_HIGH_DEPTH, _TWELVE_BITS = 0x40, 0x20
+_SEVERAL = "with several pictures in one HEIC, of which only the primary one is used"
+
+
+def read_outline(data: bytes) -> Outline:
+    if image_format(data) == "avif":
+        return Outline(*pillow.open_image(data).size, _avif_bits(data))
+    file = _open_heic(data)
+    return Outline(*file.size, file.info["bit_depth"])
+
+
+def read_samples(data: bytes) -> Samples:
+    return _avif_samples(data) if image_format(data) == "avif" else _heic_samples(data)
+
+
+def _avif_bits(data: bytes) -> int:
+    flags = settings[1][0] if (settings := _AV1_SETTINGS.search(data)) else 0
+    return 8 if not flags & _HIGH_DEPTH else 12 if flags & _TWELVE_BITS else 10
+
+
+def _avif_samples(data: bytes) -> Samples:
+    image, bits = pillow.open_image(data), _avif_bits(data)
+    # Pillow gives only 8 bits. imagecodecs gives all, but overruns its buffer on an animation.
+    if bits == 8 or getattr(image, "is_animated", False):
+        return pillow.samples_of(image)
+    import imagecodecs
+
+    with rejecting("avif"):
+        values = with_channel_axis(imagecodecs.avif_decode(data, numthreads=1))
+    white = 255 if values.itemsize == 1 else 2**bits - 1
+    return Samples(values, white, pillow.orientation_of(image))
+
+
+def _open_heic(data: bytes) -> Any:
+    try:
+        import pillow_heif
+    except ImportError:
+        raise Rejected(f"the file is HEIC, which needs {extra_hint('heic')}") from None
+    with rejecting("heic"):
+        file = pillow_heif.open_heif(io.BytesIO(data), False, hdr_to_16bit=False)
+        check_size(*file.size)
+    return file
+
+
+def _heic_samples(data: bytes) -> Samples:
+    """libheif turns the picture upright."""
+    file = _open_heic(data)
+    with rejecting("heic"):
+        values = with_channel_axis(np.array(file))
+    return Samples(
+        values,
+        255 if values.itemsize == 1 else 2 ** file.info["bit_depth"] - 1,
+        notes=(_SEVERAL,) if len(file) > 1 else (),
+        is_premultiplied=file.premultiplied_alpha,
+    )
