@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from beam_pipeline.core.errors import DatasetError, Rejected
@@ -49,14 +49,14 @@ def facts_of(data: bytes) -> Facts:
             (image.height, image.width),
             1 if is_gray else 3,
             orientation,
-            stored_bits(data) if kind == "png" else 8,
+            stored_bits(data) if kind in ("png", "avif") else 8,
             image.has_transparency_data,
             _is_animated(image),
         )
     samples = read_samples(data, kind)
-    if samples.white is None:
-        to_depth(samples, 16)  # says why it cannot be read
-    height, width, count = samples.values.shape
+    height, width = samples.values.shape[:2]
+    # One pixel shows what the bands become, or why they cannot be read.
+    count = to_depth(samples._replace(values=samples.values[:1, :1]), 8)[0].shape[2]
     channels, bits = 1 if count < 3 else 3, stored_bits(data)
     has_alpha, has_more = count > channels, bool(samples.notes)
     return Facts(kind, (height, width), channels, samples.orientation, bits, has_alpha, has_more)
@@ -171,6 +171,16 @@ def warn_of_pictures(key: str, spec: FeatureSpec, seen: SeenPictures, turn: bool
         )
     if seen.has_more:
         log.warning(f"{name} has files with further frames, pages or bands, which are not read.")
+
+
+def warn_of_alpha(key: str, spec: FeatureSpec, seen: SeenPictures) -> None:
+    """In records, a fourth channel is often a measurement, or a part of TFDS's floats."""
+    if seen.has_alpha:
+        kept = replace(spec, shape=(*spec.shape[:-1], 4))
+        log.warning(
+            f"The feature {quoted(key)} has pictures with alpha, which is blended onto white. "
+            f'Describe it as "{kept}" to keep that channel, or as "{spec}" to end this warning.'
+        )
 
 
 class FeatureDecoder:

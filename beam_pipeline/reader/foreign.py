@@ -8,7 +8,7 @@ from beam_pipeline.core.options import PathLike
 from beam_pipeline.dataset.descriptions import described
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.inference import Inference
-from beam_pipeline.dataset.pictures import warn_of_pictures
+from beam_pipeline.dataset.pictures import warn_of_alpha, warn_of_pictures
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.foreign_parsing import ForeignParser
 from beam_pipeline.reader.pixels import PixelOptions
@@ -56,7 +56,10 @@ def load_records(
     if specs:
         images = tuple(key for key, spec in specs.items() if spec.encoding == "image")
         for key in images:
-            warn_of_pictures(key, specs[key], inference.seen[key].pictures, upright)
+            seen = inference.seen[key].pictures
+            warn_of_pictures(key, specs[key], seen, upright)
+            if features is None or "[" not in features[key]:  # the caller chose no channels
+                warn_of_alpha(key, specs[key], seen)
         parser = ForeignParser(specs, images, pixels, upright=upright)
         dataset = parser.apply(dataset, batch_size, drop_remainder, dict)
     elif batch_size:

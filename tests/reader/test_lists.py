@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_datasets as tfds
 from PIL import Image
 
 from beam_pipeline import DatasetError, UsageError, reader
@@ -96,15 +97,33 @@ def test_a_description_of_a_list_must_fit(write):
         reader.load_records(path, {"frames": "image[2,?,?,3]"})
 
 
+def test_pictures_as_tfds_stores_them(tmp_path):
+    kinds = tfds.features
+    features = kinds.FeaturesDict(
+        {
+            "views": kinds.Sequence(kinds.Image()),
+            "video": kinds.Video((None, 24, 36, 3)),
+            "depth": kinds.Image(shape=(24, 36, 1), dtype=np.uint16),
+            "floats": kinds.Image(shape=(24, 36, 1), dtype=np.float32),
+        }
+    )
+    band = picture()[..., :1]
+    values = {"depth": band * np.uint16(9), "floats": band / np.float32(7)}
+    written = [{"views": frames(n), "video": frames(n + 1), **values} for n in (2, 1)]
+    messages = [tf.train.Example.FromString(features.serialize_example(one)) for one in written]
+    path = write_records(tmp_path / "a", messages)
+    for record, wanted in zip(as_inspected(path), written, strict=True):
+        for key in ("views", "video", "depth"):
+            np.testing.assert_array_equal(record[key], wanted[key], strict=True)
+    pixels = loaded(path, "floats", {"floats": "image[?,?,4]"})[0]
+    assert np.array_equal(tf.bitcast(pixels, tf.float32), values["floats"][..., 0])
+
+
 def test_preview_shows_a_list_from_first_to_last(write, tmp_path):
     path = write([np.full((10, 10, 3), 10 * step, np.uint8) for step in range(10)])
     assert preview([str(path)], str(tmp_path / "sheet.png"), None, 24) == 1
-    assert np.asarray(Image.open(tmp_path / "sheet.png"))[50, 50::160, 0].tolist() == [
-        0,
-        30,
-        60,
-        90,
-    ]
+    sheet = np.asarray(Image.open(tmp_path / "sheet.png"))
+    assert sheet[50, 50::160, 0].tolist() == [0, 30, 60, 90]
 
 
 @pytest.mark.parametrize("record", [in_a_list, as_steps])

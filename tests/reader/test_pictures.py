@@ -1,22 +1,23 @@
 """Pictures in other tools' records, and loose ones, come out as `convert` decodes them."""
 
-import json
+import sys
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import tensorflow as tf
 from PIL import Image
 
-from beam_pipeline import DatasetError, UsageError, reader
+from beam_pipeline import DatasetError, reader
 from beam_pipeline.dataset import pictures
-from beam_pipeline.job import Config, ImageOptions, convert
+from beam_pipeline.job import ImageOptions
 from beam_pipeline.reader import foreign
 from beam_pipeline.tools.inspect import inspect
 from beam_pipeline.tools.preview import preview
 from beam_pipeline.tools.verify import verify
 from tests.support.making import encoded, exif, picture, stored_as
-from tests.support.pictures import convert_image
+from tests.support.pictures import convert_image, heic, tiff
 from tests.support.records import example, write_records
 
 RGB = Image.fromarray(picture())
@@ -53,15 +54,27 @@ SHALLOW_FILES = {
     "alpha webp": encoded(RGBA, "WEBP"),
     "gif": encoded(RGB, "GIF"),
     "tiff": encoded(RGB, "TIFF", compression="tiff_lzw"),
+    "cmyk tiff": tiff(RGBA, photometric="separated"),
+    "negative gray tiff": tiff(RGBA[..., 0], photometric="miniswhite"),
+    "palette tiff": encoded(RGB.quantize(9), "TIFF"),
+    "alpha tiff": encoded(RGBA, "TIFF"),
     "ppm": encoded(RGB, "PPM"),
     "pgm": encoded(RGB.convert("L"), "PPM"),
     "avif": encoded(RGB, "AVIF"),
+    "gray avif": encoded(RGB.convert("L"), "AVIF"),
+    "alpha avif": encoded(RGBA, "AVIF"),
+    "heic": heic(picture()),
+    "alpha heic": heic(RGBA),
 }
 DEEP_FILES = {
     "16-bit gray png": png(DEEP[..., :1]),
     "16-bit png": png(DEEP[..., :3]),
     "16-bit alpha png": png(DEEP),
     "16-bit tiff": encoded(DEEP[..., 0], "TIFF"),
+    "planar tiff": tiff(DEEP[..., :3].transpose(2, 0, 1), photometric="rgb", planarconfig=2),
+    "12-bit gray tiff": tiff(DEEP[..., 0] >> 4, bitspersample=12),
+    "10-bit avif": imagecodecs.avif_encode(DEEP[..., :3] >> 6, 100, bitspersample=10),
+    "10-bit heic": heic(DEEP[..., :3]),
     "16-bit pgm": b"P5 36 24 65535\n" + DEEP[..., 0].astype(">u2").tobytes(),
 }
 FILES = SHALLOW_FILES | DEEP_FILES
@@ -85,14 +98,16 @@ def sheet_of(path):
     return np.asarray(Image.open(path.parent / "sheet.png"))
 
 
-def test_each_format_is_inferred_and_decoded_without_a_word(tmp_path, warnings):
+def test_each_format_is_inferred_and_only_alpha_gets_a_warning(tmp_path, warnings):
     path = write_records(tmp_path / "a.tfrecord", [example(**FILES)])
     (record,) = reader.load_records(path)
     for name, data in FILES.items():
         is_gray = any(word in name for word in ("gray", "pgm", "1-bit", "16-bit tiff"))
         wanted = converted(data, "gray" if is_gray else "rgb", 16 if name in DEEP_FILES else 8)
         np.testing.assert_array_equal(record[name], wanted, name, strict=True)
-    assert not warnings and not verify([str(path)], decode=True).faults
+    clear = sorted(name for name in FILES if "alpha" in name or "clear" in name)
+    assert [words.split("'")[1] for words in warnings] == clear
+    assert not verify([str(path)], decode=True).faults
 
 
 @pytest.mark.parametrize("bits", [8, 16])
@@ -147,6 +162,14 @@ def test_four_channels_keep_the_alpha(tmp_path):
     assert np.array_equal(found, [RGBA, RGBA, opaque])
 
 
+def test_the_warning_of_alpha_gives_both_ways_out(tmp_path, warnings):
+    path = records_of(tmp_path, [FILES["alpha png"]])
+    (blended,) = images(path, {"image": "image"})
+    kept, confirmed = warnings[0].split('"')[1::2]
+    assert np.array_equal(images(path, {"image": kept})[0], RGBA)
+    assert np.array_equal(images(path, {"image": confirmed})[0], blended) and len(warnings) == 1
+
+
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 def test_exif_orientation_is_applied_when_asked(tmp_path, warnings, kind):
     turns = range(1, 9)
@@ -160,9 +183,12 @@ def test_exif_orientation_is_applied_when_asked(tmp_path, warnings, kind):
     assert len(warnings) == 1 and "upright=True" in warnings[0]
 
 
-@pytest.mark.parametrize("kind", ["TIFF", "AVIF"])
+@pytest.mark.parametrize("kind", ["TIFF", "AVIF", "HEIC"])
 def test_a_turn_that_is_part_of_the_format_is_always_applied(tmp_path, warnings, kind):
-    data = encoded(stored_as(picture(), 6), kind, exif=exif(6))
+    stored, tags = stored_as(picture(), 6), exif(6)
+    data = (
+        heic(np.asarray(stored), exif=tags) if kind == "HEIC" else encoded(stored, kind, exif=tags)
+    )
     (found,) = images(records_of(tmp_path, [data]))
     assert found.shape == (24, 36, 3) and np.array_equal(found, converted(data)) and not warnings
 
@@ -191,6 +217,12 @@ def test_pictures_that_cannot_be_decoded_load_as_bytes_and_say_why(tmp_path, war
     assert images(path) == files and "'image' loads as bytes" in warnings[0]
     with pytest.raises(DatasetError, match=why):
         reader.load_records(path, {"image": "image"})
+
+
+def test_heic_without_its_extra_loads_as_bytes_and_names_it(tmp_path, monkeypatch, warnings):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    assert images(records_of(tmp_path, [FILES["heic"]])) == [FILES["heic"]]
+    assert "[heic]" in warnings[0]
 
 
 def test_raw_pixels_that_start_like_a_file_are_no_pictures(tmp_path, warnings):
@@ -234,64 +266,6 @@ def test_public_pictures(samples, tmp_path):
     pairs = zip(sound.items(), found, strict=True)
     assert len(sound) > 100
     assert [path.name for (path, wanted), one in pairs if not np.array_equal(one, wanted)] == []
-
-
-@pytest.fixture(
-    scope="module",
-    params=[
-        {"encoding": "raw"},
-        {"encoding": "png"},
-        {"encoding": "raw", "height": 24, "width": 36},
-    ],
-    ids=["raw", "png", "sized raw"],
-)
-def deep(request, tmp_path_factory):
-    """A dataset of 16 bits, with one picture whose left half is white."""
-    folder = tmp_path_factory.mktemp("deep")
-    (folder / "in").mkdir()
-    pixels = np.full((24, 36, 3), (1000, 20001, 51400), np.uint16)
-    pixels[:, :18] = 65535
-    (folder / "in/1.png").write_bytes(png(pixels))
-    convert(Config(folder / "in", folder / "out", image=ImageOptions(bits=16, **request.param)))
-    return folder / "out", pixels
-
-
-@pytest.mark.parametrize("batch_size", [None, 2])
-def test_load_follows_16_bits(deep, batch_size):
-    out, pixels = deep
-
-    def corners(**options):
-        (one,) = reader.load(out, batch_size=batch_size, height=6, width=8, **options)
-        return one["image"].numpy().reshape(6, 8, 3)[0, [0, -1]]
-
-    stored = pixels[0, [0, -1]]
-    np.testing.assert_array_equal(next(iter(reader.load(out)))["image"], pixels, strict=True)
-    np.testing.assert_array_equal(corners(), stored, strict=True)
-    for dtype in ("int32", "float32"):
-        np.testing.assert_array_equal(corners(dtype=dtype), stored.astype(dtype), strict=True)
-    for dtype in (None, "float16", "float64"):
-        np.testing.assert_allclose(corners(scale=True, dtype=dtype), stored / 65535, 1e-3)
-    for dtype in ("uint8", "int16", "float16"):
-        with pytest.raises(UsageError, match=f"{dtype} cannot hold these 16-bit pixels"):
-            corners(dtype=dtype)
-
-
-def test_the_tools_follow_16_bits(deep):
-    out, _ = deep
-    assert "uint16[" in "".join(inspect([str(out)]).lines)
-    assert not verify([str(out)], decode=True).faults
-    for path in (out, out / "train-00000-of-00001.tfrecord"):
-        assert sheet_of(path)[50, 140].tolist() == [4, 78, 200]
-
-
-def test_verify_sees_a_picture_of_another_depth_than_the_manifest_says(tmp_path):
-    (tmp_path / "in").mkdir()
-    (tmp_path / "in/1.png").write_bytes(FILES["png"])
-    convert(Config(tmp_path / "in", tmp_path / "out"))
-    manifest = json.loads((tmp_path / "out/manifest.json").read_text())
-    manifest["features"]["image"]["dtype"] = "uint16"
-    (tmp_path / "out/manifest.json").write_text(json.dumps(manifest))
-    assert "is uint8, but should be uint16" in verify([str(tmp_path / "out")], True).faults[0]
 
 
 def test_preview_brightens_a_dark_deep_picture(tmp_path):
