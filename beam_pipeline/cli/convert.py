@@ -1,6 +1,7 @@
 """Turn a label file or a folder of images into sharded TFRecords."""
 
 import argparse
+import re
 from dataclasses import fields
 from typing import Any
 
@@ -22,6 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
         "2 wrong usage or an unusable source, 130 interrupted. A stopped job goes on when the "
         "same command is run again."
     )
+    # Before Python 3.14, argparse takes a value such as -1000,400 for a flag.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument(
         "source", metavar="SOURCE", help="a label file or a folder; or gs://, s3://"
     )
@@ -73,6 +76,9 @@ _OPTIONS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("--color NAME", "rgb (default), gray, or bgr for raw pixels", {}),
         ("--encoding NAME", "raw, jpeg, png, or auto (default): the file's bytes if they fit", {}),
         ("--quality N", "of a JPEG that is encoded anew (default: 95)", _WHOLE),
+        ("--bits N", "8 (default), or 16 for raw pixels or PNG", _WHOLE),
+        ("--value-range LOW,HIGH", "the values of a deep picture that become black and white", {}),
+        ("--strip-metadata", "leave no EXIF, XMP or trailer in a file that is passed through", {}),
         ("--layout NAME", f"{_one_of(LAYOUTS)} (default: by the source)", {}),
     ],
     "splits and shards": [

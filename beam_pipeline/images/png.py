@@ -2,12 +2,17 @@
 
 import struct
 import zlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from beam_pipeline.core.errors import Rejected
-from beam_pipeline.images.formats import check_size, exif_orientation
+import numpy as np
 
-_PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.images.arrays import with_channel_axis
+from beam_pipeline.images.depth import Samples
+from beam_pipeline.images.formats import Outline, check_size, exif_orientation, rejecting
+
+PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _GRAY, _RGB = 0, 2
 
 
@@ -15,28 +20,39 @@ class Png(NamedTuple):
     data: bytes  # without the profiles, text and animation, over which libpng prints warnings
     orientation: int
     clear_gray: int | None  # the decoded grey value that is transparent, which OpenCV ignores
-    plain_channels: int  # 1 or 3 if every decoder gives the same 8-bit picture, else 0
+    plain_channels: int  # 1 or 3 if every decoder gives the same picture, else 0
+    bits: int
 
 
-def read_png(data: bytes) -> Png:
-    view = memoryview(data)
-    kept: list[memoryview] = [view[:8]]
-    bodies: dict[bytes, memoryview] = {}
-    at, intact = 8, True
-    while b"IEND" not in bodies:
+def read_outline(data: bytes) -> Outline:
+    """Unchecked: `read_png` checks it."""
+    return Outline(*map(int.from_bytes, (data[16:20], data[20:24], data[24:25])))
+
+
+def chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    """Each chunk's name and whole bytes, up to the end chunk."""
+    view, at, name = memoryview(data), 8, b""
+    while name != b"IEND":
         end = at + 12 + int.from_bytes(view[at : at + 4])
         if end > len(data):
             raise Rejected("the PNG's data ends early: the file is cut short or damaged")
-        kind = data[at + 4 : at + 8]
-        sound = zlib.crc32(view[at + 4 : end - 4]) == int.from_bytes(view[end - 4 : end])
-        if kind in _PICTURE_CHUNKS:
+        yield (name := data[at + 4 : at + 8]), view[at:end]
+        at = end
+
+
+def read_png(data: bytes) -> Png:
+    kept = [memoryview(data)[:8]]
+    bodies: dict[bytes, memoryview] = {}
+    intact = True
+    for kind, chunk in chunks(data):
+        sound = zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+        if kind in PICTURE_CHUNKS:
             if not sound:
                 raise Rejected(f"the PNG is corrupt: its {kind.decode()} chunk fails the CRC check")
-            kept.append(view[at:end])
+            kept.append(chunk)
         # A chunk whose name starts with a capital stops any decoder that does not know it.
-        intact &= sound and (kind in _PICTURE_CHUNKS or kind[:1].islower())
-        bodies.setdefault(kind, view[at + 8 : end - 4])
-        at = end
+        intact &= sound and (kind in PICTURE_CHUNKS or kind[:1].islower())
+        bodies.setdefault(kind, chunk[8:-4])
     if len(bodies.get(b"IHDR", b"")) != 13 or b"IDAT" not in bodies:
         raise Rejected("the PNG is corrupt: it lacks its header or its image data")
     width, height, depth, color = struct.unpack_from(">IIBB", bodies[b"IHDR"])
@@ -44,10 +60,35 @@ def read_png(data: bytes) -> Png:
     clear_gray = None
     if color == _GRAY and b"tRNS" in bodies and depth:
         clear_gray = int.from_bytes(bodies[b"tRNS"][:2]) * max(1, 255 // (2**depth - 1))
-    plain = intact and depth == 8 and not bodies.keys() & {b"tRNS", b"acTL"}
+    plain = intact and depth >= 8 and not bodies.keys() & {b"tRNS", b"acTL"}
     return Png(
         b"".join(kept),
         exif_orientation(bytes(bodies.get(b"eXIf", b""))),
         clear_gray,
         {_GRAY: 1, _RGB: 3}.get(color, 0) if plain else 0,
+        depth,
     )
+
+
+def read_samples(data: bytes) -> Samples:
+    """Without OpenCV."""
+    png = read_png(data)
+    if png.bits == 16:  # Pillow cuts deep colour to 8 bits
+        import imagecodecs
+
+        with rejecting("png"):
+            samples = Samples(with_channel_axis(imagecodecs.png_decode(png.data)), 65535)
+    else:
+        from beam_pipeline.images import pillow
+
+        samples = pillow.read_samples(png.data)
+    return with_clear_gray(samples._replace(orientation=png.orientation), png)
+
+
+def with_clear_gray(samples: Samples, png: Png) -> Samples:
+    """With the transparent grey as an alpha channel."""
+    if png.clear_gray is None:
+        return samples
+    gray = samples.values[..., :1]
+    alpha = (gray != png.clear_gray).astype(gray.dtype) * np.iinfo(gray.dtype).max
+    return samples._replace(values=np.dstack([gray, alpha]))

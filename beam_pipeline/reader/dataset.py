@@ -48,7 +48,7 @@ def load(
         epochs: Passes over the data, or None for no end. No batch spans two passes.
         as_supervised: Give (image, label), or with boxes (image, {"boxes", "classes"}).
         dtype: Cast the image, and floating labels too.
-        scale: Give pixels from 0 to 1.
+        scale: Give pixels from 0 to 1, be they stored in 8 bits or in 16.
         height, width: Stretch each image to this size.
         ragged: Batch boxes as ragged tensors; if False, pad them, with the class -1.
         worker_index, num_workers: Read one of several disjoint parts.
@@ -65,6 +65,7 @@ def load(
         )
     folder = paths.absolute(path)
     manifest = open_dataset(folder)
+    pixels = pixels.with_bits(manifest.image.bits)
     part = find_split(manifest, split)
     for file, fault in size_faults(folder, part.shards).items():
         raise DatasetError(f"{paths.shown(paths.join(folder, file))} {fault}. {REPAIR_HINT}")

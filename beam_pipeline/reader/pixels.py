@@ -1,6 +1,6 @@
-"""Images in TensorFlow: decode, resize, cast and scale."""
+"""Images in TensorFlow: resize, cast and scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
@@ -15,6 +15,7 @@ class PixelOptions:
     width: int | None = None
     dtype: Any = None
     scale: bool = False
+    bits: int = 8
 
     def __post_init__(self) -> None:
         check_range("height", self.height, 1)
@@ -31,38 +32,39 @@ class PixelOptions:
             if not kind.is_integer or kind.max < 255:
                 raise UsageError(f"dtype {kind.name} cannot hold pixels from 0 to 255.")
 
+    def with_bits(self, bits: int) -> "PixelOptions":
+        kind, white = self.wanted, 2**bits - 1
+        if kind is not None and not self.scale and float(kind.max) < white:
+            raise UsageError(
+                f"dtype {kind.name} cannot hold these {bits}-bit pixels, which run to {white:,}. "
+                "Choose a wider one, or a floating one with scale=True."
+            )
+        return replace(self, bits=bits)
+
     @property
     def wanted(self) -> Any:
         if self.dtype is None:
             return tf.float32 if self.scale else None
         return tf.as_dtype(self.dtype)
 
-    def resize(self, image: Any) -> Any:
+    def resize(self, image: Any, nearest: bool = False) -> Any:
         """Of one image or a batch. Keeps the type."""
         size = (self.height, self.width)
         if self.height is None or tuple(image.shape[-3:-1]) == size:
             return image
+        if nearest:
+            return tf.image.resize(image, size, "nearest")
         resized = tf.image.resize(image, size, antialias=True)
         return resized if image.dtype.is_floating else tf.saturate_cast(resized + 0.5, image.dtype)
 
     def cast(self, image: Any) -> Any:
-        """Stored integers run to 255, and stored floats to 1."""
-        kind = self.wanted
+        """Stored integers run to the white of `bits`, and stored floats to 1."""
+        kind, white = self.wanted, 2**self.bits - 1
         if kind is None:
             return image
         if image.dtype.is_floating:
-            return tf.cast(image if kind.is_floating else tf.round(image * 255), kind)
-        return tf.cast(image, kind) / 255 if self.scale else tf.cast(image, kind)
-
-
-def decode_image(data: Any, channels: int) -> Any:
-    """The accurate JPEG method is the one that OpenCV and Pillow use."""
-    return tf.cond(
-        tf.io.is_jpeg(data),
-        lambda: tf.io.decode_jpeg(data, channels, dct_method="INTEGER_ACCURATE"),
-        lambda: _decode_other(data, channels),
-    )
-
-
-def _decode_other(data: Any, channels: int) -> Any:
-    return tf.io.decode_image(data, channels, expand_animations=False)
+            return tf.cast(image if kind.is_floating else tf.round(image * white), kind)
+        if not self.scale:
+            return tf.cast(image, kind)
+        exact = tf.float32 if self.bits == 16 and kind.size < 4 else kind
+        return tf.cast(tf.cast(image, exact) / white, kind)
