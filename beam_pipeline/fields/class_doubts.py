@@ -17,13 +17,13 @@ def class_doubts(present: Sequence[str], rows: Columns, names: Sequence[str]) ->
     if len(present) == 1 and count > 1:
         yield Doubt(
             f"Every image has the class {quoted(present[0])}. If that is no label, give "
-            "--label-type none, or name the right column with --label-column."
+            "--label-type none, or name a table's right column with --label-column."
         )
     if count >= _FEW_ROWS and len(present) > 0.8 * count:
         yield Doubt(
             f"{count:,} images have {len(present):,} classes, such as {quoted(present[-1])}, so "
-            "these may be names, measures or captions. Name the right column with --label-column, "
-            "or give --label-type number or --label-type none.",
+            "these may be names, measures or captions. Give --label-type none; or, for a table, "
+            "name the right column with --label-column, or give --label-type number.",
             is_grave=2 * sum(len(found) > 3 for found in words.values()) > len(words),
         )
     elif compound := _made_of_others(words):

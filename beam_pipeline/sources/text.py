@@ -10,6 +10,7 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.images.formats import image_format
+from beam_pipeline.records.framing import find_compression
 from beam_pipeline.storage import paths, store_for
 
 # What Windows and its spreadsheets write, by region, and what old Macs and DOS wrote.
@@ -124,14 +125,20 @@ def _not_labels(head: bytes, text: str) -> str | None:
         return "a ZIP archive or a workbook. Unpack it, or save its sheet as CSV"
     if image_format(head):
         return "an image. SOURCE is a label file, or a folder of images"
+    if head and find_compression(head):
+        return "a TFRecord file, which needs no converting. `img2tfrecord inspect` describes it"
+    if head[257:262] == b"ustar":
+        return "a tar archive. Unpack it first"
     for signature, kind in _NOT_TEXT:
         if head.startswith(signature):
             return kind
     start = text.lstrip().lower()
     if start.startswith("<") and any(tag in start for tag in ("<html", "<!doctype", "<table")):
         return "a web page, not a label file. Its download may have failed: fetch it again"
+    if start.startswith("<") and "<annotations>" in start:
+        return "CVAT's XML, which cannot be read. In CVAT, export the dataset as 'COCO 1.0'"
     if start.startswith(("<?xml", "<annotation")):
-        return "XML, which cannot be read. Export the labels as CSV"
+        return "XML, which cannot be read. Export the labels as CSV or as COCO JSON"
     if "\0" in text:
         return "not a text file"
     return "empty" if not start and len(head) < 4096 else None

@@ -4,7 +4,7 @@ import re
 from itertools import islice, takewhile
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import counted, log, quoted
+from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.roots import image_test
@@ -249,7 +249,6 @@ def _header(
             f"the header has {counted(len(names), 'name')}, "
             f"but the rows have a file name and {counted(width - 1, 'value')}. {cure}",
         )
-    log.warning(f"{file.where(line)}: {quoted(' '.join(names))} is taken for a title.")
     return None
 
 
