@@ -30,7 +30,6 @@ _COLOR_BANDS = {
     PHOTOMETRIC.SEPARATED: 4,
 }
 _MODELS = {PHOTOMETRIC.MINISWHITE: "negative", PHOTOMETRIC.SEPARATED: "cmyk"}
-_OLD_JPEG = COMPRESSION.OJPEG
 _MOST_PREVIEWS = 64
 
 # It would log, without a file's name, of odd tags that make no difference to the picture.
@@ -83,8 +82,7 @@ def read_samples(data: bytes) -> Samples:
         alpha = _alpha_band(page, count)
         orientation = page.tags.valueof("Orientation")
         orientation = int(orientation) if orientation in range(1, 9) else 1
-        is_known = page.compression in tifffile.TIFF.DECOMPRESSORS
-        if photometric == PHOTOMETRIC.YCBCR or page.compression == _OLD_JPEG or not is_known:
+        if _needs_libtiff(page, photometric):
             samples, alpha = _with_libtiff(data, page, orientation), None
         else:
             samples = _interpreted(page, photometric, alpha)._replace(orientation=orientation)
@@ -163,8 +161,16 @@ def _from_lab(samples: Samples, is_signed: bool) -> Samples:
     return Samples(np.dstack([pillow.lab_to_rgb(lab), values[..., 3:]]), 255)
 
 
+def _needs_libtiff(page: Any, photometric: Any) -> bool:
+    """tifffile leaves YCbCr to its caller, and lacks some old compressions."""
+    if photometric == PHOTOMETRIC.YCBCR or page.compression == COMPRESSION.OJPEG:
+        return True
+    if page.compression == COMPRESSION.JPEG and photometric != PHOTOMETRIC.RGB:
+        return page.shaped[-1] == 3 and not page.is_jfif  # it would take these bands for YCbCr
+    return page.compression not in tifffile.TIFF.DECOMPRESSORS
+
+
 def _with_libtiff(data: bytes, page: Any, orientation: int) -> Samples:
-    """For what tifffile leaves to its caller or lacks: YCbCr, and some old compressions."""
     if _bits(page) > 8:
         raise Rejected("the TIFF has deep YCbCr or a rare compression; save it as plain RGB")
     if page.compression != COMPRESSION.NONE:

@@ -56,6 +56,7 @@ def test_samples_are_scaled_by_their_declared_depth(bits):
         *(("1", name) for name in ("raw", "group3", "group4", "tiff_ccitt", "packbits")),
         *((mode, name) for mode in ("L", "RGB", "CMYK", "YCbCr") for name in ("jpeg", "tiff_lzw")),
         *((mode, "raw") for mode in ("P", "CMYK", "LAB")),
+        ("LAB", "jpeg"),
     ],
 )
 def test_what_libtiff_writes_is_read_as_libtiff_reads_it(mode, compression):
