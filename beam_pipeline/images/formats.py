@@ -4,12 +4,15 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.messages import extra_hint
 
 SIGNATURE_BYTES = 32
+NO_HEIC_DECODER = f"the file is HEIC, which needs {extra_hint('heic')}"
 _BMP_HEADER_SIZES = (12, 16, 40, 52, 56, 64, 108, 124)
 # The three numbers of the header, as far as a comment lets them be seen.
 _NETPBM = re.compile(rb"P[2356]\s+(#|\d+\s+(#|\d+\s+(#|\d+\s)))")
@@ -65,6 +68,10 @@ def not_an_image(data: bytes) -> Rejected:
     return Rejected(
         "the file is not a JPEG, PNG, WebP, BMP, TIFF, GIF, PPM, PGM, AVIF or HEIC image"
     )
+
+
+def has_heic_decoder() -> bool:
+    return find_spec("pillow_heif") is not None
 
 
 @contextmanager

@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.messages import extra_hint
 from beam_pipeline.images import pillow
 from beam_pipeline.images.arrays import with_channel_axis
 from beam_pipeline.images.depth import Samples
-from beam_pipeline.images.formats import Outline, check_size, image_format, rejecting
+from beam_pipeline.images.formats import (
+    NO_HEIC_DECODER,
+    Outline,
+    check_size,
+    image_format,
+    rejecting,
+)
 
 _AV1_SETTINGS = re.compile(rb"av1C\x81.(.)", re.DOTALL)
 _HIGH_DEPTH, _TWELVE_BITS = 0x40, 0x20
@@ -22,7 +27,8 @@ def read_outline(data: bytes) -> Outline:
     if image_format(data) == "avif":
         return Outline(*pillow.open_image(data).size, _avif_bits(data))
     file = _open_heic(data)
-    return Outline(*file.size, file.info["bit_depth"])
+    width, height = file.size
+    return Outline(width, height, file.info["bit_depth"])
 
 
 def read_samples(data: bytes) -> Samples:
@@ -51,7 +57,7 @@ def _open_heic(data: bytes) -> Any:
     try:
         import pillow_heif
     except ImportError:
-        raise Rejected(f"the file is HEIC, which needs {extra_hint('heic')}") from None
+        raise Rejected(NO_HEIC_DECODER) from None
     with rejecting("heic"):
         file = pillow_heif.open_heif(io.BytesIO(data), False, hdr_to_16bit=False)
         check_size(*file.size)

@@ -14,6 +14,7 @@ from beam_pipeline.dataset.folder import find_manifest
 from beam_pipeline.encode.encoder import fetch
 from beam_pipeline.encode.tally import content_value, fingerprint
 from beam_pipeline.fields.catalog import Entry
+from beam_pipeline.images.formats import NO_HEIC_DECODER, has_heic_decoder
 from beam_pipeline.output.commit import owned_files
 from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.summary import describe, file_names
@@ -91,7 +92,7 @@ class _Checker:
     def current(self, receipt: Receipt) -> Receipt | None:
         """The receipt with today's stamps, if its settings, rows and images are today's."""
         planned = self._plan.spec.by_name.get(receipt.shard)
-        if planned is None or planned.recipe != receipt.recipe:
+        if planned is None or planned.recipe != receipt.recipe or _now_has_decoder(receipt):
             return None
         stamps = self._stamps_of(receipt.shard)
         # A file that was only copied or touched has another stamp, so its bytes decide.
@@ -130,6 +131,12 @@ class _Checker:
             return ChecksumReader(file).finish() == receipt.checksum
 
 
+def _now_has_decoder(receipt: Receipt) -> bool:
+    """For rows that were rejected through no fault of their files."""
+    reasons = (row["reason"] for row in receipt.tally.rejected)
+    return NO_HEIC_DECODER in reasons and has_heic_decoder()
+
+
 def _shard(receipt: Receipt) -> Shard:
     return Shard(receipt.shard, receipt.tally.records, receipt.num_bytes, receipt.checksum)
 
@@ -149,6 +156,8 @@ def _refuse_other_dataset(
         cause = f"whose {names.RECEIPTS} is missing or damaged"
     elif [(receipt.shard, receipt.recipe) for receipt in committed] != recipes:
         cause = "made from other rows or labels"
+    elif any(map(_now_has_decoder, committed)):
+        cause = "that lacks its HEIC images, which can now be read"
     elif moved_on := next((r for r in committed if checker.current(r) is None), None):
         cause = f"whose images have since changed (first in {moved_on.shard})"
     else:

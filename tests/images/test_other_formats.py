@@ -1,6 +1,6 @@
 """PGM, PPM, AVIF and HEIC."""
 
-import sys
+import os
 
 import imagecodecs
 import numpy as np
@@ -83,11 +83,21 @@ def test_an_animated_avif_gives_its_first_frame():
     assert distance(raw(data), PIXELS).mean() < 3
 
 
-def test_heic_names_its_extra(monkeypatch):
-    data = heic(PIXELS)
-    monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(Rejected, match=r"HEIC.*\[heic\]"):
-        raw(data)
+def test_heic_names_its_extra_and_is_read_once_that_is_installed(tmp_path):
+    (source := tmp_path / "data").mkdir()
+    (source / "a.heic").write_bytes(heic(PIXELS))
+    (source / "b.jpg").write_bytes(encoded(PIXELS))
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['pillow_heif'] = None")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    without = {**os.environ, "PYTHONPATH": path}
+    stopped = ("convert", source, tmp_path / "stopped", "--max-bad", "0")
+    assert "HEIC, which needs the `heic` extra" in cli(*stopped, status=1, env=without).stderr
+    assert "Wrote 2 records" in cli(*stopped).stdout
+    finished = ("convert", source, tmp_path / "finished", "--max-bad", "1")
+    assert "Wrote 1 record" in cli(*finished, env=without).stdout
+    assert "up to date" in cli(*finished, env=without).stdout
+    assert "lacks its HEIC images" in cli(*finished, status=2).stderr
+    assert "Wrote 2 records" in cli(*finished, "--overwrite").stdout
 
 
 def test_a_folder_of_them_converts(tmp_path):
