@@ -52,8 +52,8 @@ def to_depth(
     else:
         if value_range:
             notes += (SHALLOW,)
-        elif is_deep and bits == 8 and samples.model not in _INKS:
-            notes += _losses_in_8_bits(color, white)
+        elif is_deep and bits == 8:
+            notes += _losses_in_8_bits(color, white, samples.model in _INKS)
         pixels = _scaled(samples, white, bits)
     return _plain(pixels, count, samples), notes
 
@@ -93,12 +93,13 @@ def _plain(pixels: Pixels, count: int, samples: Samples) -> Pixels:
     return np.dstack([color, alpha])
 
 
-def _losses_in_8_bits(color: NDArray[Any], white: int) -> tuple[str, ...]:
+def _losses_in_8_bits(color: NDArray[Any], white: int, is_ink: bool) -> tuple[str, ...]:
     """Of a picture that is left with a sixteenth of the shades."""
     dim, spread = white // 16, int(color.max()) - int(color.min())
     if np.count_nonzero(color > dim) <= _BRIGHT_SHARE * color.size and color.any():
         return (
-            f"of {white.bit_length()} bits that use at most {dim.bit_length()}, almost black in 8 "
+            f"of {white.bit_length()} bits that use at most {dim.bit_length()}, "
+            f"almost {'white' if is_ink else 'black'} in 8 "
             f"(give --value-range LOW,HIGH, such as 0,{dim}, or --bits 16)",
         )
     return (_FLAT,) if 0 < spread <= dim else ()

@@ -13,7 +13,8 @@ def without_metadata(data: bytes, kind: str) -> bytes:
     if kind == "png":
         kept = (chunk for name, chunk in png.chunks(data) if name in _PNG_CHUNKS)
         return b"".join([data[:8], *kept])
-    parts, previous_end = [], 0
+    parts: list[bytes] = []
+    previous_end = 0
     for marker, start, end in jpeg.segments(data):
         parts += (data[previous_end:start], _bare(marker, data[start:end]))
         previous_end = end

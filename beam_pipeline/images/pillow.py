@@ -11,10 +11,12 @@ from PIL import (
     Image,
     JpegImagePlugin,
     PngImagePlugin,
+    PpmImagePlugin,
     TiffImagePlugin,
     WebPImagePlugin,
 )
 
+from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images import jpeg
 from beam_pipeline.images.arrays import Pixels, onto_white, with_channel_axis
 from beam_pipeline.images.bmp import with_plain_channels
@@ -37,6 +39,7 @@ _OPENERS: dict[str, type[Image.Image]] = {
     "tiff": TiffImagePlugin.TiffImageFile,
     "avif": AvifImagePlugin.AvifImageFile,
     "bmp": BmpImagePlugin.BmpImageFile,
+    "netpbm": PpmImagePlugin.PpmImageFile,
 }
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module=r"PIL\.")
@@ -45,6 +48,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, modul
 def open_image(data: bytes) -> Image.Image:
     """Reads the header only."""
     with rejecting(kind := format_of(data)):
+        if kind not in _OPENERS:
+            raise Rejected(f"Pillow does not read {kind.upper()}")
         if kind == "bmp":
             data = with_plain_channels(data)
         image = _OPENERS[kind](io.BytesIO(data))  # type: ignore[call-arg]

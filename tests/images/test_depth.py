@@ -58,6 +58,7 @@ def test_lost_values_are_noted():
     for data in (png(TWELVE), png(TWELVE >> 4), tiff(TWELVE), png(speckled)):
         assert "almost black" in notes(data)
         assert notes(data, bits=16) == ""
+    assert "almost white" in notes(tiff(TWELVE, photometric="miniswhite"))
     assert "one shade" in notes(png(TWELVE // 4 + 30000))
     for sound in (DEEP, TWELVE * 16, TWELVE * 0, TWELVE * 0 + 30000):
         assert notes(png(sound)) == ""
