@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tarfile
 import zipfile
-from importlib.metadata import requires
+from importlib.metadata import requires, version
 
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -59,9 +59,15 @@ def test_beams_setup_file_option_can_use_setup_py(offline, checkout, tmp_path, m
     (archive,) = [path for path, name, _ in staged if name == "workflow.tar.gz"]
     with tarfile.open(archive) as tar:
         names = {name.partition("/")[2] for name in tar.getnames()}
-    assert {"README.md", "setup.py", "beam_pipeline/job/graph.py"} <= names
+    assert {"README.md", "setup.py", "beam_pipeline/job/launch.py"} <= names
 
 
 def test_workers_get_every_dependency_but_the_launchers_own():
     needs = {need.name for need in map(Requirement, requires("img2tfrecord")) if not need.marker}
     assert needs - {*WORKER_PACKAGES} == {"protobuf", "rich", "wheel"}  # Beam brings protobuf
+
+
+def test_workers_get_the_launchers_heic_decoder(tmp_path):
+    with zipfile.ZipFile(build_wheel(tmp_path)) as wheel:
+        (about,) = [wheel.read(name) for name in wheel.namelist() if name.endswith("/METADATA")]
+    assert f"Requires-Dist: pillow-heif=={version('pillow-heif')}\n" in about.decode()

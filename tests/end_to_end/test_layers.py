@@ -41,7 +41,7 @@ def test_core_needs_only_msgspec_and_the_standard_library():
     [
         (
             "main(['convert', SOURCE, OUT, '--height', '8', '--width', '8', '--overwrite'])",
-            "tensorflow",
+            "tensorflow tifffile imagecodecs pillow_heif",
         ),
         ("main(['inspect', OUT]); main(['verify', OUT, '--decode'])", "tensorflow apache_beam cv2"),
         ("main(['preview', OUT, '--out', OUT + '/a.png'])", "tensorflow apache_beam cv2"),
