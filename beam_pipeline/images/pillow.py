@@ -17,8 +17,7 @@ from PIL import (
 )
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.images import jpeg
-from beam_pipeline.images.arrays import Pixels, onto_white, with_channel_axis
+from beam_pipeline.images.arrays import Pixels, with_channel_axis
 from beam_pipeline.images.bmp import with_plain_channels
 from beam_pipeline.images.depth import Samples
 from beam_pipeline.images.formats import (
@@ -26,7 +25,6 @@ from beam_pipeline.images.formats import (
     check_size,
     exif_orientation,
     format_of,
-    image_format,
     rejecting,
 )
 
@@ -81,19 +79,3 @@ def samples_of(image: Image.Image) -> Samples:
 def lab_to_rgb(lab: Pixels) -> Pixels:
     """From 8 bits, with a and b signed."""
     return np.asarray(Image.frombytes("LAB", lab.shape[1::-1], lab.tobytes()).convert("RGB"))
-
-
-def decode_upright(data: bytes, channels: int = 0) -> Pixels:
-    """Any supported file, with 1 or 3 channels, or with 0 for grey or RGB as it is stored."""
-    from beam_pipeline.images import decode_any
-
-    return onto_white(decode_any.decode_upright(data, channels or None))
-
-
-def header_shape(data: bytes) -> tuple[int, ...]:
-    """The height, width and channels (1 or 3) of the pixels as they are stored."""
-    if image_format(data) == "jpeg":
-        header = jpeg.read_header(data)
-        return header.height, header.width, 1 if header.components == 1 else 3
-    image = open_image(data)
-    return image.height, image.width, 1 if Image.getmodebase(image.mode) == "L" else 3
