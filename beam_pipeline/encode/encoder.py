@@ -62,14 +62,14 @@ class Encoder:
     def batches(self, rows: Iterable[Fetched]) -> Iterator[list[Surveyed]]:
         """Cut by the memory that the pictures will take, which their headers tell."""
         batch: list[Surveyed] = []
-        weight, survey = 0, self._converter.survey
+        weight, survey, scale = 0, self._converter.survey, 3 if self._as_floats else 1
         for entry, image in rows:
             try:
                 if isinstance(image, Rejected):
                     raise image
                 route = survey(image[0])
                 batch.append((entry, image, route))
-                weight += len(image[0]) + route.weight
+                weight += len(image[0]) + scale * route.weight
             except Rejected as reason:
                 batch.append((entry, image, reason.with_traceback(None)))
                 weight += 0 if isinstance(image, Rejected) else len(image[0])

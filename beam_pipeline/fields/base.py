@@ -68,7 +68,7 @@ class Field(msgspec.Struct, frozen=True, tag=True):
     noun: ClassVar[str] = ""  # for one of its names, if it has names
     names_key: ClassVar[str] = ""  # under which the catalog keeps those
     takes_classes: ClassVar[bool] = False  # whether --classes can choose them
-    in_every_row: ClassVar[bool] = False  # whether a row without annotations is at fault
+    in_every_row: ClassVar[bool] = True  # of annotations; then every built-in layout stores it
     in_every_source: ClassVar[bool] = False
     counted: ClassVar[tuple[str, str, str] | None] = None  # by name: in a tally, a split, a report
     class_content: ClassVar[str | None] = None  # the content that holds the numbers of its names
@@ -82,13 +82,16 @@ class Field(msgspec.Struct, frozen=True, tag=True):
 
     @classmethod
     def declared(cls, info: SourceInfo) -> Self | None:
+        """The field as this source has it, if it does."""
         given = (found for found in info.fields if isinstance(found, cls))
         return cls() if cls.in_every_source else next(given, None)
 
     @classmethod
     def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
         """What `info` says of every row, if this row is not so."""
-        return None
+        if not cls.in_every_row or not any(isinstance(given, cls) for given in info.fields):
+            return None
+        return next((name for name in cls.contents if name not in (found.values or ())), None)
 
     def numbered(
         self, rows: Columns, info: SourceInfo, chosen: Sequence[str] | None
@@ -128,6 +131,7 @@ class Field(msgspec.Struct, frozen=True, tag=True):
         return column
 
     def count(self, column: Column) -> Counts:
+        """What is summed over the rows, for `describe` and `counted`."""
         return {}
 
     def notes(self, column: Column) -> dict[str, list[int]]:
@@ -137,7 +141,7 @@ class Field(msgspec.Struct, frozen=True, tag=True):
     # Describing a dataset
 
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
-        """Its entries in the manifest."""
+        """Its entries in the manifest. Each needs a key, with a default, in `Manifest`."""
         return {}
 
     def files(self, names: Names, first_class: int) -> dict[str, bytes]:
@@ -158,7 +162,7 @@ class Field(msgspec.Struct, frozen=True, tag=True):
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
-        pass
+        """Adds a stored record's value to its preview."""
 
     @classmethod
     def draw_foreign(cls, by_key: Mapping[str, Any], sketch: Sketch) -> None:

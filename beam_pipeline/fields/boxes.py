@@ -48,6 +48,7 @@ class Boxes(Field, frozen=True):
     noun, names_key = "box class", "box_classes"
     takes_classes = True
     counted, class_content = ("boxes", "box_counts", "Boxes"), "box_label"
+    in_every_row = False
     contents = (*BOX_KEYS.values(), _FIELD)
     elements = (
         (

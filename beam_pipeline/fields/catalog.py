@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -28,12 +28,16 @@ class Schema:
 
     fields: tuple[AnyField, ...]
     layout: str  # to use when the caller names none
+    further: str = ""  # SourceInfo.fields with their parameters, on which the records depend
 
     @classmethod
     def of(cls, info: SourceInfo) -> "Schema":
         check_choice("The source's label_type", info.label_type, list(LABELS))
+        if unknown := [found for found in info.fields if type(found) not in KINDS]:
+            raise UsageError(f"The source's field {unknown[0]!r} is of no registered kind.")
         fields = tuple(found for kind in KINDS if (found := kind.declared(info)) is not None)
-        return cls(fields, info.layout or ("detection" if info.boxes else "standard"))
+        layout = info.layout or ("detection" if info.boxes else "standard")
+        return cls(fields, layout, "".join(map(repr, info.fields)))
 
     def numbered(
         self, rows: Columns, info: SourceInfo, chosen: Sequence[str] | None
@@ -47,7 +51,7 @@ class Schema:
             settled, names[field.names_key] = field.numbered(rows, info, chosen)
             chosen = None if field.takes_classes else chosen
             fields.append(settled)
-        return Schema(tuple(fields), self.layout), {key: n for key, n in names.items() if key}
+        return replace(self, fields=tuple(fields)), {key: n for key, n in names.items() if key}
 
 
 class Entry(NamedTuple):

@@ -10,7 +10,6 @@ from beam_pipeline.fields.rows import Annotations, SourceInfo
 
 class Identity(Field, frozen=True):
     contents = ("identity",)
-    in_every_row = True
 
     @classmethod
     def declared(cls, info: SourceInfo) -> Self | None:

@@ -16,7 +16,7 @@ class Label(Field, frozen=True):
     """A kind that `Row.label` holds. A source has one at most."""
 
     label_type: ClassVar[str]
-    names_key = "attributes"
+    names_key, in_every_row = "attributes", False
     elements: ClassVar[tuple[Group, ...]] = label_from("label")
 
     size: int  # how many names it has

@@ -15,7 +15,6 @@ from beam_pipeline.fields.values import packed, refuse_fractions
 
 class Landmarks(Field, frozen=True):
     contents = ("landmarks",)
-    in_every_row = True
 
     size: int
 

@@ -28,6 +28,7 @@ _SIZES = {"mtcnn_one_hot": 2, "mtcnn_roi": 4, "mtcnn_landmarks": 10}
 class Mtcnn(Field, frozen=True):
     """Any source of two classes can fill these features, with zeros for the coordinates."""
 
+    in_every_row = False
     contents = ("mtcnn_label", *_SIZES)
     elements = label_from(*contents[:2])
 

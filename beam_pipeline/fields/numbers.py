@@ -17,10 +17,15 @@ class Numbers(Label, frozen=True):
     def checked(self, label: Any) -> list[float]:
         if len(label) != self.size:
             raise ValueError
-        return [float(value) for value in label]
+        values = [float(value) for value in label]
+        try:
+            packed(values)
+        except OverflowError:
+            raise ValueError from None
+        return values
 
     def needs(self) -> str:
-        return f"{self.size} numbers"
+        return f"{self.size} numbers that fit a float32"
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         return {"label": FeatureSpec("float32", (self.size,))}

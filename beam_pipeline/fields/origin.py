@@ -9,7 +9,7 @@ from beam_pipeline.fields.values import shown_text, stored_text
 
 class Origin(Field, frozen=True):
     contents = ("id", "filename", "source_id")
-    in_every_source = True
+    in_every_source, in_every_row = True, False
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         return dict.fromkeys(self.contents, FeatureSpec("string")) | {"id": FeatureSpec("int64")}

@@ -10,7 +10,7 @@ class PictureFacts(Field, frozen=True):
         *IMAGE_CONTENTS,
         *("height", "width", "channels", "format", "format_upper", "colorspace"),
     )
-    in_every_source = True
+    in_every_source, in_every_row = True, False
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         sides = (None, None) if image.resize == "fit" else (image.height, image.width)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.core.options import ImageOptions, check_choice
 from beam_pipeline.fields.catalog import Schema
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.fields.registry import KINDS
@@ -20,6 +20,7 @@ class RecordFormat:
 
 
 def record_format(choice: str | Layout | None, image: ImageOptions, schema: Schema) -> RecordFormat:
+    check_choice("The source's layout", None if choice else schema.layout, list(LAYOUTS))
     layout = choice if isinstance(choice, Layout) else LAYOUTS[choice or schema.layout]
     contents = {feature.key: feature.content for feature in layout.features}
     wanted = set(contents.values())

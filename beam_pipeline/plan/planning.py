@@ -56,7 +56,7 @@ def make_plan(config: Config, output: str) -> Plan:
     catalog, settings = listing.catalog, settings_of(record, config.shards)
     described = asdict(record) | {"image": image_settings(record.image)}
     common = json.dumps([settings, described, catalog.all_names()]).encode()
-    digest = hashlib.sha256(common)
+    digest = hashlib.sha256(common + catalog.schema.further.encode())
     shards, row_lists = [], {}
     for split, rows in splits.items():
         parts = _cut(split, rows, config.shards, sizes)

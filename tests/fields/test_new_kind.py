@@ -16,7 +16,7 @@ from beam_pipeline.fields.values import packed
 
 class Gaze(Field, frozen=True):
     contents = ("gaze",)
-    in_every_row = True
+    eye: str = "left"
 
     def specs(self, image):
         return {"gaze": FeatureSpec("float32", (2,))}
@@ -30,21 +30,28 @@ class Gaze(Field, frozen=True):
         sketch.points = values.get("gaze", sketch.points)
 """
 PROGRAM = """
-from pathlib import Path
-from beam_pipeline import reader
+import pytest
+from beam_pipeline import UsageError, reader
 from beam_pipeline.dataset.files import find_record_files
 from beam_pipeline.dataset.samples import read_sample
 from beam_pipeline.fields.gaze import Gaze
 from beam_pipeline.job import *
 
 class Looks:
+    def __init__(self, eye="left", key="gaze"):
+        self.eye, self.key = eye, key
+
     def info(self):
-        return SourceInfo(images=["in"], fields=[Gaze()])
+        return SourceInfo(images=["in"], fields=[Gaze(self.eye)])
 
     def rows(self):
-        yield Row("a.jpg", annotations=Annotations(values={"gaze": [9, 0]}))
+        yield Row("a.jpg", annotations=Annotations(values={self.key: [9, 0]}))
 
-convert(Config(Looks(), "out", image=ImageOptions(height=36, width=36, resize="pad")))
+image = ImageOptions(height=36, width=36, resize="pad")
+convert(Config(Looks(), "out", image=image))
+for source, cause in ((Looks(eye="right"), "other rows or labels"), (Looks(key="x"), "says gaze")):
+    with pytest.raises(UsageError, match=cause):
+        convert(Config(source, "out", image=image))
 (record,) = find_record_files("out")[0].records()
 print(*read_sample(record, reader.info("out")).sketch.points)
 """

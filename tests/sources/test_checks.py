@@ -5,7 +5,7 @@ import json
 import pytest
 
 from beam_pipeline import UsageError
-from beam_pipeline.job import Annotations, Box, Row, SourceInfo
+from beam_pipeline.job import Annotations, Box, Config, Row, SourceInfo, convert
 from tests.support.making import cli, examples, listing_of, write_images
 
 NAMES = [f"{i}.jpg" for i in range(10)]
@@ -135,3 +135,19 @@ def test_stand_ins_and_dropped_boxes_are_named(folder, tmp_path):
     assert "Stand-ins: 1 image found under another extension" in done.stdout
     assert "than the listed one: 0.png." in done.stderr
     assert "no area in the picture: 2.jpg." in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("info", "label", "message"),
+    [({"layout": "zz"}, 1, "layout"), ({"fields": [3]}, 1, "registered"), ({}, 1e45, "float32")],
+)
+def test_an_own_source_gets_our_errors(folder, tmp_path, info, label, message):
+    class Own:
+        def info(self):
+            return SourceInfo(images=[str(folder)], label_type="number", names=["m"], **info)
+
+        def rows(self):
+            return [Row("0.jpg", [label])]
+
+    with pytest.raises(UsageError, match=message):
+        convert(Config(Own(), tmp_path))
