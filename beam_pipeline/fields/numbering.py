@@ -28,14 +28,17 @@ class ClassTable:
 
     def unknown(self, labels: set[Any], given_names: Sequence[str]) -> dict[str | int, str]:
         """The reason to reject a row, for each of `labels` that has no number."""
-        return {label: self._reason(label, given_names) for label in labels - {*self.numbers}}
+        unknown = labels - {*self.numbers}
+        # A few may be slips. Many are left out on purpose, and a search for each would be slow.
+        near = self.names[:1000] if len(unknown) * min(len(self.names), 1000) <= 10_000 else ()
+        return {label: self._reason(label, given_names, near) for label in unknown}
 
-    def _reason(self, label: str | int, given_names: Sequence[str]) -> str:
+    def _reason(self, label: str | int, given_names: Sequence[str], near: Sequence[str]) -> str:
         is_named = isinstance(label, int) and 0 <= label < len(given_names)
         name = given_names[int(label)] if is_named else label
         return (
             f"the class {quoted(name)} is not one of {listed(self.names, 4)}."
-            + suggestion(str(name), self.names[:1000])
+            + suggestion(str(name), near)
         ).rstrip(".")
 
 

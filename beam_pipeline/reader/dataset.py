@@ -1,19 +1,21 @@
 """`load`: an output folder as a tf.data.Dataset."""
 
+import math
 from typing import Any
 
 import tensorflow as tf
 
 from beam_pipeline.core.errors import DatasetError, UsageError
 from beam_pipeline.core.features import IMAGE_CONTENTS
-from beam_pipeline.core.manifest import Manifest, find_split
+from beam_pipeline.core.manifest import Manifest, Split, find_split
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.dataset.files import RecordFile
-from beam_pipeline.dataset.folder import REPAIR_HINT, open_dataset, size_faults
+from beam_pipeline.dataset.folder import REPAIR_HINT, size_faults
 from beam_pipeline.fields.registry import element_groups
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.parsing import Parser, Tensors
 from beam_pipeline.reader.pixels import PixelOptions
+from beam_pipeline.reader.watch import open_watched
 from beam_pipeline.storage import paths
 
 
@@ -64,7 +66,7 @@ def load(
             input_context.num_input_pipelines,
         )
     folder = paths.absolute(path)
-    manifest = open_dataset(folder)
+    manifest, watch = open_watched(folder)
     pixels = pixels.with_bits(manifest.image.bits)
     part = find_split(manifest, split)
     for file, fault in size_faults(folder, part.shards).items():
@@ -76,15 +78,15 @@ def load(
     ]
     segments, count = stream.worker_part(files, worker_index, num_workers)
     shaper = _Shaper(manifest, pixels, as_supervised, ragged)
-    image = manifest.features[shaper.image]
-    unpacked = 0 if image.encoding == "image" else (image.size or 0) * tf.as_dtype(image.dtype).size
-    record_bytes = max(unpacked, part.num_bytes / max(part.num_records, 1))
-    order = stream.Shuffle.sized(seed, record_bytes, shuffle_buffer) if shuffle else None
-    records = stream.read_segments(segments, order)
+    usual, largest = _record_bytes(manifest, part, shaper.image)
+    order = stream.Shuffle.sized(seed, usual, shuffle_buffer) if shuffle else None
+    records = stream.read_segments(segments, order, watch)
+    at_once = stream.at_once(largest)
     parser = Parser(manifest.features, (shaper.image,), pixels, shaper.size_keys)
-    dataset = parser.apply(records, batch_size, drop_remainder, shaper.shape)
+    dataset = parser.apply(records, batch_size, drop_remainder, shaper.shape, at_once)
     steps = stream.steps(count, batch_size, drop_remainder)
-    dataset = stream.repeated(dataset.apply(tf.data.experimental.assert_cardinality(steps)), epochs)
+    dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
+    dataset = stream.repeated(dataset, epochs, None if batch_size else 2 * at_once)
     options = tf.data.Options()
     # A strategy that divides the dataset itself must do it by element: it cannot see our files.
     policies = tf.data.experimental.AutoShardPolicy
@@ -93,6 +95,16 @@ def load(
         policies.OFF if is_divided else policies.DATA
     )
     return dataset.with_options(options)
+
+
+def _record_bytes(manifest: Manifest, part: Split, key: str) -> tuple[float, float]:
+    """A record's mean size, and the size to be ready for."""
+    image = manifest.features[key]
+    unpacked = 0 if image.encoding == "image" else (image.size or 0) * tf.as_dtype(image.dtype).size
+    # Among small raw pictures there may be a run of huge ones, which only a large shard can hold.
+    most = math.inf if unpacked or image.encoding == "image" else 256
+    means = (shard.num_bytes / max(min(shard.num_records, most), 1) for shard in part.shards)
+    return max(unpacked, part.num_bytes / max(part.num_records, 1)), max([unpacked, *means])
 
 
 class _Shaper:

@@ -46,13 +46,14 @@ def load_records(
     stream.check_passes(batch_size, epochs)
     pixels = PixelOptions(height, width)
     files = find_record_files(path)
-    inference, count, record_bytes = _scan(files, bool(upright))
+    inference, count, record_bytes, largest = _scan(files, bool(upright))
     if features is None:
         specs = inference.features()
     else:
         specs = {key: described(key, text, inference) for key, text in features.items()}
     order = stream.Shuffle.sized(seed, record_bytes) if shuffle else None
     dataset = stream.read_segments([stream.Segment(file) for file in files], order)
+    at_once = stream.at_once(largest)
     if specs:
         images = tuple(key for key, spec in specs.items() if spec.encoding == "image")
         for key in images:
@@ -61,26 +62,27 @@ def load_records(
             if features is None or "[" not in features[key]:  # the caller chose no channels
                 warn_of_alpha(key, specs[key], seen)
         parser = ForeignParser(specs, images, pixels, upright=upright)
-        dataset = parser.apply(dataset, batch_size, drop_remainder, dict)
+        dataset = parser.apply(dataset, batch_size, drop_remainder, dict, at_once)
     elif batch_size:
         dataset = dataset.batch(batch_size, drop_remainder)
     if count is not None:
         steps = stream.steps(count, batch_size, drop_remainder)
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
-    return stream.repeated(dataset, epochs)
+    return stream.repeated(dataset, epochs, None if batch_size else 2 * at_once)
 
 
-def _scan(files: list[RecordFile], upright: bool) -> tuple[Inference, int | None, float]:
-    """What the records hold, their number if all were seen, and their mean size."""
-    inference, total = Inference(upright), 0
+def _scan(files: list[RecordFile], upright: bool) -> tuple[Inference, int | None, float, int]:
+    """What the records hold, their number if all were seen, and their mean and greatest size."""
+    inference, total, largest = Inference(upright), 0, 0
     chosen = files[:: -(-len(files) // _SCANNED_FILES)]
     complete = len(chosen) == len(files)
     for share, file in enumerate(chosen, 1):
         for record in file.records():
             inference.add(record)
-            total += len(record)
+            total, largest = total + len(record), max(largest, len(record))
             spent = max(inference.records / _SCANNED_RECORDS, total / _SCANNED_BYTES)
             if spent > share / len(chosen):
                 complete = False
                 break
-    return inference, inference.records if complete else None, total / max(inference.records, 1)
+    count = inference.records if complete else None
+    return inference, count, total / max(inference.records, 1), largest

@@ -15,7 +15,6 @@ from beam_pipeline.reader.pixels import PixelOptions
 Tensors = dict[str, Any]
 
 STORED_TYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
-_PARSED_AT_ONCE = 32  # where the caller wants single records
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,15 @@ class Parser:
         batch_size: int | None,
         drop_remainder: bool,
         finish: Callable[[Tensors], Any],
+        at_once: int,
     ) -> Any:
-        """`finish` gets the features of each batch, or of each record if there are no batches."""
+        """`finish` gets the features of each batch, or of each record if there are no batches.
+
+        Single records are still parsed `at_once`, which is faster for small ones.
+        """
         parallel = {"num_parallel_calls": tf.data.AUTOTUNE}
         if batch_size is None:
-            parsed = records.batch(_PARSED_AT_ONCE).map(self._parse, **parallel).unbatch()
+            parsed = records.batch(at_once).map(self._parse, **parallel).unbatch()
             return parsed.map(lambda one: finish(self._pictures(one, False)), **parallel)
         for key in self.images:
             if None in self.features[key].shape[-3:] and self.pixels.height is None:

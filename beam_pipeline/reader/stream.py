@@ -9,11 +9,14 @@ import tensorflow as tf
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.options import check_range
 from beam_pipeline.dataset.files import RecordFile
+from beam_pipeline.reader.watch import Watch
 from beam_pipeline.storage import paths
 
 _COMPRESSIONS = {"none": "", "gzip": "GZIP", "zlib": "ZLIB"}
 _SHUFFLE_BYTES = 256 << 20
 _OPEN_FILES = 8
+_CHUNK_BYTES = 8 << 20
+_CHUNK_RECORDS = 32
 
 
 class Segment(NamedTuple):
@@ -59,17 +62,24 @@ class Shuffle(NamedTuple):
         check_range("shuffle_buffer", buffer, 1)
         fit = int(_SHUFFLE_BYTES / max(record_bytes, 1))
         return cls(
-            seed, buffer or max(16, min(100_000, fit)), max(1, min(16, (buffer or fit) // 400))
+            seed, buffer or max(2, min(100_000, fit)), max(1, min(16, (buffer or fit) // 400))
         )
 
 
-def read_segments(segments: Sequence[Segment], shuffle: Shuffle | None) -> Any:
+def at_once(record_bytes: float) -> int:
+    """How many single records to handle together."""
+    return max(1, min(_CHUNK_RECORDS, int(_CHUNK_BYTES / max(record_bytes, 1))))
+
+
+def read_segments(
+    segments: Sequence[Segment], shuffle: Shuffle | None, watch: Watch | None = None
+) -> Any:
     if not segments:
         return tf.data.Dataset.from_tensor_slices(tf.constant([], tf.string))
     remote = {bool(paths.scheme(segment.file.path)) for segment in segments}
     if len(remote) > 1:
         raise UsageError("The files must be all local, or all in object stores.")
-    read = _remote_reader(segments) if remote.pop() else _local_reader(segments)
+    read = (_remote_reader if remote.pop() else _local_reader)(segments, watch)
     order = tf.data.Dataset.range(len(segments))
     if shuffle is None:
         return order.flat_map(read)
@@ -81,12 +91,13 @@ def read_segments(segments: Sequence[Segment], shuffle: Shuffle | None) -> Any:
     return chunks.unbatch().shuffle(shuffle.buffer, shuffle.seed)
 
 
-def _local_reader(segments: Sequence[Segment]) -> Any:
+def _local_reader(segments: Sequence[Segment], watch: Watch | None) -> Any:
     files = [segment.file.path for segment in segments]
     compressions = [_COMPRESSIONS[segment.file.compression] for segment in segments]
     bounds = [(segment.skip, segment.take) for segment in segments]
 
     def read(index: Any) -> Any:
+        index = watch.checked(index) if watch else index
         file, compression = tf.gather(files, index), tf.gather(compressions, index)
         records = tf.data.TFRecordDataset(file, compression)
         if all(bound == (0, -1) for bound in bounds):
@@ -97,14 +108,13 @@ def _local_reader(segments: Sequence[Segment]) -> Any:
     return read
 
 
-def _remote_reader(segments: Sequence[Segment]) -> Any:
+def _remote_reader(segments: Sequence[Segment], watch: Watch | None) -> Any:
     """Through our own storage layer: TensorFlow has no s3://."""
 
     def chunks(index: int) -> Iterator[list[bytes]]:
         file, skip, take = segments[index]
-        records = islice(file.records(), skip, None if take < 0 else skip + take)
-        while chunk := list(islice(records, 32)):
-            yield chunk
+        found = _chunks(islice(file.records(), skip, None if take < 0 else skip + take))
+        return watch.guarded(found) if watch else found
 
     def read(index: Any) -> Any:
         signature = tf.TensorSpec([None], tf.string)
@@ -114,6 +124,18 @@ def _remote_reader(segments: Sequence[Segment]) -> Any:
     return read
 
 
-def repeated(dataset: Any, epochs: int | None) -> Any:
+def _chunks(records: Iterator[bytes]) -> Iterator[list[bytes]]:
+    chunk, size = [], 0
+    for record in records:
+        chunk.append(record)
+        size += len(record)
+        if size >= _CHUNK_BYTES or len(chunk) == _CHUNK_RECORDS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def repeated(dataset: Any, epochs: int | None, ahead: int | None = None) -> Any:
     """After batching, so that no batch holds records of two epochs."""
-    return (dataset if epochs == 1 else dataset.repeat(epochs)).prefetch(tf.data.AUTOTUNE)
+    return (dataset if epochs == 1 else dataset.repeat(epochs)).prefetch(ahead or tf.data.AUTOTUNE)

@@ -8,6 +8,7 @@ from typing import Any
 
 from beam_pipeline.core import names
 from beam_pipeline.core.features import FeatureSpec
+from beam_pipeline.core.manifest import all_shards
 from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.dataset.files import find_record_files
 from beam_pipeline.dataset.folder import REPAIR_HINT, Dataset, find_dataset, size_faults
@@ -25,6 +26,7 @@ from beam_pipeline.tools.describe import (
 )
 
 _MOST_LABELS = 40
+_MOST_SPLITS = 12
 _IMPORT = "from beam_pipeline import reader"
 
 
@@ -41,9 +43,8 @@ def inspect(patterns: Sequence[str]) -> Report:
 
 def _of_dataset(dataset: Dataset, path: str) -> Report:
     manifest = dataset.manifest
-    for split in manifest.splits.values():
-        for file, fault in size_faults(dataset.folder, split.shards).items():
-            log.warning(f"{file} {fault}. {REPAIR_HINT}")
+    for file, fault in size_faults(dataset.folder, all_shards(manifest)).items():
+        log.warning(f"{file} {fault}. {REPAIR_HINT}")
     reasons = _rejections(dataset.folder)
     code = f"{_IMPORT}\n{load_call(manifest, path.removesuffix('/' + names.MANIFEST))}"
     lines = [
@@ -69,7 +70,7 @@ def _rejections(folder: str) -> Counter[str]:
     try:
         rows = map(json.loads, store_for(path).read(path).splitlines())
         return Counter(row["reason"] for row in rows)
-    except (FileNotFoundError, ValueError, KeyError):
+    except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
         log.warning(f"{names.REJECTED} is missing or damaged. {REPAIR_HINT}")
         return Counter()
 
@@ -153,9 +154,14 @@ def _balance(title: str, counts: dict[str, dict[str, int]]) -> list[str]:
     labels = list(dict.fromkeys(label for column in counts.values() for label in column))
     if not labels:
         return []
-    rows = [[label, *(f"{c.get(label, 0):,}" for c in counts.values())] for label in labels]
-    more = [f"  and {len(rows) - _MOST_LABELS:,} more; --json has all"] * (len(rows) > _MOST_LABELS)
-    return [f"{title}:", *table([["", *counts], *rows[:_MOST_LABELS]]), *more]
+    shown, splits = labels[:_MOST_LABELS], list(counts)[:_MOST_SPLITS]
+    rows = [[label, *(f"{counts[name].get(label, 0):,}" for name in splits)] for label in shown]
+    lines = [f"{title}:", *table([["", *splits], *rows])]
+    if len(labels) > len(shown):
+        lines.append(f"  and {len(labels) - len(shown):,} more; --json has all")
+    if len(counts) > len(splits):
+        lines.append(f"  and {counted(len(counts) - len(splits), 'further split')}; --json has all")
+    return lines
 
 
 def _code_lines(code: str) -> list[str]:

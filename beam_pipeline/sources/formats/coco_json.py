@@ -88,7 +88,7 @@ def read_categories(file: TextFile) -> tuple[list[Category], list[str]]:
     unused = [kind for kind, mark in _UNUSED.items() if mark.search(data)]
     try:
         return msgspec.json.decode(data, type=_Categories, strict=False).categories, unused
-    except (msgspec.DecodeError, UnicodeError):
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
         document = _loosely(file, data, lambda entry: None if "image_id" in entry else entry)
     try:
         return msgspec.convert(document, _Categories, strict=False).categories, unused
@@ -101,7 +101,7 @@ def read_instances(file: TextFile) -> Instances:
     try:
         found = msgspec.json.decode(data, type=_Instances, strict=False)
         return Instances([*found.images], [*(found.annotations or ())])
-    except (msgspec.DecodeError, UnicodeError):
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
         document = _loosely(file, data, _without_polygons)
     images, annotations = document.get("images"), document.pop("annotations", None) or []
     if isinstance(annotations, list):
@@ -151,7 +151,9 @@ def _loosely(file: TextFile, data: memoryview, keep: Callable[[dict[str, Any]], 
             raise not_instances(file, error.msg) from None
         cause = f"the JSON is cut short or malformed: {error.msg} (column {error.colno})."
         raise file.error(error.lineno, cause) from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise UsageError(f"{file.name} is JSON that is nested too deeply.") from None
+    except ValueError as error:
         raise not_instances(file, str(error)) from None
 
 

@@ -99,7 +99,7 @@ def _entries(file: TextFile) -> Iterator[tuple[str, list[Box]]]:
                 number, f"expected a path, found {quoted(path)}. The count above may be too low."
             )
         number, text = next(lines, (number, ""))
-        if not text.isdecimal():
+        if not text.isdecimal() or len(text) > 9:
             found = quoted(text) if text else "the end of the list"
             raise file.error(
                 number, f"expected the number of faces in {quoted(path)}, found {found}."
