@@ -12,6 +12,8 @@ from beam_pipeline.fields.base import Doubt
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.rows import Columns, SourceInfo
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.trees.words import PLAIN_SPLIT, words_of
+from beam_pipeline.storage import paths
 
 _FEW = 4  # images, which may be slips however short the list is
 
@@ -29,6 +31,18 @@ def check(
             raise UsageError(f"{doubt.message} If it is right as it is, give --format {guessed}.")
     for doubt in doubts:
         log.warning(doubt.message)
+
+
+def check_images(label_file: str, images: str) -> None:
+    """Splits often number their images alike, so a search may find those of another."""
+    names = [paths.basename(path) for path in (label_file, images)]
+    own, found = ({w[:3] for w in words_of(name) if PLAIN_SPLIT.fullmatch(w)} for name in names)
+    # Validation lists are commonly drawn from the training images.
+    if own and found and not own & found and (own, found) != ({"val"}, {"tra"}):
+        log.warning(
+            f"The images of {quoted(names[0])} are read from {quoted(names[1])}, which is named "
+            "for another split. Confirm or change that with --images."
+        )
 
 
 def _conflicts(rows: Columns) -> Iterator[Doubt]:

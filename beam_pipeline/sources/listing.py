@@ -1,6 +1,7 @@
 """Reads a whole source once, checks it, and holds its rows as compact columns."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from beam_pipeline.fields.catalog import Catalog, Schema
 from beam_pipeline.fields.label import Label, label_of
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.fields.rows import Annotations, Columns, Source, SourceInfo
-from beam_pipeline.sources.checks import check
+from beam_pipeline.sources.checks import check, check_images
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.probe import Context
 from beam_pipeline.sources.reference import Reference, read_reference
@@ -43,6 +44,8 @@ def read_listing(source: PathLike | Source, options: LabelOptions, context: Cont
             raise UsageError("The source lists no images.")
         schema, names = schema.numbered(listing, info, options.classes)
     images = find_images(options.images, info.images, _usable_names(listing))
+    if options.images is None and isinstance(source, str | os.PathLike):
+        check_images(os.fspath(source), images)
     reading = list(opened.info().reading)  # only now does it know every line that it skipped
     if not listing.folders and start_at_root(images, listing.filenames):
         listing.filenames = [name.lstrip("/") for name in listing.filenames]

@@ -11,8 +11,9 @@ from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.encodings import with_code_page
 from beam_pipeline.sources.joins import JoinedSource, joined
 from beam_pipeline.sources.json_kinds import is_json
-from beam_pipeline.sources.options import FORMATS, TABLE_OPTIONS, LabelOptions
+from beam_pipeline.sources.options import FORMATS, NONE, TABLE_OPTIONS, LabelOptions
 from beam_pipeline.sources.probe import Context, Evidence, Probe, Strength
+from beam_pipeline.sources.unlabelled import Unlabelled
 from beam_pipeline.storage import paths
 
 
@@ -46,7 +47,7 @@ def open_source(
         opened, options = _open(probe), probe.options
         guessed = "" if options.format else probe.once(_detect)[1]
     elif isinstance(source, Source):
-        _refuse_options(opened := source, options, ())
+        opened = _with_options(source, options, ())
     else:
         raise UsageError(f"The source must be a path, or have info() and rows(); not {source!r}.")
     return opened if isinstance(opened, JoinedSource) else joined(opened, options), guessed
@@ -54,9 +55,7 @@ def open_source(
 
 def _open(probe: Probe) -> Source:
     kind = _load(FORMATS[probe.options.format] if probe.options.format else probe.once(_detect)[0])
-    opened = kind.open_source(probe)
-    _refuse_options(opened, probe.options, kind.OPTIONS)
-    return opened
+    return _with_options(kind.open_source(probe), probe.options, kind.OPTIONS)
 
 
 def _detect(probe: Probe) -> tuple[str, str]:
@@ -85,7 +84,10 @@ def _detect(probe: Probe) -> tuple[str, str]:
     return best[0], found[best[0]].format
 
 
-def _refuse_options(source: Source, options: LabelOptions, taken: tuple[str, ...]) -> None:
+def _with_options(source: Source, options: LabelOptions, taken: tuple[str, ...]) -> Source:
+    """Refuses the options of tables that the source has not `taken`."""
+    if options.label_type == NONE and "label_type" not in taken:
+        source, taken = Unlabelled(source), (*taken, "label_type")
     joins = ("decimal",) if options.landmarks or options.boxes else ()
     for name in TABLE_OPTIONS:
         # Any source may be told that its labels are classes.
@@ -94,3 +96,4 @@ def _refuse_options(source: Source, options: LabelOptions, taken: tuple[str, ...
                 f"--{name.replace('_', '-')} is for tables and lists, but the source is "
                 f"{source.info().description}."
             )
+    return source

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 
 from beam_pipeline.core.errors import Rejected, StorageError, UsageError
-from beam_pipeline.core.messages import listed, printable, quoted
+from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.parallel import ordered_map
@@ -141,6 +141,7 @@ def _find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[s
         if (found := count_found(folder, tried)) > most:
             best, most = folder, found
         if 2 * most > len(tried):
+            _warn_of_rival(best, usual[1:4] if best == usual[0] else (), tried)
             return best
     others = [folder for folder in _subfolders(usual[0]) if count_found(folder, tried) > most]
     if len(others) > 1:
@@ -159,6 +160,18 @@ def _find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[s
         f"Cannot find the images: {quoted(tried[0])} is not in {printable(paths.shown(usual[0]))} "
         "or in the usual folders near it. Say where they are with --images."
     )
+
+
+def _warn_of_rival(best: str, others: Sequence[str], tried: Sequence[str]) -> None:
+    """Beside test.csv, there may be both 0.jpg and test/0.jpg."""
+    if any(name.startswith("/") or paths.scheme(name) for name in tried):
+        return
+    for folder in _existing([best, *others]) if others else ():
+        if folder != best and 2 * count_found(folder, tried) > len(tried):
+            log.warning(
+                f"The images are read from {printable(paths.shown(best))}, but the same names "
+                f"are in {printable(paths.shown(folder))}. Choose with --images."
+            )
 
 
 def _not_found(tried: Sequence[str], folder: str, usual: Sequence[str]) -> UsageError:

@@ -67,7 +67,7 @@ REFUSED = [
     ("leaf_images/train/1 leaf_gt/train/a", {}, "images and masks"),
     ("train/1 test/1 extra/1", {}, f"{NOT_CLASSES} .test, train are named like splits"),
     ("seg_train/a/1 seg_test/a/1 seg_pred/1", {}, "named like splits"),
-    (f"{TRAIN} holdout/a/1", {}, "'train' is named like a split"),
+    (f"{TRAIN} spare/a/1", {}, "'train' is named like a split"),
     (f"{TRAIN} test/unknown/1", {}, "'test' holds only 'unknown'"),
     (f"{TRAIN} test/images/1", {}, "'test' holds only 'images'"),
     ("cat/1 dog/1 images/1", {}, "'images' names no class"),

@@ -12,7 +12,7 @@ from beam_pipeline.sources.roots import folders_near
 from beam_pipeline.sources.tables.box_columns import Sides, named_sides, unnamed_sides
 from beam_pipeline.sources.tables.columns import LABEL_NAMES, Columns, fold, mostly
 from beam_pipeline.sources.tables.readers import class_reader, number_reader
-from beam_pipeline.sources.tables.values import is_missing, is_number, path_text
+from beam_pipeline.sources.tables.values import flag, is_missing, is_number, path_text
 
 OPTIONS = tuple(name for name in TABLE_OPTIONS if name != "attributes")
 _ONLY_CLASS = "object"
@@ -27,13 +27,16 @@ def detect(probe: Probe) -> Evidence | None:
         return None  # a list of boxes without classes, if anything
     if (sides := _sides(columns := probe.once(columns_of))) is None:
         return None
+    values = [cell for i in sides.columns for cell in columns.sampled(i)]
+    if values and all(flag(cell) is not None for cell in values):
+        return None  # attributes called left, right, top and bottom
     names = [fold(columns.names[i]) for i in sides.columns]
     is_repeated = max(columns.sampled(columns.image(options.image_column)).values()) > 1
     # A table of classes may carry one box for each image as well.
     is_aside = (
         options.label_type or "box" in names[0] or (options.label_column and not table.header)
     )
-    if is_aside and not is_repeated and names[0] != "xmin":
+    if is_aside and options.label_column != NONE and not is_repeated and names[0] != "xmin":
         return None
     others = (columns.sampled(i) for i in range(1, table.width) if i not in sides.columns)
     is_sure = table.header or is_repeated or not all(mostly(is_number, some) for some in others)
@@ -68,11 +71,14 @@ class BoxTableSource:
         )
         self._size = [widths[0], heights[0]] if widths and heights else []
         taken = [self._image, *sides.columns, *self._size]
-        if options.label_column:
-            taken.append(columns.find("--label-column", options.label_column))
+        self._label = None
+        if options.label_column and options.label_column != NONE:
+            self._label = columns.find("--label-column", options.label_column)
+            taken.append(self._label)
         self._split = columns.split(options.split_column, taken if self._table.header else range(6))
         self._has_boxes = options.label_type != NONE
-        self._label = taken[-1] if options.label_column else self._choose_label(taken)
+        if not options.label_column:
+            self._label = self._choose_label(taken)
         for column in columns.named("angle", "rotation", "theta") if self._has_boxes else ():
             if any(cell.strip("-0.,") for cell in columns.whole(column)):
                 log.warning(
@@ -87,12 +93,18 @@ class BoxTableSource:
             return None
         named = [i for i in columns.named(*LABEL_NAMES, "name") if i in rest]
         is_plain = self._table.header is None or not mostly(is_number, columns.sampled(rest[0]))
-        if len(named) == 1 or (len(rest) == 1 and is_plain):
-            return (named or rest)[0]
-        raise UsageError(
-            f"{columns.file}: cannot tell which of {listed([columns.names[i] for i in rest], 20)} "
-            "holds each box's class. Name it with --label-column."
-        )
+        names = listed([columns.names[i] for i in rest], 20)
+        if len(named) != 1 and not (len(rest) == 1 and is_plain):
+            raise UsageError(
+                f"{columns.file}: cannot tell which column holds each box's class: {names}. "
+                "Name it with --label-column, or give --label-column none for a single class."
+            )
+        if not named and self._table.header:
+            log.warning(
+                f"The column {quoted(names)} is taken for each box's class. If it is none, give "
+                "--label-column none."
+            )
+        return (named or rest)[0]
 
     def info(self) -> SourceInfo:
         roles: dict[str, list[int | None]] = {"images": [self._image], "splits": [self._split]}

@@ -14,6 +14,7 @@ from beam_pipeline.sources.trees.label_files import is_submission, lists_of
 from beam_pipeline.sources.trees.places import Places, places_of
 from beam_pipeline.sources.trees.tree import LISTS, TABLES, Tree, folder_of, tree_of
 from beam_pipeline.sources.trees.tree import is_image_file as is_image_file
+from beam_pipeline.sources.trees.words import split_siblings
 from beam_pipeline.storage import paths
 
 OPTIONS = ("label_type",)
@@ -56,6 +57,8 @@ def _warnings(probe: Probe) -> Iterator[str]:
             )
     elif not probe.options.format:
         yield from cautions(tree, probe.once(places_of))
+    elif splits := split_siblings(probe.once(places_of).classes):
+        yield f"The classes {listed(splits)} are named like splits. If so, convert each alone."
 
 
 def _hint(probe: Probe) -> str:

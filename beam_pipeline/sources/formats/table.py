@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.core.messages import listed, log, quoted
+from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
 from beam_pipeline.sources.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.roots import folders_near
-from beam_pipeline.sources.tables import readers
+from beam_pipeline.sources.tables import cautions, readers
 from beam_pipeline.sources.tables.columns import LABEL_NAMES, MASK_NAME, Columns, fold, mostly
 from beam_pipeline.sources.tables.sniffing import sniff
 from beam_pipeline.sources.tables.spec import TableSpec
@@ -64,6 +64,8 @@ class TableSource:
         self._type = None if options.label_type == NONE else options.label_type or self._tell_type()
         if self._type and not self._labels:
             raise UsageError(f"{columns.file} lists images without labels.")
+        if self._type and not options.format:
+            cautions.doubt_unused(columns, self._labels)
 
     def info(self) -> SourceInfo:
         kind = "a list" if self._table.delimiter is None else "a table"
@@ -172,19 +174,8 @@ class TableSource:
         fractions = [value for value in values if is_number(value) and integer(value) is None]
         if not fractions or not mostly(is_number, values):
             return "class"
-        self._doubt_spaces([value for value in fractions if value.replace(" ", "").isdigit()])
+        cautions.doubt_numbers(columns, self._labels[0], fractions)
         return "number"
-
-    def _doubt_spaces(self, spaced: list[str]) -> None:
-        """Spaces set thousands apart, and also the numbers of an image's several labels."""
-        cure = "If an image has several labels, give each a column of 0 and 1."
-        for value in spaced:
-            if not re.fullmatch("[0-9]{1,3}( [0-9]{3})+", value):
-                raise UsageError(
-                    f"{self._columns.file}: {quoted(value)} is several numbers. {cure}"
-                )
-        if spaced:
-            log.warning(f"{quoted(spaced[0])} is read as one number. {cure}")
 
     def _label_reader(self) -> Callable[[int, list[str]], Any]:
         columns, labels = self._columns, self._labels

@@ -25,11 +25,10 @@ LABEL_NAMES = (
 MASK_NAME = re.compile(r"mask|seg|annot|truth|depth|label|target|^gt|gt$")
 _SPLIT_NAMES = ("split", "partition")
 _CODED_SPLIT_NAMES = (*_SPLIT_NAMES, "subset")  # in which 0, 1 and 2 are CelebA's codes
-_POSSIBLE_SPLIT_NAMES = (
-    *("subset", "usage", "set", "dataset"),
-    *("phase", "stage", "mode", "type", "fold"),
+_POSSIBLE_SPLIT_NAMES = ("subset", "usage", "set", "dataset", "phase", "stage", "mode", "fold")
+_SPLIT = re.compile(
+    r"(public|private)?(train(ing|val)?|val(id(ation)?)?|test(ing)?|dev|eval|holdout)(set)?"
 )
-_SPLIT = re.compile(r"(public|private)?(train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval)(set)?")
 _TRIED = 5  # values of a column that are looked for among the images
 
 
@@ -138,8 +137,8 @@ class Columns:
                 raise UsageError(f"--split-column {quoted(wanted)} holds the images or the labels.")
             return column
         possible = self.named(*_SPLIT_NAMES, *_POSSIBLE_SPLIT_NAMES)
-        if self.table.header is None and len(self.names) > 2:
-            possible = list(range(len(self.names)))
+        if len(self.names) > 2:
+            possible += [i for i in range(len(self.names)) if i not in self.named(*LABEL_NAMES)]
         return next((i for i in possible if i not in taken and self._holds_splits(i)), None)
 
     def _holds_splits(self, column: int) -> bool:

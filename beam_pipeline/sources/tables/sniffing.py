@@ -1,6 +1,7 @@
 """Tells a table's separator, its header and its first row from the top of its file."""
 
 import re
+from dataclasses import replace
 from itertools import islice, takewhile
 
 from beam_pipeline.core.errors import UsageError
@@ -28,6 +29,7 @@ _COUNT = re.compile(r"[0-9]{1,12}([,.' \xa0\u202f][0-9]{3}){0,3}")
 _DECLARED = re.compile(r'"?sep=(.?)"?')  # as Excel reads it
 _IS_DELIMITED = {"csv": True, "list": False, "box-list": False}
 _HEAD_LINES = 300
+_TRIED = 5  # names that are looked for among the images
 _MOST_ABOVE = 30  # lines above the first row of a list whose names have no extension
 
 
@@ -40,6 +42,7 @@ def sniff(file: TextFile, options: LabelOptions) -> TableSpec:
         below = f" below line {given}, which --header-line names" if given else ""
         raise UsageError(f"{file.name} lists no images{below}.")
     delimiter = _delimiter(file, lines[0][1], body, _IS_DELIMITED.get(options.format or ""))
+    delimiter = delimiter or (" " if _paths_come_later(body, is_image) else None)
     if delimiter:
         every = delimited_cells(file, delimiter, strict=False)
         head = list(takewhile(lambda row: row[0] <= lines[-1][0], every))
@@ -55,7 +58,25 @@ def sniff(file: TextFile, options: LabelOptions) -> TableSpec:
     if first == len(head):
         raise UsageError(f"{file.name} lists no images.")
     above = head[:first] if delimiter else [(n, line.split()) for n, line in lines[:first]]
-    return _spec(file, delimiter, above, head[first:], given, is_image)
+    spec = _spec(file, delimiter, above, head[first:], given, is_image)
+    is_pairs = delimiter is None and spec.width == 2
+    return replace(spec, short_paths=is_pairs and _labels_have_spaces(head[first:], is_image))
+
+
+def _paths_come_later(body: list[tuple[int, str]], is_image: ImageTest) -> bool:
+    """`7 a.jpg` is two cells or one name. Asked without an extension, the images tell which."""
+    paths = [match[1] for _, line in body if (match := PATH_THEN_VALUES.fullmatch(line))]
+    stems = [path.rpartition(".")[0].strip() for path in paths[:_TRIED]]
+    return all(" " in stem and not is_image(stem) for stem in stems) and any(
+        is_image(stem.split()[-1]) for stem in stems
+    )
+
+
+def _labels_have_spaces(rows: list[Cells], is_image: ImageTest) -> bool:
+    """As in `1026127 Cessna 172`, where no extension shows the end of the path."""
+    paths = [cells[0] for _, cells in rows if not _is_aside(" ".join(cells), is_image)]
+    spaced = [path for path in paths if " " in path][:_TRIED]
+    return not any(map(is_image, spaced)) and any(is_image(path.split()[0]) for path in spaced)
 
 
 def _spec(
@@ -122,7 +143,10 @@ def _may_be_header(cells: list[str], width: int) -> bool:
     if _taken_for(cells) != "a comment":
         return _taken_for(cells) == "a title"
     names = _uncommented(cells)
-    return len(names) == width and any(fold(name) in IMAGE_NAMES for name in names[:2])
+    are_names = all(re.fullmatch(r"\w[\w .()/-]*", name) for name in names)
+    return (
+        are_names and len(names) == width and any(fold(name) in IMAGE_NAMES for name in names[:2])
+    )
 
 
 def _uncommented(names: list[str]) -> list[str]:

@@ -43,6 +43,7 @@ class TableSpec:
     count: tuple[int, int] | None  # the line that announces the number of rows, and that number
     is_image: ImageTest
     skipped: dict[int, str]  # what each line was taken for; `rows` adds those below `start`
+    short_paths: bool = False  # in a list, whether spare words belong to the label, not the path
 
     @property
     def names(self) -> list[str]:
@@ -74,7 +75,7 @@ class TableSpec:
 
     def reading(self) -> list[str]:
         """Complete once all rows have been read."""
-        separator = DELIMITERS.get(self.delimiter, self.delimiter) if self.delimiter else "spaces"
+        separator = (DELIMITERS | {" ": "spaces"}).get(self.delimiter or " ", self.delimiter)
         header = f"the header on line {self.header_line}" if self.header else "no header"
         return [f"Separated by {separator}, with {header}.", *self.skipped_lines()]
 
@@ -105,7 +106,7 @@ class TableSpec:
                 self.skipped[number] = "the header again"
                 continue
             if len(cells) != width or width == 1 or "." in cells[1]:
-                cells = split_line(line, width)
+                cells = line.split(None, width - 1) if self.short_paths else split_line(line, width)
                 if len(cells) == 1 and width == 2:
                     cells.append("")
                 if len(cells) != width:

@@ -15,6 +15,11 @@ def objection(places: Places) -> str | None:
         return f"{listed(splits)} are named like splits"
     if split := _lone_split(places):
         return f"{quoted(split)} is named like a split, and holds folders of its own"
+    if copy := _holder_of_siblings(places):
+        return f"{quoted(copy)} holds the folders beside it once more"
+    for split in places.classes_by_split:
+        if words.MASK_WORD.fullmatch(" ".join(words.words_of(split))):
+            return f"{quoted(split)} is named like a folder of masks, which cannot be read"
     if lacking := _split_without_classes(places):
         split, name = lacking
         return f"{quoted(split)} holds only {quoted(name)}, which is no class of another split"
@@ -38,6 +43,12 @@ def _lone_split(places: Places) -> str | None:
             if all(len(others) == 1 or others & below for others in rest):
                 return name
     return None
+
+
+def _holder_of_siblings(places: Places) -> str | None:
+    inside = next_steps(place.steps for place in places.by_folder.values() if place.steps)
+    holders = [name for name, below in inside.items() if len(below & inside.keys() - {name}) > 1]
+    return holders[0] if len(holders) == 1 else None
 
 
 def _split_without_classes(places: Places) -> tuple[str, str] | None:

@@ -101,7 +101,9 @@ def _named_as_splits(inside: dict[str, set[str]]) -> bool:
 def _are_splits(inside: dict[str, set[str]], probe: Probe) -> bool:
     names = [name for name in inside if name]
     if not _named_as_splits(inside):
-        return probe.options.label_type == NONE and bool(words.split_siblings(names))
+        siblings = words.split_siblings(names)  # such as `Train Data` and `Test Data`
+        have_classes = len(siblings) == len(names) and len(shared_folders(inside)) > 1
+        return bool(siblings) and (have_classes or probe.options.label_type == NONE)
     shared = bool(shared_folders(inside))
     matches = [match for name in names if (match := words.SPLIT.fullmatch(name.lower()))]
     if len(matches) < len(names):

@@ -13,7 +13,9 @@ _MASKS = (
 )
 _FILLERS = r"inputs?|originals?|targets?|all|set"
 
-SPLIT = re.compile(rf"(?P<prefix>.*[_ -])?(?P<use>{_SPLITS}|dev|eval)(?:[_ -]?set|\d+)?")
+SPLIT = re.compile(
+    rf"(?P<prefix>.*[_ -])?(?P<use>{_SPLITS}|dev|eval|trainval|holdout)(?:[_ -]?set|\d+)?"
+)
 PLAIN_SPLIT = re.compile(_SPLITS)
 IMAGE_WORD = re.compile(_IMAGES)
 MASK_WORD = re.compile(rf"(?<![a-z])(?:{_MASKS})(?![a-z])|(?:annot(?:ations?)?|masks?)$")

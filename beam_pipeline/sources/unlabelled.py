@@ -1,0 +1,18 @@
+"""Any source without its labels, for --label-type none."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from beam_pipeline.fields.rows import Row, Source, SourceInfo
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    source: Source
+
+    def info(self) -> SourceInfo:
+        info = self.source.info()
+        return SourceInfo(description=info.description, images=info.images, reading=info.reading)
+
+    def rows(self) -> Iterator[Row]:
+        return (row._replace(label=None, annotations=None) for row in self.source.rows())
