@@ -1,6 +1,6 @@
 """A job, as the launcher hands it to the workers."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,7 @@ class JobSpec:
     bad_rows_allowed: int
     lanes: tuple[tuple[str, ...], ...] = ()  # the shards to make; one worker takes each lane
     cores: int = 0  # that the lanes share; 0 if the runner sees to that
+    expected: dict[str, str] = field(default_factory=dict)  # checksums that a repair must arrive at
 
     @cached_property
     def by_name(self) -> dict[str, PlannedShard]:
