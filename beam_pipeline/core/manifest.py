@@ -1,41 +1,54 @@
 """manifest.json, typed."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
-from beam_pipeline.core.errors import DatasetError
+from beam_pipeline.core.errors import DatasetError, UsageError
 from beam_pipeline.core.features import IMAGE_CONTENTS, FeatureSpec
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.names import is_inside
-from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.core.options import COLORS, ImageOptions
 from beam_pipeline.core.serial import to_json, typed
 
 FORMAT = "img2tfrecord"
 FORMAT_VERSION = 2  # the newest that can be read
+
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+_Scalar = str | int | float | bool | None
+_DTYPES = {
+    "image": ("uint8", "uint16"),
+    "raw": ("uint8", "uint16", "int32", "int64", "float32", "float64"),
+    "list": ("uint8", "uint16", "int32", "int64", "float32", "float64", "string", "bool"),
+}
 
 
 class ForeignManifest(DatasetError):
     """Another program's manifest.json."""
 
 
+class DamagedManifest(DatasetError):
+    """A manifest.json that was cut or wrongly edited."""
+
+
 @dataclass(frozen=True)
 class Shard:
     file: str
-    num_records: int
-    num_bytes: int
+    num_records: Count
+    num_bytes: Count
     checksum: str  # of the whole file, in hexadecimal
 
 
 @dataclass(frozen=True)
 class Split:
-    num_records: int
-    num_bytes: int
-    num_rejected: int
-    label_counts: dict[str, int]  # records of each class, or records that have each attribute
-    box_counts: dict[str, int]
+    num_records: Count
+    num_bytes: Count
+    num_rejected: Count
+    label_counts: dict[str, Count]  # records of each class, or records that have each attribute
+    box_counts: dict[str, Count]
     shards: tuple[Shard, ...]
 
 
@@ -53,10 +66,10 @@ class Manifest:
     classes: tuple[str, ...]  # by label; the boxes' classes where images have none
     box_classes: tuple[str, ...]
     attributes: tuple[str, ...]  # or the names of numeric targets
-    num_rejected: int
-    num_repaired: int
-    boxes_clipped: int
-    boxes_dropped: int
+    num_rejected: Count
+    num_repaired: Count
+    boxes_clipped: Count
+    boxes_dropped: Count
     settings: dict[str, Any]
     checksum_algorithm: str = "crc32c"
     splits: dict[str, Split]
@@ -110,7 +123,9 @@ def parse_manifest(text: bytes, where: str) -> Manifest:
     try:
         data = json.loads(text)
     except ValueError as error:
-        raise DatasetError(f"{where} is not valid JSON: {error}.") from None
+        raise DamagedManifest(f"{where} is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise DamagedManifest(f"{where} is damaged: it is nested too deeply.") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ForeignManifest(f"{where} was not written by img2tfrecord.")
     if isinstance(version := data.get("format_version"), int) and version > FORMAT_VERSION:
@@ -120,8 +135,50 @@ def parse_manifest(text: bytes, where: str) -> Manifest:
         )
     try:
         manifest = typed(data, Manifest)
-    except msgspec.ValidationError as error:
-        raise DatasetError(f"{where} is damaged: {error}.") from None
+        fault = next(_faults(manifest), None)
+    except ValueError as error:
+        fault = str(error)
+    if fault:
+        raise DamagedManifest(f"{where} is damaged: {fault}.")
     if outside := [name for name in all_files(manifest) if not is_inside(name)]:
         raise DatasetError(f"{where} names {quoted(outside[0])}, which is outside its folder.")
     return manifest
+
+
+def _faults(manifest: Manifest) -> Iterator[str]:
+    """What has the right type, and still cannot be so."""
+    choices = {"compression": ("none", "gzip"), "color": COLORS, "checksum_algorithm": ("crc32c",)}
+    for key, allowed in choices.items():
+        if getattr(manifest, key) not in allowed:
+            yield f"`{key}` is {quoted(getattr(manifest, key))}, and not one of {listed(allowed)}"
+    try:
+        typed(manifest.settings, dict[str, _Scalar | list[_Scalar]])
+        _ = manifest.image
+    except (UsageError, msgspec.ValidationError, TypeError, OverflowError) as error:
+        yield f"in `settings`, {str(error).rstrip('.')}"
+    if sum(spec.content in IMAGE_CONTENTS for spec in manifest.features.values()) != 1:
+        yield "`features` must hold exactly one picture"
+    for key, spec in manifest.features.items():
+        if not key or not _is_possible(spec):
+            yield f"the feature {quoted(key)} has an impossible dtype, shape, encoding or content"
+    if not manifest.splits:
+        yield "`splits` is empty"
+    for name, split in manifest.splits.items():
+        for key in ("num_records", "num_bytes"):
+            if not split.shards or getattr(split, key) != sum(
+                getattr(s, key) for s in split.shards
+            ):
+                yield f"`{key}` of the split {quoted(name)} is not the sum over its shards"
+    if len(set(files := all_files(manifest))) < len(files):
+        yield "it lists a file twice"
+
+
+def _is_possible(spec: FeatureSpec) -> bool:
+    if spec.content is None or spec.dtype not in _DTYPES.get(spec.encoding, ()):
+        return False
+    if any(size is not None and not 0 <= size < 2**31 for size in spec.shape):
+        return False
+    if spec.content in IMAGE_CONTENTS:
+        is_sized = len(spec.shape) == 3 and spec.shape[2] in (1, 3) and 0 not in spec.shape
+        return is_sized and spec.dtype != "string"
+    return len(spec.shape) < 8 and (spec.size or 0) < 2**31

@@ -8,7 +8,13 @@ from dataclasses import dataclass
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError
-from beam_pipeline.core.manifest import ForeignManifest, Manifest, Shard, parse_manifest
+from beam_pipeline.core.manifest import (
+    DamagedManifest,
+    ForeignManifest,
+    Manifest,
+    Shard,
+    parse_manifest,
+)
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.storage import paths, store_for
 
@@ -29,6 +35,8 @@ def finished_manifest(folder: str, foreign_ok: bool = False) -> Manifest | None:
         if not foreign_ok:
             raise
         manifest = None
+    except DamagedManifest as damage:
+        raise DamagedManifest(f"{damage} {REPAIR_HINT}") from None
     store = store_for(folder)
     if manifest is None and (
         store.is_folder(paths.join(folder, names.WORK))
@@ -106,8 +114,11 @@ def _glob(pattern: str) -> list[str]:
     while glob.has_magic(root) and not store.is_folder(root) and root != paths.parent(root):
         root = paths.parent(root)
     tail = pattern[len(root) :].lstrip("/")
-    if not store.remote:
-        matches = glob.glob(tail, root_dir=root, recursive=True)
+    if not store.remote and "**" in tail.split("/"):  # glob would go round a circle of links
+        below = store.walk(root, lambda name: names.is_litter(paths.basename(name)))
+        matches = [name for name in below if _matches(name.split("/"), tail.split("/"))]
+    elif not store.remote:
+        matches = glob.glob(tail, root_dir=root)
         matches = [name for name in matches if store.info(paths.join(root, name))]
     elif "/" in tail or "**" in tail:
         matches = fnmatch.filter(store.walk(root, lambda _: False), tail.replace("**/", "*"))
@@ -115,3 +126,11 @@ def _glob(pattern: str) -> list[str]:
         matches = fnmatch.filter(store.children(root)[1], tail)
     kept = (name for name in matches if not any(map(names.is_litter, name.split("/"))))
     return [paths.join(root, name) for name in sorted(kept)]
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    if not parts or not pattern:
+        return not parts and pattern in ([], ["**"])
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatch.fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
