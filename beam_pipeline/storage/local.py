@@ -12,6 +12,7 @@ from typing import BinaryIO, TypeVar
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.storage.base import FileInfo, NewFile, failure, retrying, too_large
+from beam_pipeline.storage.walking import walk_once
 
 T = TypeVar("T")
 
@@ -135,17 +136,7 @@ class LocalStore:
         return _attempt("list", folder, scan)
 
     def walk(self, folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
-        def below(prefix: str, ancestors: tuple[str, ...]) -> Iterator[str]:
-            real = os.path.realpath(f"{folder}/{prefix}")
-            if real in ancestors:  # a link that leads back up
-                return
-            folders, files = self.children(f"{folder}/{prefix}")
-            yield from (prefix + name for name in files if not skip(prefix + name))
-            for name in folders:
-                if not skip(prefix + name):
-                    yield from below(f"{prefix}{name}/", (*ancestors, real))
-
-        return below("", ())
+        return walk_once(folder, skip, self.children)
 
     def infos(self, folder: str, prefix: str = "") -> dict[str, FileInfo]:
         names = (name for name in self.children(folder)[1] if name.startswith(prefix))
@@ -197,7 +188,7 @@ class LocalStore:
     def make_folder(self, folder: str) -> None:
         try:
             os.makedirs(folder, exist_ok=True)
-        except OSError as error:
+        except (OSError, RecursionError) as error:
             raise failure("make the folder", folder, error) from error
 
     def sync_folder(self, folder: str) -> None:
