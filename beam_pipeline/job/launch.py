@@ -12,8 +12,9 @@ from beam_pipeline.core.messages import counted, listed, log, printable, size_te
 from beam_pipeline.dataset.folder import find_manifest
 from beam_pipeline.encode.tally import STAND_IN, Noted
 from beam_pipeline.output import lock, resume
-from beam_pipeline.output.commit import commit, finish_switch
+from beam_pipeline.output.commit import commit
 from beam_pipeline.output.summary import total
+from beam_pipeline.output.switch import finish_switch
 from beam_pipeline.output.workspace import JOURNAL, Job, Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan, make_plan
@@ -84,7 +85,8 @@ def run(config: Config, target: Target, observer: Observer, detach: bool = False
             return Outcome(find_manifest(work.output), was_finished=True)
         _announce(work, plan.spec, set(found.kept))
         resume.prepare(work, plan, found.kept)
-        job = Job.submit(work, _with_lanes(plan, set(found.kept), runner))
+        spec = _with_lanes(plan, set(found.kept), runner)
+        job = Job.submit(work, replace(spec, expected=found.expected))
         schemes = {paths.scheme(path) for path in (work.output, plan.first_image)}
         del plan  # the workers have the rows now
         observer.started(sum(job.spec.by_name[name].rows for name in found.kept), job.spec.rows)
@@ -104,6 +106,7 @@ def _open(config: Config, target: Target, detach: bool) -> tuple[Workspace, Runn
         raise UsageError(
             f"OUTPUT must be a folder, but {printable(os.fspath(config.output))} is a file."
         )
+    work.refuse_links(UsageError)
     runner = target(detach, config.workers)
     runner.check_path("OUTPUT", work.output)
     return work, runner

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-import msgspec
-
+from beam_pipeline.core.manifest import Shard
+from beam_pipeline.core.names import is_inside
 from beam_pipeline.core.serial import to_json, typed
 from beam_pipeline.encode.tally import Tally
+
+_REJECTED_ROW = {"filename": str, "reason": str, "id": int, "split": str}
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Receipt:
     num_bytes: int
     checksum: str
     tally: Tally
+    # In a dataset's first receipt: what the manifest lists, in case that is lost.
+    dataset_files: tuple[str, ...] = ()
+
+    @property
+    def listed(self) -> Shard:
+        return Shard(self.shard, self.tally.records, self.num_bytes, self.checksum)
 
 
 def dump_receipt(receipt: Receipt) -> bytes:
@@ -32,9 +40,20 @@ def dump_receipt(receipt: Receipt) -> bytes:
 def read_receipts(texts: Iterable[bytes]) -> Iterator[Receipt]:
     """Without the damaged ones, whose shards are then made again."""
     for text in texts:
-        with suppress(ValueError, KeyError, TypeError, AttributeError, msgspec.ValidationError):
+        with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
             data = json.loads(text)
             # A tally without `counts` has each count as a key of its own.
             own = {k: v for k, v in data["tally"].items() if k not in Tally.__dataclass_fields__}
             data["tally"].setdefault("counts", own)
-            yield typed(data, Receipt)
+            if _is_well_formed(receipt := typed(data, Receipt)):
+                yield receipt
+
+
+def _is_well_formed(receipt: Receipt) -> bool:
+    tally, files = receipt.tally, (receipt.shard, receipt.file or receipt.shard)
+    return (
+        all(is_inside(name) and "/" not in name for name in files)
+        and all(isinstance(row[k], t) for row in tally.rejected for k, t in _REJECTED_ROW.items())
+        and all(len(pair) == 2 for pair in tally.mended)
+        and all(len(size) == 2 and min(size) > 0 for size in tally.sizes)
+    )

@@ -2,26 +2,26 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, UsageError
-from beam_pipeline.core.manifest import Manifest, Shard, all_shards, dump_manifest
+from beam_pipeline.core.manifest import Manifest, all_files, all_shards, dump_manifest
 from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.core.parallel import ordered_map, usable_cores
-from beam_pipeline.dataset.folder import find_manifest
 from beam_pipeline.encode.encoder import fetch
 from beam_pipeline.encode.tally import content_value, fingerprint
 from beam_pipeline.fields.catalog import Entry
 from beam_pipeline.images.formats import NO_HEIC_DECODER, has_heic_decoder
-from beam_pipeline.output.commit import owned_files
+from beam_pipeline.output.integrity import is_intact
+from beam_pipeline.output.ownership import Previous, find_previous, has_index, owned_files
 from beam_pipeline.output.receipts import Receipt
-from beam_pipeline.output.summary import describe, file_names
+from beam_pipeline.output.summary import describe, fits, outline
 from beam_pipeline.output.workspace import FOLDERS, STORE_THREADS, Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan
-from beam_pipeline.records.framing import ChecksumReader
+from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.image_files import Stamps
 
@@ -30,32 +30,50 @@ from beam_pipeline.storage.image_files import Stamps
 class Survey:
     kept: dict[str, Receipt]
     is_finished: bool  # the folder already holds exactly this dataset
+    expected: dict[str, str] = field(default_factory=dict)  # see JobSpec
 
 
 def survey(work: Workspace, plan: Plan, config: Config) -> Survey:
     """Raises UsageError if the job would replace what it may not."""
+    spec, previous = plan.spec, _previous(work, config)
+    owned = owned_files(work, spec, all_files(outline(spec)), previous, UsageError)
+    # A receipt that has the right recipe and cannot be right is as good as lost.
+    recipes = {shard.recipe for shard in spec.shards}
+    sound = [r for r in previous.receipts if r.recipe not in recipes or fits(spec, r)]
+    previous = replace(previous, receipts=sound)
+    old, checker = previous.manifest, _Checker(work, plan, previous)
+    expected = {}
+    if (old or previous.receipts) and not config.overwrite:
+        _refuse_other_dataset(work, spec, previous, checker)
+        expected = _without_receipts(work, previous, config.repair)
+    listed = set(all_shards(old)) if old else None
+    committed = [r for r in previous.receipts if listed is None or r.listed in listed]
+    in_place = checker.usable(committed, config.repair)
+    if len(in_place) == len(spec.shards) and _same_files(work, plan, in_place):
+        return Survey(in_place, True)
+    work.refuse_links(UsageError, indexes=spec.has_index or has_index(owned))
+    # On a disk, reading is cheap enough for every shard that a new manifest is to name.
+    read_all = config.repair or not work.store.remote
+    unfinished = [r for r in work.receipts("done") if r.file and r.shard not in in_place]
+    kept = checker.usable([*in_place.values(), *unfinished], read_all)
+    if stale := sum(receipt.shard not in kept for receipt in unfinished):
+        log.warning(
+            f"{counted(stale, 'shard')} of the stopped run will be made again, since the "
+            "settings, labels, images or its files have changed."
+        )
+    return Survey(kept, False, expected)
+
+
+def _previous(work: Workspace, config: Config) -> Previous:
     try:
-        old = find_manifest(work.output)
+        previous = find_previous(work)
     except DatasetError as error:
         raise UsageError(
             f"{error} It is left as it is: move it, or choose another OUTPUT."
         ) from None
-    owned_files(work, file_names(plan.spec), old, UsageError)
-    checker = _Checker(work, plan, config.repair)
-    committed = work.committed_receipts()
-    if (old or committed) and not config.overwrite:
-        _refuse_other_dataset(work, plan, old, committed, checker)
-    unfinished = [receipt for receipt in work.receipts("done") if receipt.file]
-    kept = checker.usable(unfinished)
-    if stale := len(unfinished) - len(kept):
-        log.warning(
-            f"{counted(stale, 'shard')} of the stopped run will be made again, since the "
-            "settings, labels or images have changed."
-        )
-    listed = set(all_shards(old) if old else map(_shard, committed))
-    in_place = checker.usable([r for r in committed if r.shard not in kept and _shard(r) in listed])
-    finished = len(in_place) == len(plan.spec.shards) and _same_files(work, plan, in_place)
-    return Survey(in_place | kept, finished)
+    if previous.damage and not (config.repair or config.overwrite):
+        raise UsageError(f"{previous.damage} Add --repair to write it again.")
+    return previous
 
 
 def prepare(work: Workspace, plan: Plan, kept: dict[str, Receipt]) -> None:
@@ -79,20 +97,24 @@ def prepare(work: Workspace, plan: Plan, kept: dict[str, Receipt]) -> None:
 
 
 class _Checker:
-    def __init__(self, work: Workspace, plan: Plan, read_shards: bool) -> None:
-        self._work, self._plan, self._read_shards = work, plan, read_shards
+    def __init__(self, work: Workspace, plan: Plan, previous: Previous) -> None:
+        self._work, self._plan = work, plan
+        manifest = work.store.info(work.final(names.MANIFEST)) if previous.manifest else None
+        self._published = manifest.modified if manifest else None
+        self._read: set[str] = set()  # the files that were found right
         self._stamps = Stamps()
         self._stamps_of, self._contents_of = cache(self._read_stamps), cache(self._read_contents)
 
-    def usable(self, receipts: list[Receipt]) -> dict[str, Receipt]:
+    def usable(self, receipts: list[Receipt], read_all: bool) -> dict[str, Receipt]:
         current = list(filter(None, map(self.current, receipts)))
-        intact = ordered_map(self._is_intact, current, max(4, usable_cores()))
+        intact = ordered_map(
+            lambda receipt: self._is_intact(receipt, read_all), current, max(4, usable_cores())
+        )
         return {receipt.shard: receipt for receipt, ok in zip(current, intact, strict=True) if ok}
 
     def current(self, receipt: Receipt) -> Receipt | None:
         """The receipt with today's stamps, if its settings, rows and images are today's."""
-        planned = self._plan.spec.by_name.get(receipt.shard)
-        if planned is None or planned.recipe != receipt.recipe or _now_has_decoder(receipt):
+        if not fits(self._plan.spec, receipt) or _now_has_decoder(receipt):
             return None
         stamps = self._stamps_of(receipt.shard)
         # A file that was only copied or touched has another stamp, so its bytes decide.
@@ -115,20 +137,20 @@ class _Checker:
         images = ordered_map(fetch, self._entries(shard), threads)
         return fingerprint((entry.id, content_value(image)) for entry, image in images)
 
-    def _is_intact(self, receipt: Receipt) -> bool:
-        work, store = self._work, self._work.store
-        path, index = work.final(receipt.shard), work.final(names.index_name(receipt.shard))
-        if receipt.file:
-            path, index = work.path("data", receipt.file), work.path("data", f"{receipt.file}.idx")
-        info = store.info(path)
-        if info is None or info.size != receipt.num_bytes:
-            return False
-        if self._plan.spec.has_index and store.info(index) is None:
-            return False
-        if not self._read_shards:
+    def _is_intact(self, receipt: Receipt, read_all: bool) -> bool:
+        path, index = self._work.places(receipt, self._plan.spec.has_index)
+        if path in self._read:
             return True
-        with store.open(path) as file:
-            return ChecksumReader(file).finish() == receipt.checksum
+        # Unfinished files have names that no other shard ever had.
+        read = read_all or not (receipt.file or all(map(self._is_published, {path, index or path})))
+        if (found := is_intact(receipt.listed, path, index, read)) and read:
+            self._read.add(path)
+        return found
+
+    def _is_published(self, path: str) -> bool:
+        """The manifest is written last, so it vouches for files that were not written since."""
+        info = self._work.store.info(path)
+        return bool(info and self._published is not None and info.modified <= self._published)
 
 
 def _now_has_decoder(receipt: Receipt) -> bool:
@@ -137,25 +159,23 @@ def _now_has_decoder(receipt: Receipt) -> bool:
     return NO_HEIC_DECODER in reasons and has_heic_decoder()
 
 
-def _shard(receipt: Receipt) -> Shard:
-    return Shard(receipt.shard, receipt.tally.records, receipt.num_bytes, receipt.checksum)
-
-
 def _refuse_other_dataset(
-    work: Workspace, plan: Plan, old: Manifest | None, committed: list[Receipt], checker: _Checker
+    work: Workspace, spec: JobSpec, previous: Previous, checker: _Checker
 ) -> None:
-    settings = plan.spec.settings
-    recipes = [(shard.name, shard.recipe) for shard in plan.spec.shards]
+    old, committed, settings = previous.manifest, previous.receipts, spec.settings
+    recipes = {shard.name: shard.recipe for shard in spec.shards}
     before = old.settings if old else settings
     if changed := [name for name in settings | before if before.get(name) != settings.get(name)]:
         name = "bits" if "bits" in changed else changed[0]  # which can change the encoding too
         values = (before.get(name), settings.get(name))
         was, now = ("not set" if value is None else value for value in values)
         cause = f"with other settings ({name.replace('_', '-')} was {was}, and is now {now})"
-    elif old and len(committed) != len(all_shards(old)):
-        cause = f"whose {names.RECEIPTS} is missing or damaged"
-    elif [(receipt.shard, receipt.recipe) for receipt in committed] != recipes:
+    elif any(recipes.get(receipt.shard) != receipt.recipe for receipt in committed) or (
+        old and _rows_and_labels(old) != _rows_and_labels(outline(spec))
+    ):
         cause = "made from other rows or labels"
+    elif not old and recipes.keys() - {receipt.shard for receipt in committed}:
+        cause = "that has no manifest, and no receipt for some of these shards"
     elif any(map(_now_has_decoder, committed)):
         cause = "that lacks its HEIC images, which can now be read"
     elif moved_on := next((r for r in committed if checker.current(r) is None), None):
@@ -167,6 +187,25 @@ def _refuse_other_dataset(
         + "Add --overwrite to replace it, which keeps the shards that are still right, "
         "or choose another OUTPUT."
     )
+
+
+def _rows_and_labels(manifest: Manifest) -> list[object]:
+    shards = [shard.file for shard in all_shards(manifest)]
+    return [shards, manifest.classes, manifest.box_classes, manifest.attributes]
+
+
+def _without_receipts(work: Workspace, previous: Previous, repair: bool) -> dict[str, str]:
+    """The checksums of such shards. Only making them again shows that the source is the same."""
+    known = {receipt.shard for receipt in previous.receipts}
+    shards = all_shards(previous.manifest) if previous.manifest else []
+    lacking = {shard.file: shard.checksum for shard in shards if shard.file not in known}
+    if lacking and not repair:
+        raise UsageError(
+            f"{printable(paths.shown(work.output))} holds a dataset whose {names.RECEIPTS} is "
+            "missing or damaged. Add --repair to write that again, or --overwrite to replace the "
+            "dataset."
+        )
+    return lacking
 
 
 def _same_files(work: Workspace, plan: Plan, receipts: dict[str, Receipt]) -> bool:

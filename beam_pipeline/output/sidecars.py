@@ -1,12 +1,20 @@
 """The files by which TensorFlow Datasets knows a dataset."""
 
 import json
+import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import printable
 from beam_pipeline.fields.registry import KINDS
+
+TFDS_INFO = "dataset_info.json"
+TFDS_FEATURES = "features.json"
+# Control codes but the tab, the other ends of a line, and bytes that were not UTF-8.
+_UNFIT_FOR_A_LINE = re.compile("[\0-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def tfds_files(manifest: Manifest) -> dict[str, bytes]:
@@ -20,8 +28,7 @@ def tfds_files(manifest: Manifest) -> dict[str, bytes]:
         classes = next(named, ())
         features[key] = _feature(spec, len(classes))
         if classes:
-            text = "".join(printable(name) + "\n" for name in classes)
-            files[f"{key.replace('/', '.')}.labels.txt"] = text.encode()
+            files[labels_name(key)] = _labels_text(classes)
     splits = [
         {
             "name": name,
@@ -33,7 +40,19 @@ def tfds_files(manifest: Manifest) -> dict[str, bytes]:
     ]
     info = {"name": "img2tfrecord", "version": "1.0.0", "fileFormat": "tfrecord", "splits": splits}
     top = _typed("features_dict.FeaturesDict", featuresDict={"features": features})
-    return {"dataset_info.json": _json(info), "features.json": _json(top), **files}
+    return {TFDS_INFO: _json(info), TFDS_FEATURES: _json(top), **files}
+
+
+def labels_name(key: str) -> str:
+    return f"{key.replace('/', '.')}.labels.txt"
+
+
+def _labels_text(classes: Sequence[str]) -> bytes:
+    """TFDS strips each line, so spaces are spelled out where a name would vanish or repeat."""
+    lines = [_UNFIT_FOR_A_LINE.sub(lambda found: printable(found[0]), name) for name in classes]
+    stripped = Counter(["", *(line.strip() for line in lines)])
+    lines = [printable(x) if x != x.strip() and stripped[x.strip()] > 1 else x for x in lines]
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def _json(value: Any) -> bytes:

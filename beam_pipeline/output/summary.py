@@ -7,8 +7,9 @@ from typing import Any
 
 from beam_pipeline.core import names
 from beam_pipeline.core.features import IMAGE_CONTENTS
-from beam_pipeline.core.manifest import Manifest, Shard, Split, version_for
+from beam_pipeline.core.manifest import Manifest, Split, all_files, version_for
 from beam_pipeline.encode.tally import Tally
+from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.output.receipts import Receipt, dump_receipt
 from beam_pipeline.output.sidecars import tfds_files
 from beam_pipeline.plan.spec import JobSpec
@@ -62,21 +63,40 @@ def describe(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest, dict
         files=(),
         **described,
     )
-    files = {
-        names.REJECTED: rejected_text(tally),
-        names.RECEIPTS: b"".join(dump_receipt(replace(r, file=None)) for r in receipts),
-        **sidecars,
-        **tfds_files(manifest),
-    }
+    sidecars |= tfds_files(manifest)
     indexes = [names.index_name(shard.name) for shard in spec.shards if spec.has_index]
-    return replace(manifest, files=(*files, *indexes)), files
+    manifest = replace(manifest, files=(names.REJECTED, names.RECEIPTS, *sidecars, *indexes))
+    lines = (
+        dump_receipt(replace(r, file=None, dataset_files=() if at else tuple(all_files(manifest))))
+        for at, r in enumerate(receipts)
+    )
+    files = {names.REJECTED: rejected_text(tally), names.RECEIPTS: b"".join(lines)}
+    return manifest, files | sidecars
 
 
-def file_names(spec: JobSpec) -> list[str]:
-    """Every name that the dataset may come to use."""
+def outline(spec: JobSpec) -> Manifest:
+    """The manifest as far as the plan tells it, with every file that it may come to list."""
     blank = Tally(sizes=[[1, 1]])
-    receipts = [Receipt(shard.name, "", 0, 0, None, 0, "", blank) for shard in spec.shards]
-    return [*spec.by_name, *describe(spec, receipts)[0].files]
+    return describe(spec, [Receipt(s.name, "", 0, 0, None, 0, "", blank) for s in spec.shards])[0]
+
+
+def fits(spec: JobSpec, receipt: Receipt) -> bool:
+    """Whether a receipt is for a whole shard of this job, and counts what the job can have."""
+    planned, tally = spec.by_name.get(receipt.shard), receipt.tally
+    if planned is None or planned.recipe != receipt.recipe:
+        return False
+    classes = {kind.counted[0]: 0 for kind in KINDS if kind.counted}
+    classes |= {
+        field.counted[0]: len(spec.catalog.names_of(field))
+        for field in spec.catalog.schema.fields
+        if field.counted
+    }
+    return tally.records + len(tally.rejected) == planned.rows and all(
+        name not in classes and count >= 0
+        if isinstance(count, int)
+        else name in classes and all(0 <= i < classes[name] and n >= 0 for i, n in count.items())
+        for name, count in tally.counts.items()
+    )
 
 
 def _split(spec: JobSpec, receipts: Sequence[Receipt]) -> Split:
@@ -92,5 +112,5 @@ def _split(spec: JobSpec, receipts: Sequence[Receipt]) -> Split:
         num_bytes=sum(receipt.num_bytes for receipt in receipts),
         num_rejected=len(tally.rejected),
         **counts,
-        shards=tuple(Shard(r.shard, r.tally.records, r.num_bytes, r.checksum) for r in receipts),
+        shards=tuple(receipt.listed for receipt in receipts),
     )

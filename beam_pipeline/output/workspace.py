@@ -10,17 +10,20 @@ running.json          the marker of a live job, where a lock cannot be had
 """
 
 import json
+import os
 import uuid
 from dataclasses import dataclass
 from functools import lru_cache
 
 from beam_pipeline.core import names
+from beam_pipeline.core.errors import Error
+from beam_pipeline.core.messages import printable
 from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.core.serial import to_json, typed
 from beam_pipeline.fields.rows import Block
 from beam_pipeline.output.receipts import Receipt, dump_receipt, read_receipts
 from beam_pipeline.plan.spec import JobSpec
-from beam_pipeline.storage import store_for
+from beam_pipeline.storage import paths, store_for
 from beam_pipeline.storage.base import Store
 
 FOLDERS = ("jobs", "rows", "data", "runs", "done")
@@ -43,6 +46,23 @@ class Workspace:
     def path(self, *parts: str) -> str:
         return "/".join((self.output, names.WORK, *parts))
 
+    def places(self, receipt: Receipt, has_index: bool) -> tuple[str, str | None]:
+        """Where a receipt's shard and its index are."""
+        path, index = self.final(receipt.shard), self.final(names.index_name(receipt.shard))
+        if receipt.file:
+            path, index = self.path("data", receipt.file), self.path("data", f"{receipt.file}.idx")
+        return path, index if has_index else None
+
+    def refuse_links(self, error: type[Error], indexes: bool = False) -> None:
+        """Files are deleted and replaced in these folders, so none may lead out of OUTPUT."""
+        folders = [self.path(), *map(self.path, FOLDERS)]
+        for folder in folders + [self.final(names.INDEX_FOLDER)] * indexes:
+            if not self.store.remote and os.path.islink(folder):
+                raise error(
+                    f"{printable(paths.shown(folder))} is a link, and img2tfrecord changes no "
+                    "file outside OUTPUT. Remove the link, or choose another OUTPUT."
+                )
+
     def files(self, folder: str) -> list[str]:
         return self.store.children(self.path(folder))[1]
 
@@ -63,10 +83,10 @@ class Workspace:
     def committed_receipts(self) -> list[Receipt]:
         path = self.final(names.RECEIPTS)
         lines = self.store.read(path).splitlines() if self.store.info(path) else []
-        return [receipt for receipt in read_receipts(lines) if names.is_inside(receipt.shard)]
+        return [receipt for receipt in read_receipts(lines) if receipt.file is None]
 
     def receipts(self, folder: str, prefix: str = "") -> list[Receipt]:
-        files = [n for n in self.files(folder) if n.startswith(prefix) and n.endswith(".json")]
+        files = [n for n in self.store.infos(self.path(folder), prefix) if n.endswith(".json")]
         texts = ordered_map(self.store.read, [self.path(folder, n) for n in files], STORE_THREADS)
         return list(read_receipts(list(texts)))
 

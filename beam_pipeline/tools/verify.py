@@ -80,7 +80,7 @@ def _check_shard(dataset: Dataset, shard: Shard, decode: bool) -> int:
     index = names.index_name(shard.file)
     path = paths.join(dataset.folder, index)
     if index in manifest.files and store.info(path) and store.read(path) != index_text(sizes):
-        raise DatasetError(f"{index} does not fit its shard. Delete it first.")
+        raise DatasetError(f"{index} does not fit its shard.")
     return len(sizes)
 
 

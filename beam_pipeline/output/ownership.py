@@ -1,0 +1,107 @@
+"""Which files in an output folder are ours, and so may be replaced or deleted."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from beam_pipeline.core import names
+from beam_pipeline.core.errors import Error
+from beam_pipeline.core.manifest import FORMAT, DamagedManifest, Manifest, all_files
+from beam_pipeline.core.messages import listed, printable
+from beam_pipeline.dataset.folder import find_manifest
+from beam_pipeline.output.receipts import Receipt
+from beam_pipeline.output.sidecars import TFDS_FEATURES, TFDS_INFO, labels_name
+from beam_pipeline.output.summary import outline
+from beam_pipeline.output.workspace import Workspace
+from beam_pipeline.plan.spec import JobSpec
+from beam_pipeline.storage import paths
+
+
+@dataclass(frozen=True)
+class Previous:
+    """What is known of the dataset that an output folder holds, or held."""
+
+    manifest: Manifest | None
+    receipts: list[Receipt]
+    damage: str = ""  # why a manifest of ours cannot be used
+
+
+def find_previous(work: Workspace) -> Previous:
+    """Raises DatasetError for a manifest.json that may not be replaced."""
+    receipts = work.committed_receipts()
+    try:
+        return Previous(find_manifest(work.output), receipts)
+    except DamagedManifest as damage:
+        if receipts or f'"{FORMAT}"'.encode() in work.store.read(work.final(names.MANIFEST), 64):
+            return Previous(None, receipts, str(damage))
+        raise
+
+
+def is_own_name(name: str) -> bool:
+    """We write into no folder but the indexes', and any other could be a link to elsewhere."""
+    return names.is_inside(name) and "/" not in name.removeprefix(f"{names.INDEX_FOLDER}/")
+
+
+def has_index(files: Iterable[str]) -> bool:
+    return any(name.startswith(f"{names.INDEX_FOLDER}/") for name in files)
+
+
+def owned_files(
+    work: Workspace, spec: JobSpec, wanted: list[str], previous: Previous, error: type[Error]
+) -> set[str]:
+    """The files of the dataset that is there. Raises `error` if another has a `wanted` name."""
+    folders, files = work.store.children(work.output)
+    present = set(files)
+    if names.INDEX_FOLDER in folders:
+        inner = work.store.children(work.final(names.INDEX_FOLDER))
+        folders = folders + [f"{names.INDEX_FOLDER}/{name}" for name in inner[0]]
+        present |= {f"{names.INDEX_FOLDER}/{name}" for name in inner[1]}
+    owned = present & _claimed(work, spec, previous) - {names.MANIFEST, names.INDEX_FOLDER}
+    foreign = (present | set(folders)) & set(wanted) - owned
+    if names.INDEX_FOLDER in files and has_index(wanted):
+        foreign.add(names.INDEX_FOLDER)
+    if names.MANIFEST in folders:
+        foreign.add(names.MANIFEST)
+    if foreign:
+        raise error(
+            f"{printable(paths.shown(work.output))} has {listed(sorted(foreign), 3)}, which "
+            "img2tfrecord has no record of writing and never replaces. Move them away, or choose "
+            "another OUTPUT."
+        )
+    return owned
+
+
+def _claimed(work: Workspace, spec: JobSpec, previous: Previous) -> set[str]:
+    receipts = previous.receipts
+    if previous.manifest:
+        return set(all_files(previous.manifest))
+    if not receipts:
+        return set()
+    claimed = {receipt.shard for receipt in receipts}
+    if receipts[0].dataset_files:
+        return claimed.union(receipts[0].dataset_files)
+    # The first release's receipts name only the shards.
+    if [receipt.recipe for receipt in receipts] == [shard.recipe for shard in spec.shards]:
+        return set(all_files(outline(spec)))
+    indexes = map(names.index_name, claimed)
+    return {*claimed, *indexes, names.RECEIPTS, names.REJECTED, *_signed_sidecars(work)}
+
+
+def _signed_sidecars(work: Workspace) -> list[str]:
+    """The files for TensorFlow Datasets carry our name, and tell which others went with them."""
+
+    def read(name: str) -> Any:
+        return json.loads(work.store.read(work.final(name)))
+
+    found = []
+    try:
+        if read(TFDS_INFO)["name"] == FORMAT:
+            found += [TFDS_INFO, TFDS_FEATURES]
+            features = read(TFDS_FEATURES)["featuresDict"]["features"]
+            found += [labels_name(key) for key in features if "classLabel" in str(features[key])]
+            if "image/encoded" in features and "image/object/class/label" in features:
+                found.append("label_map.pbtxt")
+    except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
+        pass
+    return found

@@ -1,0 +1,119 @@
+"""The switch from unfinished work to a dataset. Any step of it can be stopped and done again."""
+
+import json
+from dataclasses import dataclass, field
+
+from beam_pipeline.core import names
+from beam_pipeline.core.errors import JobError
+from beam_pipeline.core.manifest import Manifest, Shard, all_shards, parse_manifest
+from beam_pipeline.core.messages import log
+from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.serial import to_json, typed
+from beam_pipeline.output.integrity import checksum_of, is_intact
+from beam_pipeline.output.ownership import has_index, is_own_name
+from beam_pipeline.output.workspace import JOURNAL, STORE_THREADS, Workspace
+
+
+@dataclass(frozen=True)
+class Journal:
+    moves: dict[str, str]  # for each new file, its name in .work/data
+    stale: list[str]
+    manifest: str
+    checksums: dict[str, str] = field(default_factory=dict)  # of all but shards and indexes
+
+
+def switch(work: Workspace, journal: Journal) -> None:
+    store, waiting = work.store, set(work.files("data"))
+    if lost := [name for name, source in journal.moves.items() if source not in waiting]:
+        raise JobError(f"{lost[0]} was removed from {names.WORK} while the job ran.")
+    _refuse_links(work, journal)
+    store.sync_folder(work.path("data"))
+    store.write(work.path(JOURNAL), to_json(journal))
+    store.sync_folder(work.path())
+    _carry_out(work, journal, waiting)
+
+
+def finish_switch(work: Workspace) -> bool:
+    """Complete a switch that was stopped, if there is one and all its files are sound."""
+    store, path = work.store, work.path(JOURNAL)
+    if store.info(path) is None:
+        return False
+    waiting = set(work.files("data"))
+    try:
+        journal = typed(json.loads(store.read(path)), Journal)
+        manifest = parse_manifest(journal.manifest.encode(), JOURNAL)
+    except (ValueError, RecursionError):
+        pass
+    else:
+        _refuse_links(work, journal)
+        if _can_finish(work, journal, manifest, waiting):
+            _carry_out(work, journal, waiting)
+            return True
+    log.warning(f"Files of a stopped run in {names.WORK} are damaged or lost, and are made again.")
+    store.remove(path)
+    return False
+
+
+def _refuse_links(work: Workspace, journal: Journal) -> None:
+    work.refuse_links(JobError, indexes=has_index([*journal.moves, *journal.stale]))
+
+
+def _can_finish(work: Workspace, journal: Journal, manifest: Manifest, waiting: set[str]) -> bool:
+    """A file that is not waiting was moved or was lost, and then the old one is in its place."""
+    store, files = work.store, set(manifest.files)
+    shards = {shard.file: shard for shard in all_shards(manifest)}
+    if not all(map(is_own_name, [*journal.stale, *journal.moves])):
+        return False
+    if journal.moves.keys() - files - shards.keys() or {*files, *shards} & set(journal.stale):
+        return False
+
+    def place(name: str) -> str:
+        source = journal.moves.get(name, "")
+        return work.path("data", source) if source in waiting else work.final(name)
+
+    def is_sound(name: str) -> bool:
+        if store.info(place(name)) is None:
+            return False
+        expected = journal.checksums.get(name)
+        return expected is None or checksum_of(store.read(place(name))) == expected
+
+    def is_sound_shard(shard: Shard) -> bool:
+        index = names.index_name(shard.file)
+        is_known = store.remote and journal.moves.get(shard.file) in waiting
+        path = place(shard.file)
+        return is_intact(shard, path, place(index) if index in files else None, not is_known)
+
+    return all(ordered_map(is_sound, files, STORE_THREADS)) and all(
+        ordered_map(is_sound_shard, shards.values(), 4)
+    )
+
+
+def _carry_out(work: Workspace, journal: Journal, waiting: set[str]) -> None:
+    """Meanwhile the folder has no manifest, but its receipts always name every file of ours."""
+    store, indexes = work.store, work.final(names.INDEX_FOLDER)
+    moves = {name: source for name, source in journal.moves.items() if source in waiting}
+
+    def move(name: str) -> None:
+        store.move(work.path("data", moves[name]), work.final(name))
+
+    store.remove(work.final(names.MANIFEST))
+    store.sync_folder(work.output)
+    list(ordered_map(store.remove, map(work.final, journal.stale), STORE_THREADS))
+    if has_index(journal.moves):
+        store.make_folder(indexes)
+    elif has_index(journal.stale) and not store.remote:
+        store.remove(indexes)
+    if names.RECEIPTS in moves:
+        move(names.RECEIPTS)
+        del moves[names.RECEIPTS]
+        store.sync_folder(work.output)
+    list(ordered_map(move, moves, STORE_THREADS if store.remote else 1))
+    store.sync_folder(indexes)
+    store.sync_folder(work.output)
+    store.make_folder(work.path("data"))
+    store.write(draft := work.path("data", names.MANIFEST), journal.manifest.encode())
+    store.move(draft, work.final(names.MANIFEST))
+    store.sync_folder(work.output)
+    store.remove_tree(work.path("jobs"))
+    store.remove(work.path(JOURNAL))
+    store.remove_tree(work.path())
