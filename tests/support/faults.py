@@ -1,85 +1,175 @@
 """Kills conversions at random moments: python -m tests.support.faults [KILLS] [SEED]
 
-After each kill the folder must be a whole dataset, old or new, or be refused as none. After the
-same command has run again, it must equal an undisturbed run's, byte for byte and file for file.
+After each kill the folder must be a whole dataset, old or new, or be refused as none. Then it may
+suffer a loss as well. After the same command has run again, it must equal an undisturbed run's,
+byte for byte and file for file.
 """
 
+import io
+import os
 import random
 import shutil
+import signal
+import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import psutil
 
+from beam_pipeline.cli.main import main
+from beam_pipeline.core.messages import log
 from beam_pipeline.tools import faces
-from tests.support.making import cli, contents, many_faces, start, wait_for
+from tests.support.making import COMMAND, contents, finished_shards, many_faces, wait_for
 from tests.support.services import is_running
 
-OLD = ["--num-shards", "5", "--height", "20", "--width", "20", "--index"]
-NEW = ["--num-shards", "24", "--height", "64", "--width", "48", "--workers", "2", "--overwrite"]
+IMAGES, SHARDS = 480, 16
+RAW = f"--num-shards {SHARDS} --height 32 --width 24 --encoding raw --index --workers 2".split()
+NEW = [*RAW, "--overwrite"]
+OLD = {
+    "other shards": ["--num-shards", "5", "--height", "20", "--width", "20", "--layout", "one-hot"],
+    "like shards": [*RAW, "--color", "bgr"],  # of the same names and sizes as the new ones
+}
+# The sizes of these three share no factor, so every combination comes up within 140 kills.
+PHASES = ("switch", "shards", "start", "switch", "shards", "commit", "switch")
+STARTS = ("like shards", "empty", "other shards", "repair")
+LOSSES = (".work", "nothing", "manifest.json", ".work/data", ".work and manifest.json")
 
 
 def fault_run(folder, kills, seed):
-    source = many_faces(faces.write_dataset(folder / "faces", 20), folder / "in", 6000)
-    cli("convert", source, folder / "old", *OLD)
+    """How often each case came up."""
+    source = many_faces(faces.write_dataset(folder / "faces", 20), folder / "in", IMAGES)
     began = time.monotonic()
-    job = start("convert", source, folder / "new", *NEW)
-    wait_for((folder / "new/.work").exists, job=job)
-    planned = time.monotonic() - began
-    assert job.wait() == 0
+    run("convert", source, folder / "new", *NEW)
     seconds = time.monotonic() - began
-    old, new, out = contents(folder / "old"), contents(folder / "new"), folder / "out"
+    for name, options in OLD.items():
+        run("convert", source, folder / name, *options)
+    new, out = contents(folder / "new"), folder / "out"
     chance, seen = random.Random(seed), Counter()
-    while seen.total() < kills:
+    while (number := seen.total()) < kills:
+        phase, begin, loss = (ways[number % len(ways)] for ways in (PHASES, STARTS, LOSSES))
         shutil.rmtree(out, ignore_errors=True)
-        if overwriting := seen.total() % 2:
-            shutil.copytree(folder / "old", out)
-        job = start("convert", source, out, *NEW)
-        if chance.random() < 0.25:  # the switch is too short for a random time to hit it
-            while job.poll() is None and not (out / ".work/commit.json").exists():
-                pass
-            time.sleep(chance.uniform(0, 0.004))
-        else:
-            time.sleep(chance.uniform(planned / 2, seconds))
-        if (role := kill_one(job, chance)) is None:
+        if begin != "empty":
+            shutil.copytree(folder / ("new" if begin == "repair" else begin), out)
+        words = ["convert", source, out, *NEW]
+        if begin == "repair":
+            damage(out, chance, may_lose_receipts=loss == "nothing")
+            words[-1] = "--repair"
+        old = contents(out)
+        if (role := kill(words, out, phase, seconds, chance)) is None:
             continue
-        found = {k: v for k, v in contents(out).items() if not k.startswith(".work")}
-        if "manifest.json" in found:
-            assert found in (old, new)
-            state = "the old dataset" if found == old else "the new dataset"
-        else:
-            cli("verify", out, status=1)
-            state = "a switch under way" if (out / ".work/commit.json").exists() else "no dataset"
-        cli("convert", source, out, *NEW)
-        assert contents(out) == new
-        seen[role, "overwriting" if overwriting else "fresh", state] += 1
+        state = state_of(out, old, new)
+        lose(out, loss)
+        run(*words)
+        assert contents(out) == new, (seed, number, phase, begin, role, state, loss)
+        seen[begin, role, state, loss] += 1
     return seen
 
 
-def kill_one(job, chance):
-    """Kills one process of the job, waits until all are gone, and says which; None if too late."""
+def run(*words, status=0):
+    """The command in this process, which spares it the imports."""
+    before = log.handlers[:], log.propagate, log.level
+    with redirect_stdout(said := io.StringIO()), redirect_stderr(said):
+        found = main(list(map(str, words)))
+    log.handlers[:], log.propagate = before[:2]
+    log.setLevel(before[2])
+    assert found == status, said.getvalue()
+    return said.getvalue()
+
+
+def damage(out, chance, may_lose_receipts):
+    """A byte in half the shards and in an index, and perhaps the receipts or the manifest."""
+    shards, indexes = (sorted(out.glob(pattern)) for pattern in ("*.tfrecord", "index/*"))
+    for path in [*chance.sample(shards, SHARDS // 2), chance.choice(indexes)]:
+        data, before = bytearray(path.read_bytes()), path.stat()
+        data[chance.randrange(len(data))] ^= 1
+        path.write_bytes(data)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    if may_lose_receipts:  # without them and the manifest, nothing shows that the files are ours
+        (out / "receipts.jsonl").unlink()
+    elif chance.random() < 0.5:
+        os.truncate(out / "manifest.json", chance.randrange(1000))
+
+
+def kill(words, out, phase, seconds, chance):
+    """Kills a job's process or all, waits until all are gone, and says which; None if too late."""
+    job = subprocess.Popen(
+        ["nice", *COMMAND, *map(str, words)],  # on a single core too, we get our turn at once
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+    def until(condition, pause=0.005):
+        while job.poll() is None and not condition():
+            time.sleep(pause)
+
+    if phase == "start":
+        deadline = time.monotonic() + chance.uniform(0.2, 1) * seconds
+        until(lambda: time.monotonic() > deadline)
+    else:
+        until(lambda: any(out.glob(".work/jobs/*.json")))
+        goal = chance.randint(kept := finished_shards(out), max(kept, SHARDS - 1)) + 1
+        until(lambda: finished_shards(out) >= (goal if phase == "shards" else kept + 1))
     role, family = None, []
-    with suppress(psutil.NoSuchProcess):
+    with suppress(psutil.NoSuchProcess, ProcessLookupError):
         launcher = psutil.Process(job.pid)
         family = launcher.children(recursive=True)
         roles = {"launcher": [launcher], "runner": family[:1], "worker": family[1:]}
-        name = chance.choice([name for name, members in roles.items() if members])
-        if is_running(victim := chance.choice(roles[name])):
-            victim.kill()
+        name = chance.choice(["all", *(name for name, members in roles.items() if members)])
+        if phase == "commit":
+            until(lambda: finished_shards(out) == SHARDS)
+            time.sleep(chance.uniform(0, 0.03))
+        elif phase == "switch":
+            name = chance.choice(["all", name])  # a process that is left may complete the switch
+            until((out / ".work/commit.json").exists, 0.0005)
+            left = chance.randint(0, 2 * SHARDS + 8)
+            until(lambda: waiting_files(out) <= left, 0.00002)
+        if job.poll() is None:
+            if name == "all":
+                os.killpg(job.pid, signal.SIGKILL)
+            else:
+                chance.choice(roles[name]).kill()
             role = name
-    _, errors = job.communicate(timeout=20)
-    assert "Traceback" not in errors and (job.returncode != 1 or "A worker died" in errors), errors
+    _, errors = job.communicate(timeout=60)
+    assert "Traceback" not in errors and (job.returncode < 1 or "A worker died" in errors), errors
     wait_for(lambda: not any(map(is_running, family)), 10)
     return role
+
+
+def waiting_files(out):
+    try:
+        return len(os.listdir(out / ".work/data"))
+    except FileNotFoundError:
+        return 0
+
+
+def state_of(out, old, new):
+    found = {name: digest for name, digest in contents(out).items() if not name.startswith(".work")}
+    if "manifest.json" in found:
+        assert found in (old, new)
+        return "the new dataset" if found == new else "the old dataset"
+    run("verify", out, status=1)
+    return "a switch under way" if (out / ".work/commit.json").exists() else "no dataset"
+
+
+def lose(out, loss):
+    for path in (out / name for name in loss.split(" and ")):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":
     kills, seed = (*map(int, sys.argv[1:]), *(40, 0)[len(sys.argv) - 1 :])
     with tempfile.TemporaryDirectory() as scratch:
-        for case, count in sorted(fault_run(Path(scratch), kills, seed).items()):
-            print(count, *case, sep="\t")
+        cases = fault_run(Path(scratch), kills, seed)
+    for at, title in enumerate(("Began with", "Killed", "Left", "Then lost")):
+        counts = Counter(case[at] for case in cases.elements())
+        print(f"{title}: " + ", ".join(f"{name} ({n})" for name, n in counts.most_common()))
     print(f"All {kills} outputs were identical to an undisturbed one.")
