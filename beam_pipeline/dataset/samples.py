@@ -29,6 +29,15 @@ def read_sample(record: bytes, manifest: Manifest) -> Sample:
         raise Rejected("it is not a tf.train.Example")
     if missing := manifest.features.keys() - features.keys():
         raise Rejected(f"it lacks the feature {min(missing)}")
+    try:
+        return _sample(features, manifest)
+    except (LookupError, TypeError, ValueError) as error:
+        raise Rejected(
+            f"its values do not fit the manifest's features or names ({error})"
+        ) from None
+
+
+def _sample(features: Any, manifest: Manifest) -> Sample:
     values = {
         spec.content: _values(features[key][1], spec) for key, spec in manifest.features.items()
     }
