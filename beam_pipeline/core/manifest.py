@@ -1,6 +1,7 @@
 """manifest.json, typed."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Annotated, Any
@@ -19,11 +20,8 @@ FORMAT_VERSION = 2  # the newest that can be read
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 _Scalar = str | int | float | bool | None
-_DTYPES = {
-    "image": ("uint8", "uint16"),
-    "raw": ("uint8", "uint16", "int32", "int64", "float32", "float64"),
-    "list": ("uint8", "uint16", "int32", "int64", "float32", "float64", "string", "bool"),
-}
+_NUMBERS = r"u?int(8|16|32|64)|float(16|32|64)|bool"
+_DTYPES = {"image": "uint8|uint16", "raw": _NUMBERS, "list": f"{_NUMBERS}|string"}  # by encoding
 
 
 class ForeignManifest(DatasetError):
@@ -159,8 +157,11 @@ def _faults(manifest: Manifest) -> Iterator[str]:
     if sum(spec.content in IMAGE_CONTENTS for spec in manifest.features.values()) != 1:
         yield "`features` must hold exactly one picture"
     for key, spec in manifest.features.items():
-        if not key or not _is_possible(spec):
+        if not _is_possible(spec):
             yield f"the feature {quoted(key)} has an impossible dtype, shape, encoding or content"
+    by_content = {spec.content: spec for spec in manifest.features.values()}
+    if len(set(manifest.features.values())) > len(by_content):
+        yield "two features hold the same content in different ways"
     if not manifest.splits:
         yield "`splits` is empty"
     for name, split in manifest.splits.items():
@@ -174,11 +175,13 @@ def _faults(manifest: Manifest) -> Iterator[str]:
 
 
 def _is_possible(spec: FeatureSpec) -> bool:
-    if spec.content is None or spec.dtype not in _DTYPES.get(spec.encoding, ()):
+    if spec.content is None or spec.encoding not in _DTYPES:
         return False
-    if any(size is not None and not 0 <= size < 2**31 for size in spec.shape):
+    if not re.fullmatch(_DTYPES[spec.encoding], spec.dtype):
+        return False
+    least = 0 if spec.content in ("label", "one_hot") else 1  # a source may name no attributes
+    if any(size is not None and not least <= size < 2**31 for size in spec.shape):
         return False
     if spec.content in IMAGE_CONTENTS:
-        is_sized = len(spec.shape) == 3 and spec.shape[2] in (1, 3) and 0 not in spec.shape
-        return is_sized and spec.dtype != "string"
+        return spec.shape[2:] in ((1,), (3,)) and spec.dtype != "string"
     return len(spec.shape) < 8 and (spec.size or 0) < 2**31

@@ -4,7 +4,7 @@ import fnmatch
 import glob
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError
@@ -16,6 +16,7 @@ from beam_pipeline.core.manifest import (
     parse_manifest,
 )
 from beam_pipeline.core.options import PathLike
+from beam_pipeline.fields.registry import element_groups
 from beam_pipeline.storage import paths, store_for
 
 REPAIR_HINT = "Run the same `img2tfrecord convert` command with --repair to mend it."
@@ -24,7 +25,17 @@ REPAIR_HINT = "Run the same `img2tfrecord convert` command with --repair to mend
 def find_manifest(folder: str) -> Manifest | None:
     path = paths.join(folder, names.MANIFEST)
     store = store_for(path)
-    return parse_manifest(store.read(path), paths.shown(path)) if store.info(path) else None
+    if store.info(path) is None:
+        return None
+    manifest = parse_manifest(store.read(path), paths.shown(path))
+    forms = {spec.content: replace(spec, content=None) for spec in manifest.features.values()}
+    for element in (element for group in element_groups(forms) for element in group):
+        if len({forms[content] for content in element.contents}) > 1:
+            raise DamagedManifest(
+                f"{paths.shown(path)} is damaged: the features of its {element.name} differ in "
+                "dtype, shape or encoding."
+            )
+    return manifest
 
 
 def finished_manifest(folder: str, foreign_ok: bool = False) -> Manifest | None:
