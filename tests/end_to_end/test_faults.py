@@ -12,7 +12,7 @@ OPTIONS = ["--num-shards", "20", "--workers", "2", "--height", "32", "--width", 
 
 
 def test_random_kills(tmp_path):
-    assert fault_run(tmp_path, kills=6, seed=1).total() == 6
+    assert fault_run(tmp_path, kills=7, seed=1).total() == 7
 
 
 @pytest.fixture(scope="module")

@@ -5,26 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from beam_pipeline import DatasetError, JobError, UsageError, reader
-from beam_pipeline.job import Config, ImageOptions, ShardOptions, convert
+from beam_pipeline import DatasetError, UsageError, reader
+from beam_pipeline.job import ImageOptions, ShardOptions, convert
 from beam_pipeline.storage.local import LocalStore
 from tests.support.making import cli, contents, inodes, write_images
+from tests.support.outputs import fresh, stop_before_commit
 
 FIRST, LAST = "train-00000-of-00003.tfrecord", "train-00002-of-00003.tfrecord"
-
-
-@pytest.fixture
-def config(tmp_path):
-    write_images(tmp_path / "in", [f"{name}/{i}.jpg" for name in "abc" for i in range(4)])
-    shards = ShardOptions(num_shards=3, shuffle=False, index=True)
-    return Config(tmp_path / "in", tmp_path / "out", shards=shards)
-
-
-def fresh(config):
-    output = config.output.with_name("fresh")
-    shutil.rmtree(output, ignore_errors=True)
-    convert(replace(config, output=output))
-    return contents(output)
 
 
 def change(path):
@@ -32,14 +19,6 @@ def change(path):
     before = path.stat()
     path.write_bytes((path.parents[1] / "a/0.jpg").read_bytes())
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-
-def stop_before_commit(config):
-    """A run that finishes its shards, and then fails on its one bad image."""
-    (config.source / "c/3.jpg").write_bytes(b"broken")
-    with pytest.raises(JobError, match="--max-bad"):
-        convert(config)
-    return {path.stat().st_ino for path in (config.output / ".work/data").iterdir()}
 
 
 def test_an_unchanged_dataset_is_not_written_again(config):
