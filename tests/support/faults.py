@@ -105,8 +105,9 @@ def kill(words, out, phase, seconds, chance):
     )
 
     def until(condition, pause=0.005):
-        while job.poll() is None and not condition():
-            time.sleep(pause)
+        with suppress(FileNotFoundError):  # .work went while we looked into it
+            while job.poll() is None and not condition():
+                time.sleep(pause)
 
     if phase == "start":
         deadline = time.monotonic() + chance.uniform(0.2, 1) * seconds
