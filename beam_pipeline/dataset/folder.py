@@ -4,12 +4,19 @@ import fnmatch
 import glob
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError
-from beam_pipeline.core.manifest import ForeignManifest, Manifest, Shard, parse_manifest
+from beam_pipeline.core.manifest import (
+    DamagedManifest,
+    ForeignManifest,
+    Manifest,
+    Shard,
+    parse_manifest,
+)
 from beam_pipeline.core.options import PathLike
+from beam_pipeline.fields.registry import element_groups
 from beam_pipeline.storage import paths, store_for
 
 REPAIR_HINT = "Run the same `img2tfrecord convert` command with --repair to mend it."
@@ -18,7 +25,17 @@ REPAIR_HINT = "Run the same `img2tfrecord convert` command with --repair to mend
 def find_manifest(folder: str) -> Manifest | None:
     path = paths.join(folder, names.MANIFEST)
     store = store_for(path)
-    return parse_manifest(store.read(path), paths.shown(path)) if store.info(path) else None
+    if store.info(path) is None:
+        return None
+    manifest = parse_manifest(store.read(path), paths.shown(path))
+    forms = {spec.content: replace(spec, content=None) for spec in manifest.features.values()}
+    for element in (element for group in element_groups(forms) for element in group):
+        if len({forms[content] for content in element.contents}) > 1:
+            raise DamagedManifest(
+                f"{paths.shown(path)} is damaged: the features of its {element.name} differ in "
+                "dtype, shape or encoding."
+            )
+    return manifest
 
 
 def finished_manifest(folder: str, foreign_ok: bool = False) -> Manifest | None:
@@ -29,6 +46,8 @@ def finished_manifest(folder: str, foreign_ok: bool = False) -> Manifest | None:
         if not foreign_ok:
             raise
         manifest = None
+    except DamagedManifest as damage:
+        raise DamagedManifest(f"{damage} {REPAIR_HINT}") from None
     store = store_for(folder)
     if manifest is None and (
         store.is_folder(paths.join(folder, names.WORK))
@@ -106,8 +125,11 @@ def _glob(pattern: str) -> list[str]:
     while glob.has_magic(root) and not store.is_folder(root) and root != paths.parent(root):
         root = paths.parent(root)
     tail = pattern[len(root) :].lstrip("/")
-    if not store.remote:
-        matches = glob.glob(tail, root_dir=root, recursive=True)
+    if not store.remote and "**" in tail.split("/"):  # glob would go round a circle of links
+        below = store.walk(root, lambda name: names.is_litter(paths.basename(name)))
+        matches = [name for name in below if _matches(name.split("/"), tail.split("/"))]
+    elif not store.remote:
+        matches = glob.glob(tail, root_dir=root)
         matches = [name for name in matches if store.info(paths.join(root, name))]
     elif "/" in tail or "**" in tail:
         matches = fnmatch.filter(store.walk(root, lambda _: False), tail.replace("**/", "*"))
@@ -115,3 +137,11 @@ def _glob(pattern: str) -> list[str]:
         matches = fnmatch.filter(store.children(root)[1], tail)
     kept = (name for name in matches if not any(map(names.is_litter, name.split("/"))))
     return [paths.join(root, name) for name in sorted(kept)]
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    if not parts or not pattern:
+        return not parts and pattern in ([], ["**"])
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatch.fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
