@@ -64,7 +64,7 @@ class Progress:
             self._bar.start()
 
     def advance(self, rows: int) -> None:
-        self._done += rows
+        self._done = min(self._done + rows, self._total)  # a shard may be tried twice
         if self._bar:
             self._bar.update(self._task, completed=self._done, description=self._text())
         elif time.monotonic() - self._last_line >= _PLAIN_LINE_SECONDS:

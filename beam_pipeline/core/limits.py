@@ -5,5 +5,12 @@ MAX_IMAGE_BYTES = 512 << 20
 MAX_SAMPLE_BYTES = 8 * MAX_PIXELS  # of all the bands of a picture: 4 of 16 bits at the largest size
 MAX_RECORD_BYTES = (2 << 30) - (1 << 20)  # a protobuf message ends at 2 GiB
 MAX_SIDE = 65_500  # of a resized picture; JPEG holds no more
+MAX_IMAGE_SIDE = 1_000_000  # libpng reads and writes no more
+MAX_JPEG_SAMPLES = 2**29 - 1  # of a stored JPEG; TensorFlow decodes no more
+MAX_JPEG_SCANS = 500  # encoders write about 10, and each is a pass over the whole picture
 MAX_LINE_CHARS = 1 << 20
 MAX_CLASSES = 1_000_000
+
+# What converting one picture may take: a base, and more by the size of its file and its samples.
+DECODE_SECONDS, DECODE_SECONDS_PER_MB = 20, 0.5  # of CPU time
+DECODE_BYTES, DECODE_BYTES_PER_BYTE = 1 << 30, 16

@@ -1,11 +1,14 @@
 """Bounded, ordered work in threads."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
+from functools import cache
 from typing import TypeVar
+
+from beam_pipeline.core import cgroups
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -14,11 +17,14 @@ R = TypeVar("R")
 def usable_cores() -> int:
     """The cores that this process may use, counting its affinity and its container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(cores or 1, -(-int(quota) // int(period)))
-    except (OSError, ValueError):  # no cgroup, or a quota of "max"
-        return cores or 1
+    return math.ceil(min(cores or 1, cgroups.cpu_quota()))
+
+
+@cache
+def usable_memory() -> int:
+    """The bytes that the machine or its container has, in use or not."""
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return int(min(machine, cgroups.memory_limit()))
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

@@ -8,17 +8,19 @@ from typing import TypeAlias
 
 import numpy as np
 
-from beam_pipeline.core import limits
-from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.errors import JobError, Rejected
 from beam_pipeline.core.features import IMAGE_CONTENTS
 from beam_pipeline.core.geometry import Frame, frame_for
+from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.encode.guard import Guard
+from beam_pipeline.encode.isolation import Children, NoVerdict
 from beam_pipeline.encode.tally import STAND_IN, Tally, content_value, fingerprint
 from beam_pipeline.fields.base import Batch
 from beam_pipeline.fields.catalog import Entry, Schema
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.fields.rows import Annotations
-from beam_pipeline.images.convert import Converter, Picture
+from beam_pipeline.images.convert import Picture
 from beam_pipeline.images.decode import Route
 from beam_pipeline.records.framing import Records
 from beam_pipeline.records.wire import FeatureWriter, example_start
@@ -30,7 +32,6 @@ Surveyed: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected, Route | Rejecte
 _BATCH_BYTES = 4 << 20  # of files, decoded pixels and stored pictures together
 _BATCH_ROWS = 64
 _NO_ANNOTATIONS = Annotations()
-_UNIT_RANGE = np.arange(256, dtype="<f4") / 255
 
 
 def fetch(entry: Entry) -> Fetched:
@@ -44,12 +45,22 @@ def fetch(entry: Entry) -> Fetched:
         return entry, reason
 
 
-class Encoder:
-    """Safe to use from several threads."""
+def _undecided(entry: Entry, cause: NoVerdict) -> JobError:
+    return JobError(printable(f"Cannot convert {entry.path}, which may well be sound: {cause}."))
 
-    def __init__(self, record: RecordFormat, schema: Schema) -> None:
+
+class Encoder:
+    """Safe to use from several threads. For `children` and `trusts`, see `Guard`."""
+
+    def __init__(
+        self,
+        record: RecordFormat,
+        schema: Schema,
+        children: Children | None = None,
+        trusts: bool = True,
+    ) -> None:
         self._record, self._fields = record, schema.fields
-        self._converter = Converter(record.image)
+        self._converter = Guard(record.image, children, trusts)
         owners = {c: i for i, field in enumerate(schema.fields) for c in field.specs(record.image)}
         self._features = [
             (str(spec.content), owners[str(spec.content)], FeatureWriter(key, spec.kind))
@@ -73,6 +84,8 @@ class Encoder:
             except Rejected as reason:
                 batch.append((entry, image, reason.with_traceback(None)))
                 weight += 0 if isinstance(image, Rejected) else len(image[0])
+            except NoVerdict as cause:
+                raise _undecided(entry, cause) from None
             if weight >= _BATCH_BYTES or len(batch) == _BATCH_ROWS:
                 yield batch
                 batch, weight = [], 0
@@ -115,8 +128,6 @@ class Encoder:
                 if isinstance(route, Rejected):
                     raise route
                 picture = convert(image[0], route)  # type: ignore[index]
-                if picture.num_bytes * 4 > limits.MAX_RECORD_BYTES:
-                    raise Rejected("its record could pass protobuf's limit of 2 GiB; resize it")
                 declared = entry.annotations.size if entry.annotations else None
                 frame = frame_for(declared, picture.placement, picture.orientation)
             except Rejected as reason:
@@ -124,6 +135,8 @@ class Encoder:
                 tally.rejected.append(row | {"id": entry.id, "split": entry.split})
                 reason.__traceback__ = None  # it would hold this batch until a collection
                 continue
+            except NoVerdict as cause:
+                raise _undecided(entry, cause) from None
             sound.append((entry, picture, frame))
             if not entry.path.endswith(entry.filename[-4:]) and looks_like_image(entry.filename):
                 tally.note(STAND_IN, [entry.filename])
@@ -159,7 +172,7 @@ class Encoder:
         for picture, room in zip(pictures, rooms, strict=True):
             if self._as_floats:
                 self._converter.fill(picture, pixels := np.empty(picture.num_bytes, np.uint8))
-                room.view("<f4")[:] = _UNIT_RANGE[pixels]
+                np.divide(pixels, np.float32(255), out=room.view("<f4"))
             else:
                 self._converter.fill(picture, room)
         records.seal()

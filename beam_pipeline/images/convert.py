@@ -5,18 +5,17 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import Placement
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.images.arrays import Pixels
-from beam_pipeline.images.decode import Decoder, Route
+from beam_pipeline.images.decode import Decoder, Route, check_record_size, stored_encoding
 from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.images.resize import resize
 
 
 class Picture(NamedTuple):
-    content: Pixels  # pixels that have yet to be resized, or the bytes of a finished file
+    content: Pixels  # pixels that have yet to be resized, or the record's bytes, flat
     num_bytes: int  # in its record
     format: str  # raw, jpeg or png
     placement: Placement
@@ -28,12 +27,12 @@ class Picture(NamedTuple):
 class Converter:
     """`survey` and `convert` raise Rejected for a file that is not a sound image."""
 
-    def __init__(self, options: ImageOptions) -> None:
+    def __init__(self, options: ImageOptions, mends: bool = True) -> None:
         self._options, self._channels = options, options.channels
         self._pixel_bytes = options.channels * options.bits // 8
         # OpenCV's encoders take BGR, and write it as RGB.
         is_as_asked = options.encoding == "raw" or options.color == "gray"
-        decoder = Decoder(options, options.color if is_as_asked else "bgr")
+        decoder = Decoder(options, options.color if is_as_asked else "bgr", mends)
         self.survey, self._decode = decoder.survey, decoder.decode
 
     def convert(self, data: bytes, route: Route) -> Picture:
@@ -42,18 +41,16 @@ class Converter:
         if (encoding := self._options.encoding) == "raw":
             size = width * height * self._pixel_bytes
             return Picture(pixels, size, encoding, placement, orientation, mended, notes)
-        if encoding == "auto":
-            encoding = "jpeg" if route.format == "jpeg" else "png"
+        encoding = stored_encoding(self._options, route.format)
         if ready and self._options.strip_metadata:
             ready = without_metadata(ready, encoding)
         file = (
             np.frombuffer(ready, np.uint8) if ready else self._encode(pixels, placement, encoding)
         )
+        check_record_size(len(file))
         return Picture(file, len(file), encoding, placement, orientation, mended, notes)
 
     def _encode(self, pixels: Pixels, placement: Placement, encoding: str) -> Any:
-        if encoding == "jpeg" and max(placement.canvas) > limits.MAX_SIDE:
-            raise Rejected(f"a JPEG holds no side over {limits.MAX_SIDE:,}; use --encoding png")
         pixels = resize(pixels, placement, self._options.interpolation)
         settings = [cv2.IMWRITE_JPEG_QUALITY, self._options.quality] if encoding == "jpeg" else []
         encoded, file = cv2.imencode(f".{encoding}", pixels, settings)
@@ -63,7 +60,7 @@ class Converter:
 
     def fill(self, picture: Picture, room: Pixels) -> None:
         """`room` is flat, and has the picture's `num_bytes`."""
-        if picture.format != "raw":
+        if picture.content.ndim == 1:
             room[:] = picture.content
             return
         if self._options.bits == 16:  # apart, since the room may start at an odd address

@@ -12,6 +12,7 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import extra_hint
 
 SIGNATURE_BYTES = 32
+JPEG_START, PNG_START = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 NO_HEIC_DECODER = f"the file is HEIC, which needs {extra_hint('heic')}"
 _BMP_HEADER_SIZES = (12, 16, 40, 52, 56, 64, 108, 124)
 # The three numbers of the header, as far as a comment lets them be seen.
@@ -28,12 +29,13 @@ class Outline(NamedTuple):
     width: int
     height: int
     bits: int = 8  # of a sample
+    num_bytes: int = 0  # of all its samples, where bands or tiles can make that far more
 
 
 def image_format(data: bytes) -> str | None:
-    if data.startswith(b"\xff\xd8\xff"):
+    if data.startswith(JPEG_START):
         return "jpeg"
-    if data.startswith(b"\x89PNG\r\n\x1a\n"):
+    if data.startswith(PNG_START):
         return "png"
     if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
         return "webp"
@@ -87,6 +89,8 @@ def rejecting(kind: str) -> Iterator[None]:
 def check_size(width: int, height: int) -> None:
     if width * height > limits.MAX_PIXELS:
         raise Rejected(f"the image is {width}×{height}, over {limits.MAX_PIXELS:,} pixels")
+    if max(width, height) > limits.MAX_IMAGE_SIDE:
+        raise Rejected(f"the image is {width}×{height}, with a side over {limits.MAX_IMAGE_SIDE:,}")
     if width <= 0 or height <= 0:
         raise Rejected(f"the header gives the size {width}×{height}")
 

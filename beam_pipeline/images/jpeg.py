@@ -8,12 +8,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 
+from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images.formats import check_size, exif_orientation
 
@@ -95,14 +97,23 @@ def _header(frame: bytes, orientation: int) -> Header:
 
 
 def decode(
-    data: bytes, header: Header, colorspace: str, shrink: int = 1
+    data: bytes, header: Header, colorspace: str, shrink: int = 1, mends: bool = True
 ) -> tuple[NDArray[np.uint8], bytes, str | None]:
-    """The pixels at 1/`shrink` of their size, the sound bytes, and what was mended to get them."""
-    least = (-(-header.height // shrink), -(-header.width // shrink)) if shrink > 1 else (0, 0)
+    """The pixels at 1/`shrink` of their size, the sound bytes, and what was mended to get them.
 
+    Mending can take many decodes. Unless it `mends`, the decoder's ValueError is passed on.
+    """
+    least = (-(-header.height // shrink), -(-header.width // shrink)) if shrink > 1 else (0, 0)
+    if header.frame not in _SEQUENTIAL:  # where the strict decoder takes a scan of a few bytes
+        _check_scans(data)
     try:
         return simplejpeg.decode_jpeg(data, colorspace, False, False, *least), data, None
     except ValueError as error:
+        if not mends:
+            raise
+        if "Insufficient memory" in str(error):
+            raise MemoryError from None
+        _check_scans(data)
         if "subsampling" in str(error):
             raise UnusualSampling from None
     try:
@@ -113,6 +124,16 @@ def decode(
             if (end := _end_of_picture(data, header)) is not None:
                 return _decode_flawed(data[:end], header, colorspace, least)
         raise reason from None
+
+
+def _check_scans(data: bytes) -> None:
+    most = limits.MAX_JPEG_SCANS
+    if data.count(b"\xff\xda") > most:  # quick, but it also counts what is in metadata and trailers
+        scans = (marker for marker, _, _ in segments(data) if marker == _SCAN)
+        if next(islice(scans, most, None), None):
+            raise Rejected(
+                f"the JPEG has over {most} scans, where about 10 are usual; save it anew"
+            )
 
 
 def _decode_flawed(

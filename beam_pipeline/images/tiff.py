@@ -53,14 +53,18 @@ def _first_page(data: bytes) -> Iterator[tuple[Any, bool]]:
         if not pages and first.subifds:
             raise Rejected("the TIFF's page is only a preview, as in a camera's raw file")
         check_size(first.imagewidth, first.imagelength)
-        bands = first.samplesperpixel * first.imagedepth
-        area = max(first.imagewidth * first.imagelength, first.tilewidth * first.tilelength)
-        if area * bands * max(1, first.tiledepth) * _bits(first) > 8 * limits.MAX_SAMPLE_BYTES:
+        if _sample_bytes(first) > limits.MAX_SAMPLE_BYTES:
             raise Rejected(f"the TIFF's samples take over {limits.MAX_SAMPLE_BYTES:,} bytes")
         # ImageJ and tifffile may describe a whole stack in the first page alone.
         is_stack = (file.imagej_metadata or {}).get("images", 1) > 1
         is_stack |= '"truncated": true' in first.description
         yield first, len(pages) > 1 or first.imagedepth > 1 or is_stack
+
+
+def _sample_bytes(page: Any) -> int:
+    bands = page.samplesperpixel * page.imagedepth * max(1, page.tiledepth)
+    area = max(page.imagewidth * page.imagelength, page.tilewidth * page.tilelength)
+    return area * bands * -(-_bits(page) // 8)
 
 
 def _bits(page: Any) -> int:
@@ -71,7 +75,8 @@ def _bits(page: Any) -> int:
 def read_outline(data: bytes) -> Outline:
     with _first_page(data) as (page, _):
         is_palette = page.photometric == PHOTOMETRIC.PALETTE
-        return Outline(page.imagewidth, page.imagelength, 8 if is_palette else _bits(page))
+        bits = 8 if is_palette else _bits(page)
+        return Outline(page.imagewidth, page.imagelength, bits, _sample_bytes(page))
 
 
 def read_samples(data: bytes) -> Samples:

@@ -4,7 +4,9 @@ import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import JobError
@@ -18,6 +20,7 @@ from beam_pipeline.storage import paths
 
 _READ_AHEAD_BYTES = 64 << 20
 _READERS = 32
+_BEGUN = ".begun"
 
 
 class Encoded(NamedTuple):
@@ -37,7 +40,8 @@ def encode_shard(job: Job, name: str) -> Iterator[Encoded]:
     spec = job.spec
     block = job.work.rows(name)
     entries = spec.catalog.entries(block, spec.by_name[name].split)
-    encoder = Encoder(spec.record, spec.catalog.schema)
+    # Even a plain JPEG may be what ended an earlier attempt.
+    encoder = Encoder(spec.record, spec.catalog.schema, trusts=_begin(job, name))
     readers = 1
     if paths.scheme(paths.join(spec.catalog.images, block["filenames"][0])):
         readers = max(2, min(_READERS, _READ_AHEAD_BYTES // (2 * spec.sizes.largest_image)))
@@ -48,6 +52,24 @@ def encode_shard(job: Job, name: str) -> Iterator[Encoded]:
             end = start + tally.records + len(tally.rejected)
             yield Encoded(name, start, end, records, tally)
             start = end
+
+
+def _begin(job: Job, name: str) -> bool:
+    """Leaves a mark, and tells whether this is the first attempt at the shard."""
+    store, mark = job.work.store, job.work.path(name + _BEGUN)
+    if store.info(mark):
+        return False
+    if store.remote:
+        store.write(mark, b"")
+    else:
+        with suppress(OSError):
+            Path(mark).touch()  # the store would wait for the disk
+    return True
+
+
+def count_begun(job: Job) -> int:
+    """The shards that have had their first attempt."""
+    return sum(name.endswith(_BEGUN) for name in job.work.store.children(job.work.path())[1])
 
 
 def _shares_of_cores(job: Job) -> Iterator[int]:

@@ -10,6 +10,7 @@ import apache_beam as beam
 from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.options import ImageOptions, PathLike, check_choice
 from beam_pipeline.encode.encoder import Encoder, fetch
+from beam_pipeline.encode.isolation import Children
 from beam_pipeline.fields.catalog import Entry, Schema
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.fields.record_format import record_format
@@ -92,12 +93,18 @@ class EncodeExamples(beam.PTransform):
 class _EncodeFn(beam.DoFn):
     def __init__(self, image: ImageOptions, layout: str | Layout | None, tag: bool) -> None:
         self._image, self._layout, self._tag = image, layout, tag
+
+    def setup(self) -> None:
         self._encoders: dict[Schema, Encoder] = {}
+        self._children = Children()
+
+    def teardown(self) -> None:
+        self._children.close()
 
     def process(self, entry: Entry) -> Iterator[Any]:
         if entry.schema not in self._encoders:
             record = record_format(self._layout, self._image, entry.schema)
-            self._encoders[entry.schema] = Encoder(record, entry.schema)
+            self._encoders[entry.schema] = Encoder(record, entry.schema, self._children)
         records, tally = self._encoders[entry.schema].encode_one(fetch(entry))
         count_rows(written=tally.records, rejected=len(tally.rejected))
         yield from records

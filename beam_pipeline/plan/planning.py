@@ -6,15 +6,17 @@ import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass
+from itertools import chain
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.core.names import shard_name, split_order
 from beam_pipeline.core.options import image_settings
 from beam_pipeline.core.parallel import ordered_map, usable_cores
-from beam_pipeline.encode.encoder import Encoder, fetch
-from beam_pipeline.fields.catalog import Entry
+from beam_pipeline.encode.encoder import Encoder, Fetched, fetch
+from beam_pipeline.encode.isolation import Children
 from beam_pipeline.fields.layouts import Layout
 from beam_pipeline.fields.record_format import RecordFormat, record_format
 from beam_pipeline.plan import placement
@@ -27,6 +29,7 @@ from beam_pipeline.sources.roots import spread
 from beam_pipeline.storage.image_files import image_size
 
 _SAMPLED_IMAGES = 16
+_SLOW_FILE_BYTES = 1 << 20  # from here on, more processes save more than it costs to start them
 _MOST_WEIGHED_SPLITS = 32
 _LEAST_COST = 4000  # any image costs as much as this many more bytes of a JPEG
 # A source of the caller's own may give NumPy's numbers and arrays.
@@ -42,6 +45,12 @@ class Plan:
 
 
 def make_plan(config: Config, output: str) -> Plan:
+    with closing(Children()) as children:
+        children.warm_up()  # while the labels are read
+        return _make_plan(config, output, children)
+
+
+def _make_plan(config: Config, output: str, children: Children) -> Plan:
     layout = config.layout.name if isinstance(config.layout, Layout) else config.layout
     context = Context(output, layout, wants_splits=config.shards.split is None)
     listing = read_listing(config.source, config.labels, context)
@@ -51,7 +60,7 @@ def make_plan(config: Config, output: str) -> Plan:
     _check_problems(listing, allowed)
     splits = _assign_splits(listing, config.shards)
     _warn_of_leaks(listing, splits)
-    sizes = _estimate(listing, record, config.shards)
+    sizes = _estimate(listing, record, config.shards, children)
 
     catalog, settings = listing.catalog, settings_of(record, config.shards)
     described = asdict(record) | {"image": image_settings(record.image)}
@@ -133,11 +142,14 @@ def _warn_of_leaks(listing: Listing, splits: dict[str, Sequence[int]]) -> None:
         log.warning(f"{counted(len(leaks), 'image')} in two splits: {listed(leaks.values(), 3)}.")
 
 
-def _estimate(listing: Listing, record: RecordFormat, options: ShardOptions) -> Sizes:
-    encoder = Encoder(record, listing.catalog.schema)
+def _estimate(
+    listing: Listing, record: RecordFormat, options: ShardOptions, children: Children
+) -> Sizes:
+    """The launcher decodes nothing itself, so it outlives any file, and hears Ctrl-C."""
+    encoder = Encoder(record, listing.catalog.schema, children, trusts=False)
 
-    def measure(entry: Entry) -> tuple[int, int, int] | None:
-        _, image = fetched = fetch(entry)
+    def measure(fetched: Fetched) -> tuple[int, int, int] | None:
+        _, image = fetched
         record = next(iter(encoder.encode_one(fetched)[0]), None)
         if record is None or isinstance(image, Rejected):
             return None
@@ -145,7 +157,11 @@ def _estimate(listing: Listing, record: RecordFormat, options: ShardOptions) -> 
         return len(record) + OVERHEAD, len(stored) + OVERHEAD, len(image[0])
 
     entries = listing.catalog.entries(listing.block(spread(len(listing), _SAMPLED_IMAGES)), "")
-    found = list(filter(None, ordered_map(measure, entries, min(4, usable_cores()))))
+    files = ordered_map(fetch, entries, 4)
+    _, image = first = next(files)
+    is_slow = not isinstance(image, Rejected) and len(image[0]) > _SLOW_FILE_BYTES
+    threads = min(4, usable_cores()) if is_slow else 1
+    found = list(filter(None, ordered_map(measure, chain([first], files), threads)))
     records, stored, images = zip(*(found or [(100_000,) * 3]), strict=True)
     return Sizes(sum(records) // len(records), sum(stored) // len(stored), max(images))
 

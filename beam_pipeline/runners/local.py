@@ -17,9 +17,11 @@ from typing import Any
 from beam_pipeline.core.errors import JobError, StorageError, UsageError
 from beam_pipeline.core.messages import log
 from beam_pipeline.core.parallel import usable_cores
+from beam_pipeline.encode.isolation import CRASHES
 from beam_pipeline.output.lock import Claim
 from beam_pipeline.output.workspace import Job
 from beam_pipeline.pipeline.events import failure_from
+from beam_pipeline.pipeline.shards import count_begun
 from beam_pipeline.runners.base import Lanes, Runner
 from beam_pipeline.runners.lanes import deal
 
@@ -33,20 +35,23 @@ _ENVIRONMENT = {
 }
 
 
+class _Crash(JobError):
+    """A worker died by a fault of its own, such as a decoder's."""
+
+
 class LocalRunner(Runner):
     def __init__(self, options: dict[str, Any], detach: bool, workers: int | None) -> None:
         if detach:
             raise UsageError("--detach needs a cluster's --runner.")
         self._options = options
         self._cores = workers or options.get("direct_num_workers") or usable_cores()
-        self._has_job = False
-        self._deadline = math.inf
 
     def deal(self, costs: dict[str, int]) -> tuple[Lanes, int]:
         return deal(costs, self._cores), self._cores
 
     def start(self) -> None:
         """Beam is imported while the caller makes its plan."""
+        self._has_job, self._deadline = False, math.inf
         verbose = log.isEnabledFor(logging.DEBUG)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._events, theirs = os.pipe()
@@ -65,6 +70,19 @@ class LocalRunner(Runner):
     def run(
         self, job: Job, claim: Claim, schemes: Iterable[str], on_rows: Callable[[int], None]
     ) -> None:
+        """A shard's second attempt survives a decoder's crash, so a crash in a first is retried."""
+        while True:
+            begun = count_begun(job)
+            try:
+                return self._attempt(job, on_rows)
+            except _Crash as crash:
+                self.close()
+                if count_begun(job) <= begun:
+                    raise
+                log.warning(f"{crash} Trying its images one at a time.")
+                self.start()
+
+    def _attempt(self, job: Job, on_rows: Callable[[int], None]) -> None:
         request = {"output": job.work.output, "token": job.token, "lanes": len(job.spec.lanes)}
         assert self._process.stdin is not None
         self._has_job = True
@@ -106,7 +124,7 @@ class LocalRunner(Runner):
             self._log.seek(0)
             return failure_from(self._log.read().decode(errors="replace") or f"status {status}")
         hint = " If memory ran out, lower --workers." if status == -signal.SIGKILL else ""
-        return JobError(
+        return (_Crash if -status in CRASHES else JobError)(
             f"A worker died ({signal.strsignal(-status) if status else 'ended'}).{hint}"
         )
 
