@@ -1,5 +1,6 @@
 """PNG's chunks: checks them, and keeps those that make the picture."""
 
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from beam_pipeline.images.formats import Outline, check_size, exif_orientation, 
 
 PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _GRAY, _RGB = 0, 2
+# A chunk of any other name stops a decoder that does not know it.
+_SKIPPABLE = re.compile(rb"[a-z][a-zA-Z][A-Z][a-zA-Z]")
 
 
 class Png(NamedTuple):
@@ -43,16 +46,17 @@ def chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
 def read_png(data: bytes) -> Png:
     kept = [memoryview(data)[:8]]
     bodies: dict[bytes, memoryview] = {}
-    intact = True
+    intact, previous = data[12:16] == b"IHDR", b""
     for kind, chunk in chunks(data):
         sound = zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
         if kind in PICTURE_CHUNKS:
             if not sound:
                 raise Rejected(f"the PNG is corrupt: its {kind.decode()} chunk fails the CRC check")
             kept.append(chunk)
-        # A chunk whose name starts with a capital stops any decoder that does not know it.
-        intact &= sound and (kind in PICTURE_CHUNKS or kind[:1].islower())
+        intact &= sound and (kind in PICTURE_CHUNKS or bool(_SKIPPABLE.fullmatch(kind)))
+        intact &= kind != b"IDAT" or previous == kind or kind not in bodies  # in one stretch
         bodies.setdefault(kind, chunk[8:-4])
+        previous = kind
     if len(bodies.get(b"IHDR", b"")) != 13 or b"IDAT" not in bodies:
         raise Rejected("the PNG is corrupt: it lacks its header or its image data")
     width, height, depth, color = struct.unpack_from(">IIBB", bodies[b"IHDR"])

@@ -31,6 +31,7 @@ _COLOR_BANDS = {
 }
 _MODELS = {PHOTOMETRIC.MINISWHITE: "negative", PHOTOMETRIC.SEPARATED: "cmyk"}
 _MOST_PREVIEWS = 64
+_ENDS_EARLY = "the TIFF's data ends early: the file is cut short or damaged"
 
 # It would log, without a file's name, of odd tags that make no difference to the picture.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
@@ -102,7 +103,16 @@ def _check_strips(page: Any, size: int) -> None:
         return
     is_listed = min(len(offsets), len(counts)) >= np.prod(page.chunked) and any(counts)
     if not is_listed or any(at + count > size for at, count in zip(offsets, counts, strict=False)):
-        raise Rejected("the TIFF's data ends early: the file is cut short or damaged")
+        raise Rejected(_ENDS_EARLY)
+
+
+def _check_uncompressed(page: Any, size: int) -> None:
+    """Of YCbCr, where libtiff would make up the missing rows."""
+    across, down = page.tags.valueof("YCbCrSubSampling", (2, 2))
+    needed = page.imagewidth * page.imagelength * (1 + 2 / (across * down))
+    strips = zip(page.dataoffsets, page.databytecounts, strict=False)
+    if sum(max(0, min(count, size - at)) for at, count in strips) < needed:
+        raise Rejected(_ENDS_EARLY)
 
 
 def _photometric(page: Any) -> Any:
@@ -184,6 +194,7 @@ def _with_libtiff(data: bytes, page: Any, orientation: int) -> Samples:
         samples = pillow.samples_of(image)  # which Pillow has turned upright
         stored = upright(samples.values, {6: 8, 8: 6}.get(orientation, orientation))
         return samples._replace(values=stored, orientation=orientation)
+    _check_uncompressed(page, len(data))
     # Pillow takes uncompressed YCbCr for RGB. This call mirrors the picture, but never turns it.
     mirrored = imagecodecs.tiff_decode(data, page.index, asrgb=True)[..., :3]
     return Samples(upright(mirrored, (orientation - 1) % 4 + 1), 255, orientation)
