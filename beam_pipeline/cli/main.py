@@ -11,6 +11,7 @@ from typing import NoReturn
 from beam_pipeline.cli import convert, demo, inspect, preview, verify
 from beam_pipeline.cli.console import report_error, set_up_logging
 from beam_pipeline.core.errors import Error, UsageError
+from beam_pipeline.core.parallel import allow_open_files
 
 _COMMANDS = (convert, inspect, verify, preview, demo)
 
@@ -49,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     verbose = "--verbose" in words
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    allow_open_files()
     try:
         arguments, rest = build_parser().parse_known_args(words)
         if rest and arguments.command != "convert":

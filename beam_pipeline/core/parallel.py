@@ -1,10 +1,12 @@
-"""Bounded, ordered work in threads."""
+"""What the machine allows, and bounded, ordered work in threads."""
 
 import math
 import os
+import resource
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
@@ -12,6 +14,8 @@ from beam_pipeline.core import cgroups
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_AMPLE_OPEN_FILES = 8192
 
 
 def usable_cores() -> int:
@@ -25,6 +29,20 @@ def usable_memory() -> int:
     """The bytes that the machine or its container has, in use or not."""
     machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return int(min(machine, cgroups.memory_limit()))
+
+
+def most_open_files() -> int:
+    """As many as `allow_open_files` would allow."""
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    return _AMPLE_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _AMPLE_OPEN_FILES)
+
+
+def allow_open_files() -> None:
+    """Raises a low soft limit. Only for a process of our own."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < most_open_files():
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most_open_files(), hard))
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

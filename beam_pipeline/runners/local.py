@@ -15,8 +15,8 @@ from contextlib import suppress
 from typing import Any
 
 from beam_pipeline.core.errors import JobError, StorageError, UsageError
-from beam_pipeline.core.messages import log
-from beam_pipeline.core.parallel import usable_cores
+from beam_pipeline.core.messages import counted, log
+from beam_pipeline.core.parallel import most_open_files, usable_cores
 from beam_pipeline.encode.isolation import CRASHES
 from beam_pipeline.output.lock import Claim
 from beam_pipeline.output.workspace import Job
@@ -25,6 +25,7 @@ from beam_pipeline.pipeline.shards import count_begun
 from beam_pipeline.runners.base import Lanes, Runner
 from beam_pipeline.runners.lanes import deal
 
+_OPEN_FILES, _OPEN_FILES_PER_WORKER = 24, 3
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",  # no threads may run at the fork
     "GRPC_ENABLE_FORK_SUPPORT": "0",
@@ -45,6 +46,12 @@ class LocalRunner(Runner):
             raise UsageError("--detach needs a cluster's --runner.")
         self._options = options
         self._cores = workers or options.get("direct_num_workers") or usable_cores()
+        # With too few, gRPC hangs or says only that a channel was closed.
+        if (needed := _OPEN_FILES + _OPEN_FILES_PER_WORKER * self._cores) > most_open_files():
+            raise UsageError(
+                f"A job with {counted(self._cores, 'worker')} needs {needed:,} open files, but the "
+                f"limit is {most_open_files():,}. Raise it (ulimit -n), or lower --workers."
+            )
 
     def deal(self, costs: dict[str, int]) -> tuple[Lanes, int]:
         return deal(costs, self._cores), self._cores

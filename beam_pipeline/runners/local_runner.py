@@ -17,11 +17,13 @@ import traceback
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from beam_pipeline.core.parallel import allow_open_files
 from beam_pipeline.pipeline import events, internals
 
 
 def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the launcher decides what Ctrl-C means
+    allow_open_files()
     gc.disable()
     events.connect(int(sys.argv[1]))
     logging.basicConfig(level=sys.argv[2])
