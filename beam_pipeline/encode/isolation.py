@@ -150,8 +150,10 @@ def _serve() -> NoReturn:
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # a library's warning must not suspend us
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     import cv2
+    import numpy as np
 
     cv2.setNumThreads(0)
+    np.empty(16 << 20, np.uint8)  # once this is freed, glibc reuses memory without mapping it anew
     slowness = max(1, time.process_time() / _USUAL_START_SECONDS)
     idle_bytes, most_bytes = _STACK_BYTES * (os.cpu_count() or 1), usable_memory() // 2
     with suppress(OSError):
