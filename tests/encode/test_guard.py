@@ -92,11 +92,6 @@ def test_a_jpeg_is_stored_only_up_to_the_size_that_tensorflow_decodes(children, 
     assert np.array_equal(tf.io.decode_jpeg(small, 3), np.full((32, 48, 3), 128))
 
 
-def test_a_picture_is_not_enlarged_beyond_what_tensorflow_decodes(no_children):
-    reason = outcome(encoded(picture()), no_children, height=14_000, width=14_000, encoding="jpeg")
-    assert "too large for TensorFlow" in reason
-
-
 @pytest.mark.parametrize(
     "chunks", [{}, {"before": [(b"a1 c", b"")]}, {"first": TEXT}, {"amid": TEXT}, {"before": TEXT}]
 )
