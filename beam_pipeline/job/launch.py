@@ -77,12 +77,12 @@ def run(config: Config, target: Target, observer: Observer, detach: bool = False
         plan = _plan(config, work, runner)
         observer.planned(plan.spec)
         claim = stack.enter_context(lock.claim(work))
-        if finish_switch(work):
+        if switched := finish_switch(work):
             log.info("Completed the switch to the dataset that an earlier run had finished.")
         found = resume.survey(work, plan, config)
         if found.is_finished:
             work.store.remove_tree(work.path())
-            return Outcome(find_manifest(work.output), was_finished=True)
+            return Outcome(find_manifest(work.output), was_finished=not switched)
         _announce(work, plan.spec, set(found.kept))
         resume.prepare(work, plan, found.kept)
         spec = _with_lanes(plan, set(found.kept), runner)

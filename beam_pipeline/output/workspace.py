@@ -5,6 +5,7 @@ rows/SHARD.json       each shard's rows
 data/UUID             records, under names that no two attempts share
 runs/SHARD@A-B.json   receipts for parts of a shard
 done/SHARD.json       receipts for whole shards
+SHARD.begun           the mark of an attempt; the next one trusts no picture of that shard
 commit.json           the journal of the switch to the new dataset
 running.json          the marker of a live job, where a lock cannot be had
 """
