@@ -18,6 +18,8 @@ class FileInfo(NamedTuple):
     size: int
     modified: float
     stamp: int  # stays the same only while the content does; never 0
+    version: str = ""  # a store's own name for this content: an ETag or a generation
+    md5_stamp: int = 0  # the stamp that older receipts hold, where that is another
 
 
 class NewFile(Protocol):
@@ -57,6 +59,9 @@ class Store(Protocol):
 
     def write(self, path: str, data: bytes) -> None:
         """Replace a file durably, and all at once."""
+
+    def write_if(self, path: str, data: bytes, seen: FileInfo | None) -> bool:
+        """The same, but only if the file is still as `seen`, or still missing. Tells if it was."""
 
     def create(self, path: str) -> NewFile: ...
 

@@ -176,6 +176,23 @@ class LocalStore:
         file.commit()
         self.move(draft, path)
 
+    def write_if(self, path: str, data: bytes, seen: FileInfo | None) -> bool:
+        if self.info(path) != seen:
+            return False
+        self.write(draft := f"{path}.{uuid.uuid4().hex}.tmp", data)
+        try:
+            if seen is None:
+                os.link(draft, path)  # of two that try, one fails, also on NFS
+            else:
+                os.replace(draft, path)
+        except FileExistsError:
+            return False
+        except OSError:  # a file system without hard links
+            self.move(draft, path)
+        finally:
+            self.remove(draft)
+        return True
+
     def create(self, path: str) -> NewFile:
         return _LocalFile(path, path)
 
