@@ -7,8 +7,8 @@ from setuptools import find_packages, setup
 BEAM = ">=2.78,<2.79"  # beam_pipeline/pipeline/internals.py uses private names of this series
 EXTRAS = {
     "tensorflow": ["tensorflow>=2.18"],
-    "gcp": [f"apache-beam[gcp]{BEAM}", "gcsfs>=2025.9"],
-    "aws": ["s3fs>=2025.9"],
+    "gcp": [f"apache-beam[gcp]{BEAM}", "gcsfs>=2026.12"],
+    "aws": ["s3fs>=2026.9"],
     "dask": [f"apache-beam[dask]{BEAM}"],
     "heic": ["pillow-heif>=1.1"],
     "test": [

@@ -26,7 +26,7 @@ from tests.support.making import ROOT  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
-pytest_plugins = ["tests.support.stores", "tests.support.environments"]
+pytest_plugins = ["tests.support.stores", "tests.support.proxy", "tests.support.environments"]
 
 _NO_SAMPLES = "the public sample files are absent; set IMG2TFRECORD_SAMPLES"
 

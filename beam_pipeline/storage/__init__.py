@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from beam_pipeline.storage import access
 from beam_pipeline.storage.base import Store
 from beam_pipeline.storage.local import LocalStore
 from beam_pipeline.storage.paths import scheme
@@ -10,11 +11,13 @@ _LOCAL = LocalStore()
 
 
 def store_for(path: str) -> Store:
-    return _remote(scheme(path)) if "://" in path and scheme(path) else _LOCAL
+    if "://" in path and (name := scheme(path)):
+        return _remote(name, access.adopted(name))
+    return _LOCAL
 
 
 @cache
-def _remote(name: str) -> Store:
+def _remote(name: str, _settings: str) -> Store:
     from beam_pipeline.storage.remote import RemoteStore
 
     return RemoteStore(name)

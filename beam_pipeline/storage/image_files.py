@@ -46,13 +46,13 @@ class Stamps:
     def __init__(self) -> None:
         self._listings: dict[str, dict[str, FileInfo]] = {}
 
-    def of(self, path: str) -> int:
-        """The stamp that `read_image_file` would give, or 0."""
+    def of(self, path: str, by_md5: bool = False) -> int:
+        """The stamp that `read_image_file` would give, or 0. Older receipts went `by_md5`."""
         try:
             info = self._info(path) or self._info(_stand_in(path, self._neighbours))
         except (FileNotFoundError, Rejected):
             return 0
-        return info.stamp if info else 0
+        return ((by_md5 and info.md5_stamp) or info.stamp) if info else 0
 
     def _info(self, path: str) -> FileInfo | None:
         if not paths.scheme(path):

@@ -1,81 +1,71 @@
 """Google Cloud Storage and S3, through fsspec.
 
 Only fsspec's single-file calls are used, since its bulk calls read brackets and stars as patterns.
+Nothing is retried here: the clients repeat each request, so an error costs one page or one part.
 """
 
-import base64
-import hashlib
 import io
-import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Any, BinaryIO, TypeVar
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import StorageError, UsageError
-from beam_pipeline.core.messages import extra_hint
+from beam_pipeline.core.messages import extra_hint, printable
 from beam_pipeline.core.parallel import ordered_map
-from beam_pipeline.storage.base import FileInfo, NewFile, failure, retrying, too_large
+from beam_pipeline.storage.base import FileInfo, NewFile, failure, too_large
+from beam_pipeline.storage.client import Client, content_stamp
 
-T = TypeVar("T")
-
-_S3_CONFIG = {
-    "max_pool_connections": 128,
-    "retries": {"max_attempts": 0},
-    "signature_version": "s3v4",
-}
 _BLOCK = 8 << 20  # of a streamed read, and the most that is fetched before an image's size is known
 _UPLOAD_BLOCK = 32 << 20
 
 
-def _connect(scheme: str) -> Any:
+def _connect(scheme: str) -> Client:
     try:
         if scheme == "s3":
-            from s3fs import S3FileSystem
+            from beam_pipeline.storage.s3 import S3Client
 
-            s3 = S3FileSystem(use_listings_cache=False, config_kwargs=_S3_CONFIG)
-            s3.retries = 1  # `retrying` does it, so that a dead store is reported in seconds
-            return s3
-        from gcsfs.core import GCSFileSystem
+            return S3Client()
+        from beam_pipeline.storage.gcs import GcsClient
 
-        # An emulator takes no credentials, so none are looked for.
-        token = "anon" if os.environ.get("STORAGE_EMULATOR_HOST") else None
-        return GCSFileSystem(token=token, use_listings_cache=False)
+        return GcsClient()
     except ImportError:
         extra = "aws" if scheme == "s3" else "gcp"
         raise UsageError(f"{scheme}:// needs {extra_hint(extra)}") from None
+    except (OSError, TypeError, ValueError) as error:
+        cause = printable(str(error)).rstrip(".")
+        raise UsageError(f"Check fsspec's settings for {scheme}://: {cause}.") from error
 
 
-def _may_pass(error: Exception) -> bool:
-    lasting = isinstance(error, PermissionError) or "Credentials" in type(error).__name__
-    return not lasting and getattr(error, "code", None) not in (401, 403)
-
-
-def _attempt(verb: str, path: str, action: Callable[[], T]) -> T:
-    return retrying(verb, path, action, _may_pass)
-
-
-def _stamp(md5: bytes) -> int:
-    return int.from_bytes(md5[:8]) + 1
-
-
-def _file_info(entry: dict[str, Any]) -> FileInfo:
-    """Both stores list an object's MD5, except after some kinds of upload and encryption."""
+@contextmanager
+def _asking(client: Client, verb: str, path: str) -> Iterator[None]:
     try:
-        md5 = base64.b64decode(entry.get("md5Hash", "")) or bytes.fromhex(entry["ETag"][1:33])
-    except (KeyError, ValueError):
-        md5 = os.urandom(8)
-    modified = entry.get("LastModified") or entry.get("mtime")
-    return FileInfo(int(entry["size"]), modified.timestamp() if modified else 0.0, _stamp(md5))
+        yield
+    except FileNotFoundError:
+        raise
+    except TimeoutError as error:  # fsspec's has no text
+        raise failure(verb, path, OSError("the store stopped answering")) from error
+    except Exception as error:
+        text = str(failure(verb, path, error)).replace("\\n", " ")
+        raise StorageError(f"{text} {client.cure(error)}".rstrip()) from error
+
+
+@contextmanager
+def _writing(client: Client, path: str) -> Iterator[None]:
+    try:
+        with _asking(client, "write", path):
+            yield
+    except FileNotFoundError:
+        raise StorageError(printable(f"Cannot write {path}: the bucket does not exist.")) from None
 
 
 class _Download(io.RawIOBase):
-    """An object as a stream of ranged reads, each retried by itself."""
+    """An object as a stream of ranged reads."""
 
-    def __init__(self, system: Any, path: str, size: int) -> None:
-        self._system, self._path, self._size = system, path, size
+    def __init__(self, client: Client, path: str, info: FileInfo) -> None:
+        self._client, self._path, self._info = client, path, info
         self._position = 0
 
     def readable(self) -> bool:
@@ -85,22 +75,23 @@ class _Download(io.RawIOBase):
         return b"".join(iter(lambda: self.read(_BLOCK), b""))  # the inherited one asks for 8 kB
 
     def readinto(self, buffer: Any) -> int:
-        start, end = self._position, min(self._size, self._position + len(buffer))
+        start, end = self._position, min(self._info.size, self._position + len(buffer))
         if start >= end:
             return 0
-        data = _attempt(
-            "read", self._path, lambda: self._system.cat_file(self._path, start=start, end=end)
-        )
+        with _asking(self._client, "read", self._path):
+            data, version = self._client.fetch(self._path, start, end)
+            if len(data) != end - start or version not in ("", self._info.version):
+                raise OSError("it was replaced while it was being read")
         buffer[: len(data)] = data
-        self._position += len(data)
+        self._position = end
         return len(data)
 
 
 class _Upload:
-    """Collects the bytes in a nameless local file, so that a failed upload can be repeated."""
+    """Collects the bytes in a nameless local file, so that no upload stays open meanwhile."""
 
-    def __init__(self, system: Any, path: str) -> None:
-        self._system, self._path = system, path
+    def __init__(self, client: Client, path: str) -> None:
+        self._client, self._path = client, path
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
 
     def write(self, data: bytes) -> None:
@@ -110,54 +101,45 @@ class _Upload:
             raise failure("write to", tempfile.gettempdir(), error) from error
 
     def commit(self) -> None:
-        with self._spool:
-            _writing(self._path, self._send)
-
-    def _send(self) -> None:
-        self._spool.seek(0)
-        with self._system.open(self._path, "wb", block_size=_UPLOAD_BLOCK) as target:
-            shutil.copyfileobj(self._spool, target, _BLOCK)
+        with self._spool, _writing(self._client, self._path):
+            self._spool.seek(0)
+            target = self._client.system.open(self._path, "wb", block_size=_UPLOAD_BLOCK)
+            try:
+                shutil.copyfileobj(self._spool, target, _BLOCK)
+                target.close()
+            finally:
+                target.closed = True  # closing after an error would publish the part that was sent
 
     def discard(self) -> None:
         with suppress(OSError):
             self._spool.close()
 
 
-def _writing(path: str, action: Callable[[], object]) -> None:
-    try:
-        _attempt("write", path, action)
-    except FileNotFoundError:
-        raise StorageError(f"Cannot write {path}: the bucket does not exist.") from None
-
-
 class RemoteStore:
     remote = True
 
     def __init__(self, scheme: str) -> None:
-        self._system = _connect(scheme)
-        self._shortcut = None
-        if scheme == "s3":
-            from beam_pipeline.storage.signed_reads import SignedReads
+        self._client = _connect(scheme)
+        self._system = self._client.system
 
-            self._shortcut = SignedReads(self._system)
+    def _entry(self, path: str, kind: str) -> dict[str, Any] | None:
+        with suppress(FileNotFoundError), _asking(self._client, "read", path):
+            if (entry := self._system.info(path))["type"] == kind:
+                return entry
+        return None
 
     def info(self, path: str) -> FileInfo | None:
-        try:
-            entry = _attempt("read", path, lambda: self._system.info(path))
-        except FileNotFoundError:
-            return None
-        return _file_info(entry) if entry["type"] == "file" else None
+        entry = self._entry(path, "file")
+        return self._client.file_info(entry) if entry else None
 
     def is_folder(self, path: str) -> bool:
-        try:
-            return _attempt("read", path, lambda: self._system.info(path))["type"] == "directory"
-        except FileNotFoundError:
-            return False
+        return self._entry(path, "directory") is not None
 
     def _list(self, folder: str, action: Callable[[], Any]) -> dict[str, dict[str, Any]]:
         """Entries by their name below `folder`, without the markers that stand for folders."""
         try:
-            entries = _attempt("list", folder, action)
+            with _asking(self._client, "list", folder):
+                entries = action()
         except FileNotFoundError:
             return {}
         entries = entries.values() if isinstance(entries, dict) else entries
@@ -191,52 +173,55 @@ class RemoteStore:
     def infos(self, folder: str, prefix: str = "") -> dict[str, FileInfo]:
         entries = self._tree(folder, prefix) if prefix else self._entries(folder)
         return {
-            name: _file_info(entry)
+            name: self._client.file_info(entry)
             for name, entry in entries.items()
             if entry["type"] == "file" and "/" not in name
         }
 
     def open(self, path: str) -> BinaryIO:
-        if (info := self.info(path)) is None:
+        if (entry := self._entry(path, "file")) is None:
             raise FileNotFoundError(path)
-        return io.BufferedReader(_Download(self._system, path, info.size), _BLOCK)
+        if not self._client.has_ranges(entry):
+            return io.BytesIO(self.read(path))
+        info = self._client.file_info(entry)
+        return io.BufferedReader(_Download(self._client, path, info), _BLOCK)
 
     def read(self, path: str, limit: int | None = None) -> bytes:
-        def read() -> bytes:
-            if limit is None:
-                return self._system.cat_file(path)
-            try:
-                return self._system.cat_file(path, start=0, end=limit)
-            except FileNotFoundError:
-                raise
-            except Exception as error:
-                if "range" in str(error).lower():  # an empty object has no range to give
-                    return self._system.cat_file(path)
-                raise
-
-        return _attempt("read", path, read)
+        with _asking(self._client, "read", path):
+            return self._client.fetch(path, 0, limit).data
 
     def read_image(self, path: str) -> tuple[bytes, int]:
-        data = (self._shortcut and self._shortcut.read(path, _BLOCK)) or self.read(path, _BLOCK)
-        if len(data) == _BLOCK:
+        """The stamp comes from the answer that brought the bytes, and is the one in listings."""
+        with _asking(self._client, "read", path):
+            data, version = self._client.fetch_image(path, _BLOCK)
+        if len(data) >= _BLOCK:
             if (info := self.info(path)) and info.size > limits.MAX_IMAGE_BYTES:
                 raise too_large(info.size)
-            data = self.read(path)
-        return data, _stamp(hashlib.md5(data, usedforsecurity=False).digest())
+            with _asking(self._client, "read", path):
+                data, version = self._client.fetch(path, 0, limits.MAX_IMAGE_BYTES + 1)
+            if len(data) > limits.MAX_IMAGE_BYTES:  # it is stored packed
+                raise too_large(len(data))
+        return data, self._client.stamp(version) if version else content_stamp(data)
 
     def write(self, path: str, data: bytes) -> None:
-        _writing(path, lambda: self._system.pipe_file(path, data))
+        with _writing(self._client, path):
+            self._system.pipe_file(path, data)
+
+    def write_if(self, path: str, data: bytes, seen: FileInfo | None) -> bool:
+        with _writing(self._client, path):
+            return self._client.write_if(path, data, seen.version if seen else None)
 
     def create(self, path: str) -> NewFile:
-        return _Upload(self._system, path)
+        return _Upload(self._client, path)
 
     def move(self, source: str, target: str) -> None:
-        _attempt("write", target, lambda: self._system.cp_file(source, target))
+        with _asking(self._client, "write", target):
+            self._system.cp_file(source, target)
         self.remove(source)
 
     def remove(self, path: str) -> None:
-        with suppress(FileNotFoundError):
-            _attempt("remove", path, lambda: self._system.rm_file(path))
+        with suppress(FileNotFoundError), _asking(self._client, "remove", path):
+            self._system.rm_file(path)
 
     def remove_tree(self, folder: str) -> None:
         list(ordered_map(self.remove, [f"{folder}/{name}" for name in self._tree(folder)], 16))

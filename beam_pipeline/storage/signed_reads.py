@@ -13,7 +13,9 @@ import aiohttp
 import yarl
 from fsspec.asyn import sync
 
-_TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=30)
+from beam_pipeline.storage.waiting import CONNECT_SECONDS, SILENCE_SECONDS, watched
+
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=SILENCE_SECONDS)
 
 
 class SignedReads:
@@ -22,11 +24,13 @@ class SignedReads:
         self._session: aiohttp.ClientSession | None = None
         self._works = not urllib.request.getproxies().keys() & {"http", "https"}
 
-    def read(self, path: str, limit: int) -> bytes | None:
-        """The object's first `limit` bytes, or None."""
-        return sync(self._s3.loop, self._read, path, limit) if self._works else None
+    def read(self, path: str, limit: int) -> tuple[bytes, str | None] | None:
+        """The object's first `limit` bytes and its ETag, or None."""
+        if not self._works or self._s3.requester_pays:
+            return None
+        return sync(self._s3.loop, watched, self._read(path, limit), "S3", None)
 
-    async def _read(self, path: str, limit: int) -> bytes | None:
+    async def _read(self, path: str, limit: int) -> tuple[bytes, str | None] | None:
         if self._session is None:
             self._session = aiohttp.ClientSession(timeout=_TIMEOUT, auto_decompress=False)
             atexit.register(sync, self._s3.loop, self._session.close, timeout=1)
@@ -40,4 +44,4 @@ class SignedReads:
             return None
         if answer.status in (301, 307, 400, 403):  # another region, or a policy against such URLs
             self._works = False
-        return data if answer.status in (200, 206) else None
+        return (data, answer.headers.get("ETag")) if answer.status in (200, 206) else None

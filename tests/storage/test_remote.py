@@ -1,10 +1,5 @@
-import http.client
-import http.server
 import json
 import os
-import threading
-from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -36,7 +31,7 @@ def test_files(remote):
     assert store.open(f"{remote}/large").read() == read_image_file(f"{remote}/large")[0] == large
     assert read_image_file(f"{remote}/empty.jpg")[0] == b""
     listed = f"{remote}/a/b c#1*.jpg"
-    assert read_image_file(listed) == (b"png", Stamps().of(listed))
+    assert read_image_file(listed) == (b"png", Stamps().of(listed, by_md5=True))
     with pytest.raises(Rejected, match="not found"):
         read_image_file(f"{remote}/a/missing.jpg")
     store.remove_tree(remote)
@@ -82,63 +77,6 @@ def test_a_killed_job_resumes_on_a_store(remote, tmp_path):
     assert "Keeping" in cli(*command).stderr
     cli("convert", tmp_path / "in", tmp_path / "local", *command[3:])
     assert same_dataset(f"{remote}/out", tmp_path / "local", tmp_path / "copy")
-
-
-def test_a_live_marker_refuses_a_second_job(remote, faces):
-    owner = {"host": "another-machine", "pid": 1, "cluster": False}
-    store_for(remote).write(f"{remote}/.work/running.json", json.dumps(owner).encode())
-    assert "started on another-machine" in cli("convert", faces, remote, status=1).stderr
-
-
-@contextmanager
-def failing_proxy(fails, status=503):
-    """The environment for reaching the S3 server through a proxy that errs where `fails`."""
-    upstream = urlsplit(os.environ["AWS_ENDPOINT_URL"]).netloc
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            code, headers, body = status, [("Content-Length", "0")], b""
-            if not fails(self.command, self.path):
-                connection = http.client.HTTPConnection(upstream)
-                connection.request(self.command, self.path, headers=dict(self.headers))
-                answer = connection.getresponse()
-                code, headers, body = answer.status, answer.getheaders(), answer.read()
-            self.send_response_only(code)
-            for header in headers:
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(body)
-
-        do_HEAD = do_GET
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield {**os.environ, "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}"}
-        server.shutdown()
-
-
-def test_a_failing_store_is_retried_and_is_never_a_bad_image(s3, faces, tmp_path):
-    upload(faces.parent / "img_align_celeba", f"{s3}/flaky")
-    command = ["convert", faces, tmp_path, "--images", f"{s3}/flaky", "--max-bad", "100%"]
-    with failing_proxy(lambda _, path: "000003" in path) as env:
-        failed = cli(*command, env=env, status=1)
-    assert "error: Cannot read s3://bucket/flaky/000003.jpg" in failed.stderr
-    asked = set()
-    with failing_proxy(lambda *request: request not in asked and not asked.add(request)) as env:
-        assert "Wrote 60 records" in cli(*command, env=env).stdout
-
-
-def test_a_store_that_refuses_signed_urls_is_read_the_usual_way(s3, faces, tmp_path):
-    upload(faces.parent / "img_align_celeba", f"{s3}/strict")
-    signed = []
-
-    def refuses(_, path):
-        signed.append("X-Amz-Signature" in path)
-        return signed[-1]
-
-    with failing_proxy(refuses, status=403) as env:
-        cli("convert", faces, tmp_path, "--images", f"{s3}/strict", env=env)
-    assert 0 < sum(signed) < 60
 
 
 def test_a_missing_bucket(s3, faces):

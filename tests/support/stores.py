@@ -1,4 +1,7 @@
-"""Real object store servers on loopback: moto for S3, and gcp-storage-emulator."""
+"""Real object store servers on loopback: moto for S3, and gcp-storage-emulator.
+
+With IMG2TFRECORD_WEED naming the `weed` program, SeaweedFS serves S3 instead.
+"""
 
 import json
 import os
@@ -6,26 +9,52 @@ import subprocess
 import sys
 import urllib.request
 import uuid
+from contextlib import suppress
 
 import pytest
 
 from beam_pipeline.storage import store_for
-from tests.support.making import free_port
+from tests.support.making import free_port, wait_for
 from tests.support.services import service
 
 _QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
+def _seaweedfs(program, port, folder):
+    keys = [{"accessKey": "test", "secretKey": "test"}]
+    users = [
+        {"name": "test", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]},
+        {"name": "anonymous", "actions": ["Read", "List"]},
+    ]
+    (folder / "users.json").write_text(json.dumps({"identities": users}))
+    command = [program, "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+    command += [f"-dir={folder}", "-volume.max=100", "-master.volumeSizeLimitMB=256"]
+    command += ["-s3", f"-s3.port={port}", f"-s3.config={folder}/users.json", "-s3.port.iceberg=0"]
+    others = [
+        f"{part}.port{end}" for part in ("master", "volume", "filer") for end in ("", ".grpc")
+    ]
+    return command + [f"-{name}={free_port()}" for name in (*others, "s3.port.grpc")]
+
+
+def _make_bucket():
+    import boto3
+    from botocore.exceptions import ClientError
+
+    with suppress(ClientError):  # SeaweedFS listens before it is ready
+        return boto3.client("s3").create_bucket(Bucket="bucket")
+
+
 @pytest.fixture(scope="session")
-def s3():
+def s3(tmp_path_factory):
     pytest.importorskip("s3fs")
     pytest.importorskip("moto")
-    port = free_port()
-    os.environ["AWS_ENDPOINT_URL"] = url = f"http://127.0.0.1:{port}"
-    with service(
-        [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port], port, **_QUIET
-    ):
-        urllib.request.urlopen(urllib.request.Request(f"{url}/bucket", method="PUT")).close()
+    port, folder = free_port(), tmp_path_factory.mktemp("s3")
+    os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+    if weed := os.environ.get("IMG2TFRECORD_WEED"):
+        command = _seaweedfs(os.path.abspath(weed), port, folder)
+    with service(command, port, cwd=folder, **_QUIET):
+        wait_for(_make_bucket)
         yield "s3://bucket"
 
 
