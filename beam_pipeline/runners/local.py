@@ -22,6 +22,7 @@ from beam_pipeline.output.workspace import Job
 from beam_pipeline.pipeline.events import failure_from
 from beam_pipeline.runners.base import Lanes, Runner
 from beam_pipeline.runners.lanes import deal
+from beam_pipeline.storage import waiting
 
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",  # no threads may run at the fork
@@ -76,6 +77,8 @@ class LocalRunner(Runner):
         for kind, value in self._read_events():
             if kind == "rows":
                 on_rows(value)
+            elif kind == "waiting":
+                waiting.announce(value)
             elif kind == "done":
                 log.debug(f"Beam's metrics: {value}")
                 return

@@ -18,6 +18,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from beam_pipeline.pipeline import events, internals
+from beam_pipeline.storage import waiting
 
 
 def main() -> NoReturn:
@@ -25,6 +26,7 @@ def main() -> NoReturn:
     gc.disable()
     events.connect(int(sys.argv[1]))
     logging.basicConfig(level=sys.argv[2])
+    waiting.relay(lambda text: events.send("waiting", text))
     internals.import_lean_beam()
     import beam_pipeline.pipeline.graph  # noqa: F401
 
