@@ -98,6 +98,7 @@ class _Checker:
         # A file that was only copied or touched has another stamp, so its bytes decide.
         if (
             stamps != receipt.tally.stamps
+            and self._stamps_of(receipt.shard, by_md5=True) != receipt.tally.stamps
             and self._contents_of(receipt.shard) != receipt.tally.contents
         ):
             return None
@@ -106,9 +107,9 @@ class _Checker:
     def _entries(self, shard: str) -> Iterator[Entry]:
         return self._plan.spec.catalog.entries(json.loads(self._plan.row_lists[shard]), "")
 
-    def _read_stamps(self, shard: str) -> int:
+    def _read_stamps(self, shard: str, by_md5: bool = False) -> int:
         usable = (entry for entry in self._entries(shard) if not entry.problem)
-        return fingerprint((entry.id, self._stamps.of(entry.path)) for entry in usable)
+        return fingerprint((entry.id, self._stamps.of(entry.path, by_md5)) for entry in usable)
 
     def _read_contents(self, shard: str) -> int:
         threads = STORE_THREADS if paths.scheme(self._plan.first_image) else 1
