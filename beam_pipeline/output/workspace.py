@@ -11,7 +11,7 @@ running.json          the marker of a live job, where a lock cannot be had
 
 import json
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from beam_pipeline.core import names
@@ -21,6 +21,7 @@ from beam_pipeline.fields.rows import Block
 from beam_pipeline.output.receipts import Receipt, dump_receipt, read_receipts
 from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import store_for
+from beam_pipeline.storage.access import Access
 from beam_pipeline.storage.base import Store
 
 FOLDERS = ("jobs", "rows", "data", "runs", "done")
@@ -77,6 +78,7 @@ class Job:
 
     work: Workspace
     token: str
+    access: Access = field(default_factory=Access, compare=False, repr=False)
 
     @classmethod
     def submit(cls, work: Workspace, spec: JobSpec) -> "Job":
