@@ -1,5 +1,6 @@
 """Local files and object stores behind one interface, without Beam."""
 
+import threading
 from functools import cache
 
 from beam_pipeline.storage import access
@@ -8,11 +9,13 @@ from beam_pipeline.storage.local import LocalStore
 from beam_pipeline.storage.paths import scheme
 
 _LOCAL = LocalStore()
+_CONNECTING = threading.Lock()  # a client costs half a second, and 32 threads may ask at once
 
 
 def store_for(path: str) -> Store:
     if "://" in path and (name := scheme(path)):
-        return _remote(name, access.adopted(name))
+        with _CONNECTING:
+            return _remote(name, access.adopted(name))
     return _LOCAL
 
 

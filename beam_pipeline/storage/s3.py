@@ -5,7 +5,7 @@ import random
 import re
 from typing import Any
 
-from botocore.exceptions import NoCredentialsError
+from botocore.exceptions import ClientError, NoCredentialsError
 from fsspec.asyn import sync, sync_wrapper
 from s3fs.core import S3FileSystem, _error_wrapper
 
@@ -32,8 +32,9 @@ def _pause_if_throttled(response: Any, **_: Any) -> float | None:
 
 
 def _status(error: Exception) -> int | None:
-    answer = getattr(error.__cause__, "response", None) or {}
-    return answer.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    if not isinstance(error.__cause__, ClientError):
+        return None
+    return error.__cause__.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
 
 
 def _version(etag: str | None) -> str:
@@ -41,10 +42,14 @@ def _version(etag: str | None) -> str:
 
 
 class _System(S3FileSystem):
+    _hooked: Any = None
+
     async def _call_s3(self, method: str, *options: Any, **arguments: Any) -> Any:
         await self.set_session()
         client = await self.get_s3(arguments.get("Bucket"))
-        client.meta.events.register("needs-retry.s3", _pause_if_throttled, unique_id=__name__)
+        if client is not self._hooked:  # each registration empties botocore's cache of handlers
+            client.meta.events.register("needs-retry.s3", _pause_if_throttled, unique_id=__name__)
+            self._hooked = client
         request = super()._call_s3(method, *options, **arguments)
         sent = len(arguments.get("Body", b""))
         return await waiting.watched(request, "S3", REQUEST_SECONDS, sent)

@@ -1,5 +1,6 @@
 import json
 import os
+import threading
 
 import pytest
 
@@ -36,6 +37,13 @@ def test_files(remote):
         read_image_file(f"{remote}/a/missing.jpg")
     store.remove_tree(remote)
     assert list(store.walk(remote, lambda _: False)) == []
+
+
+def test_threads_share_one_client(s3, proxy):
+    proxy(s3, lambda _: None)  # so that none is there yet
+    together = threading.Barrier(16)
+    stores = ordered_map(lambda _: (together.wait(), store_for(s3))[1], range(16), 16)
+    assert len(set(stores)) == 1
 
 
 def test_listings_go_past_one_page(s3):
@@ -79,5 +87,6 @@ def test_a_killed_job_resumes_on_a_store(remote, tmp_path):
     assert same_dataset(f"{remote}/out", tmp_path / "local", tmp_path / "copy")
 
 
+@pytest.mark.skipif("IMG2TFRECORD_WEED" in os.environ, reason="SeaweedFS makes the bucket")
 def test_a_missing_bucket(s3, faces):
     assert "bucket does not exist" in cli("convert", faces, "s3://nowhere/out", status=1).stderr
