@@ -13,7 +13,7 @@ running.json          the marker of a live job, where a lock cannot be had
 import json
 import os
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from beam_pipeline.core import names
@@ -25,6 +25,7 @@ from beam_pipeline.fields.rows import Block
 from beam_pipeline.output.receipts import Receipt, dump_receipt, read_receipts
 from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import paths, store_for
+from beam_pipeline.storage.access import Access
 from beam_pipeline.storage.base import Store
 
 FOLDERS = ("jobs", "rows", "data", "runs", "done")
@@ -98,6 +99,7 @@ class Job:
 
     work: Workspace
     token: str
+    access: Access = field(default_factory=Access, compare=False, repr=False)
 
     @classmethod
     def submit(cls, work: Workspace, spec: JobSpec) -> "Job":

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, Error
-from beam_pipeline.core.manifest import Manifest, parse_manifest
+from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import printable
 from beam_pipeline.dataset.folder import open_dataset
 from beam_pipeline.storage import paths, store_for
@@ -65,7 +65,6 @@ class Watch:
 
 def open_watched(folder: str) -> tuple[Manifest, Watch]:
     path = paths.join(folder, names.MANIFEST)
-    if not store_for(path).info(path):
-        open_dataset(folder)  # which says why there is none
-    text = store_for(path).read(path)
-    return parse_manifest(text, paths.shown(path)), Watch(path, text)
+    # Read first, so that a switch between the two steps is noticed too.
+    text = store_for(path).read(path) if store_for(path).info(path) else b""
+    return open_dataset(folder), Watch(path, text)

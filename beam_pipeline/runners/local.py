@@ -24,6 +24,7 @@ from beam_pipeline.pipeline.events import failure_from
 from beam_pipeline.pipeline.shards import count_begun
 from beam_pipeline.runners.base import Lanes, Runner
 from beam_pipeline.runners.lanes import deal
+from beam_pipeline.storage import waiting
 
 _OPEN_FILES, _OPEN_FILES_PER_WORKER = 24, 3
 _ENVIRONMENT = {
@@ -101,6 +102,8 @@ class LocalRunner(Runner):
         for kind, value in self._read_events():
             if kind == "rows":
                 on_rows(value)
+            elif kind == "waiting":
+                waiting.announce(value)
             elif kind == "done":
                 log.debug(f"Beam's metrics: {value}")
                 return

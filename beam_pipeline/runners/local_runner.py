@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 
 from beam_pipeline.core.parallel import allow_open_files
 from beam_pipeline.pipeline import events, internals
+from beam_pipeline.storage import waiting
 
 
 def main() -> NoReturn:
@@ -27,6 +28,7 @@ def main() -> NoReturn:
     gc.disable()
     events.connect(int(sys.argv[1]))
     logging.basicConfig(level=sys.argv[2])
+    waiting.relay(lambda text: events.send("waiting", text))
     internals.import_lean_beam()
     import beam_pipeline.pipeline.graph  # noqa: F401
 
