@@ -31,7 +31,8 @@ def test_the_reference_job_in_small(faces, tmp_path):
         f" --attributes {','.join(VISIBLE)} --split train=50,test=rest --records-per-shard 10"
     )
     done = cli("convert", faces, tmp_path, "--images", images, *options.split())
-    assert len(done.stderr.splitlines()) == 2  # the source and its labels, and no library's noise
+    starts = [line.split()[0] for line in done.stderr.splitlines()]  # and no library's noise
+    assert starts == ["Source:", "Separated", "Skipped", "Columns:", "Unused", "Labels:"]
     shards = [f"train-0000{k}-of-00005.tfrecord" for k in range(5)] + [
         "test-00000-of-00001.tfrecord"
     ]
