@@ -48,9 +48,7 @@ def convert(config: Config, target: Target, detach: bool, quiet: bool) -> None:
     except JobError as error:
         if not reporter.has_started:
             raise
-        raise JobError(
-            f"{error} Finished shards are kept: run the command again to go on."
-        ) from error
+        raise JobError(f"{error} Finished shards are kept for a rerun.") from error
     finally:
         reporter.close()
     if outcome.manifest is None:

@@ -37,7 +37,8 @@ def commit(job: Job) -> None:
                 moves[names.index_name(receipt.shard)] = f"{receipt.file}.idx"
     stale = sorted(owned - set(all_files(manifest)))
     checksums = {name: checksum_of(content) for name, content in files.items()}
-    switch(work, Journal(moves, stale, dump_manifest(manifest).decode(), checksums))
+    added = sorted(moves.keys() - owned)
+    switch(work, Journal(moves, stale, dump_manifest(manifest).decode(), checksums, added))
 
 
 def _as_expected(job: Job, receipt: Receipt) -> Receipt:

@@ -49,7 +49,7 @@ def survey(work: Workspace, plan: Plan, config: Config) -> Survey:
     listed = set(all_shards(old)) if old else None
     committed = [r for r in previous.receipts if listed is None or r.listed in listed]
     in_place = checker.usable(committed, config.repair)
-    if len(in_place) == len(spec.shards) and _same_files(work, plan, in_place):
+    if len(in_place) == len(spec.shards) and _same_files(work, plan, in_place, sound[0]):
         return Survey(in_place, True)
     work.refuse_links(UsageError, indexes=spec.has_index or has_index(owned))
     # On a disk, reading is cheap enough for every shard that a new manifest is to name.
@@ -174,7 +174,7 @@ def _refuse_other_dataset(
     elif any(recipes.get(receipt.shard) != receipt.recipe for receipt in committed) or (
         old and _rows_and_labels(old) != _rows_and_labels(outline(spec))
     ):
-        cause = "made from other rows or labels"
+        cause = "made from other rows or labels" + ("" if old else ", or with other settings")
     elif not old and recipes.keys() - {receipt.shard for receipt in committed}:
         cause = "that has no manifest, and no receipt for some of these shards"
     elif any(map(_now_has_decoder, committed)):
@@ -209,8 +209,10 @@ def _without_receipts(work: Workspace, previous: Previous, repair: bool) -> dict
     return lacking
 
 
-def _same_files(work: Workspace, plan: Plan, receipts: dict[str, Receipt]) -> bool:
+def _same_files(work: Workspace, plan: Plan, receipts: dict[str, Receipt], first: Receipt) -> bool:
     manifest, files = describe(plan.spec, [receipts[shard.name] for shard in plan.spec.shards])
+    if first.dataset_files and set(first.dataset_files) != set(all_files(manifest)):
+        return False
     files[names.MANIFEST] = dump_manifest(manifest)
     del files[names.RECEIPTS]  # new stamps alone are no reason to write
     store = work.store

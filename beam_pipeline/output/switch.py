@@ -1,16 +1,17 @@
 """The switch from unfinished work to a dataset. Any step of it can be stopped and done again."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from beam_pipeline.core import names
-from beam_pipeline.core.errors import JobError
+from beam_pipeline.core.errors import DatasetError, JobError
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards, parse_manifest
 from beam_pipeline.core.messages import log
 from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.core.serial import to_json, typed
 from beam_pipeline.output.integrity import checksum_of, is_intact
-from beam_pipeline.output.ownership import has_index, is_own_name
+from beam_pipeline.output.ownership import find_previous, has_index, is_own_name, refuse_foreign
 from beam_pipeline.output.workspace import JOURNAL, STORE_THREADS, Workspace
 
 
@@ -20,6 +21,7 @@ class Journal:
     stale: list[str]
     manifest: str
     checksums: dict[str, str] = field(default_factory=dict)  # of all but shards and indexes
+    added: list[str] = field(default_factory=list)  # the names in `moves` that no file had
 
 
 def switch(work: Workspace, journal: Journal) -> None:
@@ -47,6 +49,9 @@ def finish_switch(work: Workspace) -> bool:
     else:
         _refuse_links(work, journal)
         if _can_finish(work, journal, manifest, waiting):
+            refuse_foreign(work, _newcomers(work, journal, manifest, waiting), JobError)
+            if names.RECEIPTS in journal.moves and journal.moves[names.RECEIPTS] not in waiting:
+                journal = replace(journal, stale=[])  # ours were removed before that move
             _carry_out(work, journal, waiting)
             return True
     log.warning(f"Files of a stopped run in {names.WORK} are damaged or lost, and are made again.")
@@ -86,6 +91,29 @@ def _can_finish(work: Workspace, journal: Journal, manifest: Manifest, waiting: 
     return all(ordered_map(is_sound, files, STORE_THREADS)) and all(
         ordered_map(is_sound_shard, shards.values(), 4)
     )
+
+
+def _newcomers(
+    work: Workspace, journal: Journal, manifest: Manifest, waiting: set[str]
+) -> set[str]:
+    """Other files that have taken the places of ours since the switch was stopped."""
+    store, shards = work.store, {shard.file: shard for shard in all_shards(manifest)}
+
+    def is_taken(name: str) -> bool:
+        source, target = journal.moves.get(name), work.final(name)
+        if source is None or source not in waiting or store.info(target) is None:
+            return False
+        # In a store, a move is a copy, and can stop with the file in both places.
+        if name in shards:
+            return not is_intact(shards[name], target, None)
+        return store.read(target) != store.read(work.path("data", source))
+
+    taken = set(compress(journal.added, ordered_map(is_taken, journal.added, STORE_THREADS)))
+    try:
+        find_previous(work)
+    except DatasetError:
+        taken.add(names.MANIFEST)
+    return taken
 
 
 def _carry_out(work: Workspace, journal: Journal, waiting: set[str]) -> None:

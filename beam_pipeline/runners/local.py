@@ -49,9 +49,10 @@ class LocalRunner(Runner):
         self._cores = workers or options.get("direct_num_workers") or usable_cores()
         # With too few, gRPC hangs or says only that a channel was closed.
         if (needed := _OPEN_FILES + _OPEN_FILES_PER_WORKER * self._cores) > most_open_files():
+            fewer = ", or lower --workers" if self._cores > 1 else ""
             raise UsageError(
                 f"A job with {counted(self._cores, 'worker')} needs {needed:,} open files, but the "
-                f"limit is {most_open_files():,}. Raise it (ulimit -n), or lower --workers."
+                f"limit is {most_open_files():,}. Raise it (ulimit -n){fewer}."
             )
 
     def deal(self, costs: dict[str, int]) -> tuple[Lanes, int]:

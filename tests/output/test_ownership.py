@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from beam_pipeline import UsageError
+from beam_pipeline import JobError, UsageError
 from beam_pipeline.job import Config, ShardOptions, convert
 from tests.support.making import contents
-from tests.support.outputs import edit_json, stop_before_commit, stop_in_switch
+from tests.support.outputs import edit_json, fresh, stop_before_commit, stop_in_switch
 from tests.support.released import FOLDER
 
 COCO = FOLDER / "sources/coco.json"
@@ -95,3 +95,61 @@ def test_a_lost_manifest_leaves_no_old_file_behind(config, case, writer):
     new = convert(replace(config, overwrite=True, shards=ShardOptions(compression="gzip")))
     expected = {"manifest.json", "my.labels.txt", new.splits["train"].shards[0].file, *new.files}
     assert set(contents(config.output)) == expected
+
+
+@pytest.mark.parametrize("writer", ["the release", "today"])
+def test_a_file_that_was_listed_by_hand_is_not_ours(tmp_path, writer):
+    out = tmp_path / "out"
+    if writer == "today":
+        convert(Config(COCO, out))
+    else:
+        shutil.copytree(FOLDER / "detection", out)
+    (out / "notes.txt").write_text("mine")
+    edit_json(out / "manifest.json", lambda m: m["files"].append("notes.txt"))
+    assert "notes.txt" not in convert(Config(COCO, out, overwrite=True)).files
+    assert (out / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "name", ["features.json", "train-00002-of-00003.tfrecord", "manifest.json"]
+)
+def test_a_file_that_comes_while_the_switch_is_stopped_stays(config, name):
+    stop_before_commit(config)
+    stop_in_switch(config := replace(config, max_bad=1), "receipts.jsonl")
+    (config.output / name).write_text("mine")
+    with pytest.raises(JobError, match=f"has {name}, which"):
+        convert(config)
+    assert (config.output / name).read_text() == "mine"
+    (config.output / name).unlink()
+    convert(config)
+    assert contents(config.output) == fresh(config)
+
+
+def test_a_copy_of_a_waiting_file_is_ours(config):
+    """A store moves a file by copying it."""
+    stop_before_commit(config)
+    stop_in_switch(config := replace(config, max_bad=1), "rejected.jsonl")
+    moves = json.loads((config.output / ".work/commit.json").read_text())["moves"]
+    for name in ("features.json", "train-00002-of-00003.tfrecord"):
+        shutil.copy(config.output / ".work/data" / moves[name], config.output / name)
+    convert(config)
+    assert contents(config.output) == fresh(config)
+
+
+def test_a_name_that_a_stopped_switch_has_freed_is_not_ours_again(config):
+    convert(Config(COCO, config.output))
+    stop_before_commit(config := replace(config, overwrite=True))
+    stop_in_switch(config := replace(config, max_bad=1), "manifest.json")
+    (config.output / "label_map.pbtxt").write_text("mine")
+    convert(config)
+    assert (config.output / "label_map.pbtxt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("file", ["manifest.json", "receipts.jsonl"])
+@pytest.mark.parametrize("name", ["train-00001-of", "features.json"])
+def test_either_list_of_files_mends_the_other(config, file, name):
+    convert(config)
+    before, path = contents(config.output), config.output / file
+    path.write_text(path.read_text().replace(name, f"x{name}", 1))
+    convert(replace(config, repair=True))
+    assert contents(config.output) == before
