@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -55,6 +56,7 @@ def count_found(folder: str, names: Sequence[str]) -> int:
 
 def image_test(label_file: str, given: PathLike | None) -> Callable[[str], bool]:
     """Whether a cell names an image: by its extension, or else because there is such a file."""
+    listing = threading.Lock()  # several threads may ask, and one lists the folders
 
     @cache
     def folders() -> list[str]:
@@ -68,7 +70,9 @@ def image_test(label_file: str, given: PathLike | None) -> Callable[[str], bool]
         if looks_like_image(name) or not _may_be_a_path(name):
             return looks_like_image(name)
         forms = dict.fromkeys((name, name.lstrip("/") or name))
-        return any(_is_image(paths.join(folder, form)) for folder in folders() for form in forms)
+        with listing:
+            places = folders()
+        return any(_is_image(paths.join(folder, form)) for folder in places for form in forms)
 
     return is_image
 

@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.roots import image_test
 from beam_pipeline.sources.tables.columns import IMAGE_NAMES, LABEL_NAMES, fold, is_split
@@ -221,7 +222,7 @@ def _first_row(head: list[Cells], names: set[str], is_image: ImageTest, headless
         known = sum(fold(c) in names and not again for c, again in zip(cells, recurs, strict=True))
         known += width > 1 and cells == list(map(str, range(width)))  # as pandas names them
         is_header = not headless and known and (known > 1 or named is not None)
-        if not is_header and not (_is_count(cells) and width > 1) and any(map(is_image, cells)):
+        if not is_header and not (_is_count(cells) and width > 1) and _names_image(cells, is_image):
             likely.append(i)
             break
         if known and not headless and len(likely) < 2:
@@ -235,6 +236,11 @@ def _first_row(head: list[Cells], names: set[str], is_image: ImageTest, headless
     if headers:
         return headers[-1] + 1
     return next(i for i in (*likely, named, *fitting, 0) if i is not None)
+
+
+def _names_image(cells: list[str], is_image: ImageTest) -> bool:
+    """In a store, each name of a wide header costs requests, so they overlap."""
+    return any(ordered_map(is_image, cells, min(len(cells) // 2, 32)))
 
 
 def _header(
