@@ -9,6 +9,7 @@ from beam_pipeline.core.messages import quoted
 MANIFEST = "manifest.json"
 REJECTED = "rejected.jsonl"
 RECEIPTS = "receipts.jsonl"
+LABEL_MAP = "label_map.pbtxt"
 WORK = ".work"
 INDEX_FOLDER = "index"
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.geometry import Frame
 from beam_pipeline.core.manifest import Manifest
+from beam_pipeline.core.names import LABEL_MAP
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.fields.base import (
     Batch,
@@ -154,7 +155,7 @@ class Boxes(Field, frozen=True):
             for number, name in enumerate(names, 1)
             if name
         )
-        return {"label_map.pbtxt": stored_text("".join(items))} if names and first_class else {}
+        return {LABEL_MAP: stored_text("".join(items))} if names and first_class else {}
 
     @classmethod
     def report(cls, manifest: Manifest) -> list[str]:

@@ -17,8 +17,6 @@ from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import paths
 
-_LABEL_MAP = "label_map.pbtxt"
-
 
 @dataclass(frozen=True)
 class Previous:
@@ -93,7 +91,7 @@ def _recorded(receipts: list[Receipt]) -> set[str]:
 def _listed_by_us(manifest: Manifest, wanted: list[str]) -> set[str]:
     """Not the names that somebody added by hand."""
     shards = [shard.file for shard in all_shards(manifest)]
-    usual = [names.RECEIPTS, names.REJECTED, TFDS_INFO, TFDS_FEATURES, _LABEL_MAP]
+    usual = [names.RECEIPTS, names.REJECTED, TFDS_INFO, TFDS_FEATURES, names.LABEL_MAP]
     derived = [*map(names.index_name, shards), *map(labels_name, manifest.features)]
     return {*shards, *set(manifest.files).intersection([*usual, *derived, *wanted])}
 
@@ -125,7 +123,7 @@ def _signed_sidecars(work: Workspace) -> list[str]:
             features = read(TFDS_FEATURES)["featuresDict"]["features"]
             found += [labels_name(key) for key in features if "classLabel" in str(features[key])]
             if "image/encoded" in features and "image/object/class/label" in features:
-                found.append(_LABEL_MAP)
+                found.append(names.LABEL_MAP)
     except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
         pass
     return found

@@ -5,7 +5,7 @@ and five `x y`.
 """
 
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import islice
 
 from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
@@ -14,7 +14,7 @@ from beam_pipeline.sources.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.roots import folders_near
 from beam_pipeline.sources.tables.box_columns import are_corners
 from beam_pipeline.sources.tables.spec import TableSpec
-from beam_pipeline.sources.tables.values import is_number, path_text
+from beam_pipeline.sources.tables.values import numbers_at_end, path_text
 
 OPTIONS = ("header_line",)
 _POINTS = 5
@@ -43,8 +43,7 @@ def open_source(probe: Probe) -> Source:
 
 
 def _parse(line: str) -> tuple[str, list[str]]:
-    count = len(list(takewhile(is_number, reversed(line.split()[1:]))))
-    path, *values = line.rsplit(None, count)
+    path, *values = line.rsplit(None, numbers_at_end(line.split()[1:]))
     return path, values
 
 

@@ -23,7 +23,7 @@ from beam_pipeline.sources.tables.spec import (
     split_line,
     usual,
 )
-from beam_pipeline.sources.tables.values import is_number, path_text
+from beam_pipeline.sources.tables.values import is_number, numbers_at_end, path_text
 from beam_pipeline.sources.text import TextFile
 
 _COUNT = re.compile(r"[0-9]{1,12}([,.' \xa0\u202f][0-9]{3}){0,3}")
@@ -188,25 +188,21 @@ def _list_width(lines: list[str]) -> int:
     matches = [match for line in lines if (match := PATH_THEN_VALUES.fullmatch(line))]
     if not matches:
         rows = [line.split() for line in lines]
-        return usual([1 + max(_numbers_at_end(row[1:]), len(row) > 1) for row in rows])
+        return usual([1 + max(numbers_at_end(row[1:]), len(row) > 1) for row in rows])
     tails = [(match[2] or "").split() for match in matches]
     if all(len(tail) == 2 and is_split(tail[1]) for tail in tails) and (
         len({tail[1] for tail in tails}) > 1
     ):
         return 3
     # The words after a path are one class name, unless they start with a number or end in a box.
-    apart = [any(map(is_number, tail[:1])) or _numbers_at_end(tail[-4:]) == 4 for tail in tails]
+    apart = [any(map(is_number, tail[:1])) or numbers_at_end(tail[-4:]) == 4 for tail in tails]
     return usual([1 + (len(t) if a else min(len(t), 1)) for t, a in zip(tails, apart, strict=True)])
 
 
 def _list_cells(line: str, width: int) -> list[str]:
     """A line of boxes may be longer than most, and its path is still its first cell."""
-    numbers = _numbers_at_end(line.split()[1:])
+    numbers = numbers_at_end(line.split()[1:])
     return split_line(line, max(width, 1 + numbers) if numbers >= 4 else width)
-
-
-def _numbers_at_end(words: list[str]) -> int:
-    return len(list(takewhile(is_number, reversed(words))))
 
 
 def _first_row(head: list[Cells], names: set[str], is_image: ImageTest, headless: bool) -> int:
@@ -227,7 +223,7 @@ def _first_row(head: list[Cells], names: set[str], is_image: ImageTest, headless
             break
         if known and not headless and len(likely) < 2:
             headers.append(i)
-        elif named is None and _numbers_at_end(cells) >= 4:
+        elif named is None and numbers_at_end(cells) >= 4:
             likely.append(i)
         elif len(cells) == width and _taken_for(cells) in ("a title", "the number of rows"):
             fitting.append(i)

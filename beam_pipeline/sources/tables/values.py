@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-", "–", "—", "\\n"))
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
@@ -24,6 +24,10 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def numbers_at_end(words: list[str]) -> int:
+    return len(list(takewhile(is_number, reversed(words))))
 
 
 def integer(cell: str) -> int | None:

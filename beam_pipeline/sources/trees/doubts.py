@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from beam_pipeline.core.messages import counted, listed, quoted
 from beam_pipeline.sources.trees import words
-from beam_pipeline.sources.trees.places import Places, next_steps, shared_folders
+from beam_pipeline.sources.trees.places import Places, shared_folders
 from beam_pipeline.sources.trees.tree import Tree
 
 
@@ -34,7 +34,7 @@ def objection(places: Places) -> str | None:
 
 def _lone_split(places: Places) -> str | None:
     """train/cat and train/dog, beside a folder that is not built as a class like `train` is."""
-    inside = next_steps(place.steps for place in places.by_folder.values() if place.steps)
+    inside = places.inside
     if places.classes_by_split or not 2 <= len(inside) <= 4:
         return None
     for name, below in inside.items():
@@ -46,7 +46,7 @@ def _lone_split(places: Places) -> str | None:
 
 
 def _holder_of_siblings(places: Places) -> str | None:
-    inside = next_steps(place.steps for place in places.by_folder.values() if place.steps)
+    inside = places.inside
     holders = [name for name, below in inside.items() if len(below & inside.keys() - {name}) > 1]
     return holders[0] if len(holders) == 1 else None
 
@@ -90,7 +90,7 @@ def cautions(tree: Tree, places: Places) -> Iterator[str]:
 
 
 def _deeper_levels(places: Places) -> Iterator[str]:
-    inside = next_steps(place.steps for place in places.by_folder.values() if place.steps)
+    inside = places.inside
     letters = [name for name, below in inside.items() if len(name) == 1 and "" not in below]
     shared = [name for name in shared_folders(inside) if not words.is_never_a_class(name)]
     classes = listed(places.classes, 3)

@@ -38,6 +38,11 @@ class Places:
         return sorted({place.steps[0] for place in self.by_folder.values() if place.steps})
 
     @cached_property
+    def inside(self) -> dict[str, set[str]]:
+        """What each class's folder holds, as `next_steps` tells it."""
+        return next_steps(place.steps for place in self.by_folder.values() if place.steps)
+
+    @cached_property
     def classes_by_split(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         for split, steps in self.by_folder.values():
