@@ -105,7 +105,7 @@ def decode(
     """
     least = (-(-header.height // shrink), -(-header.width // shrink)) if shrink > 1 else (0, 0)
     if header.frame not in _SEQUENTIAL:  # where the strict decoder takes a scan of a few bytes
-        _check_scans(data)
+        check_scans(data)
     try:
         return simplejpeg.decode_jpeg(data, colorspace, False, False, *least), data, None
     except ValueError as error:
@@ -113,7 +113,7 @@ def decode(
             raise
         if "Insufficient memory" in str(error):
             raise MemoryError from None
-        _check_scans(data)
+        check_scans(data)
         if "subsampling" in str(error):
             raise UnusualSampling from None
     try:
@@ -126,7 +126,7 @@ def decode(
         raise reason from None
 
 
-def _check_scans(data: bytes) -> None:
+def check_scans(data: bytes) -> None:
     most = limits.MAX_JPEG_SCANS
     if data.count(b"\xff\xda") > most:  # quick, but it also counts what is in metadata and trailers
         scans = (marker for marker, _, _ in segments(data) if marker == _SCAN)

@@ -2,9 +2,11 @@ import re
 
 import numpy as np
 import pytest
+from PIL import JpegImagePlugin
 
 from beam_pipeline import UsageError
 from tests.support.making import encoded, listing_of, picture, rows_of
+from tests.support.poison import many_scans
 from tests.support.trees import coco_of, write_tree
 
 VOC = '<annotation verified="yes"><filename>1.jpg</filename><object/></annotation>'
@@ -163,6 +165,14 @@ def test_classes_of_plain_drawings_are_no_masks(tmp_path):
     classes = ("mask", "no_mask")
     files = {f"{name}/{i}.png": encoded(mask(i, 255), "PNG") for name in classes for i in range(3)}
     assert listing_of(write_tree(tmp_path, [], files)).catalog.classes == classes
+
+
+def test_the_search_for_masks_decodes_no_jpeg_of_endless_scans(tmp_path, monkeypatch):
+    for name, data in (("cat/1.jpg", many_scans(501)), ("dog/1.png", encoded(picture(), "PNG"))):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_bytes(data)
+    monkeypatch.setattr(JpegImagePlugin.JpegImageFile, "load", lambda _: pytest.fail("decoded"))
+    assert len(listing_of(tmp_path)) == 2
 
 
 def test_yolos_settings_are_no_table(tmp_path):

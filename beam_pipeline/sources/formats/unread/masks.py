@@ -155,10 +155,13 @@ def _looks(tree: Tree, pairs: list[tuple[str, str]]) -> Iterator[tuple[_Look, _L
 def _look(path: str) -> _Look | None:
     import numpy as np
 
+    from beam_pipeline.images.jpeg import check_scans
     from beam_pipeline.images.pillow import open_image
 
     try:
-        image = open_image(read_image_file(path)[0])
+        image = open_image(data := read_image_file(path)[0])
+        if image.format == "JPEG":
+            check_scans(data)
         if image.width * image.height > _MOST_PIXELS or image.width < 2:
             return None
         # The values as stored: turned to grey or to 8 bits, class numbers would merge.
