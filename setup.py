@@ -35,16 +35,18 @@ setup(
     python_requires=">=3.11,<3.15",  # Beam has no wheels for later ones
     packages=find_packages(include=["beam_pipeline", "beam_pipeline.*"]),
     package_data={"beam_pipeline": ["py.typed"]},
+    # Each floor is a version that exists: .ci/run installs exactly these, and converts with them.
     install_requires=[
         f"apache-beam{BEAM}",
         "google-crc32c>=1.5",
         "imagecodecs>=2026.3.6",  # TIFF's compressions; CCITT since this version
         "lxml>=5",  # it loads no external entities since this version
-        "msgspec>=0.18",
+        "msgspec>=0.18.6",
         "numpy>=2",
-        "opencv-python-headless>=4.10",
-        "pillow>=12.1",
-        "protobuf>=4.25",
+        "opencv-python-headless>=4.10.0.84",  # the first that works with NumPy 2
+        "pillow>=12.1.1",
+        "protobuf>=5.26.1",
+        "pyarrow>=18",
         "pycocotools>=2.0.9",  # masks must have its very pixels
         "python-calamine>=0.3",
         "pyyaml>=6",

@@ -26,6 +26,7 @@ from beam_pipeline.core.parallel import usable_memory
 R = TypeVar("R")
 
 # What a fault of its own ends a process with. Any other signal came from outside.
+MAY_LACK_MEMORY = "perhaps for lack of memory"  # the launcher adds advice that fits its runner
 CRASHES = {signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
 _PAUSES = (0, 0, 1, 4)  # the seconds before each attempt, in which others can free their memory
 _USUAL_START_SECONDS = 0.25
@@ -127,7 +128,7 @@ class _Child:
         if -status in CRASHES and self._has_started:
             return "charged", "it crashes the decoder"
         cause = signal.strsignal(-status) if status < 0 else f"status {status}"
-        hint = "; if memory ran out, lower --workers" if status == -signal.SIGKILL else ""
+        hint = f", {MAY_LACK_MEMORY}" if status == -signal.SIGKILL else ""
         return "failed", f"the decoder's process died ({cause}){hint}"
 
     def close(self) -> None:

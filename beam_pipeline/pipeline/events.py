@@ -5,7 +5,7 @@ import os
 import time
 
 from beam_pipeline.core.errors import StorageError
-from beam_pipeline.pipeline.failures import failure_from
+from beam_pipeline.pipeline.failures import LOCAL_MEMORY_ADVICE, failure_from
 
 _pipe: int | None = None
 
@@ -22,7 +22,7 @@ def send(kind: str, value: object = None) -> None:
 
 
 def send_failure(trace: str) -> None:
-    error = failure_from(trace)
+    error = failure_from(trace, LOCAL_MEMORY_ADVICE)
     send("storage" if isinstance(error, StorageError) else "failed", str(error)[:1000])
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import apache_beam as beam
-from apache_beam.transforms.window import TimestampedValue
 
 from beam_pipeline.output.commit import commit
 from beam_pipeline.output.workspace import Job
@@ -104,18 +103,14 @@ def _shards_of_lane(lane: int, job: Job) -> list[Shard]:
 def FinishShards(cut_shards: Any, job: Job) -> Any:
     joined = (
         cut_shards
-        | "Restamp" >> beam.Map(_restamped)
-        | beam.Reshuffle()
+        | "KeyByShard" >> beam.Map(lambda shard: (shard, None)).with_output_types(tuple[str, None])
+        | beam.GroupByKey()  # waits for every bundle, and names each shard once
+        | beam.Keys()
         | "JoinRuns" >> beam.Map(_join, job)
     )
     # Often no shard was cut. A side input would not do, since Dask waits for none that is unread.
     once = cut_shards.pipeline | "Once" >> beam.Create(["once"], reshuffle=False)
     return (joined, once) | beam.Flatten() | WaitForAll() | "Commit" >> beam.Map(_commit, job)
-
-
-def _restamped(shard: str) -> TimestampedValue[str]:
-    """Beam's Write stamps its outputs past their window's end, and Prism cannot group those."""
-    return TimestampedValue(shard, 0)
 
 
 def _join(shard: str, job: Job) -> str:

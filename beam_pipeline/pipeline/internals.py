@@ -33,17 +33,12 @@ def import_lean_beam() -> None:
     """In half the time and memory, without its connectors. Only for a process of our own."""
     hidden = [name for name in _UNUSED_MODULES if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    import apache_beam.io.gcp.pubsub  # which `Write` imports, and with it Google's client
     import apache_beam.runners.portability.fn_api_runner.fn_runner
 
     for name in hidden:  # our own storage layer may need them
         del sys.modules[name]
     # Beam inspects every method of every DoFn for state and timers, 200 times. Ours have none.
     apache_beam.transforms.userstate.get_dofn_specs = lambda dofn: (set(), set())
-
-
-def replace_sink(write_to_tfrecord: Any, sink: Any) -> None:
-    write_to_tfrecord._sink = sink
 
 
 def unknown_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -106,6 +101,24 @@ def errors_of(result: Any) -> str:
     except Exception:
         texts.append(traceback.format_exc())
     return "\n".join(texts)
+
+
+def errors_of_dataflow(result: Any) -> str:
+    """Returns the most telling error message of a Dataflow job that has failed.
+
+    Beam's `wait_until_finish` fetches no messages once it knows that the job has ended. Its
+    polling loop does: it reads every page, and waits up to 50 seconds for the first error.
+    """
+    runner = result._runner
+
+    def fetch_messages() -> None:
+        with suppress(Exception):
+            runner.poll_for_job_completion(runner, result, duration=None)
+
+    fetcher = threading.Thread(target=fetch_messages, daemon=True)
+    fetcher.start()
+    fetcher.join(120)  # Beam would retry a failed request for hours
+    return getattr(runner, "last_error_msg", None) or ""
 
 
 def _read_errors(result: Any, texts: list[str]) -> None:

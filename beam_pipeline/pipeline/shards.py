@@ -105,6 +105,10 @@ class _Run:
         self._sizes: list[int] = []
         self._tally = Tally()
 
+    @property
+    def is_whole(self) -> bool:
+        return (self._start, self.end) == (0, self.shard.rows)
+
     def write(self, records: Records) -> None:
         self._writer.write(records)
         self._sizes += [end - start for start, end in records.spans]
@@ -117,7 +121,7 @@ class _Run:
         work, shard, writer = self._job.work, self.shard, self._writer
         writer.finish()
         self._file.commit()
-        whole = (self._start, self.end) == (0, shard.rows)
+        whole = self.is_whole
         if whole and self._job.spec.has_index:
             work.store.write(work.path("data", f"{self._name}.idx"), index_text(self._sizes))
         if whole:
@@ -149,6 +153,7 @@ class BatchWriter:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._run: _Run | None = None
+        self.cut_shards: set[str] = set()  # of which it has written only a part
         self._closer = ThreadPoolExecutor(1)  # the next shard decodes while one is synced or sent
         self._closing: Future[None] | None = None
 
@@ -170,6 +175,8 @@ class BatchWriter:
         if self._closing:
             self._closing.result()
         run, self._run = self._run, None
+        if run and not run.is_whole:
+            self.cut_shards.add(run.shard.name)
         self._closing = self._closer.submit(run.close) if run else None
 
     def close(self) -> None:
@@ -177,13 +184,6 @@ class BatchWriter:
         self._closer.shutdown()
         if self._closing:
             self._closing.result()
-
-
-def unfinished_shards(job: Job) -> list[str]:
-    if not job.is_open():
-        return []
-    done = job.work.done()
-    return [shard.name for shard in job.spec.shards if shard.name not in done]
 
 
 def join_runs(job: Job, name: str) -> None:

@@ -1,51 +1,52 @@
-"""WriteToTFRecord with a sink that keeps each shard's name and order.
+"""A WriteToTFRecord that keeps each shard's name and order, and fuses with the encoder.
 
-Asked for a number of shards, the stock sink sends every record through a shuffle, on random
-keys, and at the end deletes whatever matches its file pattern. This one does neither.
+The stock transform is unfit for images in three ways:
+
+- Its writer has a side input. Beam's Java fuser, which Flink uses, ends a stage before such a
+  step, so every record would pass through the JVM, which buffers a whole bundle of them.
+- Asked for a number of shards, it sends every record through a shuffle, on random keys.
+- At the end it deletes whatever matches its file pattern.
 """
 
-from typing import Any
+from collections.abc import Iterator
 
 import apache_beam as beam
+from apache_beam.transforms.window import GlobalWindow
+from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_pipeline.output.workspace import Job
-from beam_pipeline.pipeline import internals
-from beam_pipeline.pipeline.shards import BatchWriter, Encoded, unfinished_shards
+from beam_pipeline.pipeline.shards import BatchWriter, Encoded
 
 
 class WriteShards(beam.io.WriteToTFRecord):
-    """Writes batches. Gives the names of the shards that are still in pieces."""
+    """Writes batches of records to files, each with a receipt.
+
+    The output has the name of a shard for each bundle that wrote only a part of it.
+    """
 
     def __init__(self, job: Job) -> None:
-        super().__init__("unused", num_shards=0)
-        internals.replace_sink(self, _ShardSink(job))
+        super().__init__("unused")
+        self._job = job
+
+    def expand(self, batches: beam.PCollection[Encoded]) -> beam.PCollection[str]:
+        return batches | "WriteBundles" >> beam.ParDo(_WriteFn(self._job)).with_output_types(str)
+
+    def display_data(self) -> dict[str, str]:
+        return {"output": self._job.work.output}
 
 
-class _ShardSink(beam.io.Sink):
+class _WriteFn(beam.DoFn):
     def __init__(self, job: Job) -> None:
         self._job = job
 
-    def initialize_write(self) -> str:
-        return self._job.token
+    def start_bundle(self) -> None:
+        self._writer = BatchWriter(self._job)
 
-    def open_writer(self, init_result: str, uid: str) -> "_Writer":
-        return _Writer(self._job)
+    def process(self, batch: Encoded) -> None:
+        self._writer.write(batch)
 
-    def pre_finalize(self, init_result: str, writer_results: Any) -> None:
-        pass
-
-    def finalize_write(self, init_result: str, writer_results: Any, pre_result: Any) -> list[str]:
-        # The receipts are read from storage, since a retried bundle skips what is already there.
-        return unfinished_shards(self._job)
-
-
-class _Writer(beam.io.Writer):
-    def __init__(self, job: Job) -> None:
-        self._batches = BatchWriter(job)
-
-    def write(self, batch: Encoded) -> None:
-        self._batches.write(batch)
-
-    def close(self) -> str:
-        self._batches.close()
-        return "closed"
+    def finish_bundle(self) -> Iterator[WindowedValue]:
+        self._writer.close()
+        window = GlobalWindow()
+        for shard in sorted(self._writer.cut_shards):
+            yield WindowedValue(shard, window.max_timestamp(), [window])

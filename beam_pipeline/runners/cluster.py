@@ -42,6 +42,7 @@ class ClusterRunner(Runner):
     plans_from_stores = True
     far_workers: str | None = None  # what to call them, if they cannot see this machine's files
     hosts_workers = False  # whether they live in this process, and so end with it
+    memory_advice = "Give the workers more memory, or run fewer of them on each machine."
     needs_wheel = True  # whether Beam must bring this package to the workers
 
     def __init__(self, options: Any, detach: bool, workers: int | None) -> None:
@@ -68,6 +69,10 @@ class ClusterRunner(Runner):
     def state(self, result: Any) -> str:
         """One of Beam's PipelineState. Raises if the runner cannot be asked."""
         return str(result.state)
+
+    def errors(self, result: Any) -> str:
+        """Returns what the runner reports of a job that has failed."""
+        return internals.errors_of(result)
 
     def without_cause(self, state: str | None) -> str:
         return f"it ended in the state {state}, and gave no cause"
@@ -173,12 +178,14 @@ class ClusterRunner(Runner):
         self.is_alive = False
         has_failed = state not in (PipelineState.DONE, None)
         try:
-            trace = internals.errors_of(result) if has_failed else ""
+            trace = self.errors(result) if has_failed else ""
         finally:
             internals.release(result)
         if has_failed:
             log.debug(trace)
-            raise failure_from(trace or self.without_cause(state))
+            if state == PipelineState.CANCELLED:
+                raise JobError("The job was cancelled on its cluster.")
+            raise failure_from(trace or self.without_cause(state), self.memory_advice)
 
     def _cancel(self, result: Any) -> None:
         def cancel() -> None:

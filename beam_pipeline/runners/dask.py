@@ -20,6 +20,10 @@ class DaskRunner(ClusterRunner):
     has_own_options = False
     plans_from_stores = False  # it would read a list's parts one by one
     needs_wheel = False
+    memory_advice = (
+        "Raise the Dask workers' --memory-limit, or lower --records-per-shard, since each holds a "
+        "whole shard."
+    )
 
     @classmethod
     def load(cls, runner: Any) -> str:

@@ -20,7 +20,7 @@ from beam_pipeline.core.parallel import most_open_files, usable_cores
 from beam_pipeline.encode.isolation import CRASHES
 from beam_pipeline.output.lock import Claim
 from beam_pipeline.output.workspace import Job
-from beam_pipeline.pipeline.failures import failure_from
+from beam_pipeline.pipeline.failures import LOCAL_MEMORY_ADVICE, failure_from
 from beam_pipeline.runners.base import Lanes, Runner
 from beam_pipeline.runners.lanes import deal
 from beam_pipeline.storage import waiting
@@ -152,7 +152,8 @@ class LocalRunner(Runner):
     def _death(self, status: int) -> JobError:
         if status > 0:
             self._log.seek(0)
-            return failure_from(self._log.read().decode(errors="replace") or f"status {status}")
+            trace = self._log.read().decode(errors="replace") or f"status {status}"
+            return failure_from(trace, LOCAL_MEMORY_ADVICE)
         hint = " If memory ran out, lower --workers." if status == -signal.SIGKILL else ""
         return (_Crash if -status in CRASHES else JobError)(
             f"A worker died ({signal.strsignal(-status) if status else 'ended'}).{hint}"

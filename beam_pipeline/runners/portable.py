@@ -55,6 +55,8 @@ class PrismRunner(JobServiceRunner):
 
 
 class FlinkRunner(JobServiceRunner):
+    memory_advice = "Give each task manager and its Python workers more memory, or fewer slots."
+
     def usual_environment(self) -> str:
         is_embedded = self.options.view_as(FlinkRunnerOptions).flink_master.startswith("[")
         return "LOOPBACK" if is_embedded else "DOCKER"

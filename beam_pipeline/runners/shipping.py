@@ -10,7 +10,7 @@ from wheel.wheelfile import WheelFile
 WORKER_PACKAGES = (
     *("apache-beam", "google-crc32c", "imagecodecs", "msgspec", "numpy"),
     *("opencv-python-headless", "pillow", "simplejpeg", "tifffile"),
-    *("lxml", "pycocotools", "python-calamine", "pyyaml"),
+    *("lxml", "pyarrow", "pycocotools", "python-calamine", "pyyaml"),
 )
 EXTRA_PACKAGES = ("pillow-heif",)  # the workers get these if the launcher has them
 STORE_PACKAGES = {"gs": "gcsfs", "s3": "s3fs"}

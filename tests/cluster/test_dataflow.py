@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from apache_beam.portability.api import beam_runner_api_pb2
@@ -16,6 +17,7 @@ from tests.support.environments import can_import
 from tests.support.making import ROOT, cli, contents, start, wait_for
 from tests.support.stores import download, upload
 
+MESSAGES_PER_PAGE = 2
 # What Dataflow would do with the staged graph, as far as one process can.
 RUN_STAGED_GRAPH = """
 import sys
@@ -30,19 +32,43 @@ FnApiRunner().run_via_runner_api(graph, PipelineOptions([]))
 """
 
 
+class Api:
+    """The state of the stand-in's one job, which a test may change."""
+
+    def __init__(self):
+        self.requests = []
+        self.state = "RUNNING"
+        self.messages = []  # pairs of an importance and a text
+
+    def answer(self, method, url, body):
+        self.requests.append((method, url, body))
+        if method == "PUT":
+            self.state = "CANCELLED"
+        if "/messages" not in url:
+            return {"id": "job-1", "currentState": f"JOB_STATE_{self.state}"}
+        first = int(parse_qs(urlsplit(url).query).get("pageToken", ["0"])[0])
+        end = first + MESSAGES_PER_PAGE
+        page = [
+            {"time": f"2026-01-01T00:00:{first:02}Z", "messageText": text}
+            | {"messageImportance": f"JOB_MESSAGE_{importance}"}
+            for importance, text in self.messages[first:end]
+        ]
+        return {"jobMessages": page, "nextPageToken": str(end) if end < len(self.messages) else ""}
+
+    def polls(self):
+        return sum("/jobs/job-1" in url for _, url, _ in self.requests)
+
+
 @pytest.fixture
 def dataflow(gs, faces):
-    """The flags for a job, and the requests that the API has had."""
+    """The flags for a job, and the API that they name."""
     pytest.importorskip("google.cloud.storage")
-    requests = []
+    api = Api()
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            requests.append((self.command, self.path, body))
-            state = "CANCELLED" if any(method == "PUT" for method, _, _ in requests) else "RUNNING"
-            job = {"id": "job-1", "currentState": f"JOB_STATE_{state}"}
-            answer = json.dumps({} if "/messages" in self.path else job).encode()
+            answer = json.dumps(api.answer(self.command, self.path, body)).encode()
             self.send_response_only(200)
             self.send_header("Content-Length", str(len(answer)))
             self.end_headers()
@@ -56,8 +82,17 @@ def dataflow(gs, faces):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         flags = f"--images {gs}/faces --project my-project --region europe-west1 --no_auth"
         flags += f" --dataflow_endpoint http://localhost:{server.server_port}"
-        yield flags.split(), requests
+        yield flags.split(), api
         server.shutdown()
+
+
+def start_job(dataflow, source, folder):
+    """Returns the launcher, once it follows the job."""
+    flags, api = dataflow
+    places = [source, f"{folder}/out", "--temp_location", f"{folder}/tmp"]
+    launcher = start("convert", *places, "--runner", "DataflowRunner", *flags)
+    wait_for(lambda: api.polls() > 2, job=launcher)
+    return launcher
 
 
 def test_the_staged_package_and_graph_convert_in_a_clean_environment(
@@ -80,7 +115,7 @@ def test_the_staged_package_and_graph_convert_in_a_clean_environment(
 
 
 def test_the_graph_does_not_grow_with_the_rows(dataflow, gs, tmp_path):
-    flags, requests = dataflow
+    flags, api = dataflow
     sizes = []
     for name, rows in (("a", 2_000), ("b", 2_000_000)):
         (tmp_path / name).write_text("000001.jpg 1\n" * rows)
@@ -90,18 +125,52 @@ def test_the_graph_does_not_grow_with_the_rows(dataflow, gs, tmp_path):
         steps = len(
             beam_runner_api_pb2.Pipeline.FromString(graph.read_bytes()).components.transforms
         )
-        sizes.append((steps, graph.stat().st_size, len(requests[-1][2])))
+        sizes.append((steps, graph.stat().st_size, len(api.requests[-1][2])))
     print(sizes)
     # Compressing random job names moves the sizes by a few bytes either way.
     assert sizes[1] == pytest.approx(sizes[0], rel=0.01) and sizes[1][1] < 100_000
 
 
 def test_ctrl_c_cancels_the_job(dataflow, gs, faces):
-    flags, requests = dataflow
-    places = [faces, f"{gs}/cancel/out", "--temp_location", f"{gs}/cancel/tmp"]
-    launcher = start("convert", *places, "--runner", "DataflowRunner", *flags)
-    wait_for(lambda: sum("/jobs/job-1" in path for _, path, _ in requests) > 2, job=launcher)
+    launcher = start_job(dataflow, faces, f"{gs}/cancel")
     launcher.send_signal(signal.SIGINT)
     assert launcher.wait(60) == 130
-    assert any(method == "PUT" for method, _, _ in requests)
+    assert dataflow[1].state == "CANCELLED"
     assert store_for(gs).info(f"{gs}/cancel/out/.work/running.json") is None
+
+
+def error_after(launcher, api, state, *errors):
+    """Ends the job, with its errors on a late page among other messages."""
+    chatter = [("BASIC", f"Executing operation {number}") for number in range(5)]
+    api.messages = [*chatter, *(("ERROR", text) for text in errors), ("BASIC", "Cleaning up.")]
+    api.state = state
+    _, said = launcher.communicate(timeout=120)
+    assert launcher.returncode == 1 and "Traceback" not in said, said
+    return said.splitlines()[-1]
+
+
+def test_a_job_that_exceeds_max_bad_prints_that_cause(dataflow, gs, faces, tmp_path):
+    (source := tmp_path / "list.txt").write_text("000001.jpg 1\n000002.jpg 0\nabsent.jpg 0\n")
+    launcher = start_job(dataflow, source, f"{gs}/bad")
+    graph = next(download(f"{gs}/bad/tmp", tmp_path / "staged").rglob("pipeline.pb"))
+    command = [sys.executable, "-c", RUN_STAGED_GRAPH, graph]
+    traceback = subprocess.run(command, capture_output=True, text=True).stderr
+    summary = "Workflow failed. Causes: The job failed because a work item has failed 4 times."
+    error = error_after(launcher, dataflow[1], "FAILED", traceback, summary)
+    assert error.startswith("error: Rejected 1 of 3 rows, but --max-bad allows 0.")
+    assert "'absent.jpg': file not found" in error
+    assert store_for(gs).info(f"{gs}/bad/out/.work/running.json") is None
+
+
+@pytest.mark.parametrize(
+    ("state", "errors", "expected"),
+    [
+        ("CANCELLED", [], "error: The job was cancelled on its cluster."),
+        ("FAILED", ["Quota 'CPUS' exceeded."], "error: The job failed: Quota 'CPUS' exceeded."),
+        ("FAILED", ["Traceback:\nMemoryError"], "out of memory. Choose a --worker_machine_type"),
+    ],
+    ids=["cancelled", "quota", "memory"],
+)
+def test_other_ends_are_explained(state, errors, expected, dataflow, gs, faces, tmp_path):
+    launcher = start_job(dataflow, faces, f"{gs}/{tmp_path.name}")
+    assert expected in error_after(launcher, dataflow[1], state, *errors)

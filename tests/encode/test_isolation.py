@@ -52,7 +52,7 @@ def test_one_death_proves_nothing(children, number):
 
 
 def test_a_kill_never_rejects(children):
-    with pytest.raises(NoVerdict, match=r"died \(Killed\); if memory ran out"):
+    with pytest.raises(NoVerdict, match=r"died \(Killed\), perhaps for lack of memory"):
         children.call(BUDGET, signal.raise_signal, signal.SIGKILL)
 
 

@@ -12,9 +12,10 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.flink_uber_jar_job_server import FlinkBeamJob
 
 from beam_pipeline import JobError, UsageError
+from beam_pipeline.encode.isolation import MAY_LACK_MEMORY
 from beam_pipeline.job import Config, convert
 from beam_pipeline.pipeline import graph, internals
-from beam_pipeline.pipeline.failures import failure_from
+from beam_pipeline.pipeline.failures import LOCAL_MEMORY_ADVICE, failure_from
 from beam_pipeline.pipeline.spreading import Spreading
 from beam_pipeline.runners import cluster, following
 from beam_pipeline.runners.targets import find_target
@@ -151,7 +152,7 @@ def test_our_message_is_found_in_flinks_reply(reply):
         job = FlinkBeamJob(f"http://127.0.0.1:{server.server_port}", "", "job", "", None, None)
         job._flink_job_id = "7"
         result = SimpleNamespace(_job_id="job", _job_service=SimpleNamespace(_jobs={"job": job}))
-        assert str(failure_from(internals.errors_of(result))) == "Rejected 9 of 60 rows."
+        assert str(failure_from(internals.errors_of(result), "")) == "Rejected 9 of 60 rows."
 
 
 def test_the_cause_within_grpcs_text_is_given_and_not_its_last_line():
@@ -159,11 +160,34 @@ def test_the_cause_within_grpcs_text_is_given_and_not_its_last_line():
 \tstatus = StatusCode.UNAVAILABLE
 \tdetails = "failed to connect to all addresses"
 >"""
-    assert "The job failed: failed to connect to all addresses." in str(failure_from(trace))
+    assert "The job failed: failed to connect to all addresses." in str(failure_from(trace, ""))
 
 
 def test_a_panic_of_prism_is_given_and_not_its_stack():
     trace = """panic in stage.Execute bundle processing goroutine: nil map, stage: &{},stackTrace:
 goroutine 7 [running]:
 \terrgroup.go:78 +0x95"""
-    assert "The job failed: nil map." in str(failure_from(trace))
+    assert "The job failed: nil map." in str(failure_from(trace, ""))
+
+
+_DECODER_KILLED = (
+    "beam_pipeline.core.errors.JobError: Cannot convert a.tif, which may well be sound: "
+    f"the decoder's process died (Killed), {MAY_LACK_MEMORY}. [while running 'Encode']"
+)
+
+
+@pytest.mark.parametrize(
+    ("trace", "cause"),
+    [
+        ("Traceback (most recent call last):\nMemoryError", "A worker ran out of memory."),
+        ("java.lang.OutOfMemoryError: Java heap space", "A Java process of the runner ran out"),
+        ("Root cause: The worker lost contact with the service.", "A worker died"),
+        (_DECODER_KILLED, "Cannot convert a.tif"),
+    ],
+)
+def test_advice_on_memory_fits_the_runner(trace, cause, run_with, monkeypatch):
+    monkeypatch.setattr(cluster.ClusterRunner, "errors", lambda *_: trace)
+    with pytest.raises(JobError, match=f"^{cause}.* or fewer slots.$") as failure:
+        run_with(lambda _: "FAILED")
+    assert "--workers" not in str(failure.value)
+    assert str(failure_from(trace, LOCAL_MEMORY_ADVICE)).endswith(" Lower --workers.")
