@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from beam_pipeline.sources.roots import spread
-from beam_pipeline.tools import faces
+from beam_pipeline.sources.detect.image_folder import spread
+from beam_pipeline.tools import demo_faces
 
 DISTINCT_FACES = 3000
 COPIES, PLANTED_EVERY = ("exact", "coarse", "halved"), 40
@@ -47,14 +47,14 @@ def _once(folder: Path, make: Callable[[Path], None]) -> Path:
 def _link(folder: Path, originals: list[Path], count: int) -> None:
     """`count` names for a few files, and an attribute list of them."""
     chance = random.Random(0)
-    labels = [{a for a in faces.ATTRIBUTES if chance.random() < 0.3} for _ in range(997)]
+    labels = [{a for a in demo_faces.ATTRIBUTES if chance.random() < 0.3} for _ in range(997)]
     rows = []
     for row in range(count):
         path = folder / "images" / f"{row + 1:07d}.jpg"
         if not path.exists():
             os.link(originals[row % len(originals)], path)
         rows.append((path.name, labels[row % len(labels)]))
-    faces.write_attribute_list(folder / "list_attr_celeba.txt", rows)
+    demo_faces.write_attribute_list(folder / "list_attr_celeba.txt", rows)
 
 
 def celeba(root: Path, count: int) -> Path:
@@ -63,7 +63,7 @@ def celeba(root: Path, count: int) -> Path:
     def draw(folder: Path) -> None:
         noise = np.random.default_rng(0)
         for number in range(DISTINCT_FACES):
-            pixels = np.asarray(faces.draw_face(number)[0])[..., ::-1]
+            pixels = np.asarray(demo_faces.draw_face(number)[0])[..., ::-1]
             grainy = np.clip(pixels + noise.normal(0, 4.2, (218, 178, 1)), 0, 255).astype(np.uint8)
             cv2.imwrite(
                 str(folder / f"images/{number}.jpg"), grainy, [cv2.IMWRITE_JPEG_QUALITY, 75]
@@ -180,7 +180,7 @@ def planted(root: Path, count: int) -> Path:
     def draw(folder: Path) -> None:
         images, each = folder / "images", count // PLANTED_EVERY
         for number in range(count - len(COPIES) * each):
-            faces.draw_face(number)[0].save(images / f"{number}.jpg", quality=85)
+            demo_faces.draw_face(number)[0].save(images / f"{number}.jpg", quality=85)
         for number in range(each):
             shutil.copy(images / f"{3 * number}.jpg", images / f"{3 * number}.exact.jpg")
             coarse, halved = (Image.open(images / f"{3 * number + n}.jpg") for n in (1, 2))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
 
-from beam_pipeline.encode.marks import marks_of
+from beam_pipeline.encode.row_digests import row_digests_of
 from beam_pipeline.fields.catalog import Entry, Schema
 from benchmarks import data
 from benchmarks.bench import OURS, PRODUCT, REFERENCE, Bench, Row, cost, warm
@@ -37,7 +37,7 @@ def appending(bench: Bench) -> Iterator[Row]:
     row = Entry(0, "0000001.jpg", "", "01010", None, "train", None, None, (), Schema((), ""))
     began = time.process_time()
     for _ in range(202_599 // 64):
-        marks_of([row] * 64, files)
+        row_digests_of([row] * 64, files)
     seconds = time.process_time() - began
     share = f"{seconds / (2 * first.seconds):.1%} of its two cores' time"
     yield "The digests that find identical pictures in it", f"{seconds:.2f} s of CPU: {share}"

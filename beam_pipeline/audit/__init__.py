@@ -1,1 +1,1 @@
-"""Looks through any records for copies, leaks and odd pictures."""
+"""Looks through any records for copies, leaks and odd images."""

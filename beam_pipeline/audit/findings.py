@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_pipeline.audit.likeness import Numbers, near_pairs
-from beam_pipeline.audit.survey import Part, Seen
+from beam_pipeline.audit.near_duplicates import Indexes, near_pairs
+from beam_pipeline.audit.record_scan import RecordSlice, Seen
 from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.names import split_order
 from beam_pipeline.dataset.files import RecordFile
@@ -20,7 +20,7 @@ _TINY_SIDE, _TINY_SHARE, _EXTREME_RATIO = 32, 8, 4
 
 @dataclass
 class Findings:
-    """A picture is its position in `facts`, which are in the order of the records."""
+    """An image is its position in `facts`, which are in the order of the records."""
 
     files: Sequence[RecordFile]
     splits: Sequence[str]  # of each file
@@ -29,8 +29,8 @@ class Findings:
     unreadable: list[dict[str, str]]
     classes: dict[str, Counter[str]]  # by split
     moments: dict[str, NDArray[Any]]  # likewise
-    groups: dict[str, list[Numbers]] = field(default_factory=dict)
-    odd: dict[str, Numbers] = field(default_factory=dict)
+    groups: dict[str, list[Indexes]] = field(default_factory=dict)
+    odd: dict[str, Indexes] = field(default_factory=dict)
 
     def split_of(self, picture: int) -> str:
         return self.splits[self.facts["file"][picture]]
@@ -83,7 +83,9 @@ def _place(file: RecordFile, number: int) -> str:
     return f"{paths.basename(file.path)}#{number}"
 
 
-def conclude(splits: dict[RecordFile, str], parts: Sequence[Part], seen: list[Seen]) -> Findings:
+def conclude(
+    splits: dict[RecordFile, str], parts: Sequence[RecordSlice], seen: list[Seen]
+) -> Findings:
     """It empties `seen`."""
     found = _gathered(splits, parts, seen)
     facts = found.facts
@@ -105,7 +107,9 @@ def conclude(splits: dict[RecordFile, str], parts: Sequence[Part], seen: list[Se
     return found
 
 
-def _gathered(splits: dict[RecordFile, str], parts: Sequence[Part], seen: list[Seen]) -> Findings:
+def _gathered(
+    splits: dict[RecordFile, str], parts: Sequence[RecordSlice], seen: list[Seen]
+) -> Findings:
     unreadable, channels = [], max(one.channels for one in seen)
     classes: dict[str, Counter[str]] = {}
     moments: dict[str, Any] = {}
@@ -130,8 +134,8 @@ def _gathered(splits: dict[RecordFile, str], parts: Sequence[Part], seen: list[S
     return Findings([*splits], [*splits.values()], facts, names, unreadable, classes, moments)
 
 
-def _linked(count: int, left: Numbers, right: Numbers) -> Numbers:
-    """For each picture, the first that a chain of pairs leads to."""
+def _linked(count: int, left: Indexes, right: Indexes) -> Indexes:
+    """For each image, the first that a chain of pairs leads to."""
     roots = np.arange(count)
     while (apart := roots[left] != roots[right]).any():
         left, right = left[apart], right[apart]
@@ -142,7 +146,7 @@ def _linked(count: int, left: Numbers, right: Numbers) -> Numbers:
     return roots
 
 
-def _groups(roots: Numbers) -> list[Numbers]:
+def _groups(roots: Indexes) -> list[Indexes]:
     shared = np.flatnonzero(np.bincount(roots)[roots] > 1)
     shared = shared[np.argsort(roots[shared], kind="stable")]
     return np.split(shared, np.flatnonzero(np.diff(roots[shared])) + 1) if len(shared) else []

@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 
 from beam_pipeline.audit.findings import Findings
-from beam_pipeline.audit.likeness import Numbers
+from beam_pipeline.audit.near_duplicates import Indexes
+from beam_pipeline.audit.record_scan import as_plain_file, decoded
 from beam_pipeline.audit.summary import GROUPS, ODD, channels_text, groups_text, size_text
-from beam_pipeline.audit.survey import as_plain_file, decoded
 from beam_pipeline.core.messages import counted, printable
 from beam_pipeline.records.framing import OVERHEAD, unframed
 from beam_pipeline.sources.records.lines import Line
@@ -70,7 +70,7 @@ def page(title: str, found: Findings, data: dict[str, Any], recovery: Recovery) 
     return "\n".join(parts)
 
 
-def _spread_over_splits(found: Findings, group: Numbers) -> list[int]:
+def _spread_over_splits(found: Findings, group: Indexes) -> list[int]:
     """A few of a group, with one of every split and label first, so that its fault shows."""
     kinds = {(found.split_of(one), found.facts["label"][one]): one for one in reversed(group)}
     splits = {found.split_of(one): one for one in reversed(group)}

@@ -1,4 +1,4 @@
-"""Find copies, leaks between splits, and odd pictures, in anyone's records."""
+"""Find copies, leaks between splits, and odd images, in anyone's records."""
 
 import argparse
 import json

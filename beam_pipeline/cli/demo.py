@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from beam_pipeline.tools import faces
+    from beam_pipeline.tools import demo_faces
     from beam_pipeline.tools.describe import literal
 
     folder = Path(arguments.folder)
@@ -44,8 +44,8 @@ def run(arguments: argparse.Namespace) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
     print(f"Drawing {_FACES:,} faces in {folder}")
-    labels, out = str(faces.write_dataset(folder, _FACES)), str(folder / "out")
-    convert = ["convert", labels, out, "--attributes", ",".join(faces.VISIBLE)]
+    labels, out = str(demo_faces.write_dataset(folder, _FACES)), str(folder / "out")
+    convert = ["convert", labels, out, "--attributes", ",".join(demo_faces.VISIBLE)]
     convert += "--height 128 --width 96 --split train=1000,test=rest --overwrite".split()
     for command in (convert, ["verify", out, "--decode"], ["preview", out, "--out", f"{out}.png"]):
         print(f"\n$ img2tfrecord {shlex.join(command)}", flush=True)

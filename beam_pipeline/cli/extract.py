@@ -1,4 +1,4 @@
-"""Write the pictures of records as files, with labels that `convert` reads back."""
+"""Write the images of records as files, with labels that `convert` reads back."""
 
 import argparse
 

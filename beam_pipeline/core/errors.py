@@ -1,4 +1,4 @@
-"""The errors that reach users. Each message names its cause and, where there is one, the cure."""
+"""The errors that reach users. Each message names its cause, and a fix if there is one."""
 
 
 class Error(Exception):

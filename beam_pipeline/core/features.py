@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 IMAGE_CONTENTS = ("image", "raw_image", "float_image")
-MASK_CONTENTS = ("mask", "instance_masks")  # they have the picture's size
+MASK_CONTENTS = ("mask", "instance_masks")  # they have the image's size
 COLUMN = "column:"  # starts the content of a kept column
 
 
@@ -37,7 +37,7 @@ class FeatureSpec:
         return None if None in self.shape else math.prod(n or 0 for n in self.shape)
 
     def with_sides(self, height: int | None, width: int | None) -> "FeatureSpec":
-        """For a picture or its masks. Any other feature stays as it is."""
+        """For an image or its masks. Any other feature stays as it is."""
         if self.content not in (*IMAGE_CONTENTS, *MASK_CONTENTS):
             return self
         return replace(self, shape=(*self.shape[:-3], height, width, self.shape[-1]))

@@ -1,4 +1,4 @@
-"""Where a picture lands in its output, and where its annotations land with it.
+"""Where an image lands in its output, and where its annotations land with it.
 
 Sizes are (width, height) and points are (x, y), measured from the top left corner of the first
 pixel. Pixels and annotations are moved by the same Placement, so they cannot disagree.
@@ -33,7 +33,7 @@ class Rect(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """The part `crop` of an upright picture of size `source` fills `target` on `canvas`."""
+    """The part `crop` of an upright image of size `source` fills `target` on `canvas`."""
 
     source: Size
     crop: Rect
@@ -41,7 +41,7 @@ class Placement(NamedTuple):
     canvas: Size
 
     def move(self, x: float, y: float) -> tuple[float, float]:
-        """From pixels of the upright picture to fractions of the canvas."""
+        """From pixels of the upright image to fractions of the canvas."""
         crop, target = self.crop, self.target
         return (
             (target.x + (x - crop.x) * target.width / crop.width) / self.canvas[0],
@@ -73,7 +73,7 @@ def _centred(shape: Size, frame: Size) -> Rect:
 
 
 class Frame(NamedTuple):
-    """How the coordinates that a source gives for a picture reach the stored one."""
+    """How the coordinates that a source gives for an image reach the stored one."""
 
     placement: Placement
     turn: int = 1  # the EXIF orientation that they have yet to follow
@@ -88,7 +88,7 @@ class Frame(NamedTuple):
 
 
 def frame_for(declared: Sequence[int] | None, placement: Placement, orientation: int) -> Frame:
-    """Coordinates are of the upright picture, unless the declared size says they are not."""
+    """Coordinates are of the upright image, unless the declared size says they are not."""
     upright = placement.source
     if declared is None or tuple(declared) == upright:
         return Frame(placement)

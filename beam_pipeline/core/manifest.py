@@ -96,7 +96,7 @@ class Manifest:
 
     @property
     def image(self) -> ImageOptions:
-        """The options by which the pictures were stored."""
+        """The options by which the images were stored."""
         names = {option.name for option in fields(ImageOptions)}
         return ImageOptions(**{name: self.settings[name] for name in names & self.settings.keys()})
 

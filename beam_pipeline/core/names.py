@@ -20,7 +20,7 @@ IMAGE_EXTENSIONS = (
     *(".ppm", ".pgm", ".avif", ".heic", ".heif"),
 )
 # Files with these endings are meant as images, so an unreadable one is reported and not skipped.
-PICTURE_EXTENSIONS = (*IMAGE_EXTENSIONS, ".jfif", ".jpe", ".pnm", ".jp2", ".jxl", ".dcm", ".dng")
+ANY_IMAGE_EXTENSIONS = (*IMAGE_EXTENSIONS, ".jfif", ".jpe", ".pnm", ".jp2", ".jxl", ".dcm", ".dng")
 
 _MOST_STEPS, _MOST_BYTES = 12, 230  # of a name that is made safe, and of each of its steps
 _USUAL_SPLITS = ("train", "validation", "test")
@@ -96,4 +96,4 @@ def is_litter(name: str) -> bool:
 
 
 def looks_like_image(name: str) -> bool:
-    return name.lower().endswith(PICTURE_EXTENSIONS)
+    return name.lower().endswith(ANY_IMAGE_EXTENSIONS)

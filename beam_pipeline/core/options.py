@@ -111,8 +111,8 @@ def _value_range(given: Any) -> tuple[float, float]:
 def image_settings(image: ImageOptions) -> dict[str, Any]:
     """As JSON holds them.
 
-    Some are left out at their defaults: a shard's recipe is a digest of these, and a dataset that
-    was written before those options existed must still be recognised.
+    Some are left out at their defaults: a shard's fingerprint is a digest of these,
+    and a dataset that was written before those options existed must still be recognised.
     """
     return {
         name: list(value) if isinstance(value, tuple) else value

@@ -1,7 +1,7 @@
-"""Which part of a stored picture a reader gives, and where its annotations land.
+"""Which part of a stored image a reader gives, and where its annotations land.
 
 Both readers share this: `arrays` is NumPy, or TensorFlow's functions under the same names. Every
-number is a float64 with one value for each picture of a batch.
+number is a float64 with one value for each image of a batch.
 """
 
 import math
@@ -15,7 +15,7 @@ from beam_pipeline.core.options import check_choice, check_range
 
 MODES = ("stretch", "crop", "pad", "random-crop")
 _TRIES = 10
-DRAWS = 2 * _TRIES + 3  # the random numbers that one picture takes
+DRAWS = 2 * _TRIES + 3  # the random numbers that one image takes
 _LEAST_AREA, _MOST_RATIO = 0.08, 4 / 3
 RATIOS = (2, 4, 8)  # by which a JPEG can shrink as it is decoded
 LEAST_DETAIL = 0.8  # decoded pixels for each one that is given; with fewer, it looks soft
@@ -62,7 +62,7 @@ class ViewOptions:
 
     @property
     def moves(self) -> bool:
-        """Whether fractions of the picture change."""
+        """Whether fractions of the image change."""
         return bool(self.flip) or self.resize != "stretch"
 
 
@@ -99,7 +99,7 @@ class Views(NamedTuple):
 
 
 def choose_views(arrays: Any, options: ViewOptions, width: Any, height: Any, draws: Any) -> Views:
-    """`draws` is [pictures, DRAWS], from 0 up to 1, if the options are random."""
+    """`draws` is [images, DRAWS], from 0 up to 1, if the options are random."""
     zero = width * 0
     across, down = zero + (options.width or width), zero + (options.height or height)
     x, y = (

@@ -16,7 +16,7 @@ from beam_pipeline.fields.base import Element
 from beam_pipeline.images import jpeg, masks
 from beam_pipeline.images.decode_any import decode_upright
 from beam_pipeline.images.formats import JPEG_START
-from beam_pipeline.images.png import read_outline
+from beam_pipeline.images.png import read_header
 from beam_pipeline.records.example import parse_example
 
 _NUMPY = SimpleNamespace(
@@ -89,7 +89,7 @@ class OwnArrays:
             )
             return int(width or 0), int(height or 0)
         data = stored[shaping.image]
-        header = jpeg.read_header(data) if data.startswith(JPEG_START) else read_outline(data)
+        header = jpeg.read_header(data) if data.startswith(JPEG_START) else read_header(data)
         return header.width, header.height
 
     def _reframe(self, stored: dict[str, Any], views: Views) -> None:
@@ -104,7 +104,7 @@ class OwnArrays:
             if specs[key].encoding == "list" and specs[key].size and specs[key].shape
         ]
         flat = {key: stored[key] for key in lists} | {key: stored[key][None] for key in fixed}
-        kept = self.shaping.reframe(
+        kept = self.shaping.transform_view(
             views, flat, {key: np.zeros(len(flat[key]), int) for key in lists}
         )
         stored.update({key: flat[key][kept[key]] if key in kept else flat[key] for key in lists})

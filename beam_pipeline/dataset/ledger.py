@@ -14,7 +14,13 @@ from beam_pipeline.dataset.offsets import first_line
 from beam_pipeline.dataset.samples import stored_values
 from beam_pipeline.fields.values import shown_text
 from beam_pipeline.records.digests import name_digests
-from beam_pipeline.records.ledger import MARK, Marks, find_starts, marks_in, section_size
+from beam_pipeline.records.ledger import (
+    ROW_DIGEST,
+    RowDigests,
+    find_starts,
+    row_digests_in,
+    section_size,
+)
 from beam_pipeline.storage import paths, store_for
 
 
@@ -33,14 +39,14 @@ class StoredLedger:
             return store_for(self._path).read(self._path, section_size(shard.num_records), start)
         return b""
 
-    def marks(self, shard: Shard) -> Marks | None:
-        return marks_in(self.section(shard), shard)
+    def row_digests(self, shard: Shard) -> RowDigests | None:
+        return row_digests_in(self.section(shard), shard)
 
 
 def has_ledger(folder: str, manifest: Manifest) -> bool:
     """Whether ledger.bin is sound, and serves every shard."""
     stored = StoredLedger(folder)
-    return all(stored.marks(shard) is not None for shard in all_shards(manifest))
+    return all(stored.row_digests(shard) is not None for shard in all_shards(manifest))
 
 
 def records_of(folder: str, manifest: Manifest, shard: Shard) -> Iterator[bytes]:
@@ -50,7 +56,7 @@ def records_of(folder: str, manifest: Manifest, shard: Shard) -> Iterator[bytes]
         raise DatasetError(f"{shard.file} is missing.") from None
 
 
-def scanned_marks(folder: str, manifest: Manifest, shard: Shard) -> Marks:
+def scanned_row_digests(folder: str, manifest: Manifest, shard: Shard) -> RowDigests:
     """The ids and names alone. It reads every record."""
     ids, filenames = [], []
     for record in records_of(folder, manifest, shard):
@@ -65,6 +71,6 @@ def scanned_marks(folder: str, manifest: Manifest, shard: Shard) -> Marks:
         ids.append(int(given) if is_number else 0)
     if len(ids) != shard.num_records:
         raise DatasetError(f"{shard.file} is not as the manifest says.")
-    marks = np.zeros(len(ids), MARK)
-    marks["id"], marks["name"] = ids, name_digests(filenames)
-    return marks
+    row_digests = np.zeros(len(ids), ROW_DIGEST)
+    row_digests["id"], row_digests["name"] = ids, name_digests(filenames)
+    return row_digests

@@ -1,4 +1,4 @@
-"""One record as a picture with its caption, boxes and landmarks."""
+"""One record as an image with its caption, boxes and landmarks."""
 
 import math
 from collections.abc import Sequence

@@ -8,7 +8,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.features import IMAGE_CONTENTS, MASK_CONTENTS
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.views import ViewOptions, Views
-from beam_pipeline.fields.base import Element, Reframing
+from beam_pipeline.fields.base import Element, ViewBatch
 from beam_pipeline.fields.registry import KINDS, element_groups, target_of
 
 
@@ -45,16 +45,16 @@ class Shaping:
         is_of_classes = self.manifest.features[key].content == MASK_CONTENTS[0]
         return self.manifest.mask_ignore or 0 if is_of_classes else 0
 
-    def reframe(
+    def transform_view(
         self, views: Views, flat: dict[str, Any], rows: Mapping[str, Any]
     ) -> dict[str, Any]:
         """Moves the `flat` values of a batch, by key. Gives a flag for each value that may go."""
         contents = {key: spec.content for key, spec in self.manifest.features.items()}
         values = {contents[key]: value for key, value in flat.items()}
         by_content = {contents[key]: value for key, value in rows.items()}
-        batch = Reframing(self.manifest, self.view, views, values, by_content, {})
+        batch = ViewBatch(self.manifest, self.view, views, values, by_content, {})
         for kind in KINDS:
-            kind.reframe(batch)
+            kind.transform_view(batch)
         flat.update({key: values[contents[key]] for key in flat})
         return {key: batch.kept[contents[key]] for key in flat if contents[key] in batch.kept}
 

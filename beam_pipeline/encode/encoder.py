@@ -14,37 +14,39 @@ from beam_pipeline.core.features import IMAGE_CONTENTS
 from beam_pipeline.core.geometry import TURNS, Frame, frame_for
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import looks_like_image
-from beam_pipeline.encode.guard import Guard
-from beam_pipeline.encode.isolation import Children, NoVerdict
-from beam_pipeline.encode.marks import marks_of
-from beam_pipeline.encode.tally import STAND_IN, Tally, content_value, fingerprint, joint_stamp
+from beam_pipeline.encode.decode_guard import DecodeGuard
+from beam_pipeline.encode.row_digests import row_digests_of
+from beam_pipeline.encode.subprocess_pool import SubprocessPool, TransientDecodeError
+from beam_pipeline.encode.tally import STAND_IN, Tally, content_value, joint_signature, sum_by_row
 from beam_pipeline.fields.base import Batch, Subject
 from beam_pipeline.fields.catalog import Entry, Schema
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.fields.rows import Annotations
-from beam_pipeline.images.convert import Picture
+from beam_pipeline.images.convert import StoredImage
 from beam_pipeline.images.decode import Route
-from beam_pipeline.images.embedded import embedded_picture
+from beam_pipeline.images.embedded import embedded_image
 from beam_pipeline.records.framing import Records
 from beam_pipeline.records.wire import FeatureWriter, example_start
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.fetching import Read
 from beam_pipeline.storage.archives.mounts import input_store
-from beam_pipeline.storage.image_files import Stamps, read_listed_image
+from beam_pipeline.storage.image_files import FileSignatures, read_listed_image
 
 Fetched: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected]
 Surveyed: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected, Route | Rejected]
-Sound: TypeAlias = tuple[Entry, Picture, Frame, Sequence[Any], bytes]  # what was rendered; the file
+Sound: TypeAlias = tuple[
+    Entry, StoredImage, Frame, Sequence[Any], bytes
+]  # what was rendered; the file
 
-_BATCH_BYTES = 4 << 20  # of files, decoded pixels and stored pictures together
+_BATCH_BYTES = 4 << 20  # of files, decoded pixels and stored images together
 _BATCH_ROWS = 64
 _NO_ANNOTATIONS = Annotations()
 
 
 def fetch(entry: Entry, picture: Read | None = None, mask: Read | None = None) -> Fetched:
-    """An entry with its file's own path, bytes and stamp, or with the reason why it has none.
+    """An entry with its file's own path, bytes and signature, or with the reason why it has none.
 
-    `picture` and `mask` are its files, if those were read from an archive already.
+    `image` and `mask` are its files, if those were read from an archive already.
     """
     try:
         if entry.problem:
@@ -54,7 +56,7 @@ def fetch(entry: Entry, picture: Read | None = None, mask: Read | None = None) -
         other, image = picture or read_listed_image(entry.path)
         path = other or entry.path
         if path.endswith(".json"):
-            image = embedded_picture(image[0]), image[1]
+            image = embedded_image(image[0]), image[1]
         entry = entry if path is entry.path else entry._replace(path=path)
         has_mask = entry.annotations and entry.mask_path
         return _with_mask(entry, image, mask) if has_mask else (entry, image)
@@ -62,47 +64,47 @@ def fetch(entry: Entry, picture: Read | None = None, mask: Read | None = None) -
         return entry, reason
 
 
-def stamp_of(entry: Entry, stamps: Stamps, by_md5: bool = False) -> int:
-    """The stamp that `fetch` would give."""
-    mask = stamps.of(entry.mask_path, by_md5) if entry.mask_path else 0
-    return joint_stamp(stamps.of(entry.path, by_md5), mask)
+def signature_of(entry: Entry, signatures: FileSignatures, by_md5: bool = False) -> int:
+    """The signature that `fetch` would give."""
+    mask = signatures.of(entry.mask_path, by_md5) if entry.mask_path else 0
+    return joint_signature(signatures.of(entry.path, by_md5), mask)
 
 
 def _with_mask(entry: Entry, image: tuple[bytes, int], mask: Read | None) -> Fetched:
-    """No file of another extension stands in for a mask, since that could be the picture."""
+    """No file of another extension stands in for a mask, since that could be the image."""
     path = str(entry.mask_path)
     try:
         if isinstance(mask, Rejected):
             raise mask
-        data, stamp = mask[1] if mask else input_store(path).read_image(path)
+        data, signature = mask[1] if mask else input_store(path).read_image(path)
     except (FileNotFoundError, Rejected) as error:
         raise _bad_mask(entry, error if isinstance(error, Rejected) else "file not found") from None
-    return entry._replace(mask_file=data), (image[0], joint_stamp(image[1], stamp))
+    return entry._replace(mask_file=data), (image[0], joint_signature(image[1], signature))
 
 
 def _bad_mask(entry: Entry, cause: object) -> Rejected:
     return Rejected(f"its mask {printable(paths.basename(str(entry.mask_path)))}: {cause}")
 
 
-def _undecided(entry: Entry, cause: NoVerdict) -> JobError:
+def _undecided(entry: Entry, cause: TransientDecodeError) -> JobError:
     return JobError(printable(f"Cannot convert {entry.path}, which may well be sound: {cause}."))
 
 
 class Encoder:
-    """Safe to use from several threads. For `children` and `trusts`, see `Guard`."""
+    """Safe to use from several threads. For `children` and `trusts`, see `DecodeGuard`."""
 
     def __init__(
         self,
         record: RecordFormat,
         schema: Schema,
-        children: Children | None = None,
+        children: SubprocessPool | None = None,
         trusts: bool = True,
         for_ledger: bool = False,
     ) -> None:
         self._record, self._fields = record, schema.fields
         self._fractions, self._for_ledger = schema.fractions, for_ledger
         self._rendering = [field for field in schema.fields if field.renders]
-        self._converter = Guard(record.image, children, trusts)
+        self._converter = DecodeGuard(record.image, children, trusts)
         owners = {c: i for i, field in enumerate(schema.fields) for c in field.specs(record.image)}
         self._features = [
             (str(spec.content), owners[str(spec.content)], FeatureWriter(key, spec.kind))
@@ -113,7 +115,7 @@ class Encoder:
         self._as_floats = content == "float_image"
 
     def batches(self, rows: Iterable[Fetched]) -> Iterator[list[Surveyed]]:
-        """Cut by the memory that the pictures will take, which their headers tell."""
+        """Cut by the memory that the images will take, which their headers tell."""
         batch: list[Surveyed] = []
         weight, survey, scale = 0, self._converter.survey, 3 if self._as_floats else 1
         for entry, image in rows:
@@ -126,7 +128,7 @@ class Encoder:
             except Rejected as reason:
                 batch.append((entry, image, reason.with_traceback(None)))
                 weight += 0 if isinstance(image, Rejected) else len(image[0])
-            except NoVerdict as cause:
+            except TransientDecodeError as cause:
                 raise _undecided(entry, cause) from None
             if weight >= _BATCH_BYTES or len(batch) == _BATCH_ROWS:
                 yield batch
@@ -140,14 +142,18 @@ class Encoder:
     def encode(self, rows: Sequence[Surveyed]) -> tuple[Records, Tally]:
         """The records of the sound rows, in order."""
         tally = Tally(
-            stamps=fingerprint([(e.id, i[1]) for e, i, _ in rows if not isinstance(i, Rejected)]),
-            contents=fingerprint([(e.id, content_value(i, e.mask_file)) for e, i, _ in rows]),
+            signatures=sum_by_row(
+                [(e.id, i[1]) for e, i, _ in rows if not isinstance(i, Rejected)]
+            ),
+            contents=sum_by_row([(e.id, content_value(i, e.mask_file)) for e, i, _ in rows]),
         )
         if not (sound := self._decode(rows, tally)):
             return Records.of([]), tally
         entries, pictures, frames, rendered, files = zip(*sound, strict=True)
         if self._for_ledger:
-            tally.marks = [base64.b64encode(marks_of(entries, files).tobytes()).decode()]
+            tally.row_digests = [
+                base64.b64encode(row_digests_of(entries, files).tobytes()).decode()
+            ]
         ids, filenames, _, labels, names, _, _, found, box_names, *_ = zip(*entries, strict=True)
         batch = Batch(
             ids=ids,
@@ -188,18 +194,18 @@ class Encoder:
                 tally.rejected.append(row | {"id": entry.id, "split": entry.split})
                 reason.__traceback__ = None  # it would hold this batch until a collection
                 continue
-            except NoVerdict as cause:
+            except TransientDecodeError as cause:
                 raise _undecided(entry, cause) from None
             sound.append((entry, picture, frame, rendered, image[0]))  # type: ignore[index]
             if not entry.path.endswith(entry.filename[-4:]) and looks_like_image(entry.filename):
                 tally.note(STAND_IN, [entry.filename])
-            if picture.mended:
-                tally.mended.append([entry.filename, picture.mended])
+            if picture.repaired:
+                tally.repaired.append([entry.filename, picture.repaired])
             for words in picture.notes:
                 tally.note(words, [entry.filename])
         return sound
 
-    def _render(self, entry: Entry, picture: Picture, frame: Frame) -> list[Any]:
+    def _render(self, entry: Entry, picture: StoredImage, frame: Frame) -> list[Any]:
         try:
             mask = None if entry.mask_file is None else self._converter.read_mask(entry.mask_file)
         except Rejected as reason:
@@ -208,7 +214,7 @@ class Encoder:
         return [field.render(subject) for field in self._rendering]
 
     def _encode_fields(self, batch: Batch, tally: Tally) -> list[list[bytes]]:
-        """A column of serialized features for every key but the picture's."""
+        """A column of serialized features for every key but the image's."""
         columns = [field.column(batch) for field in self._fields]
         for field, column in zip(self._fields, columns, strict=True):
             tally.counts |= field.count(column)
@@ -219,8 +225,8 @@ class Encoder:
             for content, owner, writer in self._features
         ]
 
-    def _write(self, features: list[list[bytes]], pictures: Sequence[Picture]) -> Records:
-        """Lays the records out around room for their pictures, which are then made in place."""
+    def _write(self, features: list[list[bytes]], pictures: Sequence[StoredImage]) -> Records:
+        """Lays the records out around room for their images, which are then made in place."""
         sizes = [picture.num_bytes * (4 if self._as_floats else 1) for picture in pictures]
         before = [*features[: self._image_at], list(map(self._image_writer.start, sizes))]
         after = [*features[self._image_at :], [b""] * len(sizes)]

@@ -15,7 +15,7 @@ _MOST_NAMED = 1000
 STAND_IN = "found under another extension than the listed one"
 
 
-def fingerprint(values: Iterable[tuple[int, int]]) -> int:
+def sum_by_row(values: Iterable[tuple[int, int]]) -> int:
     """Of rows' ids, each with a value. It is a sum, so its parts can be added later."""
     return sum([(2 * row + 1) * value for row, value in values]) % _PRIME
 
@@ -27,7 +27,7 @@ def content_value(image: tuple[bytes, int] | Rejected, mask: bytes | None = None
     return value if mask is None else value << 64 | content_value((mask, 0))
 
 
-def joint_stamp(image: int, mask: int) -> int:
+def joint_signature(image: int, mask: int) -> int:
     return image + 3 * mask
 
 
@@ -41,14 +41,14 @@ class Noted:
 class Tally:
     records: int = 0
     rejected: list[dict[str, Any]] = field(default_factory=list)
-    mended: list[list[str]] = field(default_factory=list)  # a filename and its flaw
+    repaired: list[list[str]] = field(default_factory=list)  # a filename and its flaw
     counts: dict[str, int | dict[int, int]] = field(default_factory=dict)  # what the fields count
     sizes: list[list[int]] = field(default_factory=list)  # the least and the greatest height, width
-    stamps: int = 0  # fingerprint of the image files' metadata, which is quick to check
-    contents: int = 0  # fingerprint of their bytes, which decides when the stamps differ
+    signatures: int = 0  # fingerprint of the image files' metadata, which is quick to check
+    contents: int = 0  # fingerprint of their bytes, which decides when the signatures differ
     notes: dict[str, Noted] = field(default_factory=dict)  # by words that can follow "3 images"
     # For the ledger, in base64, until a shard is whole.
-    marks: list[str] = field(default_factory=list)
+    row_digests: list[str] = field(default_factory=list)
 
     def note(self, words: str, filenames: Sequence[str], count: int | None = None) -> None:
         """Something that the user should hear of images that were stored."""
@@ -68,8 +68,8 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.records += other.records
         self.rejected += other.rejected
-        self.mended += other.mended
-        self.marks += other.marks
+        self.repaired += other.repaired
+        self.row_digests += other.row_digests
         for words, noted in other.notes.items():
             self.note(words, noted.filenames, noted.count)
         counts: dict[str, Any] = self.counts
@@ -81,5 +81,5 @@ class Tally:
                 each |= {number: each.get(number, 0) + count for number, count in more.items()}
         if sizes := self.sizes + other.sizes:
             self.sizes = [min(sizes), max(sizes)]
-        self.stamps = (self.stamps + other.stamps) % _PRIME
+        self.signatures = (self.signatures + other.signatures) % _PRIME
         self.contents = (self.contents + other.contents) % _PRIME

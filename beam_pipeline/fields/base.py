@@ -14,7 +14,7 @@ from beam_pipeline.core.messages import counted, listed
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import ViewOptions, Views
 from beam_pipeline.fields.numbering import Numbering
-from beam_pipeline.fields.rows import Annotations, Columns, SourceInfo
+from beam_pipeline.fields.rows import Annotations, RowBatch, SourceInfo
 
 if TYPE_CHECKING:
     from beam_pipeline.images.masks import Mask
@@ -26,7 +26,7 @@ Values: TypeAlias = Mapping[str | None, Any]  # a stored record's values, by con
 
 
 class Batch(NamedTuple):
-    """Some sound rows as columns, with what became of their pictures."""
+    """Some sound rows as columns, with what became of their images."""
 
     ids: Sequence[int]
     filenames: Sequence[str]
@@ -42,11 +42,11 @@ class Batch(NamedTuple):
 
 
 class Subject(NamedTuple):
-    """One row, once its picture is decoded."""
+    """One row, once its image is decoded."""
 
     annotations: Annotations
     frame: Frame
-    orientation: int  # of the picture's file
+    orientation: int  # of the image's file
     mask: "Mask | None"
 
 
@@ -70,22 +70,22 @@ class Element(NamedTuple):
     each: str = ""  # the manifest's key for names, if every box has one value for each of them
 
 
-class Reframing(NamedTuple):
-    """A batch of stored values, by content, as a reader crops or mirrors its pictures."""
+class ViewBatch(NamedTuple):
+    """A batch of stored values, by content, as a reader crops or mirrors its images."""
 
     manifest: Manifest
     options: ViewOptions
     views: Views
-    values: dict[str | None, Any]  # lists are joined into one; all else has a row for each picture
-    rows: Mapping[str | None, Any]  # of a list: the picture of each value
+    values: dict[str | None, Any]  # lists are joined into one; all else has a row for each image
+    rows: Mapping[str | None, Any]  # of a list: the image of each value
     kept: dict[str | None, Any]  # of a list: a flag for each value, if some may go
 
 
-class Doubt(NamedTuple):
-    """A sign that a source was misread. The message ends with the cure."""
+class ValidationWarning(NamedTuple):
+    """A sign that a source was misread. The message ends with a suggestion."""
 
     message: str
-    is_grave: bool = False  # whether it is likelier wrong than right
+    is_likely_wrong: bool = False  # whether it is likelier wrong than right
 
 
 class AllRows(Protocol):
@@ -101,17 +101,17 @@ class AllRows(Protocol):
         """It costs a pass over the parts."""
 
 
-Group: TypeAlias = tuple[Element, ...]  # given whole, or not at all
+ElementGroup: TypeAlias = tuple[Element, ...]  # given whole, or not at all
 
 
 @dataclass
 class Sketch:
-    """What to draw with a picture. Coordinates are fractions of it."""
+    """What to draw with an image. Coordinates are fractions of it."""
 
     caption: list[str] = field(default_factory=list)
     boxes: list[tuple[float, float, float, float, str]] = field(default_factory=list)
     points: Sequence[float] = ()
-    size: Size = (0, 0)  # of the picture
+    size: Size = (0, 0)  # of the image
     texts: Sequence[str] = ()  # too long for a line
     keypoints: Sequence[tuple[float, float, int]] = ()  # with 1 for hidden and 2 for visible
     instance_masks: Sequence[Any] = ()  # an array for each box
@@ -132,7 +132,7 @@ class Field(msgspec.Struct, frozen=True, tag=True):
     weight: ClassVar[int] = 1  # as how many plain rows one of its rows counts in memory
     counted: ClassVar[tuple[str, str, str] | None] = None  # by name: in a tally, a split, a report
     class_content: ClassVar[str | None] = None  # the content that holds the numbers of its names
-    elements: ClassVar[tuple[Group, ...]] = ()
+    elements: ClassVar[tuple[ElementGroup, ...]] = ()
 
     # Listing
 
@@ -157,7 +157,7 @@ class Field(msgspec.Struct, frozen=True, tag=True):
         """In a form that JSON holds. A ValueError says what the row lacks."""
         return found
 
-    def class_labels(self, rows: Columns) -> set[Any]:
+    def class_labels(self, rows: RowBatch) -> set[Any]:
         """The names or numbers of classes that a part's rows have."""
         return set()
 
@@ -171,12 +171,12 @@ class Field(msgspec.Struct, frozen=True, tag=True):
         """For another number of names."""
         return self
 
-    def renumber(self, rows: Columns, numbering: Numbering) -> None:
+    def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
         """Replaces the columns of a part that hold classes, and changes none in place."""
 
-    def doubts(
+    def validation_warnings(
         self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool
-    ) -> Iterable[Doubt]:
+    ) -> Iterable[ValidationWarning]:
         """Raises UsageError for what cannot be right."""
         return ()
 
@@ -185,7 +185,7 @@ class Field(msgspec.Struct, frozen=True, tag=True):
         used = [*filter(None, names)]
         return f"{counted(len(used), self.noun)} ({listed(used, 6)})" if self.noun else ""
 
-    def recipe(self) -> str:
+    def fingerprint(self) -> str:
         """What shapes its values, beyond the rows, its names and its features."""
         return ""
 
@@ -210,7 +210,7 @@ class Field(msgspec.Struct, frozen=True, tag=True):
         """Its value in one row. Unlike `column`, it may raise Rejected."""
 
     def column(self, batch: Batch) -> Column:
-        """Its value in each row, moved with the picture."""
+        """Its value in each row, moved with the image."""
         return batch.rendered.get(type(self), ())
 
     def encode(self, content: str, column: Column, batch: Batch) -> Column:
@@ -251,10 +251,10 @@ class Field(msgspec.Struct, frozen=True, tag=True):
 
     @classmethod
     def check_view(cls, manifest: Manifest, options: ViewOptions) -> None:
-        """Raises UsageError if a dataset's values could not follow its pictures."""
+        """Raises UsageError if a dataset's values could not follow its images."""
 
     @classmethod
-    def reframe(cls, batch: Reframing) -> None:
+    def transform_view(cls, batch: ViewBatch) -> None:
         """Replaces its values, with the functions of `batch.views.arrays`."""
 
     @classmethod

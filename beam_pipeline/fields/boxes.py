@@ -1,4 +1,4 @@
-"""Any number of rectangles in a picture, each with a class and perhaps further numbers."""
+"""Any number of rectangles in an image, each with a class and perhaps further numbers."""
 
 import math
 import operator
@@ -18,17 +18,17 @@ from beam_pipeline.fields.base import (
     Batch,
     Column,
     Counts,
-    Doubt,
     Element,
     Field,
     Names,
     Rank,
-    Reframing,
     Sketch,
+    ValidationWarning,
     Values,
+    ViewBatch,
 )
 from beam_pipeline.fields.numbering import Numbering, by_label, number_classes
-from beam_pipeline.fields.rows import Annotations, Box, Columns, SourceInfo
+from beam_pipeline.fields.rows import Annotations, Box, RowBatch, SourceInfo
 from beam_pipeline.fields.values import packed, refuse_fractions, shown_text, stored_text
 
 BOX_KEYS = {
@@ -42,7 +42,7 @@ _FLOAT_FIELDS = ("area", "score")
 
 
 class _Moved(NamedTuple):
-    """The boxes that have an area in the stored picture, as fractions of it."""
+    """The boxes that have an area in the stored image, as fractions of it."""
 
     boxes: list[Box]
     kept: list[int]  # their places among the listed ones
@@ -85,7 +85,7 @@ class Boxes(Field, frozen=True):
             return f"{len(info.box_fields)} fields for each box"
         return "no boxes" if found.boxes and not info.boxes else None
 
-    def class_labels(self, rows: Columns) -> set[Any]:
+    def class_labels(self, rows: RowBatch) -> set[Any]:
         return {box.label for found in rows.annotations.values() for box in found.boxes}
 
     def numbered(
@@ -94,7 +94,7 @@ class Boxes(Field, frozen=True):
         table = number_classes(labels, info.box_names, chosen, first=1)
         return self, tuple(table.names), table.numbering(labels, info.box_names)
 
-    def renumber(self, rows: Columns, numbering: Numbering) -> None:
+    def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
         numbers, reasons = numbering
         if not reasons and all(label == number for label, number in numbers.items()):
             return
@@ -106,9 +106,9 @@ class Boxes(Field, frozen=True):
                 boxes = [Box(*box[:4], numbers[box.label], box.fields) for box in found.boxes]
                 rows.annotations[i] = Annotations(boxes, *found[1:])
 
-    def doubts(
+    def validation_warnings(
         self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool
-    ) -> Iterable[Doubt]:
+    ) -> Iterable[ValidationWarning]:
         count, flat, first = 0, 0, None
         some, stride = list[Sequence[float]](), 1  # evenly spread, and at most 2,000
         for box in (box for found in rows.annotations() for box in found.boxes):
@@ -121,10 +121,10 @@ class Boxes(Field, frozen=True):
         if not info.fractions:
             refuse_fractions("boxes", some)
         if first and 3 * flat > count and flat > 1:
-            yield Doubt(
+            yield ValidationWarning(
                 f"{flat:,} of {count:,} boxes end before they start, as {list(first[:4])} does. "
                 "If the last two numbers are a size, head the columns x, y, width and height.",
-                is_grave=2 * flat > count,
+                is_likely_wrong=2 * flat > count,
             )
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
@@ -199,7 +199,7 @@ class Boxes(Field, frozen=True):
             raise UsageError("The records lack some sides of their boxes, so those cannot follow.")
 
     @classmethod
-    def reframe(cls, batch: Reframing) -> None:
+    def transform_view(cls, batch: ViewBatch) -> None:
         if _SIDES[0] not in batch.values:
             return
         views, wide = batch.views.of_rows(batch.rows[_SIDES[0]]), []

@@ -1,4 +1,4 @@
-"""Any number of texts about a picture."""
+"""Any number of texts about an image."""
 
 from collections.abc import Container
 from typing import Self

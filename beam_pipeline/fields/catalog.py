@@ -14,7 +14,7 @@ from beam_pipeline.core.options import check_choice
 from beam_pipeline.fields.base import Field, Names
 from beam_pipeline.fields.numbering import Numbering, refuse_other_kind
 from beam_pipeline.fields.registry import KINDS, LABELS
-from beam_pipeline.fields.rows import SPARSE, Annotations, Block, Box, Columns, SourceInfo
+from beam_pipeline.fields.rows import SPARSE, Annotations, Block, Box, RowBatch, SourceInfo
 from beam_pipeline.storage import paths
 
 if TYPE_CHECKING:
@@ -39,9 +39,9 @@ class Schema:
         return max(field.weight for field in self.fields)
 
     @property
-    def recipe(self) -> str:
+    def fingerprint(self) -> str:
         """What shapes the records, beyond their features and the names."""
-        return self.further + "".join(f.recipe() for f in self.fields) + "/" * self.fractions
+        return self.further + "".join(f.fingerprint() for f in self.fields) + "/" * self.fractions
 
     @classmethod
     def of(cls, info: SourceInfo) -> "Schema":
@@ -62,7 +62,7 @@ class Schema:
         labels: Sequence[set[Any]],
         info: SourceInfo,
         chosen: Sequence[str] | None,
-        earlier: Mapping[str, Names] = {},
+        base_dataset: Mapping[str, Names] = {},
     ) -> tuple["Schema", dict[str, Names], list[Numbering]]:
         """Numbers each field's `labels`. `chosen` goes to the first field that has classes.
 
@@ -74,7 +74,7 @@ class Schema:
         fields, names, numberings = [], {}, []
         for field, found in zip(self.fields, labels, strict=True):
             settled, names[field.names_key], numbering = field.numbered(found, info, chosen)
-            if numbering.numbers and (old := earlier.get(field.names_key)):
+            if numbering.numbers and (old := base_dataset.get(field.names_key)):
                 if not chosen:
                     refuse_other_kind(old, names[field.names_key])
                 names[field.names_key], numbering = numbering.after(old, names[field.names_key])
@@ -85,7 +85,7 @@ class Schema:
         names.pop("", None)
         return replace(self, fields=tuple(fields)), names, numberings
 
-    def renumbered(self, rows: Columns, numberings: Sequence[Numbering]) -> Columns:
+    def renumbered(self, rows: RowBatch, numberings: Sequence[Numbering]) -> RowBatch:
         rows = replace(rows)
         for field, numbering in zip(self.fields, numberings, strict=True):
             field.renumber(rows, numbering)
@@ -139,11 +139,11 @@ class Catalog:
 
     @property
     def classes(self) -> Names:
-        """Of the pictures themselves. Splits are stratified by them."""
+        """Of the images themselves. Splits are stratified by them."""
         return self.names.get("classes", ())
 
     def all_names(self) -> list[Names]:
-        """In an order that never changes, since each shard's recipe holds it."""
+        """In an order that never changes, since each shard's fingerprint holds it."""
         return list((dict.fromkeys(_FIRST_NAMES, ()) | self.names).values())
 
     def entries(self, block: Block, split: str) -> Iterator[Entry]:

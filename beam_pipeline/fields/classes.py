@@ -1,4 +1,4 @@
-"""One class for each picture. In a column, it is a number from 0."""
+"""One class for each image. In a column, it is a number from 0."""
 
 import operator
 from collections import Counter
@@ -13,16 +13,16 @@ from beam_pipeline.fields.base import (
     Batch,
     Column,
     Counts,
-    Doubt,
     Field,
     Names,
     Sketch,
+    ValidationWarning,
     Values,
 )
-from beam_pipeline.fields.class_doubts import class_doubts
+from beam_pipeline.fields.class_warnings import class_warnings
 from beam_pipeline.fields.label import NO_LABEL, UNLABELLED, Label, instead_of, label_of
 from beam_pipeline.fields.numbering import Numbering, by_label, number_classes
-from beam_pipeline.fields.rows import Columns, SourceInfo
+from beam_pipeline.fields.rows import RowBatch, SourceInfo
 from beam_pipeline.fields.values import stored_text
 
 
@@ -42,7 +42,7 @@ class Classes(Label, frozen=True):
     def __str__(self) -> str:
         return f"{self.size:,} classes"
 
-    def class_labels(self, rows: Columns) -> set[Any]:
+    def class_labels(self, rows: RowBatch) -> set[Any]:
         return set(rows.labels) - {None}
 
     def numbered(
@@ -51,18 +51,20 @@ class Classes(Label, frozen=True):
         table = number_classes(labels, info.names, chosen)
         return type(self)(len(table.names)), tuple(table.names), table.numbering(labels, info.names)
 
-    def renumber(self, rows: Columns, numbering: Numbering) -> None:
+    def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
         if reasons := numbering.reasons:
             unknown = {i: reasons[x] for i, x in enumerate(rows.labels) if x in reasons}
             rows.problems = rows.problems | unknown
         rows.labels = list(map(numbering.numbers.get, rows.labels))
 
-    def doubts(
+    def validation_warnings(
         self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool
-    ) -> Iterable[Doubt]:
+    ) -> Iterable[ValidationWarning]:
         if chosen or info.names:  # someone has named the classes
             return ()
-        return class_doubts([names[label] for label in rows.classes_present()], rows.usable, names)
+        return class_warnings(
+            [names[label] for label in rows.classes_present()], rows.usable, names
+        )
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         return {"label": FeatureSpec("int64"), "class_name": FeatureSpec("string")}

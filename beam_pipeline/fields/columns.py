@@ -1,4 +1,4 @@
-"""Further values of a picture, each under its own name."""
+"""Further values of an image, each under its own name."""
 
 import math
 import operator

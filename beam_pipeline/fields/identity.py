@@ -1,4 +1,4 @@
-"""The number of the person in a picture."""
+"""The number of the person in an image."""
 
 from typing import Self
 

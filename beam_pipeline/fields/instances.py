@@ -16,13 +16,13 @@ from beam_pipeline.fields.base import (
     Field,
     Names,
     Rank,
-    Reframing,
     Sketch,
     Subject,
     Values,
+    ViewBatch,
 )
 from beam_pipeline.fields.boxes import kept_boxes
-from beam_pipeline.fields.picture import stored_sides
+from beam_pipeline.fields.image import stored_sides
 from beam_pipeline.fields.rows import Annotations, SourceInfo
 
 
@@ -86,7 +86,7 @@ class InstanceMasks(Field, frozen=True):
         return {"with a box whose mask covers no pixel": rows}
 
     @classmethod
-    def reframe(cls, batch: Reframing) -> None:
+    def transform_view(cls, batch: ViewBatch) -> None:
         if "box_xmin" in batch.kept:
             batch.kept["instance_masks"] = batch.kept["box_xmin"]
 

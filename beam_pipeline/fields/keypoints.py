@@ -17,14 +17,14 @@ from beam_pipeline.fields.base import (
     Batch,
     Column,
     Counts,
-    Doubt,
     Element,
     Field,
     Names,
     Rank,
-    Reframing,
     Sketch,
+    ValidationWarning,
     Values,
+    ViewBatch,
 )
 from beam_pipeline.fields.boxes import kept_boxes
 from beam_pipeline.fields.mirroring import mirror_order
@@ -69,9 +69,9 @@ class Keypoints(Field, frozen=True):
     def tidy(self, found: Annotations) -> Annotations:
         return found._replace(keypoints=list(found.keypoints))
 
-    def doubts(
+    def validation_warnings(
         self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool
-    ) -> Iterable[Doubt]:
+    ) -> Iterable[ValidationWarning]:
         if not info.fractions:
             every = (
                 values for found in islice(rows.annotations(), 1000) for values in found.keypoints
@@ -79,7 +79,7 @@ class Keypoints(Field, frozen=True):
             refuse_fractions("keypoints", [[*one[::3], *one[1::3]] for one in every if len(one)])
         return ()
 
-    def recipe(self) -> str:
+    def fingerprint(self) -> str:
         return repr(self)
 
     def summary(self, names: Names) -> str:
@@ -98,7 +98,7 @@ class Keypoints(Field, frozen=True):
         ]
 
     def _moved(self, values: Sequence[float], frame: Frame) -> list[Point]:
-        """A point outside the stored picture becomes unlabelled."""
+        """A point outside the stored image becomes unlabelled."""
         crop, points = frame.placement.crop, []
         for at in range(0, len(values), 3):
             x, y = frame.upright(values[at], values[at + 1])
@@ -130,7 +130,7 @@ class Keypoints(Field, frozen=True):
             mirror_order(options.flip, len(manifest.keypoints), manifest.keypoints, "keypoints")
 
     @classmethod
-    def reframe(cls, batch: Reframing) -> None:
+    def transform_view(cls, batch: ViewBatch) -> None:
         if _AXES[0] not in batch.values:
             return
         views, names = batch.views.of_rows(batch.rows[_AXES[0]]), batch.manifest.keypoints

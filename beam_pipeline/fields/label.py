@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.fields.base import Batch, Column, Counts, Element, Field, Group, Names
+from beam_pipeline.fields.base import Batch, Column, Counts, Element, ElementGroup, Field, Names
 from beam_pipeline.fields.numbering import Numbering
 from beam_pipeline.fields.rows import SourceInfo
 
 NO_LABEL, UNLABELLED = -1, "(unlabelled)"
 
 
-def label_from(*contents: str) -> tuple[Group, ...]:
+def label_from(*contents: str) -> tuple[ElementGroup, ...]:
     return tuple((Element("label", (content,), follows_dtype=True),) for content in contents)
 
 
@@ -20,7 +20,7 @@ class Label(Field, frozen=True):
 
     label_type: ClassVar[str]
     names_key, in_every_row = "attributes", False
-    elements: ClassVar[tuple[Group, ...]] = label_from("label")
+    elements: ClassVar[tuple[ElementGroup, ...]] = label_from("label")
 
     size: int  # how many names it has
 

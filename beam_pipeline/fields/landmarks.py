@@ -1,4 +1,4 @@
-"""The same number of points in every picture."""
+"""The same number of points in every image."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -13,12 +13,12 @@ from beam_pipeline.fields.base import (
     AllRows,
     Batch,
     Column,
-    Doubt,
     Field,
     Names,
-    Reframing,
     Sketch,
+    ValidationWarning,
     Values,
+    ViewBatch,
 )
 from beam_pipeline.fields.mirroring import mirror_order
 from beam_pipeline.fields.rows import Annotations, SourceInfo
@@ -38,9 +38,9 @@ class Landmarks(Field, frozen=True):
     def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
         return None if len(found.landmarks) == 2 * info.landmarks else f"{info.landmarks} landmarks"
 
-    def doubts(
+    def validation_warnings(
         self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool
-    ) -> Iterable[Doubt]:
+    ) -> Iterable[ValidationWarning]:
         first = islice(rows.annotations(), 1000)
         refuse_fractions("landmarks", [found.landmarks for found in first])
         return ()
@@ -59,7 +59,7 @@ class Landmarks(Field, frozen=True):
                 mirror_order(options.flip, spec.shape[0] or 0, (), "landmarks")
 
     @classmethod
-    def reframe(cls, batch: Reframing) -> None:
+    def transform_view(cls, batch: ViewBatch) -> None:
         if (given := batch.values.get("landmarks")) is None:
             return
         arrays, flip = batch.views.arrays, batch.options.flip

@@ -1,4 +1,4 @@
-"""A class number for each pixel, from a file beside the picture."""
+"""A class number for each pixel, from a file beside the image."""
 
 import os
 from collections import Counter
@@ -24,8 +24,8 @@ from beam_pipeline.fields.base import (
     Subject,
     Values,
 )
+from beam_pipeline.fields.image import stored_sides
 from beam_pipeline.fields.numbering import Numbering
-from beam_pipeline.fields.picture import stored_sides
 from beam_pipeline.fields.rows import Annotations, SourceInfo
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Masks(Field, frozen=True):
         names = tuple(chosen or info.mask_names)
         return type(self)(len(names), 8 if len(names) < 256 else 16), names, Numbering()
 
-    def recipe(self) -> str:
+    def fingerprint(self) -> str:
         return repr(self)
 
     def summary(self, names: Names) -> str:
@@ -206,7 +206,7 @@ class Masks(Field, frozen=True):
 
 
 def _frame_of(mask: "Mask", subject: Subject) -> tuple[Frame, bool]:
-    """And whether the mask might as well be of the picture as stored."""
+    """And whether the mask might as well be of the image as stored."""
     placement, turn = subject.frame.placement, subject.orientation
     (width, height), swaps = placement.source, TURNS[turn][0]
     if mask.size == (width, height):

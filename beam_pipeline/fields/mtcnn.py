@@ -85,7 +85,7 @@ class Mtcnn(Field, frozen=True):
 
 
 def _moved(values: Sequence[float], placement: Placement) -> Sequence[float]:
-    """Offsets are measured from two corners of the picture, landmarks from its origin."""
+    """Offsets are measured from two corners of the image, landmarks from its origin."""
     width, height = placement.source
     if placement.crop[2:] == placement.source and placement.target[2:] == placement.canvas:
         return values

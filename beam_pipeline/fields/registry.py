@@ -3,11 +3,11 @@
 from collections.abc import Container, Sequence
 from pkgutil import resolve_name
 
-from beam_pipeline.fields.base import Element, Field, Group, Rank
+from beam_pipeline.fields.base import Element, ElementGroup, Field, Rank
 from beam_pipeline.fields.label import Label
 
 _KINDS = (
-    "picture:PictureFacts",
+    "image:Image",
     "origin:Origin",
     "classes:Classes",
     "attributes:Attributes",
@@ -31,16 +31,16 @@ CONTENTS = tuple(dict.fromkeys(content for kind in KINDS for content in kind.con
 ELEMENT_NAMES = {"image", *(one.name for kind in KINDS for group in kind.elements for one in group)}
 
 
-def element_groups(present: Container[str | None]) -> list[Group]:
+def element_groups(present: Container[str | None]) -> list[ElementGroup]:
     """What a reader makes of these contents. The highest rank is first."""
-    groups: dict[str, Group] = {}
+    groups: dict[str, ElementGroup] = {}
     for group in (group for kind in KINDS for group in kind.elements):
         if all(content in present for element in group for content in element.contents):
             groups.setdefault(group[0].name, group)
     return sorted(groups.values(), key=lambda group: -group[0].rank)
 
 
-def target_of(groups: Sequence[Group]) -> list[Element]:
+def target_of(groups: Sequence[ElementGroup]) -> list[Element]:
     """What a training is to predict."""
     placed = [element for group in groups for element in group if element.rank >= Rank.MASK]
     return placed or list(groups[0])

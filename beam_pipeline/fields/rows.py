@@ -14,7 +14,7 @@ SPARSE = ("folders", "problems", "annotations", "groups")
 
 
 class Box(NamedTuple):
-    """A rectangle in pixels, measured from the picture's top left corner."""
+    """A rectangle in pixels, measured from the image's top left corner."""
 
     xmin: float
     ymin: float
@@ -32,9 +32,9 @@ class Annotations(NamedTuple):
     size: Sequence[int] | None = None  # the declared width and height
     identity: int | None = None
     source_id: str | None = None
-    mtcnn: Sequence[float] = ()  # 4 offsets or 10 landmark values, as fractions of the picture
+    mtcnn: Sequence[float] = ()  # 4 offsets or 10 landmark values, as fractions of the image
     values: Mapping[str, Any] | None = None  # of SourceInfo.fields, each under its content
-    mask: str | None = None  # the path of a picture of class numbers
+    mask: str | None = None  # the path of an image of class numbers
     instance_masks: Sequence[Any] = ()  # for each box: polygons, COCO's RLE, or an array of pixels
     keypoints: Sequence[Sequence[float]] = ()  # for each box: x, y, visibility, x, y, ...
     captions: Sequence[str] = ()
@@ -96,7 +96,7 @@ class Source(Protocol):
 
 
 def _trimmed(found: Annotations) -> tuple[Any, ...]:
-    """A recipe digests this, so it has the first six slots, and no unused ones after the rest."""
+    """A fingerprint digests this: the first six slots, and no unused ones after the rest."""
     used = len(found)
     while used > 6 and not found[used - 1]:
         used -= 1
@@ -104,7 +104,7 @@ def _trimmed(found: Annotations) -> tuple[Any, ...]:
 
 
 @dataclass
-class Columns:
+class RowBatch:
     """Some rows. Row i is position i of each column, and key i of each sparse one."""
 
     filenames: list[str] = field(default_factory=list)
@@ -127,7 +127,7 @@ class Columns:
         names = state["filenames"]
         vars(self).update(state, filenames=names.split("\0") if isinstance(names, str) else names)
 
-    def take(self, rows: Sequence[int]) -> "Columns":
+    def take(self, rows: Sequence[int]) -> "RowBatch":
         pick = itemgetter(*rows or [0])  # twice as fast as a loop, where rows are in no order
 
         def dense(column: list[Any]) -> list[Any]:
@@ -136,14 +136,14 @@ class Columns:
         def sparse(column: dict[int, Any]) -> dict[int, Any]:
             return {at: column[i] for at, i in enumerate(rows) if i in column} if column else {}
 
-        return Columns(
+        return RowBatch(
             dense(self.filenames),
             dense(self.labels),
             dense(self.splits),
             *(sparse(getattr(self, name)) for name in SPARSE),
         )
 
-    def extend(self, more: "Columns") -> None:
+    def extend(self, more: "RowBatch") -> None:
         for name in SPARSE:
             getattr(self, name).update(
                 (len(self) + i, value) for i, value in getattr(more, name).items()

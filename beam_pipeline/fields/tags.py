@@ -1,4 +1,4 @@
-"""Any number of names for each picture. Once all are known, they are stored as attributes."""
+"""Any number of names for each image. Once all are known, they are stored as attributes."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.fields.attributes import Attributes
 from beam_pipeline.fields.base import Counts, Field, Names
 from beam_pipeline.fields.numbering import Numbering, number_classes
-from beam_pipeline.fields.rows import Columns, SourceInfo
+from beam_pipeline.fields.rows import RowBatch, SourceInfo
 
 _MOST_TAGS = 50_000  # every record has a flag for each
 
@@ -26,7 +26,7 @@ class Tags(Attributes, frozen=True):
     def needs(self) -> str:
         return "a list of names"
 
-    def class_labels(self, rows: Columns) -> set[Any]:
+    def class_labels(self, rows: RowBatch) -> set[Any]:
         return {tag for tags in rows.labels for tag in tags or ()}
 
     def numbered(
@@ -43,7 +43,7 @@ class Tags(Attributes, frozen=True):
         table = number_classes(labels, (), names)
         return type(self)(len(table.names)), tuple(table.names), table.numbering(labels, ())
 
-    def renumber(self, rows: Columns, numbering: Numbering) -> None:
+    def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
         (numbers, reasons), given = numbering, rows.labels
         rows.labels, rows.problems = [None] * len(given), dict(rows.problems)
         for row, tags in enumerate(given):

@@ -21,7 +21,7 @@ def shown_text(value: Any) -> str:
 
 
 def refuse_fractions(what: str, shapes: Sequence[Sequence[float]]) -> None:
-    """Read as pixels, fractions of the picture would all lie in its first pixel."""
+    """Read as pixels, fractions of the image would all lie in its first pixel."""
     tiny = [shape for shape in shapes if max(shape) < 1.5 and any(0 < side < 1 for side in shape)]
     if 2 * len(tiny) > sum(map(any, shapes)):
         raise UsageError(

@@ -9,7 +9,7 @@ _MASKS_AT = 54
 
 
 def with_plain_channels(data: bytes) -> bytes:
-    """The same picture with its channels in the usual places. Other BMPs are left as they are."""
+    """The same image with its channels in the usual places. Other BMPs are left as they are."""
     header_size, bits_and_compression = data[14], data[28:34]
     if header_size < 40 or bits_and_compression != b"\x20\0\x03\0\0\0":
         return data

@@ -14,33 +14,33 @@ from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.images.resize import resize
 
 
-class Picture(NamedTuple):
+class StoredImage(NamedTuple):
     content: Pixels  # pixels that have yet to be resized, or the record's bytes, flat
     num_bytes: int  # in its record
     format: str  # raw, jpeg or png
     placement: Placement
     orientation: int  # of the source file
-    mended: str | None  # the harmless flaws that the source file had
+    repaired: str | None  # the harmless flaws that the source file had
     notes: tuple[str, ...]  # for Tally.note
 
 
 class Converter:
     """`survey` and `convert` raise Rejected for a file that is not a sound image."""
 
-    def __init__(self, options: ImageOptions, mends: bool = True) -> None:
+    def __init__(self, options: ImageOptions, repairs: bool = True) -> None:
         self._options, self._channels = options, options.channels
         self._pixel_bytes = options.channels * options.bits // 8
         # OpenCV's encoders take BGR, and write it as RGB.
         is_as_asked = options.encoding == "raw" or options.color == "gray"
-        decoder = Decoder(options, options.color if is_as_asked else "bgr", mends)
+        decoder = Decoder(options, options.color if is_as_asked else "bgr", repairs)
         self.survey, self._decode = decoder.survey, decoder.decode
 
-    def convert(self, data: bytes, route: Route) -> Picture:
-        pixels, placement, orientation, ready, mended, notes = self._decode(data, route)
+    def convert(self, data: bytes, route: Route) -> StoredImage:
+        pixels, placement, orientation, ready, repaired, notes = self._decode(data, route)
         width, height = placement.canvas
         if (encoding := self._options.encoding) == "raw":
             size = width * height * self._pixel_bytes
-            return Picture(pixels, size, encoding, placement, orientation, mended, notes)
+            return StoredImage(pixels, size, encoding, placement, orientation, repaired, notes)
         encoding = stored_encoding(self._options, route.format)
         if ready and self._options.strip_metadata:
             ready = without_metadata(ready, encoding)
@@ -48,7 +48,7 @@ class Converter:
             np.frombuffer(ready, np.uint8) if ready else self._encode(pixels, placement, encoding)
         )
         check_record_size(len(file))
-        return Picture(file, len(file), encoding, placement, orientation, mended, notes)
+        return StoredImage(file, len(file), encoding, placement, orientation, repaired, notes)
 
     def _encode(self, pixels: Pixels, placement: Placement, encoding: str) -> Any:
         pixels = resize(pixels, placement, self._options.interpolation)
@@ -58,8 +58,8 @@ class Converter:
             raise Rejected(f"the image cannot be stored as {encoding.upper()}")
         return file.reshape(-1)
 
-    def fill(self, picture: Picture, room: Pixels) -> None:
-        """`room` is flat, and has the picture's `num_bytes`."""
+    def fill(self, picture: StoredImage, room: Pixels) -> None:
+        """`room` is flat, and has the image's `num_bytes`."""
         if picture.content.ndim == 1:
             room[:] = picture.content
             return

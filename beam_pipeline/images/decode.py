@@ -11,11 +11,11 @@ from beam_pipeline.core.geometry import TURNS, Placement, Size, place
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.images import jpeg
 from beam_pipeline.images.arrays import Pixels, onto_white, upright, with_channel_axis
-from beam_pipeline.images.depth import SHALLOW, Samples, to_depth
+from beam_pipeline.images.bit_depth import SHALLOW, Samples, to_depth
 from beam_pipeline.images.formats import image_format, not_an_image
 from beam_pipeline.images.opencv import png_samples, samples_if_plain
 from beam_pipeline.images.png import read_png
-from beam_pipeline.images.readers import read_outline, read_samples
+from beam_pipeline.images.readers import read_header, read_samples
 
 _CONVERSIONS = {
     ("gray", "rgb"): cv2.COLOR_GRAY2RGB,
@@ -41,7 +41,7 @@ class Route(NamedTuple):
 
 
 # Upright pixels, which the decoder may have shrunk; their placement; the file's orientation; a
-# file that replaces the pixels, if it is all that the options ask for; what was mended; and
+# file that replaces the pixels, if it is all that the options ask for; what was repaired; and
 # what else the user should hear.
 Decoded: TypeAlias = tuple[Pixels, Placement, int, bytes | None, str | None, tuple[str, ...]]
 
@@ -49,8 +49,8 @@ Decoded: TypeAlias = tuple[Pixels, Placement, int, bytes | None, str | None, tup
 class Decoder:
     """Gives pixels in the order `color`. Raises Rejected. For `mends`, see `jpeg.decode`."""
 
-    def __init__(self, options: ImageOptions, color: str, mends: bool = True) -> None:
-        self._options, self._color, self._mends = options, color, mends
+    def __init__(self, options: ImageOptions, color: str, repairs: bool = True) -> None:
+        self._options, self._color, self._repairs = options, color, repairs
         self._jpeg_notes = (SHALLOW,) if options.value_range else ()
         self._jpeg_route = lru_cache(maxsize=1024)(self._route_jpeg)
 
@@ -59,7 +59,7 @@ class Decoder:
             return self._jpeg_route(jpeg.read_header(data))
         if kind is None:
             raise not_an_image(data)
-        width, height, bits, num_bytes = read_outline(data, kind)
+        width, height, bits, num_bytes = read_header(data, kind)
         weight = self._weight(width, height) * (2 if bits > 8 else 1)
         return Route(kind, weight, self._sample_bytes(width, height, bits, num_bytes))
 
@@ -100,17 +100,21 @@ class Decoder:
         if header and placement:
             try:
                 if header.components == 4:
-                    _, data, mended = jpeg.decode(data, header, "CMYK", 8, self._mends)  # a check
+                    _, data, repaired = jpeg.decode(
+                        data, header, "CMYK", 8, self._repairs
+                    )  # a check
                     pixels, notes = self._pixels(read_samples(data, kind))
-                    return pixels, placement, header.orientation, None, mended, notes
+                    return pixels, placement, header.orientation, None, repaired, notes
                 colorspace = "GRAY" if is_ready else _COLORSPACES[self._color]
-                pixels, data, mended = jpeg.decode(data, header, colorspace, shrink, self._mends)
+                pixels, data, repaired = jpeg.decode(
+                    data, header, colorspace, shrink, self._repairs
+                )
                 if header.orientation != 1:
                     pixels = upright(pixels, header.orientation)
                 if self._options.bits == 16:
                     pixels = to_depth(Samples(pixels, 255), 16)[0]
                 ready = data if is_ready else None
-                return pixels, placement, header.orientation, ready, mended, self._jpeg_notes
+                return pixels, placement, header.orientation, ready, repaired, self._jpeg_notes
             except jpeg.UnusualSampling:
                 pass
         return self._decode_other(data, kind)

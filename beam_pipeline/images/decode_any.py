@@ -4,9 +4,9 @@ import numpy as np
 
 from beam_pipeline.images import jpeg
 from beam_pipeline.images.arrays import Pixels, onto_white, upright
-from beam_pipeline.images.depth import Samples, to_depth
+from beam_pipeline.images.bit_depth import Samples, to_depth
 from beam_pipeline.images.formats import format_of
-from beam_pipeline.images.readers import read_outline, read_samples
+from beam_pipeline.images.readers import read_header, read_samples
 
 _GRAY_WEIGHTS = np.array([9798, 19235, 3735], np.uint32)  # OpenCV's, of 2**15
 
@@ -14,7 +14,7 @@ _GRAY_WEIGHTS = np.array([9798, 19235, 3735], np.uint32)  # OpenCV's, of 2**15
 def decode_upright(data: bytes, channels: int | None, bits: int = 8) -> Pixels:
     """Gray, RGB or RGBA, as uint8 or uint16. Raises Rejected.
 
-    With 1 or 3 channels, alpha is blended onto white. With None, a picture that has alpha gives 4,
+    With 1 or 3 channels, alpha is blended onto white. With None, an image that has alpha gives 4,
     and any other 1 or 3, as it is stored.
     """
     kind = format_of(data)
@@ -35,7 +35,7 @@ def decode_upright(data: bytes, channels: int | None, bits: int = 8) -> Pixels:
 def stored_bits(data: bytes) -> int:
     """16 if the header tells of more than 8 bits a sample, else 8. Raises Rejected."""
     kind = format_of(data)
-    return 16 if kind != "jpeg" and read_outline(data, kind).bits > 8 else 8
+    return 16 if kind != "jpeg" and read_header(data, kind).bits > 8 else 8
 
 
 def _jpeg_samples(data: bytes, channels: int | None) -> Samples:

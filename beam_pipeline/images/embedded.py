@@ -1,4 +1,4 @@
-"""The picture within a LabelMe file."""
+"""The image within a LabelMe file."""
 
 import msgspec
 
@@ -9,7 +9,7 @@ class _Holder(msgspec.Struct):
     imageData: bytes  # msgspec reads it as base64
 
 
-def embedded_picture(data: bytes) -> bytes:
+def embedded_image(data: bytes) -> bytes:
     try:
         return msgspec.json.decode(data, type=_Holder).imageData
     except (msgspec.DecodeError, RecursionError, UnicodeError):

@@ -31,8 +31,8 @@ _ENDINGS: dict[str | None, list[str]] = {
 }
 
 
-class Outline(NamedTuple):
-    """What a header says of its picture."""
+class ImageHeader(NamedTuple):
+    """What a header says of its image."""
 
     width: int
     height: int
@@ -59,15 +59,15 @@ def image_format(data: bytes) -> str | None:
     return "netpbm" if _NETPBM.match(data) else None
 
 
-def picture_name(name: str, data: bytes) -> str:
-    """A name that a dataset gives, made safe, and with an extension if it has no picture's."""
+def image_file_name(name: str, data: bytes) -> str:
+    """A name that a dataset gives, made safe, and with an extension if it has no image's."""
     name = inside_name(name)
     return name if looks_like_image(name) else name + _ENDINGS.get(image_format(data), [".jpg"])[0]
 
 
 def true_name(name: str, data: bytes) -> str:
     """The same, with the extension of the format that `data` is in."""
-    name, endings = picture_name(name, data), _ENDINGS.get(image_format(data))
+    name, endings = image_file_name(name, data), _ENDINGS.get(image_format(data))
     if endings and not name.lower().endswith(tuple(endings)):
         return name.rpartition(".")[0] + endings[0]
     return name

@@ -9,10 +9,10 @@ import numpy as np
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images import pillow
 from beam_pipeline.images.arrays import with_channel_axis
-from beam_pipeline.images.depth import Samples
+from beam_pipeline.images.bit_depth import Samples
 from beam_pipeline.images.formats import (
     NO_HEIC_DECODER,
-    Outline,
+    ImageHeader,
     check_size,
     image_format,
     rejecting,
@@ -23,12 +23,12 @@ _HIGH_DEPTH, _TWELVE_BITS = 0x40, 0x20
 _SEVERAL = "with several pictures in one HEIC, of which only the primary one is used"
 
 
-def read_outline(data: bytes) -> Outline:
+def read_header(data: bytes) -> ImageHeader:
     if image_format(data) == "avif":
-        return Outline(*pillow.open_image(data).size, _avif_bits(data))
+        return ImageHeader(*pillow.open_image(data).size, _avif_bits(data))
     file = _open_heic(data)
     width, height = file.size
-    return Outline(width, height, file.info["bit_depth"])
+    return ImageHeader(width, height, file.info["bit_depth"])
 
 
 def read_samples(data: bytes) -> Samples:
@@ -65,7 +65,7 @@ def _open_heic(data: bytes) -> Any:
 
 
 def _heic_samples(data: bytes) -> Samples:
-    """libheif turns the picture upright."""
+    """libheif turns the image upright."""
     file = _open_heic(data)
     with rejecting("heic"):
         values = with_channel_axis(np.array(file))

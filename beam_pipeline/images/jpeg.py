@@ -1,4 +1,4 @@
-"""JPEG, decoded strictly: damage is refused, and harmless flaws are mended.
+"""JPEG, decoded strictly: damage is refused, and harmless flaws are repaired.
 
 OpenCV and TensorFlow fill a damaged JPEG with grey and carry on. simplejpeg uses the same decoder,
 libjpeg-turbo, and gives the same pixels, but passes its complaints on.
@@ -102,7 +102,7 @@ def decoder_shrink(placement: Placement) -> int:
     """By how much a JPEG may shrink as it is decoded: 1, 2, 4 or 8.
 
     The decoder rounds a size up to whole pixels, and a crop then falls between pixels. Where
-    that could shift the picture by over a third of an output pixel, it shrinks less.
+    that could shift the image by over a third of an output pixel, it shrinks less.
     """
     crop, target = placement.crop, placement.target
     factor = min(crop.width / target.width, crop.height / target.height)
@@ -115,9 +115,9 @@ def decoder_shrink(placement: Placement) -> int:
 
 
 def decode(
-    data: bytes, header: Header, colorspace: str, shrink: int = 1, mends: bool = True
+    data: bytes, header: Header, colorspace: str, shrink: int = 1, repairs: bool = True
 ) -> tuple[NDArray[np.uint8], bytes, str | None]:
-    """The pixels at 1/`shrink` of their size, the sound bytes, and what was mended to get them.
+    """The pixels at 1/`shrink` of their size, the sound bytes, and what was repaired to get them.
 
     Mending can take many decodes. Unless it `mends`, the decoder's ValueError is passed on.
     """
@@ -127,7 +127,7 @@ def decode(
     try:
         return simplejpeg.decode_jpeg(data, colorspace, False, False, *least), data, None
     except ValueError as error:
-        if not mends:
+        if not repairs:
             raise
         if "Insufficient memory" in str(error):
             raise MemoryError from None

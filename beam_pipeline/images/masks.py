@@ -1,4 +1,4 @@
-"""Pictures whose pixels are numbers: reads them as stored, and moves them without blending."""
+"""Images whose pixels are numbers: reads them as stored, and moves them without blending."""
 
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -122,7 +122,7 @@ def has_grey_area(values: Plane) -> bool:
 
 
 def sampled(values: Plane, frame: Frame) -> Plane:
-    """The value under the centre of each pixel that the picture fills in its output."""
+    """The value under the centre of each pixel that the image fills in its output."""
     _, crop, target, _ = frame.placement
     values = upright(values, frame.turn)
     if crop[2:] == target[2:]:
@@ -165,7 +165,7 @@ def as_png(values: Plane, frame: Frame, padding: int) -> bytes:
 
 
 def stored_mask(data: bytes, size: Size, dtype: str) -> Plane:
-    """A mask of a record. Raises Rejected if it is not as its picture and the manifest say."""
+    """A mask of a record. Raises Rejected if it is not as its image and the manifest say."""
     mask = read_mask(data)
     if mask.size != size or mask.values.dtype != dtype or mask.palette is not None:
         raise Rejected(

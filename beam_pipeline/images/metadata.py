@@ -1,4 +1,4 @@
-"""Takes out of a sound JPEG or PNG all that is not the picture, and leaves its data as it is.
+"""Takes out of a sound JPEG or PNG all that is not the image, and leaves its data as it is.
 
 Each lists what stays, since makers keep inventing places for their notes.
 """

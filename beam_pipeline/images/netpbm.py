@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.images.depth import Samples
-from beam_pipeline.images.formats import Outline, check_size, image_format
+from beam_pipeline.images.bit_depth import Samples
+from beam_pipeline.images.formats import ImageHeader, check_size, image_format
 
 _COMMENT = rb"#[^\r\n]*+"
 _HEADER = re.compile(rb"P[2356]" + 3 * rb"(?:\s|%b)++(\d{1,10})" % ((_COMMENT,) * 3) + rb"\s")
@@ -31,9 +31,9 @@ def _name(data: bytes) -> str:
     return "PGM" if data[1] in b"25" else "PPM"
 
 
-def read_outline(data: bytes) -> Outline:
+def read_header(data: bytes) -> ImageHeader:
     width, height, white, _ = _header(data)
-    return Outline(width, height, white.bit_length())
+    return ImageHeader(width, height, white.bit_length())
 
 
 def read_samples(data: bytes) -> Samples:

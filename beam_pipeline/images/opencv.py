@@ -7,7 +7,7 @@ import numpy as np
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images.arrays import with_channel_axis
-from beam_pipeline.images.depth import Samples
+from beam_pipeline.images.bit_depth import Samples
 from beam_pipeline.images.png import Png, with_clear_gray
 
 _24_PLAIN_BITS = b"\x18\0\0\0\0\0"

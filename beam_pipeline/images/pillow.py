@@ -18,10 +18,10 @@ from PIL import (
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images.arrays import Pixels, with_channel_axis
+from beam_pipeline.images.bit_depth import Samples
 from beam_pipeline.images.bmp import with_plain_channels
-from beam_pipeline.images.depth import Samples
 from beam_pipeline.images.formats import (
-    Outline,
+    ImageHeader,
     check_size,
     exif_orientation,
     format_of,
@@ -59,8 +59,8 @@ def orientation_of(image: Image.Image) -> int:
     return exif_orientation(image.info.get("exif") or b"")
 
 
-def read_outline(data: bytes) -> Outline:
-    return Outline(*open_image(data).size)
+def read_header(data: bytes) -> ImageHeader:
+    return ImageHeader(*open_image(data).size)
 
 
 def read_samples(data: bytes) -> Samples:
@@ -68,7 +68,7 @@ def read_samples(data: bytes) -> Samples:
 
 
 def samples_of(image: Image.Image) -> Samples:
-    """The first frame of a picture of up to 8 bits."""
+    """The first frame of an image of up to 8 bits."""
     with rejecting(image.format or "image"):
         orientation = orientation_of(image)
         mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"

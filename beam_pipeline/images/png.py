@@ -1,4 +1,4 @@
-"""PNG's chunks: checks them, and keeps those that make the picture."""
+"""PNG's chunks: checks them, and keeps those that make the image."""
 
 import re
 import struct
@@ -10,8 +10,8 @@ import numpy as np
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images.arrays import with_channel_axis
-from beam_pipeline.images.depth import Samples
-from beam_pipeline.images.formats import Outline, check_size, exif_orientation, rejecting
+from beam_pipeline.images.bit_depth import Samples
+from beam_pipeline.images.formats import ImageHeader, check_size, exif_orientation, rejecting
 
 PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _GRAY, _RGB = 0, 2
@@ -23,13 +23,13 @@ class Png(NamedTuple):
     data: bytes  # without the profiles, text and animation, over which libpng prints warnings
     orientation: int
     clear_gray: int | None  # the decoded grey value that is transparent, which OpenCV ignores
-    plain_channels: int  # 1 or 3 if every decoder gives the same picture, else 0
+    plain_channels: int  # 1 or 3 if every decoder gives the same image, else 0
     bits: int
 
 
-def read_outline(data: bytes) -> Outline:
+def read_header(data: bytes) -> ImageHeader:
     """Unchecked: `read_png` checks it."""
-    return Outline(*map(int.from_bytes, (data[16:20], data[20:24], data[24:25])))
+    return ImageHeader(*map(int.from_bytes, (data[16:20], data[20:24], data[24:25])))
 
 
 def chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:

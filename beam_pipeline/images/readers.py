@@ -1,10 +1,10 @@
-"""Which module reads which format. Each has `read_outline` and `read_samples`."""
+"""Which module reads which format. Each has `read_header` and `read_samples`."""
 
 from importlib import import_module
 from types import ModuleType
 
-from beam_pipeline.images.depth import Samples
-from beam_pipeline.images.formats import Outline
+from beam_pipeline.images.bit_depth import Samples
+from beam_pipeline.images.formats import ImageHeader
 
 _MODULES = {
     **dict.fromkeys(("jpeg", "webp", "gif", "bmp"), "pillow"),
@@ -18,11 +18,11 @@ def _reader(kind: str) -> ModuleType:
     return import_module(f"beam_pipeline.images.{_MODULES[kind]}")
 
 
-def read_outline(data: bytes, kind: str) -> Outline:
+def read_header(data: bytes, kind: str) -> ImageHeader:
     """Reads the header only."""
-    return _reader(kind).read_outline(data)
+    return _reader(kind).read_header(data)
 
 
 def read_samples(data: bytes, kind: str) -> Samples:
-    """The first picture of a file. Its size is checked before it is decoded."""
+    """The first image of a file. Its size is checked before it is decoded."""
     return _reader(kind).read_samples(data)

@@ -67,7 +67,7 @@ def _halve_towards(array: Any, width: int, height: int) -> Any:
 
 
 def resize_for_a_loader(pixels: Pixels, placement: Placement, ratio: int = 1) -> Pixels:
-    """`ratio` is that by which a whole picture has shrunk, with a last row that may be partial."""
+    """`ratio` is that by which a whole image has shrunk, with a last row that may be partial."""
     # A loader has a process for each core, and OpenCV's threads do not survive its forks.
     if multiprocessing.parent_process() and cv2.getNumThreads() > 1:
         cv2.setNumThreads(0)

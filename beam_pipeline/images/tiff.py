@@ -16,8 +16,8 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images import pillow
 from beam_pipeline.images.arrays import upright
-from beam_pipeline.images.depth import Samples, to_depth
-from beam_pipeline.images.formats import Outline, check_size, rejecting
+from beam_pipeline.images.bit_depth import Samples, to_depth
+from beam_pipeline.images.formats import ImageHeader, check_size, rejecting
 
 # These follow "3 images" in a warning.
 _PAGES = "with several TIFF pages, of which only the first is used"
@@ -33,7 +33,7 @@ _MODELS = {PHOTOMETRIC.MINISWHITE: "negative", PHOTOMETRIC.SEPARATED: "cmyk"}
 _MOST_PREVIEWS = 64
 _ENDS_EARLY = "the TIFF's data ends early: the file is cut short or damaged"
 
-# It would log, without a file's name, of odd tags that make no difference to the picture.
+# It would log, without a file's name, of odd tags that make no difference to the image.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
@@ -73,11 +73,11 @@ def _bits(page: Any) -> int:
     return 8 if isinstance(page.bitspersample, tuple) else page.bitspersample
 
 
-def read_outline(data: bytes) -> Outline:
+def read_header(data: bytes) -> ImageHeader:
     with _first_page(data) as (page, _):
         is_palette = page.photometric == PHOTOMETRIC.PALETTE
         bits = 8 if is_palette else _bits(page)
-        return Outline(page.imagewidth, page.imagelength, bits, _sample_bytes(page))
+        return ImageHeader(page.imagewidth, page.imagelength, bits, _sample_bytes(page))
 
 
 def read_samples(data: bytes) -> Samples:
@@ -99,7 +99,7 @@ def read_samples(data: bytes) -> Samples:
 def _check_strips(page: Any, size: int) -> None:
     """tifffile leaves black what is missing. A strip of no bytes at all is meant to be so."""
     offsets, counts = page.dataoffsets, page.databytecounts
-    if page.is_contiguous:  # then tifffile reads by the picture's size, and notices an early end
+    if page.is_contiguous:  # then tifffile reads by the image's size, and notices an early end
         return
     is_listed = min(len(offsets), len(counts)) >= np.prod(page.chunked) and any(counts)
     if not is_listed or any(at + count > size for at, count in zip(offsets, counts, strict=False)):
@@ -195,6 +195,6 @@ def _with_libtiff(data: bytes, page: Any, orientation: int) -> Samples:
         stored = upright(samples.values, {6: 8, 8: 6}.get(orientation, orientation))
         return samples._replace(values=stored, orientation=orientation)
     _check_uncompressed(page, len(data))
-    # Pillow takes uncompressed YCbCr for RGB. This call mirrors the picture, but never turns it.
+    # Pillow takes uncompressed YCbCr for RGB. This call mirrors the image, but never turns it.
     mirrored = imagecodecs.tiff_decode(data, page.index, asrgb=True)[..., :3]
     return Samples(upright(mirrored, (orientation - 1) % 4 + 1), 255, orientation)

@@ -6,7 +6,7 @@ from contextlib import closing
 from tempfile import gettempdir
 
 from beam_pipeline.audit.findings import Findings, conclude
-from beam_pipeline.audit.survey import Survey, parts_of
+from beam_pipeline.audit.record_scan import RecordScan, parts_of
 from beam_pipeline.core.errors import JobError
 from beam_pipeline.runners.base import Runner
 from beam_pipeline.sources.options import LabelOptions
@@ -26,7 +26,7 @@ def audit(
     with closing(Scratch()) as scratch:
         own = f"img2tfrecord-audit-{uuid.uuid4().hex[:12]}"
         scratch.spill(shared and paths.join(paths.absolute(shared), own))
-        task = Survey.ask(parts, reading.recovery, scratch)
+        task = RecordScan.ask(parts, reading.recovery, scratch)
         runner.work_on(task, len(parts), {paths.scheme(first), paths.scheme(shared or "")})
         try:
             seen = list(map(task.seen, task.numbers()))

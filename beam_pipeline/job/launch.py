@@ -15,17 +15,17 @@ from beam_pipeline.core.messages import counted, listed, log, printable, size_te
 from beam_pipeline.core.options import check_type
 from beam_pipeline.dataset.folder import find_manifest
 from beam_pipeline.encode.tally import STAND_IN, Noted
+from beam_pipeline.job.lazy_lock import LazyOutputLock
 from beam_pipeline.job.planner import make_plan
-from beam_pipeline.job.tenancy import Tenancy
 from beam_pipeline.output import resume
 from beam_pipeline.output.commit import commit
-from beam_pipeline.output.copies import warn_of_copies
+from beam_pipeline.output.duplicate_warning import warn_of_copies
 from beam_pipeline.output.summary import total
 from beam_pipeline.output.workspace import JOURNAL, Job, Workspace
 from beam_pipeline.plan.config import Config
-from beam_pipeline.plan.known import lost_text
 from beam_pipeline.plan.planning import Plan
 from beam_pipeline.plan.spec import JobSpec
+from beam_pipeline.plan.update.row_diff import lost_text
 from beam_pipeline.runners.base import Runner
 from beam_pipeline.runners.targets import find_target
 from beam_pipeline.storage import paths
@@ -95,10 +95,10 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         stack.callback(runner.close)
         runner.start(job)
         scratch = stack.enter_context(closing(Scratch()))
-        tenancy = Tenancy(work, stack)
+        tenancy = LazyOutputLock(work, stack)
         if work.store.info(work.path(JOURNAL)):  # a plan may build on the dataset that is there
             _ = tenancy.claim
-        mounts = stack.enter_context(Mounts(tenancy.make_aside_folder))
+        mounts = stack.enter_context(Mounts(tenancy.make_spool_folder))
         plan = make_plan(config, work, runner, scratch, mounts)
         runner.start(job)  # again, if it has planned
         _check_paths(plan, runner)
@@ -107,7 +107,7 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         found = resume.survey(work, plan, config)
         if found.is_finished:
             work.store.remove_tree(work.path())
-            return Outcome(find_manifest(work.output), was_finished=not tenancy.has_switched)
+            return Outcome(find_manifest(work.output), was_finished=not tenancy.has_published)
         _announce(work, plan.spec, set(found.kept))
         resume.prepare(work, plan, found.kept)
         spec = _with_lanes(plan, set(found.kept), runner)
@@ -171,17 +171,20 @@ def _announce(work: Workspace, spec: JobSpec, kept: set[str]) -> None:
 def _finished(job: Job) -> Outcome:
     spec, manifest = job.spec, find_manifest(job.work.output)
     # A shard that was repaired in a grown dataset keeps its receipt.
-    added = {s.name: s.recipe for s in spec.shards if not (spec.growth and s.name in spec.expected)}
-    receipts = [r for r in job.work.committed_receipts() if added.get(r.shard) == r.recipe]
+    added = {
+        s.name: s.fingerprint for s in spec.shards if not (spec.growth and s.name in spec.expected)
+    }
+    receipts = [r for r in job.work.committed_receipts() if added.get(r.shard) == r.fingerprint]
     shards = all_shards(manifest) if manifest else []
     if not manifest or len({r.listed for r in receipts}.intersection(shards)) != len(added):
         raise JobError("The job ended without writing its manifest.")
     if spec.growth and spec.growth.lost:
         raise JobError(lost_text(spec.growth.lost))
-    if mended := [f"{name} ({flaw})" for r in receipts for name, flaw in r.tally.mended]:
+    if repaired := [f"{name} ({flaw})" for r in receipts for name, flaw in r.tally.repaired]:
         log.warning(
-            f"Kept {counted(len(mended), 'JPEG')} with flaws that can also be a sign of damage: "
-            f"{listed(mended, 10)}." + (" receipts.jsonl names all." if len(mended) > 10 else "")
+            f"Kept {counted(len(repaired), 'JPEG')} with flaws that can also be a sign of damage: "
+            f"{listed(repaired, 10)}."
+            + (" receipts.jsonl names all." if len(repaired) > 10 else "")
         )
     tally = total(receipts)
     for line in tally.warnings():

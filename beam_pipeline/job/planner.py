@@ -5,9 +5,9 @@ import uuid
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from beam_pipeline.encode.isolation import Children
+from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.layouts import LAYOUTS
-from beam_pipeline.output.growth import find_earlier
+from beam_pipeline.output.appended_manifest import find_base_dataset
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan, open_for, plan_here
@@ -31,9 +31,9 @@ def make_plan(
     is_dry: bool = False,
 ) -> Plan:
     """The plan's rows last until `scratch` is closed, and its archives until `mounts` is."""
-    earlier = find_earlier(work, config)
-    if earlier and config.layout is None and earlier.manifest.layout in LAYOUTS:
-        config = replace(config, layout=earlier.manifest.layout)
+    base_dataset = find_base_dataset(work, config)
+    if base_dataset and config.layout is None and base_dataset.manifest.layout in LAYOUTS:
+        config = replace(config, layout=base_dataset.manifest.layout)
     labels = paths.absolute(config.source) if isinstance(config.source, str | os.PathLike) else ""
     # Nothing says that a cluster's workers can see a label file that is on a disk.
     on_cluster = runner.plans_from_stores and paths.scheme(labels) and not is_dry
@@ -42,17 +42,17 @@ def make_plan(
         planner = LocalRunner({}, detach=False, workers=None) if is_apart else runner
         if (is_large := _is_large(labels)) and not on_cluster:
             stack.enter_context(closing(planner)).start()
-        with closing(Children()) as children:
+        with closing(SubprocessPool()) as children:
             children.warm_up()  # while the labels are read
-            opened = open_for(config, work.output, mounts, earlier)
+            opened = open_for(config, work.output, mounts, base_dataset)
             # No other process knows the members of an archive.
             if mounts or len(opened.parts) <= (0 if is_large else MANY_PARTS):
-                return plan_here(config, opened, scratch, children, earlier)
+                return plan_here(config, opened, scratch, children, base_dataset)
         images = os.fspath(opened.options.images or labels)
         if on_cluster:
             runner.check_path("--images", images)
         scratch.spill(work.path(f"plan-{uuid.uuid4().hex[:12]}") if on_cluster else None)
-        task = Planning.ask(config, opened, scratch, earlier)
+        task = Planning.ask(config, opened, scratch, base_dataset)
         schemes = set(map(paths.scheme, (labels, images, work.output)))
         planner.work_on(task, len(opened.parts), schemes)
     return task.answer()

@@ -9,22 +9,22 @@ from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.manifest import all_files, dump_manifest
 from beam_pipeline.core.messages import counted, printable, quoted
 from beam_pipeline.encode.tally import Tally
-from beam_pipeline.output.growth import grown
+from beam_pipeline.output.appended_manifest import grown
 from beam_pipeline.output.integrity import checksum_of, is_intact
 from beam_pipeline.output.ledger import write_ledger
 from beam_pipeline.output.offsets import gather_offsets
 from beam_pipeline.output.ownership import find_previous, owned_files
+from beam_pipeline.output.publish import Journal, finish_publishing, publish
 from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.summary import describe, rejected_text, total
-from beam_pipeline.output.switch import Journal, finish_switch, switch
-from beam_pipeline.output.workspace import MARKS, Job
+from beam_pipeline.output.workspace import ROW_DIGESTS, Job
 from beam_pipeline.plan.duplicates import DUPLICATE
 from beam_pipeline.storage import paths
 
 
 def commit(job: Job) -> None:
     work = job.work
-    if finish_switch(work) or not job.is_open():
+    if finish_publishing(work) or not job.is_open():
         return
     receipts = _checked_receipts(job)
     _check_rejections(job, total(receipts))
@@ -51,7 +51,7 @@ def commit(job: Job) -> None:
     stale = sorted(owned - set(all_files(manifest)))
     added = sorted(moves.keys() - owned)
     text = dump_manifest(manifest).decode()
-    switch(work, Journal(moves, stale, text, checksums, added, bool(job.spec.growth)))
+    publish(work, Journal(moves, stale, text, checksums, added, bool(job.spec.growth)))
 
 
 def _as_expected(job: Job, receipt: Receipt) -> Receipt:
@@ -67,8 +67,8 @@ def _as_expected(job: Job, receipt: Receipt) -> Receipt:
     is_sound = is_intact(receipt.listed, *job.work.places(in_place, job.spec.has_index))
     if is_sound and receipt.file:  # the ledger may still lack its section
         work = job.work
-        section = work.store.read(work.path("data", f"{receipt.file}{MARKS}"))
-        work.store.write(work.path("rows", receipt.shard + MARKS), section)
+        section = work.store.read(work.path("data", f"{receipt.file}{ROW_DIGESTS}"))
+        work.store.write(work.path("rows", receipt.shard + ROW_DIGESTS), section)
     return in_place if is_sound else receipt
 
 
@@ -77,7 +77,7 @@ def _checked_receipts(job: Job) -> list[Receipt]:
     found = {receipt.shard: receipt for receipt in job.work.receipts("done")}
     for shard in job.spec.shards:
         receipt = found.get(shard.name)
-        if receipt is None or receipt.recipe != shard.recipe:
+        if receipt is None or receipt.fingerprint != shard.fingerprint:
             raise JobError(f"{shard.name} was not finished.")
         written, rejected = receipt.tally.records, len(receipt.tally.rejected)
         if written + rejected != shard.rows:

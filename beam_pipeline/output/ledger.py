@@ -10,25 +10,28 @@ from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.dataset.ledger import StoredLedger
 from beam_pipeline.encode.encoder import fetch
 from beam_pipeline.output.receipts import Receipt
-from beam_pipeline.output.workspace import MARKS, Workspace
-from beam_pipeline.plan.fetching import marks_of_fetched
+from beam_pipeline.output.workspace import ROW_DIGESTS, Workspace
+from beam_pipeline.plan.fetching import row_digests_of_fetched
 from beam_pipeline.plan.planning import Plan
-from beam_pipeline.records.ledger import head_of, marks_in, section_of, section_size
+from beam_pipeline.records.ledger import head_of, row_digests_in, section_of, section_size
 
 
-def keep_marks(work: Workspace, plan: Plan, receipt: Receipt, ledger: StoredLedger) -> None:
+def keep_row_digests(work: Workspace, plan: Plan, receipt: Receipt, ledger: StoredLedger) -> None:
     """Makes a kept shard's section again if it is lost, or if an earlier release wrote none."""
     store = work.store
     if receipt.file:
-        path = work.path("data", receipt.file + MARKS)
+        path = work.path("data", receipt.file + ROW_DIGESTS)
         section = store.read(path) if store.info(path) else b""
     else:
-        path, section = work.path("rows", receipt.shard + MARKS), ledger.section(receipt.listed)
-    if marks_in(section, receipt.listed) is None:
+        path, section = (
+            work.path("rows", receipt.shard + ROW_DIGESTS),
+            ledger.section(receipt.listed),
+        )
+    if row_digests_in(section, receipt.listed) is None:
         rejected = {row["id"] for row in receipt.tally.rejected}
         entries = (entry for entry in plan.entries(receipt.shard) if entry.id not in rejected)
-        marks = (marks_of_fetched([fetch(entry)]).tobytes() for entry in entries)
-        store.write(path, section_of(b"".join(marks)))
+        row_digests = (row_digests_of_fetched([fetch(entry)]).tobytes() for entry in entries)
+        store.write(path, section_of(b"".join(row_digests)))
 
 
 def write_ledger(work: Workspace, receipts: Sequence[Receipt], path: str) -> str:
@@ -36,8 +39,8 @@ def write_ledger(work: Workspace, receipts: Sequence[Receipt], path: str) -> str
     stored, store = StoredLedger(work.output), work.store
 
     def section(receipt: Receipt) -> bytes:
-        waiting = [work.path("data", f"{receipt.file}{MARKS}")] * bool(receipt.file)
-        for source in (*waiting, work.path("rows", receipt.shard + MARKS)):
+        waiting = [work.path("data", f"{receipt.file}{ROW_DIGESTS}")] * bool(receipt.file)
+        for source in (*waiting, work.path("rows", receipt.shard + ROW_DIGESTS)):
             with suppress(FileNotFoundError):
                 return store.read(source)
         return stored.section(receipt.listed)

@@ -31,7 +31,7 @@ class _Owner(msgspec.Struct):
     token: str = ""  # tells one claim from every other
 
 
-class Claim:
+class OutputLock:
     """A job's hold on its output folder."""
 
     def __init__(self, work: Workspace) -> None:
@@ -86,9 +86,9 @@ class Claim:
 
 
 @contextmanager
-def claim(work: Workspace) -> Iterator[Claim]:
+def claim(work: Workspace) -> Iterator[OutputLock]:
     work.store.make_folder(work.output)
-    held = Claim(work)
+    held = OutputLock(work)
     with _folder_lock(work) as is_locked:
         try:
             if is_locked:

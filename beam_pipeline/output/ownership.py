@@ -11,8 +11,8 @@ from beam_pipeline.core.manifest import FORMAT, DamagedManifest, Manifest, all_f
 from beam_pipeline.core.messages import listed, printable
 from beam_pipeline.dataset.folder import find_manifest
 from beam_pipeline.output.receipts import Receipt
-from beam_pipeline.output.sidecars import TFDS_FEATURES, TFDS_INFO, labels_name
 from beam_pipeline.output.summary import outline
+from beam_pipeline.output.tfds_files import TFDS_FEATURES, TFDS_INFO, labels_name
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import paths
@@ -112,7 +112,9 @@ def _claimed(work: Workspace, spec: JobSpec, wanted: list[str], previous: Previo
         return recorded
     # The first release's receipts name only the shards.
     claimed = {receipt.shard for receipt in receipts}
-    if [receipt.recipe for receipt in receipts] == [shard.recipe for shard in spec.shards]:
+    if [receipt.fingerprint for receipt in receipts] == [
+        shard.fingerprint for shard in spec.shards
+    ]:
         return set(all_files(outline(spec))) - {names.OFFSETS, names.LEDGER}
     indexes = map(names.index_name, claimed)
     return {*claimed, *indexes, names.RECEIPTS, names.REJECTED, *_signed_sidecars(work)}

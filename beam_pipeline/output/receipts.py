@@ -4,6 +4,9 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
+
+import msgspec
 
 from beam_pipeline.core.manifest import Shard
 from beam_pipeline.core.names import is_inside
@@ -11,6 +14,14 @@ from beam_pipeline.core.serial import to_json, typed
 from beam_pipeline.encode.tally import Tally
 
 _REJECTED_ROW = {"filename": str, "reason": str, "id": int, "split": str}
+# The fields of a Receipt and its Tally that have other keys in the file format.
+_STORED_KEYS = {
+    "fingerprint": "recipe",
+    "signatures": "stamps",
+    "row_digests": "marks",
+    "repaired": "mended",
+}
+_FIELD_NAMES = {key: name for name, key in _STORED_KEYS.items()}
 
 
 @dataclass(frozen=True)
@@ -18,7 +29,7 @@ class Receipt:
     """Rows `start` to `end` of a shard are durably in `file`."""
 
     shard: str
-    recipe: str
+    fingerprint: str
     start: int
     end: int
     file: str | None  # a name among the unfinished work; None once it has its final name
@@ -36,14 +47,21 @@ class Receipt:
 
 
 def dump_receipt(receipt: Receipt) -> bytes:
-    return to_json(receipt, sort_keys=True)
+    data = _renamed(msgspec.to_builtins(receipt), _STORED_KEYS)
+    data["tally"] = _renamed(data["tally"], _STORED_KEYS)
+    return to_json(data, sort_keys=True)
+
+
+def _renamed(data: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    return {names.get(key, key): value for key, value in data.items()}
 
 
 def read_receipts(texts: Iterable[bytes]) -> Iterator[Receipt]:
     """Without the damaged ones, whose shards are then made again."""
     for text in texts:
         with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            data = json.loads(text)
+            data = _renamed(json.loads(text), _FIELD_NAMES)
+            data["tally"] = _renamed(data["tally"], _FIELD_NAMES)
             # A tally without `counts` has each count as a key of its own.
             own = {k: v for k, v in data["tally"].items() if k not in Tally.__dataclass_fields__}
             data["tally"].setdefault("counts", own)
@@ -62,6 +80,6 @@ def _is_well_formed(receipt: Receipt) -> bool:
     return (
         all(is_inside(name) and "/" not in name for name in files)
         and all(map(is_rejected_row, tally.rejected))
-        and all(len(pair) == 2 for pair in tally.mended)
+        and all(len(pair) == 2 for pair in tally.repaired)
         and all(len(size) == 2 and min(size) > 0 for size in tally.sizes)
     )

@@ -10,23 +10,23 @@ from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.core.parallel import ordered_map, usable_cores
 from beam_pipeline.dataset.ledger import StoredLedger, has_ledger
 from beam_pipeline.dataset.offsets import has_offsets
-from beam_pipeline.encode.encoder import stamp_of
-from beam_pipeline.encode.tally import content_value, fingerprint
+from beam_pipeline.encode.encoder import signature_of
+from beam_pipeline.encode.tally import content_value, sum_by_row
 from beam_pipeline.images.formats import NO_HEIC_DECODER, has_heic_decoder
-from beam_pipeline.output.growth import grown
+from beam_pipeline.output.appended_manifest import grown
 from beam_pipeline.output.integrity import is_intact
-from beam_pipeline.output.ledger import keep_marks
-from beam_pipeline.output.overwriting import warn_of_overwriting
+from beam_pipeline.output.ledger import keep_row_digests
+from beam_pipeline.output.overwrite_warning import warn_of_overwriting
 from beam_pipeline.output.ownership import Previous, find_previous, has_index, owned_files
 from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.summary import Described, describe, fits, outline
-from beam_pipeline.output.workspace import FOLDERS, MARKS, STORE_THREADS, Workspace
+from beam_pipeline.output.workspace import FOLDERS, ROW_DIGESTS, STORE_THREADS, Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.fetching import fetched
 from beam_pipeline.plan.planning import Plan
 from beam_pipeline.plan.spec import JobSpec, changed_setting
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.image_files import Stamps
+from beam_pipeline.storage.image_files import FileSignatures
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,16 @@ def survey(work: Workspace, plan: Plan, config: Config) -> Survey:
         return _survey_growth(work, plan, config)
     spec, previous = plan.spec, _previous(work, config)
     owned = owned_files(work, spec, all_files(outline(spec)), previous, UsageError)
-    # A receipt that has the right recipe and cannot be right is as good as lost.
-    recipes = {shard.recipe for shard in spec.shards}
-    sound = [r for r in previous.receipts if r.recipe not in recipes or fits(spec, r)]
+    # A receipt that has the right fingerprint and cannot be right is as good as lost.
+    fingerprints = {shard.fingerprint for shard in spec.shards}
+    sound = [r for r in previous.receipts if r.fingerprint not in fingerprints or fits(spec, r)]
     previous = replace(previous, receipts=sound)
     old, checker = previous.manifest, _Checker(work, plan, previous)
     expected = {}
     if (old or previous.receipts) and not config.overwrite:
         _refuse_other_dataset(work, spec, previous, checker)
         expected = _without_receipts(work, previous, config.repair)
-    elif old and (recipes != {r.recipe for r in previous.receipts}):
+    elif old and (fingerprints != {r.fingerprint for r in previous.receipts}):
         warn_of_overwriting(work.output, old, plan)
     listed = set(all_shards(old)) if old else None
     committed = [r for r in previous.receipts if listed is None or r.listed in listed]
@@ -114,7 +114,9 @@ def prepare(work: Workspace, plan: Plan, kept: dict[str, Receipt]) -> None:
     """Leave in .work the kept shards, their receipts, and the rows of all other shards."""
     store = work.store
     needed = {("done", f"{name}.json") for name in kept}
-    needed |= {("data", f"{r.file}{end}") for r in kept.values() for end in ("", ".idx", MARKS)}
+    needed |= {
+        ("data", f"{r.file}{end}") for r in kept.values() for end in ("", ".idx", ROW_DIGESTS)
+    }
     for folder in ("jobs", "done", "runs", "rows", "data"):  # receipts go before their files
         stale = [work.path(folder, n) for n in work.files(folder) if (folder, n) not in needed]
         list(ordered_map(store.remove, stale, STORE_THREADS))
@@ -123,7 +125,7 @@ def prepare(work: Workspace, plan: Plan, kept: dict[str, Receipt]) -> None:
 
     def write(name: str) -> None:
         if name in kept:
-            keep_marks(work, plan, kept[name], ledger)
+            keep_row_digests(work, plan, kept[name], ledger)
             work.keep(kept[name], whole=True)
         else:
             store.write(work.path("rows", f"{name}.json"), plan.rows(name))
@@ -132,8 +134,8 @@ def prepare(work: Workspace, plan: Plan, kept: dict[str, Receipt]) -> None:
 
     ledger = StoredLedger(work.output)
     list(ordered_map(write, plan.spec.by_name, STORE_THREADS))
-    for name, section in plan.learned_marks().items():
-        store.write(work.path("rows", name + MARKS), section)
+    for name, section in plan.learned_row_digests().items():
+        store.write(work.path("rows", name + ROW_DIGESTS), section)
 
 
 class _Checker:
@@ -142,8 +144,11 @@ class _Checker:
         manifest = work.store.info(work.final(names.MANIFEST)) if previous.manifest else None
         self._published = manifest.modified if manifest else None
         self._read: set[str] = set()  # the files that were found right
-        self._stamps = Stamps()
-        self._stamps_of, self._contents_of = cache(self._read_stamps), cache(self._read_contents)
+        self._signatures = FileSignatures()
+        self._signatures_of, self._contents_of = (
+            cache(self._read_signatures),
+            cache(self._read_contents),
+        )
 
     def usable(self, receipts: list[Receipt], read_all: bool) -> dict[str, Receipt]:
         current = list(filter(None, map(self.current, receipts)))
@@ -153,26 +158,28 @@ class _Checker:
         return {receipt.shard: receipt for receipt, ok in zip(current, intact, strict=True) if ok}
 
     def current(self, receipt: Receipt) -> Receipt | None:
-        """The receipt with today's stamps, if its settings, rows and images are today's."""
+        """The receipt with today's signatures, if its settings, rows and images are today's."""
         if not fits(self._plan.spec, receipt) or _now_has_decoder(receipt):
             return None
-        stamps = self._stamps_of(receipt.shard)
-        # A file that was only copied or touched has another stamp, so its bytes decide.
+        signatures = self._signatures_of(receipt.shard)
+        # A file that was only copied or touched has another signature, so its bytes decide.
         if (
-            stamps != receipt.tally.stamps
-            and self._stamps_of(receipt.shard, by_md5=True) != receipt.tally.stamps
+            signatures != receipt.tally.signatures
+            and self._signatures_of(receipt.shard, by_md5=True) != receipt.tally.signatures
             and self._contents_of(receipt.shard) != receipt.tally.contents
         ):
             return None
-        return replace(receipt, tally=replace(receipt.tally, stamps=stamps))
+        return replace(receipt, tally=replace(receipt.tally, signatures=signatures))
 
-    def _read_stamps(self, shard: str, by_md5: bool = False) -> int:
+    def _read_signatures(self, shard: str, by_md5: bool = False) -> int:
         usable = (entry for entry in self._plan.entries(shard) if not entry.problem)
-        return fingerprint((entry.id, stamp_of(entry, self._stamps, by_md5)) for entry in usable)
+        return sum_by_row(
+            (entry.id, signature_of(entry, self._signatures, by_md5)) for entry in usable
+        )
 
     def _read_contents(self, shard: str) -> int:
         images = fetched(self._plan.entries(shard), self._plan.first_image)
-        return fingerprint((e.id, content_value(image, e.mask_file)) for e, image in images)
+        return sum_by_row((e.id, content_value(image, e.mask_file)) for e, image in images)
 
     def _is_intact(self, receipt: Receipt, read_all: bool) -> bool:
         path, index = self._work.places(receipt, self._plan.spec.has_index)
@@ -200,16 +207,16 @@ def _refuse_other_dataset(
     work: Workspace, spec: JobSpec, previous: Previous, checker: _Checker
 ) -> None:
     old, committed, settings = previous.manifest, previous.receipts, spec.settings
-    recipes = {shard.name: shard.recipe for shard in spec.shards}
+    fingerprints = {shard.name: shard.fingerprint for shard in spec.shards}
     before = old.settings if old else settings
     files = "images or masks" if "mask_classes" in spec.catalog.names else "images"
     if changed := changed_setting(before, settings):
         cause = changed
-    elif any(recipes.get(receipt.shard) != receipt.recipe for receipt in committed) or (
+    elif any(fingerprints.get(receipt.shard) != receipt.fingerprint for receipt in committed) or (
         old and _rows_and_labels(old) != _rows_and_labels(outline(spec))
     ):
         cause = "made from other rows or labels" + ("" if old else ", or with other settings")
-    elif not old and recipes.keys() - {receipt.shard for receipt in committed}:
+    elif not old and fingerprints.keys() - {receipt.shard for receipt in committed}:
         cause = "that has no manifest, and no receipt for some of these shards"
     elif any(map(_now_has_decoder, committed)):
         cause = "that lacks its HEIC images, which can now be read"
@@ -260,7 +267,7 @@ def _is_in_place(work: Workspace, described: Described) -> bool:
         if name in manifest.files and not is_sound(work.output, manifest):
             return False
     files = described.files | {names.MANIFEST: dump_manifest(manifest)}
-    del files[names.RECEIPTS]  # new stamps alone are no reason to write
+    del files[names.RECEIPTS]  # new signatures alone are no reason to write
     return all(
         store.info(work.final(name)) and store.read(work.final(name)) == content
         for name, content in files.items()

@@ -10,7 +10,7 @@ from beam_pipeline.core.manifest import Manifest, Split, all_files, dump_manifes
 from beam_pipeline.encode.tally import Tally
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.output.receipts import Receipt, dump_receipt
-from beam_pipeline.output.sidecars import tfds_files
+from beam_pipeline.output.tfds_files import tfds_files
 from beam_pipeline.plan.spec import JobSpec
 
 _NO_LABELS: dict[str, Any] = {
@@ -65,7 +65,7 @@ def counted_up(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest, di
         color=record.image.color,
         features=features,
         num_rejected=len(tally.rejected),
-        num_repaired=len(tally.mended),
+        num_repaired=len(tally.repaired),
         settings=spec.settings,
         splits={name: _split(spec, part) for name, part in by_split.items()},
         files=(),
@@ -107,7 +107,7 @@ def outline(spec: JobSpec) -> Manifest:
 def fits(spec: JobSpec, receipt: Receipt) -> bool:
     """Whether a receipt is for a whole shard of this job, and counts what the job can have."""
     planned, tally = spec.by_name.get(receipt.shard), receipt.tally
-    if planned is None or planned.recipe != receipt.recipe:
+    if planned is None or planned.fingerprint != receipt.fingerprint:
         return False
     classes = {kind.counted[0]: 0 for kind in KINDS if kind.counted}
     classes |= {

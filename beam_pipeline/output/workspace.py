@@ -2,13 +2,13 @@
 
 jobs/TOKEN.json       the JobSpec; a step whose job file is gone has nothing left to do
 rows/SHARD.json       each shard's rows
-rows/SHARD.members    where its pictures and masks lie, if they are within larger files
+rows/SHARD.members    where its images and masks lie, if they are within larger files
 rows/SHARD.marks      the ledger's section of a shard that stays, where the ledger lacks it
-aside/UUID            pictures that could not be read by range
+aside/UUID            images that could not be read by range
 data/UUID             records, under names that no two attempts share; with their .idx and .marks
 runs/SHARD@A-B.json   receipts for parts of a shard
 done/SHARD.json       receipts for whole shards
-SHARD.begun           the mark of an attempt; the next one trusts no picture of that shard
+SHARD.begun           the mark of an attempt; the next one trusts no image of that shard
 plan-TOKEN/           the parts of the labels, while a cluster plans
 commit.json           the journal of the switch to the new dataset
 running.json          the marker of a live job, where a lock cannot be had
@@ -34,9 +34,9 @@ from beam_pipeline.storage.archives.fetching import Located, load_located
 from beam_pipeline.storage.base import Store
 
 FOLDERS = ("jobs", "rows", "data", "runs", "done")
-ASIDE = "aside"
+SPOOL = "aside"
 BEGUN = ".begun"
-MARKS = ".marks"
+ROW_DIGESTS = ".marks"
 JOURNAL = "commit.json"
 MARKER = "running.json"
 STORE_THREADS = 16
@@ -65,7 +65,7 @@ class Workspace:
 
     def refuse_links(self, error: type[Error], indexes: bool = False) -> None:
         """Files are deleted and replaced in these folders, so none may lead out of OUTPUT."""
-        folders = [self.path(), *map(self.path, (*FOLDERS, ASIDE))]
+        folders = [self.path(), *map(self.path, (*FOLDERS, SPOOL))]
         for folder in folders + [self.final(names.INDEX_FOLDER)] * indexes:
             if not self.store.remote and os.path.islink(folder):
                 raise error(
@@ -80,7 +80,7 @@ class Workspace:
         return json.loads(self.store.read(self.path("rows", f"{shard}.json")))
 
     def members(self, shard: str) -> list[Located | None]:
-        """Two for each row: its picture and its mask."""
+        """Two for each row: its image and its mask."""
         return load_located(self.store.read(self.path("rows", f"{shard}.members")))
 
     def is_done(self, shard: str) -> bool:

@@ -1,4 +1,4 @@
-"""EncodeExamples: reads, decodes and resizes the pictures, and serializes the records."""
+"""EncodeExamples: reads, decodes and resizes the images, and serializes the records."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +13,7 @@ from beam_pipeline.core.memory import reuse_freed_memory
 from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.options import ImageOptions, check_choice, check_type
 from beam_pipeline.encode.encoder import Encoder, fetch
-from beam_pipeline.encode.isolation import Children
+from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.catalog import Entry, Schema
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.fields.record_format import record_format
@@ -23,7 +23,7 @@ from beam_pipeline.pipeline import events
 from beam_pipeline.pipeline.internals import stop_timed_flushes
 from beam_pipeline.pipeline.metrics import count_rows
 from beam_pipeline.pipeline.shards import Encoded, encode_shard
-from beam_pipeline.sources.loose_rows import LooseRows
+from beam_pipeline.sources.pipeline_rows import LooseRows
 from beam_pipeline.storage import paths
 
 
@@ -83,7 +83,7 @@ class _EncodeFn(beam.DoFn):
 
     def setup(self) -> None:
         self._encoders: dict[Schema, Encoder] = {}
-        self._children = Children()
+        self._children = SubprocessPool()
 
     def teardown(self) -> None:
         self._children.close()
@@ -110,7 +110,7 @@ class _EncodeFn(beam.DoFn):
         records, tally = self._encoders[entry.schema].encode_one(fetch(entry))
         count_rows(written=tally.records, rejected=len(tally.rejected))
         yield from records
-        for filename, flaw in tally.mended:
+        for filename, flaw in tally.repaired:
             log.warning(f"Kept {quoted(filename)}, which has {flaw}.")
         for line in tally.warnings():
             log.warning(line)

@@ -5,7 +5,7 @@ import sys
 
 from beam_pipeline.core.errors import JobError, StorageError
 from beam_pipeline.core.messages import printable
-from beam_pipeline.encode.isolation import MAY_LACK_MEMORY
+from beam_pipeline.encode.subprocess_pool import MAY_LACK_MEMORY
 
 LOCAL_MEMORY_ADVICE = "Lower --workers."
 

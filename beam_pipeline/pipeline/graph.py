@@ -18,9 +18,9 @@ from beam_pipeline.pipeline.spreading import Spread, Spreading, WaitForAll
 from beam_pipeline.plan.task import Planning
 
 if TYPE_CHECKING:  # a conversion need not wait for its imports
-    from beam_pipeline.audit.survey import Survey
+    from beam_pipeline.audit.record_scan import RecordScan
 
-Task: TypeAlias = "Planning | Job | Survey"
+Task: TypeAlias = "Planning | Job | RecordScan"
 
 
 def build(pipeline: beam.Pipeline, task: Task, spreading: Spreading = Spreading.KEYS) -> None:
@@ -80,7 +80,7 @@ def _spread_numbers(begin: Any, count: Callable[[Any], int], task: Task, how: Sp
 
 
 @beam.ptransform_fn
-def SurveyRecords(begin: Any, task: "Survey", spreading: Spreading) -> Any:
+def SurveyRecords(begin: Any, task: "RecordScan", spreading: Spreading) -> Any:
     parts = _spread_numbers(begin, lambda task: len(task.numbers()), task, spreading)
     return parts | "Look" >> beam.Map(lambda part, task: task.look(part), task)
 

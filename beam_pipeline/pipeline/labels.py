@@ -15,9 +15,9 @@ from beam_pipeline.pipeline.internals import stop_timed_flushes
 from beam_pipeline.pipeline.metrics import count_rows
 from beam_pipeline.pipeline.spreading import Spread, Spreading, WaitForAll
 from beam_pipeline.sources import reading
+from beam_pipeline.sources.detect.probe import Context
+from beam_pipeline.sources.listing.finalize import finalize_listing
 from beam_pipeline.sources.options import LabelOptions
-from beam_pipeline.sources.probe import Context
-from beam_pipeline.sources.settling import settle
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.scratch import Scratch
 
@@ -117,7 +117,7 @@ class _ReadPartFn(beam.DoFn):
                 self._opened = part.scratch.get("opened")
             assert self._opened
             (scratch := Scratch(part.scratch.folder)).absorb(part.scratch)
-            reading.read_part(self._opened, part.number, scratch)
+            reading.read_partition(self._opened, part.number, scratch)
             part = Part(part.number, scratch, is_read=True)
         yield part
 
@@ -129,7 +129,7 @@ def _numbered(parts: Iterable[Part]) -> Iterator[Rows]:
             scratch.absorb(part.scratch)
             if (count := max(count, part.number + 1)) > _MOST_HELD_PARTS:
                 scratch.spill()
-        listing = settle(scratch.get("opened"), count, scratch)
+        listing = finalize_listing(scratch.get("opened"), count, scratch)
         count_rows(read=len(listing))
         for first, rows in zip(listing.parts.starts, listing.parts, strict=False):
             for start in range(0, len(rows), _ROWS_PER_ELEMENT):

@@ -17,7 +17,7 @@ from beam_pipeline.encode.encoder import Encoder, fetch
 from beam_pipeline.encode.tally import Tally
 from beam_pipeline.fields.values import stored_text
 from beam_pipeline.output.receipts import Receipt
-from beam_pipeline.output.workspace import BEGUN, MARKS, Job
+from beam_pipeline.output.workspace import BEGUN, ROW_DIGESTS, Job
 from beam_pipeline.records import ledger
 from beam_pipeline.records.framing import Records, RecordWriter, index_text, read_records
 from beam_pipeline.records.offsets import section_of
@@ -125,11 +125,15 @@ class _Run:
         if whole and self._job.spec.has_index:
             work.store.write(work.path("data", f"{self._name}.idx"), index_text(self._sizes))
         if whole:
-            marks = b"".join(map(base64.b64decode, self._tally.marks))
-            work.store.write(work.path("data", self._name + MARKS), ledger.section_of(marks))
-            self._tally.marks = []
+            row_digests = b"".join(map(base64.b64decode, self._tally.row_digests))
+            work.store.write(
+                work.path("data", self._name + ROW_DIGESTS), ledger.section_of(row_digests)
+            )
+            self._tally.row_digests = []
         stored = (self._name, writer.num_bytes, writer.checksum)
-        receipt = Receipt(shard.name, shard.recipe, self._start, self.end, *stored, self._tally)
+        receipt = Receipt(
+            shard.name, shard.fingerprint, self._start, self.end, *stored, self._tally
+        )
         has_offsets = whole and self._job.spec.compression == "none"
         work.keep(replace(receipt, offsets=self._offsets()) if has_offsets else receipt, whole)
 

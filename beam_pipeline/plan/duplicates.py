@@ -1,4 +1,4 @@
-"""--drop-duplicates: reads every picture once more, before the rows are placed."""
+"""--drop-duplicates: reads every image once more, before the rows are placed."""
 
 import hashlib
 from collections.abc import Container
@@ -6,14 +6,14 @@ from collections.abc import Container
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.plan.fetching import fetched_rows
-from beam_pipeline.plan.shuffling import Numbers
+from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.records.digests import file_digest
-from beam_pipeline.sources.listing import Listing
+from beam_pipeline.sources.listing.listing import Listing
 
 DUPLICATE = "it is identical to "  # starts the reason of a row that --max-bad does not count
 
 
-def drop_duplicates(listing: Listing, rows: Numbers, stored: Container[int] = ()) -> list[int]:
+def drop_duplicates(listing: Listing, rows: RowNumbers, stored: Container[int] = ()) -> list[int]:
     """Rejects those of the rising `rows` that repeat an earlier one, or a `stored` digest."""
     firsts: dict[bytes, str] = {}
     reasons = {}

@@ -6,14 +6,14 @@ from itertools import chain
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.parallel import ordered_map, usable_cores
 from beam_pipeline.encode.encoder import Encoder, Fetched, fetch
-from beam_pipeline.encode.isolation import Children
+from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.plan.config import ShardOptions
-from beam_pipeline.plan.shuffling import Numbers
+from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.spec import Sizes
 from beam_pipeline.records.framing import OVERHEAD
-from beam_pipeline.sources.listing import Listing
-from beam_pipeline.sources.roots import spread
+from beam_pipeline.sources.detect.image_folder import spread
+from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.storage.image_files import image_size
 
 _SAMPLED_IMAGES = 16
@@ -23,7 +23,7 @@ _LEAST_COST = 4000  # any image costs as much as this many more bytes of a JPEG
 
 
 def estimate_sizes(
-    listing: Listing, record: RecordFormat, options: ShardOptions, children: Children
+    listing: Listing, record: RecordFormat, options: ShardOptions, children: SubprocessPool
 ) -> Sizes:
     """This process decodes nothing itself, so it outlives any file, and hears Ctrl-C."""
     encoder = Encoder(record, listing.catalog.schema, children, trusts=False)
@@ -46,12 +46,12 @@ def estimate_sizes(
     return Sizes(sum(records) // len(records), sum(stored) // len(stored), max(images))
 
 
-def row_costs(listing: Listing, splits: dict[str, Numbers]) -> dict[str, int]:
+def row_costs(listing: Listing, splits: dict[str, RowNumbers]) -> dict[str, int]:
     """By the sizes of a few files. Splits often differ, while one split's shards are alike."""
     if not 1 < len(splits) <= _MOST_WEIGHED_SPLITS:
         return dict.fromkeys(splits, 1)
 
-    def cost(rows: Numbers) -> int:
+    def cost(rows: RowNumbers) -> int:
         block = listing.block(rows[spread(len(rows), _SAMPLED_IMAGES)].tolist())
         sizes = list(
             ordered_map(image_size, [e.path for e in listing.catalog.entries(block, "")], 8)

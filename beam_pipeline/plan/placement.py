@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from beam_pipeline.plan.shares import apportion
-from beam_pipeline.plan.shuffling import Numbers, numbers_below, shuffle
+from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
 
 _SHARD_BYTES = 150_000_000
 _BUSY_SHARDS = 64  # enough to keep a large machine busy
@@ -14,7 +14,7 @@ _MOST_SHARD_ROWS = 200_000  # a worker holds one shard's rows
 _STRETCH = 1 << 20  # rows to work on at once, so that no copy of all is needed
 
 
-def split_in_order(sizes: dict[str, int]) -> dict[str, Numbers]:
+def split_in_order(sizes: dict[str, int]) -> dict[str, RowNumbers]:
     rows, bounds = (
         numbers_below(sum(sizes.values())),
         pairwise(accumulate(sizes.values(), initial=0)),
@@ -22,7 +22,9 @@ def split_in_order(sizes: dict[str, int]) -> dict[str, Numbers]:
     return {name: rows[start:end] for name, (start, end) in zip(sizes, bounds, strict=True)}
 
 
-def split_at_random(sizes: dict[str, int], strata: Numbers | None, seed: int) -> dict[str, Numbers]:
+def split_at_random(
+    sizes: dict[str, int], strata: RowNumbers | None, seed: int
+) -> dict[str, RowNumbers]:
     """Splits of exactly these sizes, each taking its share of every stratum."""
     order = numbers_below(sum(sizes.values()))
     shuffle(order, f"{seed}/split")
@@ -38,7 +40,7 @@ def split_at_random(sizes: dict[str, int], strata: Numbers | None, seed: int) ->
     return splits
 
 
-def pooled(rows: Numbers, strata: Numbers) -> tuple[Numbers, list[int]]:
+def pooled(rows: RowNumbers, strata: RowNumbers) -> tuple[RowNumbers, list[int]]:
     """The rows by stratum, and the size of each. Rows and strata keep the order they come in.
 
     `strata` has a number from -1 on for each row of the source.
@@ -67,8 +69,8 @@ def default_shard_count(rows: int, record_bytes: float) -> int:
 
 
 def cut_shards(
-    rows: Numbers, *, seed: str | None, records_per_shard: int | None = None, num_shards: int = 1
-) -> list[Numbers]:
+    rows: RowNumbers, *, seed: str | None, records_per_shard: int | None = None, num_shards: int = 1
+) -> list[RowNumbers]:
     """One split's rows as shards, none of them empty. A seed shuffles them, in place."""
     if seed is not None:
         shuffle(rows, seed)

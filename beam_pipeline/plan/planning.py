@@ -14,25 +14,26 @@ from beam_pipeline.core.messages import counted, log, printable, quoted
 from beam_pipeline.core.names import LEDGER, shard_count_in, shard_name
 from beam_pipeline.core.options import image_settings
 from beam_pipeline.encode.encoder import Encoder
-from beam_pipeline.encode.isolation import Children
+from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.catalog import Entry
 from beam_pipeline.fields.layouts import Layout
 from beam_pipeline.fields.record_format import RecordFormat, record_format
 from beam_pipeline.plan import placement
-from beam_pipeline.plan.appending import Appending
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.plan.duplicates import drop_duplicates
-from beam_pipeline.plan.earlier import Earlier, fitted
 from beam_pipeline.plan.estimates import estimate_sizes, row_costs
-from beam_pipeline.plan.grouping import Grouping
-from beam_pipeline.plan.shuffling import Numbers, numbers_below, shuffle
+from beam_pipeline.plan.shard_rows import ShardGrouping
+from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
 from beam_pipeline.plan.spec import JobSpec, PlannedShard, Sizes, settings_of
 from beam_pipeline.plan.splitting import Placed, ShardRows, assign_splits
-from beam_pipeline.sources.listing import Listing
-from beam_pipeline.sources.probe import Context
+from beam_pipeline.plan.update.append import Appending
+from beam_pipeline.plan.update.base_dataset import BaseDataset, fitted
+from beam_pipeline.sources.detect.probe import Context
+from beam_pipeline.sources.listing.class_reference import Reference
+from beam_pipeline.sources.listing.finalize import finalize_listing
+from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.reading import Opened, open_labels, read_here
-from beam_pipeline.sources.reference import Reference
-from beam_pipeline.sources.settling import settle
+from beam_pipeline.sources.scanning import Scanner
 from beam_pipeline.storage.archives.fetching import Located, dump_located
 from beam_pipeline.storage.archives.mounts import Mounts, archive_of
 from beam_pipeline.storage.image_files import locate
@@ -42,7 +43,7 @@ from beam_pipeline.storage.scratch import Scratch
 @dataclass(frozen=True)
 class Plan:
     spec: JobSpec
-    grouping: Grouping
+    grouping: ShardGrouping
     first_image: str  # shows which store the images are in
     first_mask: str
     row_costs: dict[str, int]  # the work that a row of each split takes, compared to the others
@@ -57,47 +58,51 @@ class Plan:
         return self.spec.catalog.entries(json.loads(self.rows(shard)), "")
 
     def members(self, shard: str) -> bytes:
-        """For each row, where its picture and its mask lie. No recipe holds that."""
+        """For each row, where its image and its mask lie. No fingerprint holds that."""
         found: list[Located | None] = []
         for entry in self.entries(shard):
             found.append(None if entry.problem else locate(entry.path, True))
             found.append(locate(mask, False) if (mask := entry.mask_path) else None)
         return dump_located(found)
 
-    def learned_marks(self) -> dict[str, bytes]:
+    def learned_row_digests(self) -> dict[str, bytes]:
         """Sections that the ledger of a growing dataset lacks, by shard."""
         return self.grouping.parts.scratch.get(LEDGER) if self.spec.growth else {}
 
-    def with_recipes(self) -> "Plan":
+    def with_fingerprints(self) -> "Plan":
         """Once every group is collected."""
-        pairs = zip(self.spec.shards, self.grouping.recipes(), strict=True)
-        shards = tuple(replace(shard, recipe=recipe) for shard, recipe in pairs)
+        pairs = zip(self.spec.shards, self.grouping.fingerprints(), strict=True)
+        shards = tuple(replace(shard, fingerprint=fingerprint) for shard, fingerprint in pairs)
         return replace(self, spec=replace(self.spec, shards=shards))
 
 
-def open_for(config: Config, output: str, mounts: Mounts, earlier: Earlier | None = None) -> Opened:
+def open_for(
+    config: Config, output: str, mounts: Mounts, base_dataset: BaseDataset | None = None
+) -> Opened:
     layout = config.layout.name if isinstance(config.layout, Layout) else config.layout
-    context = Context(output, layout, not config.shards.has_shares, mounts)
+    context = Context(output, layout, not config.shards.has_shares, Scanner(mounts))
     opened = open_labels(config.source, config.labels, context)
-    if earlier is None:
+    if base_dataset is None:
         return opened
-    return replace(opened, info=earlier.reading_masks(opened.info), earlier_names=earlier.names)
+    return replace(
+        opened, info=base_dataset.reading_masks(opened.info), base_names=base_dataset.names
+    )
 
 
 def plan_here(
     config: Config,
     opened: Opened,
     scratch: Scratch,
-    children: Children,
-    earlier: Earlier | None = None,
+    children: SubprocessPool,
+    base_dataset: BaseDataset | None = None,
 ) -> Plan:
     """Takes every step in this process."""
-    plan = place_rows(config, *read_here(opened, scratch), scratch, children, earlier)
+    plan = place_rows(config, *read_here(opened, scratch), scratch, children, base_dataset)
     for index in range(len(plan.grouping.parts)):
         plan.grouping.sort_part(index)
     for number in range(plan.grouping.groups):
         plan.grouping.collect_group(number)
-    return plan.with_recipes()
+    return plan.with_fingerprints()
 
 
 def place_rows(
@@ -105,21 +110,21 @@ def place_rows(
     opened: Opened,
     parts: int,
     scratch: Scratch,
-    children: Children,
-    earlier: Earlier | None,
+    children: SubprocessPool,
+    base_dataset: BaseDataset | None,
 ) -> Plan:
-    """Checks the source, and gives each row its shard and position. The recipes are left empty."""
-    listing, options = settle(opened, parts, scratch), config.shards
-    if earlier:
-        record, listing.catalog = fitted(earlier, config, listing.catalog)
+    """Checks the source, and gives each row its shard and position, but no fingerprint yet."""
+    listing, options = finalize_listing(opened, parts, scratch), config.shards
+    if base_dataset:
+        record, listing.catalog = fitted(base_dataset, config, listing.catalog)
     else:
         record = record_format(config.layout, config.image, listing.catalog.schema)
     _check_first_class(opened.reference, record)
     chosen, catalog = _sample(len(listing), options), listing.catalog
     allowed = _check_problems(listing, chosen, config)
-    if earlier:
+    if base_dataset:
         encoder = Encoder(record, catalog.schema, children)
-        placed = Appending(listing, earlier, config, encoder).place(chosen)
+        placed = Appending(listing, base_dataset, config, encoder).place(chosen)
     else:
         placed = _placed_anew(listing, chosen, config)
     if chosen is not None:
@@ -127,10 +132,10 @@ def place_rows(
         placed.reading.append(f"--limit takes {how} {len(chosen):,} among {len(listing):,} rows.")
     catalog = replace(catalog, reading=(*catalog.reading, *placed.reading))
     sizes = estimate_sizes(listing, record, options, children)
-    shards = {**placed.rebuilt, **_new_shards(placed.splits, options, sizes, earlier)}
+    shards = {**placed.rebuilt, **_new_shards(placed.splits, options, sizes, base_dataset)}
     settings = settings_of(record, config)
     described = asdict(record) | {"image": image_settings(record.image)}
-    common = json.dumps([settings, described, catalog.all_names()]) + catalog.schema.recipe
+    common = json.dumps([settings, described, catalog.all_names()]) + catalog.schema.fingerprint
     first = next(catalog.entries(listing.block([int(listing.is_rejected.argmin())]), ""))
     spec = JobSpec(
         record,
@@ -146,7 +151,7 @@ def place_rows(
     rows_of = {name: one.rows for name, one in shards.items()}
     return Plan(
         spec,
-        Grouping.begin(listing.parts, rows_of, common.encode(), placed.ids),
+        ShardGrouping.begin(listing.parts, rows_of, common.encode(), placed.ids),
         first.path,
         first.mask_path or "",
         row_costs(
@@ -158,7 +163,7 @@ def place_rows(
     )
 
 
-def _placed_anew(listing: Listing, chosen: Numbers | None, config: Config) -> Placed:
+def _placed_anew(listing: Listing, chosen: RowNumbers | None, config: Config) -> Placed:
     dropped = []
     if config.drop_duplicates:
         dropped = drop_duplicates(
@@ -168,14 +173,17 @@ def _placed_anew(listing: Listing, chosen: Numbers | None, config: Config) -> Pl
 
 
 def _new_shards(
-    splits: dict[str, Numbers], options: ShardOptions, sizes: Sizes, earlier: Earlier | None
+    splits: dict[str, RowNumbers],
+    options: ShardOptions,
+    sizes: Sizes,
+    base_dataset: BaseDataset | None,
 ) -> dict[str, ShardRows]:
     """Those that join a split count on under its `-of-`, so that no file is renamed."""
     shards = {}
     for split, rows in splits.items():
         cut, part = (
             _cut(split, rows, options, sizes),
-            earlier and earlier.manifest.splits.get(split),
+            base_dataset and base_dataset.manifest.splits.get(split),
         )
         old = part.shards if part else ()
         count = shard_count_in(old[0].file) if old else len(cut)
@@ -192,7 +200,7 @@ def _check_first_class(other: Reference | None, record: RecordFormat) -> None:
         )
 
 
-def _sample(rows: int, options: ShardOptions) -> Numbers | None:
+def _sample(rows: int, options: ShardOptions) -> RowNumbers | None:
     """The rising numbers of the rows that --limit takes. None for all."""
     if options.limit is None or options.limit >= rows:
         return None
@@ -202,7 +210,7 @@ def _sample(rows: int, options: ShardOptions) -> Numbers | None:
     return np.sort(order[: options.limit])
 
 
-def _check_problems(listing: Listing, chosen: Numbers | None, config: Config) -> int:
+def _check_problems(listing: Listing, chosen: RowNumbers | None, config: Config) -> int:
     """Gives the number of rows that may be rejected."""
     is_rejected = listing.is_rejected if chosen is None else listing.is_rejected[chosen]
     allowed = config.bad_rows_allowed(len(is_rejected))
@@ -217,7 +225,7 @@ def _check_problems(listing: Listing, chosen: Numbers | None, config: Config) ->
     return allowed
 
 
-def _cut(split: str, rows: Numbers, options: ShardOptions, sizes: Sizes) -> list[Numbers]:
+def _cut(split: str, rows: RowNumbers, options: ShardOptions, sizes: Sizes) -> list[RowNumbers]:
     if (options.num_shards or 0) > len(rows):
         log.warning(f"The split {quoted(split)} has fewer rows than --num-shards: one shard a row.")
     return placement.cut_shards(

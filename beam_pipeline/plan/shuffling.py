@@ -6,17 +6,17 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Numbers: TypeAlias = NDArray[np.integer]
+RowNumbers: TypeAlias = NDArray[np.integer]
 
 _SHARE = 128  # of the rows that are left, one in this many is drawn at once
 _FEWEST_DRAWS = 64
 
 
-def numbers_below(count: int) -> Numbers:
+def numbers_below(count: int) -> RowNumbers:
     return np.arange(count, dtype=np.int32 if count < 2**31 else np.int64)
 
 
-def shuffle(items: Numbers, seed: str) -> None:
+def shuffle(items: RowNumbers, seed: str) -> None:
     """Fisher-Yates from the end, with `j = int(random() * (i + 1))`.
 
     `random()` is the one stream that Python promises never to change. NumPy's legacy generator
@@ -33,7 +33,7 @@ def shuffle(items: Numbers, seed: str) -> None:
         top = low
 
 
-def _swap(items: Numbers, own: Numbers, drawn: Numbers) -> None:
+def _swap(items: RowNumbers, own: RowNumbers, drawn: RowNumbers) -> None:
     """As if pair by pair. Only the few pairs that share a position need their turn."""
     ordered = np.sort(drawn << 26 | np.arange(len(drawn)))
     twins = np.flatnonzero(ordered[1:] >> 26 == ordered[:-1] >> 26)

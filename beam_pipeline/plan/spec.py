@@ -9,7 +9,7 @@ from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.plan.config import Config
 
-# Left out where they are not set, as in the recipes of datasets that are older than they are.
+# Left out where they are not set, as in the fingerprints of datasets that are older than they are.
 _LATER_SETTINGS = ("limit", "folds", "group_column", "drop_duplicates")
 
 
@@ -18,7 +18,7 @@ class PlannedShard:
     name: str
     split: str
     rows: int
-    recipe: str  # a digest of the settings and the rows: of all that makes it, but the images
+    fingerprint: str  # a digest of the settings and the rows: of all that makes it, but the images
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Growth:
     """For a job whose shards join those of a dataset."""
 
     onto: str  # the checksum of its manifest
-    mended: tuple[int, ...]  # the ids of rejected rows that are now added
+    repaired: tuple[int, ...]  # the ids of rejected rows that are now added
     lost: tuple[str, ...]  # damaged shards that this job cannot make again
     is_unlabelled: bool
 
@@ -48,7 +48,7 @@ class JobSpec:
     shards: tuple[PlannedShard, ...]
     sizes: Sizes
     bad_rows_allowed: int
-    has_members: bool = False  # whether pictures or masks lie within larger files
+    has_members: bool = False  # whether images or masks lie within larger files
     lanes: tuple[tuple[str, ...], ...] = ()  # the shards to make; one worker takes each lane
     cores: int = 0  # that the lanes share; 0 if the runner sees to that
     expected: dict[str, str] = field(default_factory=dict)  # checksums that a repair must arrive at

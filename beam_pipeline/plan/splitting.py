@@ -12,10 +12,10 @@ from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_order
 from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import ShardOptions
-from beam_pipeline.plan.filling import fill
-from beam_pipeline.plan.shuffling import Numbers, numbers_below
+from beam_pipeline.plan.group_splits import fill
+from beam_pipeline.plan.shuffling import RowNumbers, numbers_below
 from beam_pipeline.plan.spec import Growth
-from beam_pipeline.sources.listing import Listing
+from beam_pipeline.sources.listing.listing import Listing
 
 _SHOWN_LEAKS = 3
 _TOLERANCE = 0.05  # of all rows, by which groups may leave a split from its share without a word
@@ -30,28 +30,28 @@ class Held(NamedTuple):
 
 class ShardRows(NamedTuple):
     split: str
-    rows: Numbers
+    rows: RowNumbers
     checksum: str = ""  # that it had, if it is made again
 
 
 @dataclass
 class Placed:
-    splits: dict[str, Numbers]
+    splits: dict[str, RowNumbers]
     excused: int  # what --max-bad gains by duplicates, less what earlier rejections have used up
     reading: list[str] = field(default_factory=list)
     # For a dataset that grows:
     rebuilt: dict[str, ShardRows] = field(default_factory=dict)
-    ids: Numbers | None = None  # to store, for each row of the source
+    ids: RowNumbers | None = None  # to store, for each row of the source
     growth: Growth | None = None
 
 
 def assign_splits(
     listing: Listing,
-    chosen: Numbers | None,
+    chosen: RowNumbers | None,
     options: ShardOptions,
     dropped: Sequence[int] = (),
     held: Held | None = None,
-) -> dict[str, Numbers]:
+) -> dict[str, RowNumbers]:
     """Of the `chosen` rows, or else of all. Those that are `dropped` count towards no share."""
     if options.has_shares:
         if dropped:
@@ -72,7 +72,7 @@ def assign_splits(
     return splits
 
 
-def listed_splits(listing: Listing) -> dict[str, Numbers]:
+def listed_splits(listing: Listing) -> dict[str, RowNumbers]:
     if not (named := set(filter(None, listing.split_names))):
         return {"train": numbers_below(len(listing))}
     names = sorted(named | {"train"}, key=split_order)
@@ -88,8 +88,8 @@ def listed_splits(listing: Listing) -> dict[str, Numbers]:
 
 
 def _as_asked(
-    listing: Listing, chosen: Numbers | None, options: ShardOptions, held: Held | None
-) -> dict[str, Numbers]:
+    listing: Listing, chosen: RowNumbers | None, options: ShardOptions, held: Held | None
+) -> dict[str, RowNumbers]:
     if any(listing.split_names):
         log.warning(
             f"{'--folds' if options.folds else '--split'} replaces the source's own splits."
@@ -119,8 +119,8 @@ def _as_asked(
 
 
 def _towards_shares(
-    options: ShardOptions, classes: Numbers, keys: Numbers | None, held: Held
-) -> dict[str, Numbers]:
+    options: ShardOptions, classes: RowNumbers, keys: RowNumbers | None, held: Held
+) -> dict[str, RowNumbers]:
     """A row of a group that the dataset knows joins it, and the others fill the splits."""
     counts = {name: Counter(held.classes.get(name, ())) for name in options.split_names}
     joining: dict[str, list[int]] = {}
@@ -145,7 +145,7 @@ def _towards_shares(
     return splits
 
 
-def _numbered(keys: Numbers) -> Numbers:
+def _numbered(keys: RowNumbers) -> RowNumbers:
     """A row without a group is one by itself."""
     groups = np.empty(len(keys), np.int64)
     distinct, groups[keys != 0] = np.unique(keys[keys != 0], return_inverse=True)
@@ -155,7 +155,9 @@ def _numbered(keys: Numbers) -> Numbers:
     return groups
 
 
-def _warn_of_parted_groups(listing: Listing, splits: dict[str, Numbers], held: Held | None) -> None:
+def _warn_of_parted_groups(
+    listing: Listing, splits: dict[str, RowNumbers], held: Held | None
+) -> None:
     if listing.groups is None:
         return
     homes, parted = dict(held.groups if held else {}), {}
@@ -174,13 +176,13 @@ def _warn_of_parted_groups(listing: Listing, splits: dict[str, Numbers], held: H
         log.warning("--group-column does nothing without --split or --folds.")
 
 
-def _filled(splits: dict[str, Numbers], warns: bool) -> dict[str, Numbers]:
+def _filled(splits: dict[str, RowNumbers], warns: bool) -> dict[str, RowNumbers]:
     for name in (name for name, rows in splits.items() if warns and not len(rows)):
         log.warning(f"The split {quoted(name)} gets no rows, and is left out.")
     return {name: rows for name, rows in splits.items() if len(rows)}
 
 
-def _warn_of_leaks(listing: Listing, splits: dict[str, Numbers]) -> None:
+def _warn_of_leaks(listing: Listing, splits: dict[str, RowNumbers]) -> None:
     names, parts = list(splits), listing.parts
     codes = np.full(len(listing), len(names), np.min_scalar_type(len(names)))
     for code, rows in enumerate(splits.values()):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import held_back, log
-from beam_pipeline.encode.isolation import Children
+from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.plan.config import Config
-from beam_pipeline.plan.earlier import Earlier
-from beam_pipeline.plan.grouping import Grouping
 from beam_pipeline.plan.planning import Plan, place_rows
+from beam_pipeline.plan.shard_rows import ShardGrouping
+from beam_pipeline.plan.update.base_dataset import BaseDataset
 from beam_pipeline.sources.reading import Opened
 from beam_pipeline.storage.scratch import Scratch
 
@@ -29,21 +29,21 @@ class Planning:
 
     @classmethod
     def ask(
-        cls, config: Config, opened: Opened, scratch: Scratch, earlier: Earlier | None
+        cls, config: Config, opened: Opened, scratch: Scratch, base_dataset: BaseDataset | None
     ) -> "Planning":
         scratch.put("config", config)
         scratch.put("opened", opened)
-        scratch.put("earlier", earlier)
+        scratch.put("earlier", base_dataset)
         return cls(scratch)
 
-    def place(self) -> Grouping | None:
+    def place(self) -> ShardGrouping | None:
         """Once every part is read. None if the source is refused."""
-        config, opened, earlier = map(self.scratch.get, ("config", "opened", "earlier"))
+        config, opened, base_dataset = map(self.scratch.get, ("config", "opened", "earlier"))
         result: Plan | UsageError
-        with held_back() as messages, closing(Children()) as children:
+        with held_back() as messages, closing(SubprocessPool()) as children:
             try:
                 result = place_rows(
-                    config, opened, len(opened.parts), self.scratch, children, earlier
+                    config, opened, len(opened.parts), self.scratch, children, base_dataset
                 )
             except UsageError as error:
                 result = error
@@ -51,9 +51,9 @@ class Planning:
         return result.grouping if isinstance(result, Plan) else None
 
     @cached_property
-    def grouping(self) -> Grouping:
+    def grouping(self) -> ShardGrouping:
         """Once the rows are placed."""
-        grouping: Grouping = self.scratch.get("answer").result.grouping
+        grouping: ShardGrouping = self.scratch.get("answer").result.grouping
         return grouping
 
     def answer(self) -> Plan:
@@ -63,4 +63,4 @@ class Planning:
             log.log(level, message)
         if isinstance(answer.result, UsageError):
             raise answer.result
-        return answer.result.with_recipes()
+        return answer.result.with_fingerprints()

@@ -146,7 +146,7 @@ def _warn_of_order(in_turns: bool, overflows: bool) -> None:
 def _record_bytes(image: FeatureSpec, shards: Sequence[Shard]) -> tuple[float, float]:
     """A record's mean size, and the size to be ready for."""
     unpacked = 0 if image.encoding == "image" else (image.size or 0) * tf.as_dtype(image.dtype).size
-    # Among small raw pictures there may be a run of huge ones, which only a large shard can hold.
+    # Among small raw images there may be a run of huge ones, which only a large shard can hold.
     most = math.inf if unpacked or image.encoding == "image" else 256
     means = (shard.num_bytes / max(min(shard.num_records, most), 1) for shard in shards)
     mean = sum(s.num_bytes for s in shards) / max(sum(s.num_records for s in shards), 1)

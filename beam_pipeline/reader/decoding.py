@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.dataset.pictures import FeatureDecoder
+from beam_pipeline.dataset.foreign.image_features import FeatureDecoder
 
 _PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _DEPTH_AND_COLOR_AT = 24
@@ -49,7 +49,7 @@ def _png(data: Any, spec: FeatureSpec) -> Any:
 
 
 def _is_plain_jpeg(data: Any, upright: bool) -> Any:
-    """TensorFlow rounds CMYK its own way, and refuses a whole picture that lacks its end marker."""
+    """TensorFlow rounds CMYK its own way, and refuses a whole image that lacks its end marker."""
     is_plain = (tf.strings.substr(data, -2, 2) == b"\xff\xd9") & (
         tf.io.extract_jpeg_shape(data)[2] != 4
     )

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.dataset.files import find_record_files
-from beam_pipeline.dataset.scanning import scan
+from beam_pipeline.dataset.foreign.scanning import scan
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.foreign_parsing import ForeignParser
 from beam_pipeline.reader.pixels import PixelOptions
@@ -31,10 +31,10 @@ def load_records(
         features: The features to load, such as `{"image_raw": "uint8[12,12,3]", "data":
             "float32[256,256]", "jpeg": "image", "label": "int64", "tags": "string[?]"}`. Whether
             one is a list or raw bytes is told from the records. By default, all are inferred
-            from the first records of the files. A list of pictures, and a SequenceExample's
+            from the first records of the files. A list of images, and a SequenceExample's
             feature list, have their length first: "image[?,64,64,3]", "float32[?,128]".
         height, width: Stretch each encoded image to this size.
-        upright: True turns pictures by their EXIF orientation. Otherwise they stay as stored,
+        upright: True turns images by their EXIF orientation. Otherwise they stay as stored,
             which is what boxes and masks may refer to; False spares the warning about that.
     """
     stream.check_passes(batch_size, epochs, seed, shuffle=shuffle, drop_remainder=drop_remainder)

@@ -1,4 +1,4 @@
-"""What only other tools' records have: feature lists, lists of pictures, and any image file."""
+"""What only other tools' records have: feature lists, lists of images, and any image file."""
 
 import math
 from collections.abc import Mapping
@@ -8,8 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from beam_pipeline.core.messages import printable
-from beam_pipeline.dataset.inference import ForeignSpec
-from beam_pipeline.dataset.pictures import is_mask
+from beam_pipeline.dataset.foreign.image_features import is_mask
+from beam_pipeline.dataset.foreign.inference import ForeignSpec
 from beam_pipeline.reader.decoding import decode_any
 from beam_pipeline.reader.parsing import STORED_TYPES, Tensors, check_batchable, parse_features
 from beam_pipeline.reader.pixels import PixelOptions
@@ -18,7 +18,7 @@ from beam_pipeline.reader.pixels import PixelOptions
 @dataclass(frozen=True)
 class ForeignParser:
     features: Mapping[str, ForeignSpec]
-    images: tuple[str, ...]  # the keys of the features that are pictures
+    images: tuple[str, ...]  # the keys of the features that are images
     pixels: PixelOptions
     upright: bool | None = None
 
@@ -76,7 +76,7 @@ class ForeignParser:
         spec, shape = self.features[key], self._final_shape(key)
         if None not in shape:
             return self._each(key, files)
-        # TensorFlow cannot stack no pictures without knowing their size.
+        # TensorFlow cannot stack no images without knowing their size.
         none = tf.zeros([0, *(side or 0 for side in shape)], spec.dtype)
         if spec.uneven:
             ragged_none = tf.RaggedTensor.from_nested_row_lengths(

@@ -1,4 +1,4 @@
-"""Our own records to tensors: their pictures in the asked view, and their annotations with them."""
+"""Our own records to tensors: their images in the asked view, and their annotations with them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -48,7 +48,7 @@ class OwnParser:
         return singles.map(lambda *one: finish(self._decode(False, *one)), **parallel)
 
     def _parse(self, serialized: Any, seed: Any = None) -> tuple[Tensors, Tensors]:
-        """The features with their annotations moved, and each picture's window."""
+        """The features with their annotations moved, and each image's window."""
         tensors, view = parse_features(serialized, self._specs), self._shaping.view
         if (self._is_as_stored or self._is_dense) and not self._shaping.masks:
             return tensors, {}
@@ -83,7 +83,7 @@ class OwnParser:
     def _reframed(self, tensors: Tensors, views: Views) -> Tensors:
         lists = {k: value for k, value in tensors.items() if isinstance(value, tf.RaggedTensor)}
         flat = tensors | {key: value.values for key, value in lists.items()}
-        kept = self._shaping.reframe(
+        kept = self._shaping.transform_view(
             views, flat, {k: one.value_rowids() for k, one in lists.items()}
         )
         for key, value in lists.items():
@@ -141,7 +141,7 @@ class OwnParser:
         if batched:
             own = {name: tf.gather(value, files.value_rowids()) for name, value in windows.items()}
             return files.with_values(self._each(decode, key, files.values, own, True)[..., 0])
-        # TensorFlow cannot stack no pictures without knowing their size.
+        # TensorFlow cannot stack no images without knowing their size.
         canvas, (height, width, _) = windows["axes"][-1], self._windows.shape(spec)
         masks = tf.cond(
             tf.size(files) > 0,

@@ -18,10 +18,10 @@ from beam_pipeline.dataset.arrays import OwnArrays
 from beam_pipeline.dataset.casting import Casting
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import find_dataset, open_splits
-from beam_pipeline.dataset.foreign_arrays import ForeignArrays
-from beam_pipeline.dataset.guessing import NAME_KEYS
+from beam_pipeline.dataset.foreign.arrays import ForeignArrays
+from beam_pipeline.dataset.foreign.guessing import NAME_KEYS
+from beam_pipeline.dataset.foreign.scanning import scan
 from beam_pipeline.dataset.offsets import StoredOffsets, name_key
-from beam_pipeline.dataset.scanning import scan
 from beam_pipeline.dataset.shaping import Shaping
 from beam_pipeline.storage import paths
 

@@ -1,4 +1,4 @@
-"""Cuts, resizes and mirrors a batch's pictures and masks, with TensorFlow's own operations."""
+"""Cuts, resizes and mirrors a batch's images and masks, with TensorFlow's own operations."""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +26,7 @@ _WHOLE, _AREA, _BILINEAR, _SHRUNK = range(4)  # the ways from a file to its pixe
 
 
 class Windows:
-    """What each picture of a batch needs, as rows that can be taken apart."""
+    """What each image of a batch needs, as rows that can be taken apart."""
 
     def __init__(self, options: ViewOptions) -> None:
         self._options, self._cuts = options, options.resize in ("crop", "random-crop")
@@ -49,7 +49,7 @@ class Windows:
             "axes": tf.cast(tf.stack([size, start, length, offset, span, canvas], 1), tf.int32),
             "mirrored": views.mirrored > 0,
         }
-        # In a shrunk picture, the edges fall between pixels.
+        # In a shrunk image, the edges fall between pixels.
         start, length = start / ratio[:, None], length / ratio[:, None]
         return window | (_corners(start, length, span) if self._cuts else _margins(length, span))
 

@@ -1,7 +1,7 @@
 """ledger.bin: which row each record was made from, so that a dataset can grow.
 
 A line of JSON gives the file, checksum and number of records of each shard that it covers. Their
-sections follow in that order: a `MARK` for each record, and then the CRC-32 of those.
+sections follow in that order: a `ROW_DIGEST` for each record, and then the CRC-32 of those.
 """
 
 import json
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from beam_pipeline.core.manifest import Shard
 
 # All but the id are digests, and 0 where there is nothing, or where it is not known.
-MARK = np.dtype(
+ROW_DIGEST = np.dtype(
     [
         ("id", "<u4"),
         ("name", "<u8"),
@@ -25,23 +25,23 @@ MARK = np.dtype(
         ("group", "<u8"),
     ]
 )
-Marks: TypeAlias = NDArray[Any]
+RowDigests: TypeAlias = NDArray[Any]
 
 
-def section_of(marks: bytes) -> bytes:
-    return marks + zlib.crc32(marks).to_bytes(4, "little")
+def section_of(row_digests: bytes) -> bytes:
+    return row_digests + zlib.crc32(row_digests).to_bytes(4, "little")
 
 
 def section_size(records: int) -> int:
-    return MARK.itemsize * records + 4
+    return ROW_DIGEST.itemsize * records + 4
 
 
-def marks_in(section: bytes, shard: Shard) -> Marks | None:
+def row_digests_in(section: bytes, shard: Shard) -> RowDigests | None:
     """None if it is damaged."""
     is_sound = len(section) == section_size(shard.num_records) and section == section_of(
         section[:-4]
     )
-    return np.frombuffer(section, MARK, shard.num_records) if is_sound else None
+    return np.frombuffer(section, ROW_DIGEST, shard.num_records) if is_sound else None
 
 
 def head_of(shards: Iterable[Shard]) -> bytes:

@@ -1,7 +1,7 @@
 """Writes tf.train.Example in protobuf's wire format, a column at a time.
 
-The protobuf runtime would copy each picture twice. Laid out by hand, a record can leave room for
-its picture to be made in place. The bytes are those that the runtime writes.
+The protobuf runtime would copy each image twice. Laid out by hand, a record can leave room for
+its image to be made in place. The bytes are those that the runtime writes.
 """
 
 import operator

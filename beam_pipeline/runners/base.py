@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-from beam_pipeline.output.lock import Claim
+from beam_pipeline.output.lock import OutputLock
 from beam_pipeline.output.workspace import Job
 
 if TYPE_CHECKING:
-    from beam_pipeline.audit.survey import Survey
+    from beam_pipeline.audit.record_scan import RecordScan
     from beam_pipeline.plan.task import Planning
 
 Lanes: TypeAlias = tuple[tuple[str, ...], ...]
@@ -35,11 +35,11 @@ class Runner(Protocol):
         """
         return tuple((name,) for name in costs), 0
 
-    def work_on(self, task: "Planning | Survey", parts: int, schemes: Iterable[str]) -> None:
+    def work_on(self, task: "Planning | RecordScan", parts: int, schemes: Iterable[str]) -> None:
         """Returns once the task has its answer."""
 
     def run(
-        self, job: Job, claim: Claim, schemes: Iterable[str], on_rows: Callable[[int], None]
+        self, job: Job, claim: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
     ) -> None:
         """Returns once the job has ended, or is detached. `schemes` are those of its stores."""
 

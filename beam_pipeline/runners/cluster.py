@@ -16,7 +16,7 @@ from apache_beam.runners.runner import PipelineState
 
 from beam_pipeline.core.errors import Error, JobError, UsageError
 from beam_pipeline.core.messages import counted, duration_text, log, printable
-from beam_pipeline.output.lock import Claim
+from beam_pipeline.output.lock import OutputLock
 from beam_pipeline.output.workspace import JOURNAL, Job
 from beam_pipeline.pipeline import graph, internals
 from beam_pipeline.pipeline.failures import failure_from, why_no_worker
@@ -28,7 +28,7 @@ from beam_pipeline.runners.shipping import build_wheel
 from beam_pipeline.storage import paths
 
 if TYPE_CHECKING:
-    from beam_pipeline.audit.survey import Survey
+    from beam_pipeline.audit.record_scan import RecordScan
 
 START_SECONDS = 300  # Dataflow takes a few minutes to start its workers
 
@@ -87,14 +87,14 @@ class ClusterRunner(Runner):
                 "Use a gs:// or s3:// URL."
             )
 
-    def work_on(self, task: "Planning | Survey", parts: int, schemes: Iterable[str]) -> None:
+    def work_on(self, task: "Planning | RecordScan", parts: int, schemes: Iterable[str]) -> None:
         with self._submitted(task, schemes) as result:
             what = "labels" if isinstance(task, Planning) else "records"
             log.info(f"Reading the {what} in {counted(parts, 'part')}, in {self.describe(result)}")
             self._conclude(result, Follower(lambda: self._end_of(result)).wait())
 
     def run(
-        self, job: Job, claim: Claim, schemes: Iterable[str], on_rows: Callable[[int], None]
+        self, job: Job, claim: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
     ) -> None:
         claim.mark(outlives_us=lambda: self.is_alive and not self.hosts_workers)
         waiting = {name for lane in job.spec.lanes for name in lane}

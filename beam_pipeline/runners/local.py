@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any
 from beam_pipeline.core.errors import JobError, StorageError, UsageError
 from beam_pipeline.core.messages import counted, log
 from beam_pipeline.core.parallel import most_open_files, usable_cores
-from beam_pipeline.encode.isolation import CRASHES
-from beam_pipeline.output.lock import Claim
+from beam_pipeline.encode.subprocess_pool import CRASHES
+from beam_pipeline.output.lock import OutputLock
 from beam_pipeline.output.workspace import Job
 from beam_pipeline.pipeline.failures import LOCAL_MEMORY_ADVICE, failure_from
 from beam_pipeline.runners.base import Lanes, Runner
@@ -26,7 +26,7 @@ from beam_pipeline.runners.lanes import deal
 from beam_pipeline.storage import waiting
 
 if TYPE_CHECKING:  # this module loads before NumPy and OpenCV, so that the runner starts early
-    from beam_pipeline.audit.survey import Survey
+    from beam_pipeline.audit.record_scan import RecordScan
     from beam_pipeline.plan.task import Planning
 
 _OPEN_FILES, _OPEN_FILES_PER_WORKER = 24, 3
@@ -86,7 +86,7 @@ class LocalRunner(Runner):
         os.close(theirs)
         self._is_started = True
 
-    def work_on(self, task: "Planning | Survey", parts: int, schemes: Iterable[str]) -> None:
+    def work_on(self, task: "Planning | RecordScan", parts: int, schemes: Iterable[str]) -> None:
         self.start()
         with closing(self):
             kind = f"{type(task).__module__}:{type(task).__name__}"
@@ -94,7 +94,7 @@ class LocalRunner(Runner):
             self._attempt(min(parts, self._cores), lambda rows: None)
 
     def run(
-        self, job: Job, claim: Claim, schemes: Iterable[str], on_rows: Callable[[int], None]
+        self, job: Job, claim: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
     ) -> None:
         """A shard's second attempt survives a decoder's crash, so a crash in a first is retried."""
         while True:

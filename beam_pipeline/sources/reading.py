@@ -12,18 +12,18 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.catalog import Schema
-from beam_pipeline.fields.rows import Columns, Row, Source, SourceInfo
+from beam_pipeline.fields.rows import Row, RowBatch, Source, SourceInfo
 from beam_pipeline.records.digests import digests
-from beam_pipeline.sources.groups import group_column, noting_groups, without_group
+from beam_pipeline.sources.detect.probe import Context
+from beam_pipeline.sources.listing.class_reference import Reference, read_reference
+from beam_pipeline.sources.listing.group_column import group_column, noting_groups, without_group
 from beam_pipeline.sources.options import LabelOptions
-from beam_pipeline.sources.parts import (
-    Divisible,
+from beam_pipeline.sources.partitions import (
+    Partitioned,
     checked,
     summarize,
 )
-from beam_pipeline.sources.probe import Context
-from beam_pipeline.sources.reference import Reference, read_reference
-from beam_pipeline.sources.registry import open_source
+from beam_pipeline.sources.registry import detect_source, open_custom, open_spec
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.scratch import Scratch
 
@@ -42,7 +42,7 @@ class Opened:
     guessed: str  # the format's name, if that was told from evidence
     reference: Reference | None  # of --classes-from
     group: str | None  # the name of the column that --group-column means
-    earlier_names: Mapping[str, tuple[str, ...]]  # of the dataset that is added to
+    base_names: Mapping[str, tuple[str, ...]]  # of the dataset that is added to
 
 
 def open_labels(source: PathLike | Source, options: LabelOptions, context: Context) -> Opened:
@@ -51,10 +51,14 @@ def open_labels(source: PathLike | Source, options: LabelOptions, context: Conte
         reference = read_reference(options.classes_from, options.label_type == "tags")
         options = replace(options, classes=reference.names, classes_from=None)
     with without_collector():
-        opened, guessed = open_source(source, options, context)
+        if isinstance(source, str | os.PathLike):
+            spec = detect_source(source, options, context)
+            opened, guessed = open_spec(spec, context), spec.detected_format
+        else:
+            opened, guessed = open_custom(source, options, context), ""
         info = opened.info()
         path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-        parts = opened.parts() if path and isinstance(opened, Divisible) else ()
+        parts = opened.parts() if path and isinstance(opened, Partitioned) else ()
     if options.images is not None:
         options = replace(options, images=paths.absolute(options.images))
     group, info = group_column(info, options), without_group(info)
@@ -63,19 +67,19 @@ def open_labels(source: PathLike | Source, options: LabelOptions, context: Conte
     )
 
 
-def _checked(rows: Iterable[Row], opened: Opened, first: int = 0) -> Columns:
+def _checked(rows: Iterable[Row], opened: Opened, first: int = 0) -> RowBatch:
     groups: dict[int, int] = {}
     rows = noting_groups(rows, opened.group, groups) if opened.group else rows
     return replace(checked(rows, opened.info, opened.schema, first), groups=groups)
 
 
-def read_part(opened: Opened, index: int, scratch: Scratch) -> int:
+def read_partition(opened: Opened, index: int, scratch: Scratch) -> int:
     """Gives the number of its rows. An error is kept, so that the file's first one is raised."""
-    assert isinstance(opened.source, Divisible)
+    assert isinstance(opened.source, Partitioned)
     try:
         with without_collector():
-            rows, remarks = opened.source.read_part(opened.parts[index])
-            if not isinstance(rows, Columns):
+            rows, remarks = opened.source.read_partition(opened.parts[index])
+            if not isinstance(rows, RowBatch):
                 rows = _checked(rows, opened)
     except UsageError as error:
         scratch.put(f"summary-{index}", error)
@@ -84,7 +88,7 @@ def read_part(opened: Opened, index: int, scratch: Scratch) -> int:
 
 
 def keep_part(
-    opened: Opened, index: int, rows: Columns, scratch: Scratch, remarks: Any = None
+    opened: Opened, index: int, rows: RowBatch, scratch: Scratch, remarks: Any = None
 ) -> int:
     scratch.put(f"part-{index}", rows)
     scratch.put(f"names-{index}", digests(rows.image_names()))
@@ -95,7 +99,7 @@ def keep_part(
     return len(rows)
 
 
-def stream_parts(opened: Opened) -> Iterator[Columns]:
+def stream_parts(opened: Opened) -> Iterator[RowBatch]:
     """Of a source that has no parts of its own."""
     assert opened.source is not None
     rows, size = iter(opened.source.rows()), max(1, PART_ROWS // opened.schema.row_weight)
@@ -117,7 +121,7 @@ def after_streaming(opened: Opened) -> Opened:
 def read_here(opened: Opened, scratch: Scratch) -> tuple[Opened, int]:
     """Reads all parts in this process, and gives their number."""
     if opened.parts:
-        sizes = (read_part(opened, index, scratch) for index in range(len(opened.parts)))
+        sizes = (read_partition(opened, index, scratch) for index in range(len(opened.parts)))
     else:
         streamed = enumerate(stream_parts(opened))
         sizes = (keep_part(opened, index, rows, scratch) for index, rows in streamed)

@@ -1,71 +1,90 @@
 """Asks every format for its evidence, and opens a source as the one that has the best."""
 
-import os
 from dataclasses import replace
 from importlib import import_module
-from typing import Protocol, cast
+from typing import Any, cast
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.encodings import with_code_page
-from beam_pipeline.sources.entering import enter_options, enter_source
-from beam_pipeline.sources.joins import JoinedSource, joined
-from beam_pipeline.sources.json_kinds import is_json, is_json_lines
-from beam_pipeline.sources.kinds import check_taken
-from beam_pipeline.sources.mask_join import MaskedSource
+from beam_pipeline.sources.annotations.selection import check_taken
+from beam_pipeline.sources.annotations.unlabelled import Unlabelled
+from beam_pipeline.sources.detect.probe import Context, Evidence, Probe, Strength
+from beam_pipeline.sources.format import Format, SourceSpec
+from beam_pipeline.sources.joins.masks import MaskedSource
+from beam_pipeline.sources.joins.side_lists import JoinedSource, joined
+from beam_pipeline.sources.mounting import mount_options, mount_source
 from beam_pipeline.sources.options import FORMATS, NONE, TABLE_OPTIONS, LabelOptions
-from beam_pipeline.sources.probe import Context, Evidence, Probe, Strength
-from beam_pipeline.sources.unlabelled import Unlabelled
+from beam_pipeline.sources.scanning import Scan
+from beam_pipeline.sources.text.encodings import with_code_page
+from beam_pipeline.sources.text.json_kinds import is_json, is_json_lines
 from beam_pipeline.storage import paths
 
-
-class Format(Protocol):
-    """A module of `formats`."""
-
-    OPTIONS: tuple[str, ...]  # those of TABLE_OPTIONS that it takes
-
-    def detect(self, probe: Probe) -> Evidence | None:
-        """It is asked of files and of folders."""
-
-    def open_source(self, probe: Probe) -> Source:
-        """Under --format, this is called whatever `detect` would say."""
-
-
-_UNREAD = "unread"  # knows the formats that cannot be read, so as to refuse them by name
+_UNREAD = "unsupported"  # knows the formats that cannot be read, so as to refuse them by name
 # Each walks a whole folder, so they are asked only if no other format has found its marks.
-_WALKING = ("coco_loose", "voc", "yolo", "labelme", "imagefolder", "pairs")
-_PACKED = ("parquet", "webdataset", "tfrecord")  # they walk too, and their files are no text
-_NO_TEXT = ("extracted", *_PACKED)
+_WALKING = (
+    "coco.single_file",
+    "voc.source",
+    "yolo.source",
+    "labelme.source",
+    "imagefolder",
+    "mask_folders",
+)
+_PACKED = ("parquet.source", "webdataset", "tfrecord")  # they walk too
+_NO_TEXT = ("extracted", "parquet", "webdataset", "tfrecord")
 
 
 def _load(module: str) -> Format:
     return cast(Format, import_module(f"{__package__}.formats.{module}"))
 
 
-def open_source(
-    source: PathLike | Source, options: LabelOptions, context: Context
-) -> tuple[Source, str]:
-    """The source, and its format's name if that was told from evidence."""
-    guessed = ""
-    enter_options(options, context.mounts)
-    if isinstance(source, str | os.PathLike):
-        context = replace(context, given=paths.absolute(source))
-        probe = Probe(enter_source(context.given, options, context.mounts), options, context)
-        if not probe.is_folder and (options.format or probe.once(_packed_file)) not in _NO_TEXT:
-            probe = with_code_page(probe, _open)
-        opened, options = _open(probe), probe.options
-        guessed = "" if options.format else probe.once(_detect)[1]
-    elif isinstance(source, Source):
-        opened = _with_options(source, options, ())
-    else:
+def detect_source(source: PathLike, options: LabelOptions, context: Context) -> SourceSpec:
+    """Decides which format a path is in. Raises UsageError if none fits, or several do."""
+    probe = _probe(path := paths.absolute(source), options, context)
+    if not probe.is_folder and (options.format or probe.once(_packed_file)) not in _NO_TEXT:
+        probe = with_code_page(probe, _open)
+    context.probes[path] = probe
+    module, name = (FORMATS[options.format], "") if options.format else probe.once(_detect)
+    return SourceSpec(path, module, probe.options, name)
+
+
+def scans_of(spec: SourceSpec, context: Context) -> list[Scan[Any]]:
+    """Returns the scans that workers can run in parallel before the source is opened."""
+    scans = getattr(_load(spec.module), "scans", None)
+    return scans(_probe_for(spec, context)) if scans else []
+
+
+def open_spec(spec: SourceSpec, context: Context) -> Source:
+    """Opens a source as detection has described it, in this process or in another."""
+    kind = _load(spec.module)
+    opened = kind.open_source(_probe_for(spec, context))
+    return _with_joins(_with_options(opened, spec.options, kind.OPTIONS), spec.options)
+
+
+def open_custom(source: Source, options: LabelOptions, context: Context) -> Source:
+    """Applies the options to a source of the caller's own."""
+    if not isinstance(source, Source):
         raise UsageError(f"The source must be a path, or have info() and rows(); not {source!r}.")
-    opened = opened if isinstance(opened, JoinedSource) else joined(opened, options)
-    if options.masks is not None and not opened.info().masks:
-        opened = MaskedSource(opened, options)
-    check_taken(options, opened.info())
-    return opened, guessed
+    mount_options(options, context.mounts)
+    return _with_joins(_with_options(source, options, ()), options)
+
+
+def _probe(path: str, options: LabelOptions, context: Context) -> Probe:
+    mount_options(options, context.mounts)
+    return Probe(mount_source(path, options, context.mounts), options, replace(context, given=path))
+
+
+def _probe_for(spec: SourceSpec, context: Context) -> Probe:
+    return context.probes.get(spec.path) or _probe(spec.path, spec.options, context)
+
+
+def _with_joins(source: Source, options: LabelOptions) -> Source:
+    source = source if isinstance(source, JoinedSource) else joined(source, options)
+    if options.masks is not None and not source.info().masks:
+        source = MaskedSource(source, options)
+    check_taken(options, source.info())
+    return source
 
 
 def _open(probe: Probe) -> Source:
@@ -74,13 +93,13 @@ def _open(probe: Probe) -> Source:
 
 
 def _packed_file(probe: Probe) -> str | None:
-    return next((name for name in _NO_TEXT if _load(name).detect(probe)), None)
+    return next((name for name in _NO_TEXT if _load(FORMATS[name]).detect(probe)), None)
 
 
 def _detect(probe: Probe) -> tuple[str, str]:
     """The module with the strongest evidence, and its --format."""
     if not probe.is_folder and (name := probe.once(_packed_file)):
-        return name, name
+        return FORMATS[name], name
     if not probe.is_folder and is_json(probe.file):  # sniffed as a table, it would only mislead
         name = "jsonl" if is_json_lines(probe.file) else "coco"
         return FORMATS[name], name

@@ -17,9 +17,9 @@ _PAUSES = (0.2, 0.5, 1.0, 2.0, 4.0)
 class FileInfo(NamedTuple):
     size: int
     modified: float
-    stamp: int  # stays the same only while the content does; never 0
+    signature: int  # stays the same only while the content does; never 0
     version: str = ""  # a store's own name for this content: an ETag or a generation
-    md5_stamp: int = 0  # the stamp that older receipts hold, where that is another
+    md5_signature: int = 0  # the signature that older receipts hold, where that is another
 
 
 class NewFile(Protocol):
@@ -54,7 +54,7 @@ class Readable(Protocol):
         """A `start` needs a `limit`."""
 
     def read_image(self, path: str) -> tuple[bytes, int]:
-        """The bytes and their stamp. Raises Rejected for a file that cannot be an image."""
+        """The bytes and their signature. Raises Rejected for a file that cannot be an image."""
 
 
 class Store(Readable, Protocol):

@@ -20,13 +20,13 @@ class Client(Protocol):
 
     def file_info(self, entry: dict[str, Any]) -> FileInfo: ...
 
-    def stamp(self, version: str) -> int: ...
+    def signature(self, version: str) -> int: ...
 
     def fetch(self, path: str, start: int, end: int | None) -> Piece:
         """The bytes from `start` to `end`. Without an end, the start is 0."""
 
     def fetch_cheaply(self, path: str, start: int, end: int) -> Piece:
-        """The same, for what is asked once for each picture."""
+        """The same, for what is asked once for each image."""
 
     def has_ranges(self, entry: dict[str, Any]) -> bool:
         """Whether a part of the object can be fetched without the rest."""
@@ -37,10 +37,10 @@ class Client(Protocol):
         """A sentence, or nothing."""
 
 
-def md5_stamp(md5: bytes) -> int:
+def md5_signature(md5: bytes) -> int:
     """Receipts hold these, so the formula must stay."""
     return int.from_bytes(md5[:8]) + 1
 
 
-def content_stamp(data: bytes) -> int:
-    return md5_stamp(hashlib.md5(data, usedforsecurity=False).digest())
+def content_signature(data: bytes) -> int:
+    return md5_signature(hashlib.md5(data, usedforsecurity=False).digest())

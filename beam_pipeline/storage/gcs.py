@@ -13,7 +13,7 @@ from gcsfs.retry import GenerationMismatchError, HttpError
 
 from beam_pipeline.storage import access, waiting
 from beam_pipeline.storage.base import FileInfo
-from beam_pipeline.storage.client import UNCACHED, Piece, content_stamp, md5_stamp
+from beam_pipeline.storage.client import UNCACHED, Piece, content_signature, md5_signature
 
 # aiohttp would unpack a part of a gzip stream, or a cut one, as if it were the whole.
 _SESSION = {"auto_decompress": False, "headers": {"Accept-Encoding": "identity"}}
@@ -44,11 +44,11 @@ class GcsClient:
         """Listings lack the MD5 of composite and encrypted objects, but never the generation."""
         version, modified = str(entry.get("generation") or ""), entry.get("mtime")
         seconds = modified.timestamp() if modified else 0.0
-        by_md5 = md5_stamp(base64.b64decode(md5)) if (md5 := entry.get("md5Hash")) else 0
-        return FileInfo(int(entry["size"]), seconds, self.stamp(version), version, by_md5)
+        by_md5 = md5_signature(base64.b64decode(md5)) if (md5 := entry.get("md5Hash")) else 0
+        return FileInfo(int(entry["size"]), seconds, self.signature(version), version, by_md5)
 
-    def stamp(self, version: str) -> int:
-        return content_stamp(version.encode() or os.urandom(8))
+    def signature(self, version: str) -> int:
+        return content_signature(version.encode() or os.urandom(8))
 
     def fetch(self, path: str, start: int, end: int | None) -> Piece:
         """An object that is stored gzip-encoded comes packed or unpacked, as the server likes."""

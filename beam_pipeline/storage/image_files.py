@@ -16,7 +16,7 @@ _ENDINGS = (*IMAGE_EXTENSIONS, *(extension.upper() for extension in IMAGE_EXTENS
 
 
 def read_image_file(path: str) -> tuple[bytes, int]:
-    """The bytes and the stamp of the image listed as `path`. Raises Rejected if there is none."""
+    """Returns the bytes and signature of the image listed as `path`, or raises Rejected."""
     return read_listed_image(path)[1]
 
 
@@ -63,19 +63,19 @@ def image_size(path: str) -> int | None:
     return info.size if info else None
 
 
-class Stamps:
-    """The stamps of many images. On an object store, each folder costs one paged listing."""
+class FileSignatures:
+    """The signatures of many images. On an object store, each folder costs one paged listing."""
 
     def __init__(self) -> None:
         self._listings: dict[str, dict[str, FileInfo]] = {}
 
     def of(self, path: str, by_md5: bool = False) -> int:
-        """The stamp that `read_image_file` would give, or 0. Older receipts went `by_md5`."""
+        """The signature that `read_image_file` would give, or 0. Older receipts went `by_md5`."""
         try:
             info = self._info(path) or self._info(_stand_in(path, self._neighbours))
         except (FileNotFoundError, Rejected):
             return 0
-        return ((by_md5 and info.md5_stamp) or info.stamp) if info else 0
+        return ((by_md5 and info.md5_signature) or info.signature) if info else 0
 
     def _info(self, path: str) -> FileInfo | None:
         if not _is_listed_remotely(path):

@@ -27,7 +27,7 @@ def _attempt(verb: str, path: str, action: Callable[[], T]) -> T:
     return retrying(verb, path, action, lambda error: getattr(error, "errno", 0) in _PASSING)
 
 
-def _stamp(status: os.stat_result) -> int:
+def _signature(status: os.stat_result) -> int:
     # ctime, unlike mtime, also changes when a file is replaced with its dates preserved.
     return (status.st_ctime_ns << 16) + status.st_mtime_ns + status.st_size + 1
 
@@ -64,7 +64,7 @@ def _read_image(path: str) -> tuple[bytes, int]:
         data = os.read(descriptor, status.st_size)
         while len(data) < status.st_size and (more := os.read(descriptor, status.st_size)):
             data += more
-        return data, _stamp(status)
+        return data, _signature(status)
     finally:
         os.close(descriptor)
 
@@ -117,7 +117,7 @@ class LocalStore:
         status = _status(path)
         if status is None or not stat.S_ISREG(status.st_mode):
             return None
-        return FileInfo(status.st_size, status.st_mtime, _stamp(status))
+        return FileInfo(status.st_size, status.st_mtime, _signature(status))
 
     def is_folder(self, path: str) -> bool:
         status = _status(path)
@@ -158,7 +158,7 @@ class LocalStore:
         def read() -> tuple[bytes, str]:
             with open(path, "rb", buffering=0) as file:
                 return os.pread(file.fileno(), end - start, start), str(
-                    _stamp(os.fstat(file.fileno()))
+                    _signature(os.fstat(file.fileno()))
                 )
 
         return _attempt("read", path, read)

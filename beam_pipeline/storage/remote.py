@@ -16,7 +16,7 @@ from beam_pipeline.core.errors import StorageError, UsageError
 from beam_pipeline.core.messages import extra_hint, printable
 from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.storage.base import FileInfo, NewFile, failure, too_large
-from beam_pipeline.storage.client import Client, content_stamp
+from beam_pipeline.storage.client import Client, content_signature
 
 _BLOCK = 8 << 20  # of a streamed read, and the most that is fetched before an image's size is known
 _UPLOAD_BLOCK = 32 << 20
@@ -195,7 +195,7 @@ class RemoteStore:
             return self._client.fetch_cheaply(path, start, end)
 
     def read_image(self, path: str) -> tuple[bytes, int]:
-        """The stamp comes from the answer that brought the bytes, and is the one in listings."""
+        """The signature comes from the answer that brought the bytes, as in listings."""
         with _asking(self._client, "read", path):
             data, version = self._client.fetch_cheaply(path, 0, _BLOCK)
         if len(data) >= _BLOCK:
@@ -205,7 +205,7 @@ class RemoteStore:
                 data, version = self._client.fetch(path, 0, limits.MAX_IMAGE_BYTES + 1)
             if len(data) > limits.MAX_IMAGE_BYTES:  # it is stored packed
                 raise too_large(len(data))
-        return data, self._client.stamp(version) if version else content_stamp(data)
+        return data, self._client.signature(version) if version else content_signature(data)
 
     def write(self, path: str, data: bytes) -> None:
         with _writing(self._client, path):

@@ -11,7 +11,7 @@ from s3fs.core import S3FileSystem, _error_wrapper
 
 from beam_pipeline.storage import access, waiting
 from beam_pipeline.storage.base import FileInfo
-from beam_pipeline.storage.client import UNCACHED, Piece, content_stamp, md5_stamp
+from beam_pipeline.storage.client import UNCACHED, Piece, content_signature, md5_signature
 from beam_pipeline.storage.signed_reads import SignedReads
 
 REQUEST_SECONDS = 90
@@ -67,13 +67,13 @@ class S3Client:
     def file_info(self, entry: dict[str, Any]) -> FileInfo:
         version, modified = _version(entry.get("ETag")), entry.get("LastModified")
         seconds = modified.timestamp() if modified else 0.0
-        return FileInfo(int(entry["size"]), seconds, self.stamp(version), version)
+        return FileInfo(int(entry["size"]), seconds, self.signature(version), version)
 
-    def stamp(self, version: str) -> int:
+    def signature(self, version: str) -> int:
         """An ETag is the object's MD5, except after a multipart upload and some encryption."""
         if _MD5.fullmatch(version):
-            return md5_stamp(bytes.fromhex(version))
-        return content_stamp(version.encode() or os.urandom(8))
+            return md5_signature(bytes.fromhex(version))
+        return content_signature(version.encode() or os.urandom(8))
 
     def fetch(self, path: str, start: int, end: int | None) -> Piece:
         try:

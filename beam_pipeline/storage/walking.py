@@ -21,7 +21,7 @@ def walk_once(
 ) -> Iterator[str]:
     """Of several ways to a folder, the one through the fewest links is taken.
 
-    So a link from one class to another takes no picture out of its own class.
+    So a link from one class to another takes no image out of its own class.
     """
     start = os.path.realpath(top)
     seen, repeats = {start}, []

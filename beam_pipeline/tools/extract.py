@@ -1,4 +1,4 @@
-"""Writes the pictures of records as files, with their labels in a form that `convert` reads."""
+"""Writes the images of records as files, with their labels in a form that `convert` reads."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from beam_pipeline.core.serial import to_json
 from beam_pipeline.dataset.access import Records
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.dataset.offsets import StoredOffsets, name_key
-from beam_pipeline.images.formats import picture_name, true_name
+from beam_pipeline.images.formats import image_file_name, true_name
 from beam_pipeline.sources.formats.extracted import FORMAT, IMAGES, LINES, MASKS, OUTLINE, Header
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.records.lines import Recovered
@@ -57,7 +57,7 @@ def extract(patterns: Sequence[str], out: str, choice: Choice, options: LabelOpt
             continue
         stem = paths.basename(file.path).partition(".")[0]
         name = one.line.file_name or f"{stem}-{number}"
-        if choice.name in (None, name, picture_name(name, one.picture)):
+        if choice.name in (None, name, image_file_name(name, one.picture)):
             one.line.split = chosen[file]
             folder.add(name, one)
             if folder.count == choice.most:

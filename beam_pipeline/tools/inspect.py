@@ -12,8 +12,8 @@ from beam_pipeline.core.manifest import all_shards
 from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.dataset.files import find_record_files
 from beam_pipeline.dataset.folder import REPAIR_HINT, Dataset, find_dataset, size_faults
-from beam_pipeline.dataset.inference import ForeignSpec, Inference
-from beam_pipeline.dataset.pictures import SeenPictures, warn_of_pictures
+from beam_pipeline.dataset.foreign.image_features import SeenImages, warn_of_images
+from beam_pipeline.dataset.foreign.inference import ForeignSpec, Inference
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.tools.describe import (
@@ -121,7 +121,7 @@ def _foreign_feature_lines(features: dict[str, ForeignSpec], inference: Inferenc
     notes, seen = {}, inference.seen
     for key, spec in features.items():
         if spec.encoding == "image":
-            warn_of_pictures(key, spec, seen[key].pictures, None)
+            warn_of_images(key, spec, seen[key].pictures, None)
             notes[key] = _picture_note(spec, seen[key].pictures)
     lists = {key: spec for key, spec in features.items() if spec.feature_list is not None}
     plain = {key: spec for key, spec in features.items() if key not in lists}
@@ -131,7 +131,7 @@ def _foreign_feature_lines(features: dict[str, ForeignSpec], inference: Inferenc
     return [*lines, "Feature lists, with the steps as a first size:", *feature_lines(lists, notes)]
 
 
-def _picture_note(spec: ForeignSpec, seen: SeenPictures) -> str:
+def _picture_note(spec: ForeignSpec, seen: SeenImages) -> str:
     note = "a list of image files" if len(spec.shape) == 4 else "an image file"
     note += f" ({', '.join(sorted(seen.formats)).upper()})"
     return note + "; alpha is blended onto white" * seen.has_alpha

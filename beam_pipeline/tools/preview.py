@@ -14,10 +14,10 @@ from beam_pipeline.core.manifest import Manifest, find_split
 from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import find_dataset, size_faults
-from beam_pipeline.dataset.guessing import guess_samples, is_not_turned
+from beam_pipeline.dataset.foreign.guessing import guess_samples, is_not_turned
 from beam_pipeline.dataset.samples import Sample, read_sample
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.tools.tiles import LINE, Tile, draw_tile
+from beam_pipeline.tools.drawing import LINE, Tile, draw_tile
 
 _FORMATS = {"png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "webp": "WEBP"}
 _FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf")  # they have more scripts than Pillow's own
@@ -69,7 +69,7 @@ def _files(patterns: Sequence[str], split: str | None) -> tuple[list[RecordFile]
 
 
 def _samples(files: list[RecordFile], manifest: Manifest | None) -> Iterator[list[Sample]]:
-    """The pictures of each record that has any."""
+    """The images of each record that has any."""
     for file in files:
         for number, record in enumerate(file.records()):
             try:

@@ -12,7 +12,7 @@ from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.core.parallel import ordered_map, usable_cores
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import Dataset, find_dataset
-from beam_pipeline.dataset.guessing import check_pictures
+from beam_pipeline.dataset.foreign.guessing import check_stored_images
 from beam_pipeline.dataset.ledger import has_ledger
 from beam_pipeline.dataset.offsets import has_offsets
 from beam_pipeline.dataset.samples import read_sample
@@ -99,7 +99,7 @@ def _read(file: RecordFile, name: str, manifest: Manifest | None, decode: bool) 
                 if decode and manifest:
                     read_sample(record, manifest)
                 elif decode:
-                    check_pictures(record)
+                    check_stored_images(record)
             except Rejected as reason:
                 raise DatasetError(f"{name}: record {len(sizes)} is wrong: {reason}.") from None
             sizes.append(len(record))

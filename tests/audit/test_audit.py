@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from beam_pipeline.audit.likeness import near_pairs, print_of
-from beam_pipeline.tools.faces import draw_face
+from beam_pipeline.audit.near_duplicates import near_pairs, print_of
+from beam_pipeline.tools.demo_faces import draw_face
 from tests.support.making import cli, encoded
 from tests.support.records import example, write_records
 

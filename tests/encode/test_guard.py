@@ -6,7 +6,7 @@ import pytest
 
 from beam_pipeline.core import limits
 from beam_pipeline.encode.encoder import Encoder
-from beam_pipeline.encode.isolation import Children
+from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.record_format import record_format
 from beam_pipeline.job import ImageOptions
 from beam_pipeline.records.example import parse_example
@@ -19,7 +19,7 @@ TEXT = [(b"tEXt", b"a\0b")]
 
 @pytest.fixture(scope="module")
 def children():
-    with closing(Children()) as children:
+    with closing(SubprocessPool()) as children:
         yield children
 
 
@@ -36,7 +36,7 @@ def outcome(data, children, trusts=True, **image):
 @pytest.fixture
 def no_children():
     """Any use of them raises."""
-    (children := Children()).close()
+    (children := SubprocessPool()).close()
     return children
 
 

@@ -7,16 +7,16 @@ from contextlib import closing
 import pytest
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.encode import isolation
-from beam_pipeline.encode.isolation import Budget, Children, NoVerdict
+from beam_pipeline.encode import subprocess_pool
+from beam_pipeline.encode.subprocess_pool import Budget, SubprocessPool, TransientDecodeError
 
 BUDGET = Budget(seconds=0.2, memory=100 << 20)
 
 
 @pytest.fixture
 def children(monkeypatch):
-    monkeypatch.setattr(isolation, "_PAUSES", (0,) * 4)
-    with closing(Children()) as children:
+    monkeypatch.setattr(subprocess_pool, "_PAUSES", (0,) * 4)
+    with closing(SubprocessPool()) as children:
         yield children
 
 
@@ -38,7 +38,9 @@ def test_a_call_that_fails_by_itself_is_rejected_and_the_next_works(children, ca
 
 def test_no_call_gets_over_half_of_the_machine(children):
     with pytest.raises(Rejected, match="half of the machine's memory"):
-        children.call(Budget(9, 1 << 50), bytes, isolation.usable_memory() * 3 // 4 + (8 << 30))
+        children.call(
+            Budget(9, 1 << 50), bytes, subprocess_pool.usable_memory() * 3 // 4 + (8 << 30)
+        )
 
 
 def test_time_without_the_processor_does_not_count(children):
@@ -52,10 +54,10 @@ def test_one_death_proves_nothing(children, number):
 
 
 def test_a_kill_never_rejects(children):
-    with pytest.raises(NoVerdict, match=r"died \(Killed\), perhaps for lack of memory"):
+    with pytest.raises(TransientDecodeError, match=r"died \(Killed\), perhaps for lack of memory"):
         children.call(BUDGET, signal.raise_signal, signal.SIGKILL)
 
 
 def test_a_missing_library_never_rejects(children):
-    with pytest.raises(NoVerdict, match="No module named 'absent'"):
+    with pytest.raises(TransientDecodeError, match="No module named 'absent'"):
         children.call(BUDGET, __import__, "absent")

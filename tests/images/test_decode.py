@@ -105,8 +105,8 @@ LAST_SCAN = PROGRESSIVE.rindex(b"\xff\xc4")
 )
 def test_harmless_flaws_are_mended_without_loss(sound, flawed, flaw, capfd):
     result = convert_image(flawed, ImageOptions())
-    assert result.mended == flaw
-    assert convert_image(result.data, ImageOptions()).mended is None
+    assert result.repaired == flaw
+    assert convert_image(result.data, ImageOptions()).repaired is None
     assert np.array_equal(as_tensorflow_sees_it(flawed), raw(sound))
     assert "JPEG" not in capfd.readouterr().err
 

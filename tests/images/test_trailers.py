@@ -37,8 +37,8 @@ def test_a_whole_jpeg_without_an_end_marker_is_mended_whatever_follows(kind):
     sound = encoded(NOISY, **kind)
     for trailer in trailers():
         result = convert_image(sound[:-2] + trailer, ImageOptions())
-        assert result.mended and len(result.data) < len(sound) + 1000
-        assert convert_image(result.data, ImageOptions()).mended is None
+        assert result.repaired and len(result.data) < len(sound) + 1000
+        assert convert_image(result.data, ImageOptions()).repaired is None
         assert np.array_equal(raw(result.data), raw(sound))
 
 

@@ -20,7 +20,7 @@ from beam_pipeline.job import (
     SourceInfo,
     convert,
 )
-from beam_pipeline.tools.faces import VISIBLE, draw_face
+from beam_pipeline.tools.demo_faces import VISIBLE, draw_face
 from tests.support.making import cli, contents, examples, write_images
 
 

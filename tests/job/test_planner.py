@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from beam_pipeline import JobError, UsageError
 from beam_pipeline.job import Config, ShardOptions, convert, planner
-from beam_pipeline.plan.grouping import block_json
-from beam_pipeline.sources import text_parts
+from beam_pipeline.plan.shard_rows import block_json
+from beam_pipeline.sources.text import byte_ranges
 from tests.support.making import COMMAND, contents, many_faces, wait_for
 
 
@@ -30,7 +30,7 @@ def by_workers(monkeypatch, tmp_path):
     def switch():
         monkeypatch.setattr(planner, "LARGE_BYTES", 0)
         monkeypatch.setattr(planner, "plan_here", None)
-        monkeypatch.setattr(text_parts, "PART_BYTES", 4000)
+        monkeypatch.setattr(byte_ranges, "PART_BYTES", 4000)
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
 
     (tmp_path / "tmp").mkdir()

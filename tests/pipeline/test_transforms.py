@@ -23,7 +23,7 @@ from beam_pipeline.job import (
 from beam_pipeline.output.workspace import Job, Workspace
 from beam_pipeline.pipeline import graph
 from beam_pipeline.plan.task import Planning
-from beam_pipeline.sources import text_parts
+from beam_pipeline.sources.text import byte_ranges
 from beam_pipeline.storage.scratch import Scratch
 from tests.support.making import examples, write_images
 
@@ -72,7 +72,7 @@ def test_beams_reader_reads_our_gzip(faces, tmp_path):
 
 def test_a_list_in_parts_gives_the_records_of_convert(faces, tmp_path, monkeypatch):
     convert(Config(faces, tmp_path / "job", image=SMALL))
-    monkeypatch.setattr(text_parts, "PART_BYTES", 700)
+    monkeypatch.setattr(byte_ranges, "PART_BYTES", 700)
     own = write(tmp_path, lambda p: p | ReadLabels(faces) | EncodeExamples(SMALL))
     assert own == sorted(examples(tmp_path / "job"), key=lambda record: record.get("id", []))
 

@@ -7,7 +7,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from beam_pipeline import DatasetError, UsageError, reader
-from beam_pipeline.dataset import scanning
+from beam_pipeline.dataset.foreign import scanning
 from beam_pipeline.tools.inspect import inspect
 from beam_pipeline.tools.preview import preview
 from beam_pipeline.tools.verify import verify

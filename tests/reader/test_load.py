@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from beam_pipeline import DatasetError, UsageError, reader
 from beam_pipeline.job import Config, ImageOptions, LabelOptions, ShardOptions, convert
-from beam_pipeline.tools.faces import VISIBLE
+from beam_pipeline.tools.demo_faces import VISIBLE
 from tests.support.making import ROOT, picture, write_images
 
 

@@ -12,7 +12,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.flink_uber_jar_job_server import FlinkBeamJob
 
 from beam_pipeline import JobError, UsageError
-from beam_pipeline.encode.isolation import MAY_LACK_MEMORY
+from beam_pipeline.encode.subprocess_pool import MAY_LACK_MEMORY
 from beam_pipeline.job import Config, convert
 from beam_pipeline.pipeline import graph, internals
 from beam_pipeline.pipeline.failures import LOCAL_MEMORY_ADVICE, failure_from

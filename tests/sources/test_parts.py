@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from beam_pipeline import UsageError
 from beam_pipeline.job import LabelOptions
-from beam_pipeline.sources import text_parts
-from beam_pipeline.sources.formats.table import TableSource
-from beam_pipeline.sources.probe import Context
+from beam_pipeline.sources.detect.probe import Context
+from beam_pipeline.sources.formats.table.source import TableSource
 from beam_pipeline.sources.reading import open_labels
+from beam_pipeline.sources.text import byte_ranges
 from tests.support.making import listing_of, write_images
 
 
@@ -27,7 +27,7 @@ def read(tmp_path, monkeypatch):
         options["images"] = tmp_path
         with monkeypatch.context() as patch:
             if part_bytes:
-                patch.setattr(text_parts, "PART_BYTES", part_bytes)
+                patch.setattr(byte_ranges, "PART_BYTES", part_bytes)
             else:
                 patch.setattr(TableSource, "parts", lambda self: [])
             try:

@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 from beam_pipeline import UsageError
 from beam_pipeline.job import Config, LabelOptions, convert
-from beam_pipeline.sources import text_parts
+from beam_pipeline.sources.text import byte_ranges
 from tests.support.making import listing_of, rows_of
 from tests.support.scenes import objects_of, photos, records_of
 from tests.support.trees import reading_of, write_tree
@@ -57,7 +57,7 @@ def test_a_column_is_typed_by_all_its_cells(tmp_path, cells, stored):
 
 
 def test_a_late_cell_decides_for_every_part(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_parts, "PART_BYTES", 4000)
+    monkeypatch.setattr(byte_ranges, "PART_BYTES", 4000)
     source = table(tmp_path, "file,x\n" + "a.jpg,1\n" * 3000 + "b.jpg,01\n")
     rows = listing_of(source, keep_columns=["x"])
     assert [rows.annotations[at].columns for at in (0, 3000)] == [{"x": "1"}, {"x": "01"}]

@@ -40,13 +40,13 @@ TRICKY = st.sampled_from(
     ["photo", "total", "Total", "label", "name", "id", "image", "#red", "class", "notes", "train"]
 )
 WORD = TRICKY | st.text("abZé", min_size=1, max_size=3).map("w{}".format)
-ASIDE = st.sampled_from(["# checked", "```", "Total", ""])
+SPOOL = st.sampled_from(["# checked", "```", "Total", ""])
 
 
 @given(
     rows=st.lists(st.tuples(st.sampled_from(STEMS), WORD), min_size=1, unique_by=lambda r: r[0]),
     header=st.none() | st.tuples(WORD, WORD).filter(lambda names: names[0] not in STEMS),
-    asides=st.lists(st.tuples(st.integers(0, 8), ASIDE), max_size=3),
+    asides=st.lists(st.tuples(st.integers(0, 8), SPOOL), max_size=3),
     separator=st.sampled_from([",", ";", "\t", " "]),
     extension=st.sampled_from(["", ".jpg"]),
 )

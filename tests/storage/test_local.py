@@ -8,7 +8,7 @@ import pytest
 from beam_pipeline.core.errors import Rejected, StorageError, UsageError
 from beam_pipeline.dataset.folder import find_files
 from beam_pipeline.storage import base
-from beam_pipeline.storage.image_files import Stamps, read_image_file
+from beam_pipeline.storage.image_files import FileSignatures, read_image_file
 from beam_pipeline.storage.local import LocalStore
 
 DECOMPOSED = unicodedata.normalize("NFD", "é.jpg")
@@ -26,7 +26,10 @@ DECOMPOSED = unicodedata.normalize("NFD", "é.jpg")
 )
 def test_stand_ins(tmp_path, listed, present):
     (tmp_path / present).write_bytes(b"data")
-    assert read_image_file(str(tmp_path / listed)) == (b"data", Stamps().of(str(tmp_path / listed)))
+    assert read_image_file(str(tmp_path / listed)) == (
+        b"data",
+        FileSignatures().of(str(tmp_path / listed)),
+    )
 
 
 def test_what_is_no_image_file(tmp_path):

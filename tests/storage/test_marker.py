@@ -96,7 +96,7 @@ def test_a_job_leaves_the_marker_of_one_that_took_over(remote):
 def test_a_refresh_keeps_the_marker_a_clusters(tmp_path, monkeypatch):
     monkeypatch.setattr(lock, "_REFRESH_SECONDS", 0.05)
     work, versions = Workspace(str(tmp_path)), set()
-    claim = lock.Claim(work)
+    claim = lock.OutputLock(work)
     claim.mark()
     claim.mark(outlives_us=lambda: True)
 
@@ -119,7 +119,7 @@ def test_local_jobs_without_a_lock_take_turns(tmp_path):
             return claim
 
     with ThreadPoolExecutor(8) as pool:
-        [winner] = filter(None, pool.map(take, [lock.Claim(work) for _ in range(8)]))
+        [winner] = filter(None, pool.map(take, [lock.OutputLock(work) for _ in range(8)]))
     winner.release()
     assert not list((tmp_path / ".work").iterdir())
 

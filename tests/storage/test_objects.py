@@ -9,7 +9,7 @@ import pytest
 
 from beam_pipeline.core.errors import StorageError
 from beam_pipeline.storage import store_for
-from beam_pipeline.storage.image_files import Stamps, read_image_file
+from beam_pipeline.storage.image_files import FileSignatures, read_image_file
 from tests.support.making import cli, encoded, picture, write_images
 from tests.support.proxy import Answer
 from tests.support.stores import upload
@@ -70,7 +70,7 @@ def test_a_multipart_object_has_one_stamp(s3):
     file.write(bytes(33 << 20))
     file.commit()
     assert store_for(s3).info(path).version.endswith("-2")
-    assert read_image_file(path)[1] == Stamps().of(path)
+    assert read_image_file(path)[1] == FileSignatures().of(path)
 
 
 def test_receipts_with_the_stamps_of_the_first_release_cost_no_download(remote, proxy, tmp_path):

@@ -8,7 +8,7 @@ from beam_pipeline import reader
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.storage import store_for
-from beam_pipeline.storage.image_files import Stamps, read_image_file
+from beam_pipeline.storage.image_files import FileSignatures, read_image_file
 from tests.support.making import cli, contents, start, wait_for, write_images
 from tests.support.stores import download, upload
 
@@ -32,7 +32,7 @@ def test_files(remote):
     assert store.open(f"{remote}/large").read() == read_image_file(f"{remote}/large")[0] == large
     assert read_image_file(f"{remote}/empty.jpg")[0] == b""
     listed = f"{remote}/a/b c#1*.jpg"
-    assert read_image_file(listed) == (b"png", Stamps().of(listed, by_md5=True))
+    assert read_image_file(listed) == (b"png", FileSignatures().of(listed, by_md5=True))
     with pytest.raises(Rejected, match="not found"):
         read_image_file(f"{remote}/a/missing.jpg")
     store.remove_tree(remote)

@@ -22,7 +22,7 @@ import psutil
 
 from beam_pipeline.cli.main import main
 from beam_pipeline.core.messages import log
-from beam_pipeline.tools import faces
+from beam_pipeline.tools import demo_faces
 from tests.support.making import COMMAND, contents, finished_shards, many_faces, wait_for
 from tests.support.services import is_running
 
@@ -41,7 +41,7 @@ LOSSES = (".work", "nothing", "manifest.json", ".work/data", ".work and manifest
 
 def fault_run(folder, kills, seed):
     """How often each case came up."""
-    source = many_faces(faces.write_dataset(folder / "faces", 20), folder / "in", IMAGES)
+    source = many_faces(demo_faces.write_dataset(folder / "faces", 20), folder / "in", IMAGES)
     began = time.monotonic()
     run("convert", source, folder / "new", *NEW)
     seconds = time.monotonic() - began
@@ -71,7 +71,7 @@ def fault_run(folder, kills, seed):
 
 def append_run(folder, kills, seed):
     """The same for --append, whose dataset stays whole throughout."""
-    source = many_faces(faces.write_dataset(folder / "faces", 20), folder / "in", IMAGES)
+    source = many_faces(demo_faces.write_dataset(folder / "faces", 20), folder / "in", IMAGES)
     options = [*RAW, "--append", "--no-shuffle"]
     for limit in (IMAGES // 4, IMAGES // 2):
         run("convert", source, folder / "old", *options, "--limit", limit)

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from beam_pipeline.fields.rows import Columns
+from beam_pipeline.fields.rows import RowBatch
 from beam_pipeline.job import LabelOptions
-from beam_pipeline.sources.probe import Context
+from beam_pipeline.sources.detect.probe import Context
+from beam_pipeline.sources.listing.finalize import finalize_listing
 from beam_pipeline.sources.reading import open_labels, read_here
-from beam_pipeline.sources.settling import settle
 from beam_pipeline.storage.scratch import Scratch
-from beam_pipeline.tools.faces import ATTRIBUTES, write_attribute_list
+from beam_pipeline.tools.demo_faces import ATTRIBUTES, write_attribute_list
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "beam_pipeline"]
@@ -77,7 +77,7 @@ def listing_of(source, layout=None, **options):
     """All rows as columns, with their `catalog`."""
     opened = open_labels(source, LabelOptions(**options), Context(layout=layout))
     with closing(Scratch()) as scratch:
-        listing, whole = settle(*read_here(opened, scratch), scratch), Columns()
+        listing, whole = finalize_listing(*read_here(opened, scratch), scratch), RowBatch()
         for part in listing.parts:
             whole.extend(part)
     whole.catalog = listing.catalog

@@ -1,7 +1,7 @@
 from contextlib import closing
 from dataclasses import replace
 
-from beam_pipeline.encode.isolation import Children
+from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.output import resume
 from beam_pipeline.output.workspace import Job, Workspace
 from beam_pipeline.plan.planning import open_for, plan_here
@@ -10,7 +10,7 @@ from beam_pipeline.storage.scratch import Scratch
 
 
 def make_plan(config, output):
-    with closing(Children()) as children:
+    with closing(SubprocessPool()) as children:
         return plan_here(config, open_for(config, output, Mounts()), Scratch(), children)
 
 

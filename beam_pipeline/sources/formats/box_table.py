@@ -6,15 +6,15 @@ from typing import Any
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
-from beam_pipeline.sources.formats.table import columns_of, table_of
+from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
+from beam_pipeline.sources.formats.table.box_columns import Sides, named_sides, unnamed_sides
+from beam_pipeline.sources.formats.table.cells import flag, is_missing, is_number, path_text
+from beam_pipeline.sources.formats.table.columns import LABEL_NAMES, TableColumns, fold, mostly
+from beam_pipeline.sources.formats.table.kept_columns import Kept, asked_columns
+from beam_pipeline.sources.formats.table.label_cells import class_reader, number_reader
+from beam_pipeline.sources.formats.table.source import columns_of, table_of
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
-from beam_pipeline.sources.probe import Evidence, Probe, Strength
-from beam_pipeline.sources.roots import folders_near
-from beam_pipeline.sources.tables.box_columns import Sides, named_sides, unnamed_sides
-from beam_pipeline.sources.tables.columns import LABEL_NAMES, Columns, fold, mostly
-from beam_pipeline.sources.tables.kept import Kept, asked_columns
-from beam_pipeline.sources.tables.readers import class_reader, number_reader
-from beam_pipeline.sources.tables.values import flag, is_missing, is_number, path_text
 
 OPTIONS = tuple(name for name in TABLE_OPTIONS if name not in ("attributes", "mask_column"))
 _ONLY_CLASS = "object"
@@ -59,12 +59,12 @@ def open_source(probe: Probe) -> Source:
     return BoxTableSource(columns, sides, probe.options)
 
 
-def _sides(columns: Columns) -> Sides | None:
+def _sides(columns: TableColumns) -> Sides | None:
     return named_sides(columns) if columns.table.header else unnamed_sides(columns)
 
 
 class BoxTableSource:
-    def __init__(self, columns: Columns, sides: Sides, options: LabelOptions) -> None:
+    def __init__(self, columns: TableColumns, sides: Sides, options: LabelOptions) -> None:
         self._columns, self._table, self._options = columns, columns.table, options
         self._image, self._sides = columns.image(options.image_column), sides
         widths, heights = (

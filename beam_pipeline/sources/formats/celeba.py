@@ -4,14 +4,14 @@ from dataclasses import replace
 from itertools import islice
 
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.aligned import is_aligned
-from beam_pipeline.sources.encodings import with_code_page
-from beam_pipeline.sources.formats import table
-from beam_pipeline.sources.joins import joined
+from beam_pipeline.sources.detect.image_folder import find_images
+from beam_pipeline.sources.detect.probe import Evidence, Probe
+from beam_pipeline.sources.detect.split_folders import unused
+from beam_pipeline.sources.formats.table import source as table
+from beam_pipeline.sources.joins.celeba_alignment import is_aligned
+from beam_pipeline.sources.joins.side_lists import joined
 from beam_pipeline.sources.options import LabelOptions
-from beam_pipeline.sources.probe import Evidence, Probe
-from beam_pipeline.sources.roots import find_images
-from beam_pipeline.sources.trees.parts import unused
+from beam_pipeline.sources.text.encodings import with_code_page
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 

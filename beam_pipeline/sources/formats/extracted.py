@@ -8,9 +8,9 @@ import msgspec
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.serial import typed
 from beam_pipeline.fields.rows import Source
+from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.options import NONE
 from beam_pipeline.sources.packed.files import refuse_images
-from beam_pipeline.sources.probe import Evidence, Probe
 from beam_pipeline.sources.records.lines import Line, LineSource, Outline
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
@@ -23,7 +23,7 @@ FORMAT = "img2tfrecord extract"
 class Header(msgspec.Struct):
     format: str
     version: int
-    labels: Outline | None  # None until the last picture is written
+    labels: Outline | None  # None until the last image is written
 
 
 def _folder(probe: Probe) -> str:

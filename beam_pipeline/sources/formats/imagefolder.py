@@ -9,18 +9,23 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, printable, quoted
 from beam_pipeline.core.names import is_inside
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.formats import table
-from beam_pipeline.sources.formats.parquet_columns import open_parquet, rows_of
-from beam_pipeline.sources.probe import Evidence, Probe
-from beam_pipeline.sources.sheets import LINES_OF_A_FILE
-from beam_pipeline.sources.tables.columns import Columns, fold
-from beam_pipeline.sources.tables.of_objects import Entries, cells_of, json_lines, table_of_entries
-from beam_pipeline.sources.tables.sniffing import sniff
-from beam_pipeline.sources.tables.values import path_text
-from beam_pipeline.sources.trees.pairing import warn_of
-from beam_pipeline.sources.trees.parts import unused_files
-from beam_pipeline.sources.trees.tree import folder_of, tree_of
-from beam_pipeline.sources.trees.words import named_split
+from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
+from beam_pipeline.sources.detect.folder_words import named_split
+from beam_pipeline.sources.detect.pairing import warn_of
+from beam_pipeline.sources.detect.probe import Evidence, Probe
+from beam_pipeline.sources.detect.split_folders import unused_files
+from beam_pipeline.sources.formats.parquet.schema import open_parquet, rows_of
+from beam_pipeline.sources.formats.table import source as table
+from beam_pipeline.sources.formats.table.cells import path_text
+from beam_pipeline.sources.formats.table.columns import TableColumns, fold
+from beam_pipeline.sources.formats.table.json_objects import (
+    Entries,
+    cells_of,
+    json_lines,
+    table_of_entries,
+)
+from beam_pipeline.sources.formats.table.sniffing import sniff
+from beam_pipeline.sources.text.sheets import LINES_OF_A_FILE
 from beam_pipeline.storage import paths
 
 OPTIONS = table.OPTIONS
@@ -72,7 +77,7 @@ def open_source(probe: Probe) -> Source:
     )
     spec = table_of_entries(probe.path, entries, probe.options, listed(members, 3), members)
     column = probe.options.image_column or ("file_name" if "file_name" in spec.names else None)
-    source = table.TableSource(Columns(spec), replace(probe.options, image_column=column))
+    source = table.TableSource(TableColumns(spec), replace(probe.options, image_column=column))
     source.kind = "a Hugging Face imagefolder"
     source.further_reading = unused_files(tree, [*members, *tree.pictures])
     return source
@@ -84,7 +89,7 @@ def _split_of(cells: dict[str, str]) -> str | None:
 
 
 def _entries(probe: Probe, members: Sequence[str]) -> Entries:
-    """With the pictures' paths from the top."""
+    """With the images' paths from the top."""
     for number, name in enumerate(members):
         for line, cells in _rows(probe, paths.join(probe.path, name)):
             for key in (key for key in cells if cells[key] and _PICTURE_KEY.fullmatch(key)):

@@ -3,11 +3,12 @@
 from functools import partial
 
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.formats import imagefolder, table
-from beam_pipeline.sources.json_kinds import is_json_lines
-from beam_pipeline.sources.probe import Evidence, Probe
-from beam_pipeline.sources.tables.columns import Columns
-from beam_pipeline.sources.tables.of_objects import json_lines, table_of_entries
+from beam_pipeline.sources.detect.probe import Evidence, Probe
+from beam_pipeline.sources.formats import imagefolder
+from beam_pipeline.sources.formats.table import source as table
+from beam_pipeline.sources.formats.table.columns import TableColumns
+from beam_pipeline.sources.formats.table.json_objects import json_lines, table_of_entries
+from beam_pipeline.sources.text.json_kinds import is_json_lines
 
 OPTIONS = table.OPTIONS
 
@@ -21,4 +22,4 @@ def open_source(probe: Probe) -> Source:
         return imagefolder.open_source(probe)
     entries = partial(json_lines, probe.file)
     spec = table_of_entries(probe.path, entries, probe.options, "JSON Lines")
-    return table.TableSource(Columns(spec), probe.options)
+    return table.TableSource(TableColumns(spec), probe.options)

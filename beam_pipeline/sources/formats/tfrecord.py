@@ -1,4 +1,4 @@
-"""TFRecords, this program's or another tool's. Where it can be, a picture is read by range."""
+"""TFRecords, this program's or another tool's. Where it can be, an image is read by range."""
 
 import re
 from collections.abc import Iterator
@@ -8,23 +8,23 @@ from beam_pipeline.core.messages import listed, printable
 from beam_pipeline.core.names import MANIFEST
 from beam_pipeline.dataset.files import compression_of
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.images.formats import picture_name
+from beam_pipeline.images.formats import image_file_name
 from beam_pipeline.records.framing import OVERHEAD, find_compression, read_records
+from beam_pipeline.sources.detect.evidence import several
+from beam_pipeline.sources.detect.file_tree import tree_of
+from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.options import NONE
 from beam_pipeline.sources.packed.files import (
     Files,
     find_files,
     first_bytes,
-    has_few_pictures,
+    has_few_images,
     named_files,
     refuse_images,
 )
 from beam_pipeline.sources.packed.spool import Spool
-from beam_pipeline.sources.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.records import reading
 from beam_pipeline.sources.records.lines import Line, LineSource, Outline
-from beam_pipeline.sources.trees.evidence import several
-from beam_pipeline.sources.trees.tree import tree_of
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.index import Index
 from beam_pipeline.storage.archives.member import Member
@@ -48,7 +48,7 @@ _OWN_FILES = (
 def detect(probe: Probe) -> Evidence | None:
     if probe.is_folder:
         tree = probe.once(tree_of)
-        is_alone = not tree.pictures or (tree.named(MANIFEST) and has_few_pictures(probe))
+        is_alone = not tree.pictures or (tree.named(MANIFEST) and has_few_images(probe))
         names = probe.once(_in_folder) if is_alone else []
     elif (names := probe.once(named_files)) and not _NAMED.search(names[0]):
         head = probe.once(first_bytes)
@@ -95,13 +95,13 @@ class _Reader:
 
     def members(self, name: str) -> Iterator[tuple[str, Member]]:
         """Meanwhile, the file's lines go to the spool."""
-        file, holder = open_input(path := self._files.path(name))
+        file, container = open_input(path := self._files.path(name))
         shown, split = self._files.shown(name), self._found.splits[name]
         if (compression := compression_of(name, file.read(1 << 16))) is None:
             raise DatasetError(f"{shown} is not a TFRecord file, or is damaged at its start.")
         file.seek(0)
-        has_ranges, start = compression == "none" and holder.path == path, 12
-        with self._mounts.aside(path, holder, 0 if has_ranges else size_of(path)) as aside:
+        has_ranges, start = compression == "none" and container.path == path, 12
+        with self._mounts.spool(path, container, 0 if has_ranges else size_of(path)) as spool:
             for number, record in enumerate(read_records(file, compression, shown)):
                 folder, own = f"#{number}", f"{paths.basename(name).partition('.')[0]}-{number}"
                 try:
@@ -110,13 +110,16 @@ class _Reader:
                     problem = f"{printable(name)}, record {number}: {reason}"
                     self.spool.append((Line(own, split), f"{name}/{folder}", problem))
                 else:
-                    line.file_name, line.split = picture_name(line.file_name or own, picture), split
+                    line.file_name, line.split = (
+                        image_file_name(line.file_name or own, picture),
+                        split,
+                    )
                     line.mask = (mask and f"{name}/{folder}m/mask.png") or None
                     self.spool.append((line, f"{name}/{folder}", None))
                     parts = {f"{folder}/{line.file_name}": picture, f"{folder}m/mask.png": mask}
                     for member, data in parts.items():
                         if data and has_ranges and (at := record.find(data)) >= 0:
-                            yield member, Member.plain(holder, start + at, len(data))
+                            yield member, Member.plain(container, start + at, len(data))
                         elif data:
-                            yield member, aside.add([data])
+                            yield member, spool.add([data])
                 start += len(record) + OVERHEAD

@@ -9,23 +9,23 @@ from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, printable, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.formats import table
+from beam_pipeline.sources.detect.evidence import has_classes, several
+from beam_pipeline.sources.detect.file_tree import tree_of
+from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
+from beam_pipeline.sources.formats.table import source as table
+from beam_pipeline.sources.formats.table.columns import LABEL_NAMES, fold
+from beam_pipeline.sources.formats.table.json_objects import Entries, cells_of
 from beam_pipeline.sources.options import NONE
 from beam_pipeline.sources.packed.files import (
     Files,
     find_files,
-    has_few_pictures,
+    has_few_images,
     named_files,
     refuse_images,
 )
 from beam_pipeline.sources.packed.spool import Spool
-from beam_pipeline.sources.packed.table import WITHIN, Packed, PackedSource, choose_pictures
-from beam_pipeline.sources.probe import Evidence, Probe, Strength
-from beam_pipeline.sources.sheets import LINES_OF_A_FILE, cell_of
-from beam_pipeline.sources.tables.columns import LABEL_NAMES, fold
-from beam_pipeline.sources.tables.of_objects import Entries, cells_of
-from beam_pipeline.sources.trees.evidence import has_classes, several
-from beam_pipeline.sources.trees.tree import tree_of
+from beam_pipeline.sources.packed.table import WITHIN, Packed, PackedSource, choose_image_columns
+from beam_pipeline.sources.text.sheets import LINES_OF_A_FILE, cell_of
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.fetching import read_located
 from beam_pipeline.storage.archives.index import Index
@@ -48,7 +48,7 @@ def detect(probe: Probe) -> Evidence | None:
         is_one = field and not probe.once(has_classes)
         return Evidence(f"a .{field} beside each picture", Strength.PACKED) if is_one else None
     if probe.is_folder:
-        top, names = probe.path, probe.once(_in_folder) if has_few_pictures(probe) else []
+        top, names = probe.path, probe.once(_in_folder) if has_few_images(probe) else []
         names = [n for n in names if _SHARD.search(n) or not probe.once(tree_of).pictures]
     else:
         top, names = paths.parent(probe.path), probe.once(named_files)
@@ -99,7 +99,7 @@ def _is_picture(field: str) -> bool:
 
 
 def _usual_field(tar: str) -> str | None:
-    """The one of labels that most pictures have."""
+    """The one of labels that most images have."""
     archive = archive_of(tar)
     assert archive
     first = _samples(names := archive.index.names[:_TRIED]).values()
@@ -109,7 +109,7 @@ def _usual_field(tar: str) -> str | None:
     usual = (n for n in ("cls", "txt", "json") if 2 * sum(n in s for s in samples) > len(samples))
     if (field := next(usual, None)) != "txt":
         return field
-    # Several formats of boxes have a .txt for each picture too.
+    # Several formats of boxes have a .txt for each image too.
     texts = [archive.read(f"{tar}/{one['txt']}", 1000) for one in samples[:10] if "txt" in one]
     words = re.split(rb"[\s,;]+", b" ".join(texts))
     numbers = sum(bool(re.fullmatch(rb"[-+.0-9]+", word)) for word in words)
@@ -135,7 +135,7 @@ class _Reader:
         self._pictures: dict[str, None] = {}  # the fields
         self._unread: dict[str, None] = {}
         self._columns: dict[str, None] = {}
-        self._has_several = False  # pictures in one sample
+        self._has_several = False  # images in one sample
 
     def read(self, number: int) -> None:
         name = self._files.names[number]
@@ -178,7 +178,7 @@ class _Reader:
             raise UsageError(f"{self._probe.name} holds no pictures: its samples have {others}.")
         image, mask = (fields[0] if len(fields) == 1 else "image"), None
         if self._has_several or options.image_column or options.mask_column:
-            image, mask = choose_pictures(fields, options, self._probe.name)
+            image, mask = choose_image_columns(fields, options, self._probe.name)
             self._unread |= dict.fromkeys(field for field in fields if field not in (image, mask))
         is_merged = image not in fields
         usual = () if options.label_column else ("txt", "json.caption")

@@ -7,11 +7,17 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
-from beam_pipeline.sources.probe import Evidence, Probe
-from beam_pipeline.sources.roots import folders_near
-from beam_pipeline.sources.tables.values import path_text
-from beam_pipeline.sources.text import TextFile
-from beam_pipeline.sources.trees.parts import Member, Part, parts_of, unused, used_by
+from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.probe import Evidence, Probe
+from beam_pipeline.sources.detect.split_folders import (
+    Member,
+    SplitFolder,
+    parts_of,
+    unused,
+    used_by,
+)
+from beam_pipeline.sources.formats.table.cells import path_text
+from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
@@ -33,7 +39,7 @@ def detect(probe: Probe) -> Evidence | None:
 
 def open_source(probe: Probe) -> Source:
     if not probe.is_folder:
-        return WiderSource([Part(probe.file)])
+        return WiderSource([SplitFolder(probe.file)])
     if not (members := probe.once(_members)):
         raise probe.lacks_files()
     if not (parts := parts_of(probe, members, lambda file: [path for path, _ in _listed(file)])):
@@ -62,7 +68,7 @@ def _members(probe: Probe) -> list[Member]:
 
 class WiderSource:
     def __init__(
-        self, parts: Sequence[Part], top: str | None = None, reading: Sequence[str] = ()
+        self, parts: Sequence[SplitFolder], top: str | None = None, reading: Sequence[str] = ()
     ) -> None:
         self._parts, self._top, self._reading = parts, top, reading
 

@@ -1,1 +1,1 @@
-"""What the formats share that pack many pictures, with their labels, into each file."""
+"""What the formats share that pack many images, with their labels, into each file."""

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.names import is_litter, split_name
-from beam_pipeline.sources.probe import Probe
-from beam_pipeline.sources.trees.evidence import has_classes
-from beam_pipeline.sources.trees.parts import unused_files
-from beam_pipeline.sources.trees.tree import folder_of, tree_of
-from beam_pipeline.sources.trees.words import named_split
+from beam_pipeline.sources.detect.evidence import has_classes
+from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
+from beam_pipeline.sources.detect.folder_words import named_split
+from beam_pipeline.sources.detect.probe import Probe
+from beam_pipeline.sources.detect.split_folders import unused_files
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store, size_of
 
-_ILLUSTRATIONS = 10  # so many pictures may be those of a README
+_ILLUSTRATIONS = 10  # so many images may be those of a README
 _ENDING = re.compile(r"(\.(parquet|tfrecords?|tfrec|records?|tar|tgz|gz|bz2|xz|zz))+(?=$|-)", re.I)
 _NUMBERING = re.compile(r"[-_.]?\d+-of-\d+.*|[-_.]?\d+(-[0-9a-f-]+)*(\.\w+)?$")
 _COUNTED = re.compile(r"(.*?)(\d+)-of-(\d+)")
@@ -35,7 +35,7 @@ class Files(NamedTuple):
         return printable(paths.shown(self.path(name)))
 
 
-def has_few_pictures(probe: Probe) -> bool:
+def has_few_images(probe: Probe) -> bool:
     return len(probe.once(tree_of).pictures) <= _ILLUSTRATIONS and not probe.once(has_classes)
 
 

@@ -1,4 +1,4 @@
-"""A table whose pictures lie within the files that its rows come from."""
+"""A table whose images lie within the files that its rows come from."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,21 +6,21 @@ from dataclasses import dataclass, field, replace
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.fields.rows import Row, SourceInfo
-from beam_pipeline.sources.formats.table import TableSource
+from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.formats.table.columns import IMAGE_NAMES, MASK_NAME, TableColumns, fold
+from beam_pipeline.sources.formats.table.json_objects import Entries, table_of_entries
+from beam_pipeline.sources.formats.table.source import TableSource
 from beam_pipeline.sources.options import NONE, LabelOptions
 from beam_pipeline.sources.packed.files import Files, splits_of
-from beam_pipeline.sources.roots import folders_near
-from beam_pipeline.sources.sheets import LINES_OF_A_FILE
-from beam_pipeline.sources.tables.columns import IMAGE_NAMES, MASK_NAME, Columns, fold
-from beam_pipeline.sources.tables.of_objects import Entries, table_of_entries
+from beam_pipeline.sources.text.sheets import LINES_OF_A_FILE
 
-WITHIN = "/./"  # in a picture's cell, between where it lies and the name that is stored
+WITHIN = "/./"  # in an image's cell, between where it lies and the name that is stored
 
 
-def choose_pictures(
+def choose_image_columns(
     names: Sequence[str], options: LabelOptions, shown: str
 ) -> tuple[str, str | None]:
-    """Among the columns that hold pictures: that of the images, and that of their masks."""
+    """Among the columns that hold images: that of the images, and that of their masks."""
     for option, name in (("image", options.image_column), ("mask", options.mask_column)):
         if name and name not in names:
             raise UsageError(
@@ -60,7 +60,7 @@ class Packed:
     kind: str
     reading: list[str] = field(default_factory=list)
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of a column's classes
-    problems: dict[str, str] = field(default_factory=dict)  # by the picture's cell
+    problems: dict[str, str] = field(default_factory=dict)  # by the image's cell
     has_paths_alone: bool = False
 
 
@@ -74,7 +74,7 @@ class PackedSource:
         spec = table_of_entries(
             files.top, packed.entries, options, listed(files.names, 3), files.names, "row"
         )
-        self._table = TableSource(Columns(spec), options, guesses_labels)
+        self._table = TableSource(TableColumns(spec), options, guesses_labels)
         self._table.kind = packed.kind
         self._lines = lambda: (line for line, _ in spec.rows())
         self._left_out = self._unlabelled_splits()

@@ -7,13 +7,14 @@ import numpy as np
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, log, quoted, suggestion
-from beam_pipeline.dataset.guessing import NAME_KEYS
-from beam_pipeline.dataset.pictures import exif_turn, is_mask
-from beam_pipeline.dataset.raw import raw_values
+from beam_pipeline.dataset.foreign.guessing import NAME_KEYS
+from beam_pipeline.dataset.foreign.image_features import exif_turn, is_mask
+from beam_pipeline.dataset.foreign.raw_pixels import raw_values
 from beam_pipeline.fields.boxes import BOX_KEYS
 from beam_pipeline.images.formats import format_of, image_format
 from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.records.example import Feature, parse_record
+from beam_pipeline.sources.formats.table.columns import IMAGE_NAMES, LABEL_NAMES, fold
 from beam_pipeline.sources.options import NONE, LabelOptions
 from beam_pipeline.sources.records.class_names import ClassNames
 from beam_pipeline.sources.records.further import Further
@@ -28,7 +29,6 @@ from beam_pipeline.sources.records.values import (
     plain,
     short,
 )
-from beam_pipeline.sources.tables.columns import IMAGE_NAMES, LABEL_NAMES, fold
 
 Features = dict[str, Feature]
 

@@ -9,7 +9,7 @@ import msgspec
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.fields.rows import Annotations, Box, Row, SourceInfo
-from beam_pipeline.sources.kinds import take
+from beam_pipeline.sources.annotations.selection import take
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.packed.table import warn_of_unlabelled
 

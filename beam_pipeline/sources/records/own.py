@@ -14,6 +14,7 @@ from beam_pipeline.fields.columns import MISSING_INT
 from beam_pipeline.fields.label import NO_LABEL
 from beam_pipeline.fields.layouts import LAYOUTS
 from beam_pipeline.fields.mtcnn import MTCNN_CLASSES
+from beam_pipeline.sources.listing.class_reference import box_names_of, first_class_of
 from beam_pipeline.sources.records.lines import Line, Outline, Recovered
 from beam_pipeline.sources.records.values import (
     FIELD,
@@ -25,7 +26,6 @@ from beam_pipeline.sources.records.values import (
     plain,
     short,
 )
-from beam_pipeline.sources.reference import box_names_of, first_class_of
 
 _LABELS = {"label", "class_name", "one_hot", "mtcnn_label"}
 _TYPES = {"int64": "int", "float32": "float", "string": "str"}

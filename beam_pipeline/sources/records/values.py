@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.dataset.pictures import facts_of
+from beam_pipeline.dataset.foreign.image_features import facts_of
 from beam_pipeline.fields.base import Values
 from beam_pipeline.fields.values import shown_text
 from beam_pipeline.images.arrays import Pixels

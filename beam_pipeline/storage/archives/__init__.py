@@ -1,1 +1,1 @@
-"""Files within larger files: archives as folders, and pictures that are read by range."""
+"""Files within larger files: archives as folders, and images that are read by range."""

@@ -4,9 +4,10 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
-from beam_pipeline.storage.archives.member import Holder, Member
+from beam_pipeline.storage.archives.member import Member
+from beam_pipeline.storage.archives.ranges import Container
 
-_WIDTH = 7  # a Member's numbers, with that of its holder
+_WIDTH = 7  # a Member's numbers, with that of its container
 _AFTER_SLASH = chr(ord("/") + 1)
 
 
@@ -15,15 +16,15 @@ class Index:
 
     def __init__(self, members: Iterable[tuple[str, Member]]) -> None:
         names: list[str] = []
-        holders: dict[Holder, int] = {}
+        containers: dict[Container, int] = {}
         self._numbers, self._faults = array("q"), dict[int, str]()
         for name, member in members:
             if member.fault:
                 self._faults[len(names)] = member.fault
             names.append(name)
-            self._numbers.append(holders.setdefault(member.holder, len(holders)))
+            self._numbers.append(containers.setdefault(member.container, len(containers)))
             self._numbers.extend(member[1:_WIDTH])  # type: ignore[arg-type]
-        self._holders = list(holders)
+        self._containers = list(containers)
         self.names: list[str] = []  # sorted
         self.repeated: list[str] = []
         self._places = array("q")
@@ -39,8 +40,8 @@ class Index:
         if at == len(self.names) or self.names[at] != name:
             return None
         place = self._places[at]
-        holder, *numbers = self._numbers[place * _WIDTH : (place + 1) * _WIDTH]
-        return Member._make((self._holders[holder], *numbers, self._faults.get(place, "")))
+        container, *numbers = self._numbers[place * _WIDTH : (place + 1) * _WIDTH]
+        return Member._make((self._containers[container], *numbers, self._faults.get(place, "")))
 
     def in_order(self) -> list[str]:
         """The names as they lie in the archive."""

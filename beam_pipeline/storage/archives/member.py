@@ -9,11 +9,12 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import JobError, Rejected, StorageError, UsageError
 from beam_pipeline.core.messages import printable
-from beam_pipeline.storage import paths, store_for
+from beam_pipeline.storage import paths
+from beam_pipeline.storage.archives.cursors import read_sequential
+from beam_pipeline.storage.archives.ranges import Container, SeekableReader, open_range
 from beam_pipeline.storage.base import too_large
 
 PLAIN = -1  # as a method: the range is the file itself
-LARGE_RANGE = 8 << 20
 ZIP_HEADER = struct.Struct("<4s22xHH")  # its signature, and the sizes of its name and extra field
 _ZIP_SIGNATURE = b"PK\x03\x04"
 _DAMAGED = "it is damaged in its archive"
@@ -23,37 +24,8 @@ class DamagedMember(UsageError, StorageError):
     """It ends the command if the member is needed, and not if it was only looked at."""
 
 
-class Holder(NamedTuple):
-    """The file that is read by range."""
-
-    path: str
-    version: str  # as `read_range` names it; "" for a file of our own, which never changes
-    stamp: int  # of the user's file that the bytes come from
-
-    @classmethod
-    def of(cls, path: str) -> "Holder":
-        store = store_for(path)
-        version, info = store.read_range(path, 0, 1)[1], store.info(path)
-        return cls(path, version, info.stamp if info else 0)
-
-    def read(self, start: int, end: int) -> bytes:
-        if start >= end:
-            return b""
-        try:
-            data, version = store_for(self.path).read_range(self.path, start, end)
-        except FileNotFoundError:
-            data, version = b"", ""
-        # In another tar, the same range could well be another sound picture.
-        if len(data) != end - start or (version and self.version and version != self.version):
-            raise JobError(
-                f"{printable(paths.shown(self.path))} was changed or removed while it was being "
-                "read. Run the command again."
-            )
-        return data
-
-
 class Member(NamedTuple):
-    holder: Holder
+    container: Container
     start: int  # in a zip, of its header
     end: int  # in a zip, at or past the end of its data
     size: int
@@ -63,12 +35,17 @@ class Member(NamedTuple):
     fault: str = ""  # why it cannot be read
 
     @classmethod
-    def plain(cls, holder: Holder, start: int, size: int) -> "Member":
-        return cls(holder, start, start + size, size)
+    def plain(cls, container: Container, start: int, size: int) -> "Member":
+        return cls(container, start, start + size, size)
 
     @classmethod
-    def faulty(cls, holder: Holder, fault: str) -> "Member":
-        return cls(holder, 0, 0, 0, fault=fault)
+    def parquet_cell(cls, column: Container, row: int, usual_size: int) -> "Member":
+        """`column` has a `parquet_column`. The cell's own size is not known until it is read."""
+        return cls(column, row, row + 1, max(1, min(usual_size, limits.MAX_IMAGE_BYTES)))
+
+    @classmethod
+    def faulty(cls, container: Container, fault: str) -> "Member":
+        return cls(container, 0, 0, 0, fault=fault)
 
     def check(self) -> None:
         """Raises Rejected, before anything is fetched."""
@@ -80,7 +57,12 @@ class Member(NamedTuple):
     def read(self) -> bytes:
         """Raises Rejected."""
         self.check()
-        return self.unpack(self.holder.read(self.start, self.end))
+        if not self.container.is_sequential:
+            return self.unpack(self.container.read(self.start, self.end))
+        data = read_sequential(self.container, self.start, self.end)
+        if len(data) > limits.MAX_IMAGE_BYTES:
+            raise too_large(len(data))
+        return data
 
     def unpack(self, span: bytes) -> bytes:
         """From its range. Whatever a bomb holds, no more than the declared size is inflated."""
@@ -101,10 +83,12 @@ class Member(NamedTuple):
 
     def open(self, path: str) -> BinaryIO:
         """It can seek. `path` is for messages."""
-        file: Any = open_range(self.holder, self.start, self.end, 1 << 16)
+        file: Any = open_range(self.container, self.start, self.end, 1 << 16)
         try:
             if self.fault:
                 raise Rejected(self.fault)
+            if self.container.is_sequential:
+                return io.BytesIO(self.read())
             if self.method == PLAIN:
                 return cast(BinaryIO, file)
             file.seek(_data_start(file.read(ZIP_HEADER.size)))
@@ -130,15 +114,7 @@ def _unreadable(path: str, cause: object) -> DamagedMember:
     return DamagedMember(printable(f"{paths.shown(path)} cannot be read: {cause}."))
 
 
-class _Seekable(io.RawIOBase):
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-
-class _Named(_Seekable):
+class _Named(SeekableReader):
     """Gives a decompressor's errors the name of the member."""
 
     def __init__(self, file: zipfile.ZipExtFile, path: str) -> None:
@@ -161,36 +137,3 @@ class _Named(_Seekable):
         except Exception as error:
             cause = "it fails the CRC check" if isinstance(error, zipfile.BadZipFile) else error
             raise _unreadable(self._path, f"{_DAMAGED}: {cause}") from None
-
-
-class _Range(_Seekable):
-    def __init__(self, holder: Holder, start: int, end: int) -> None:
-        self._holder, self._start, self._size = holder, start, end - start
-        self._position = 0
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if (position := offset + (0, self._position, self._size)[whence]) < 0:
-            raise OSError("a position before the file's start")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._take(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        """The inherited one asks for 8 kB at a time."""
-        return b"".join(iter(lambda: self._take(self._size), b""))
-
-    def _take(self, count: int) -> bytes:
-        end = min(self._size, self._position + min(count, 1 << 30))
-        data = self._holder.read(self._start + self._position, self._start + end)
-        self._position += len(data)
-        return data
-
-
-def open_range(holder: Holder, start: int, end: int, local_buffer: int) -> BinaryIO:
-    """A file that can seek, and that asks a store for large ranges."""
-    size = LARGE_RANGE if paths.scheme(holder.path) else local_buffer
-    return io.BufferedReader(_Range(holder, start, end), max(1, min(size, end - start)))

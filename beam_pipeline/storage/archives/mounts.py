@@ -11,10 +11,11 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.messages import log, printable, size_text
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.storage.archives.aside import Aside, check_room
+from beam_pipeline.storage.archives.cursors import close_shared_cursors
 from beam_pipeline.storage.archives.index import Index
-from beam_pipeline.storage.archives.member import Holder, open_range
 from beam_pipeline.storage.archives.naming import Naming
+from beam_pipeline.storage.archives.ranges import Container, open_range
+from beam_pipeline.storage.archives.spool import SpoolWriter, check_room
 from beam_pipeline.storage.archives.store import ArchiveStore
 from beam_pipeline.storage.archives.tars import COMPRESSIONS, TarListing
 from beam_pipeline.storage.archives.zips import zip_members
@@ -55,25 +56,25 @@ def _archives_above(path: str) -> Iterator[str]:
 
 @lru_cache(maxsize=1024)
 def _is_stored_file(path: str) -> bool:
-    """Or a folder named like an archive would cost a request for each picture in it."""
+    """Or a folder named like an archive would cost a request for each image in it."""
     return "/" in path[5:] and store_for(path).info(path) is not None
 
 
-def open_input(path: str, local_buffer: int = 1 << 20) -> tuple[BinaryIO, Holder]:
-    """A file that can seek. Unless the holder has its path, it lies within an archive."""
+def open_input(path: str, local_buffer: int = 1 << 20) -> tuple[BinaryIO, Container]:
+    """A file that can seek. Unless the container has its path, it lies within an archive."""
     shown = printable(paths.shown(path))
     if archive := archive_of(paths.parent(path)):
         member = archive.member(path)
-        file, holder, size = member.open(path), member.holder, member.size
+        file, container, size = member.open(path), member.container, member.size
     else:
         info = store_for(path).info(path)
         if not (size := info.size if info else 0):
             raise UsageError(f"{shown} {'is empty' if info else 'does not exist'}.")
-        file = open_range(holder := Holder.of(path), 0, size, local_buffer)
+        file = open_range(container := Container.of(path), 0, size, local_buffer)
     if size < 1024 and file.read().startswith(_LFS_POINTER):
         raise UsageError(f"{shown} is a Git LFS pointer. Run `git lfs pull`.")
     file.seek(0)
-    return file, holder
+    return file, container
 
 
 def size_of(path: str) -> int:
@@ -85,12 +86,18 @@ def size_of(path: str) -> int:
 class Mounts(ExitStack):
     """The archives that one conversion has entered. Closed, it forgets them."""
 
-    def __init__(self, make_folder: Callable[[], str] | None = None) -> None:
-        """`make_folder` gives a place for pictures, which every worker can read."""
+    def __init__(
+        self, make_folder: Callable[[], str] | None = None, spools_images: bool = True
+    ) -> None:
+        """`make_folder` gives a place for images, which every worker can read."""
         super().__init__()
         self._make_folder = make_folder
         self._own: dict[str, ArchiveStore] = {}
         self._needed = 0
+        # Whether a compressed file's images are copied to the spool as it is listed. That saves a
+        # second pass where all of them will be needed.
+        self.spools_images = spools_images
+        self.callback(close_shared_cursors)
 
     def __bool__(self) -> bool:
         return bool(self._own)
@@ -101,15 +108,15 @@ class Mounts(ExitStack):
     def enter(self, path: str, encoding: str | None) -> bool:
         """Enters the archives on the way to a path. Tells whether it is itself one."""
         for top in _archives_above(f"{path}/"):
-            holder = archive_of(paths.parent(top)) or store_for(top)
+            container = archive_of(paths.parent(top)) or store_for(top)
             is_bucket = paths.parent(top) == top
-            if top not in self._own and not is_bucket and holder.info(top):
+            if top not in self._own and not is_bucket and container.info(top):
                 self.mount(top, encoding)
         return path in self._own
 
     def mount(self, path: str, encoding: str | None) -> ArchiveStore:
-        file, holder = open_input(path, 1 << 13)
-        naming = Naming(printable(paths.shown(path)), holder)
+        file, container = open_input(path, 1 << 13)
+        naming = Naming(printable(paths.shown(path)), container)
         head, size = file.read(512), size_of(path)
         file.seek(0)
         is_zip = head.startswith(b"PK\x03\x04") or path.lower().endswith(".zip")
@@ -118,15 +125,15 @@ class Mounts(ExitStack):
             raise UsageError(f"{naming.shown} is a web page. Its download failed: fetch it again.")
         with without_collector(), ExitStack() as stack:
             if is_zip and head[257:262] != b"ustar" and not compression:
-                if holder.path != path:
+                if container.path != path:
                     raise UsageError(
                         f"{naming.shown} is a zip in an archive. Unpack the outer one."
                     )
                 members = zip_members(file, naming, encoding)
             else:
                 keep = None
-                if compression or holder.path != path:
-                    keep = stack.enter_context(self.aside(path, holder, size)).copy
+                if compression or container.path != path:
+                    keep = stack.enter_context(self.spool(path, container, size)).copy
                 elif size > _LONG_WAIT and paths.scheme(path):
                     log.info(f"Listing {naming.shown}, which takes a pass over {size_text(size)}.")
                 members = TarListing(naming, encoding, keep).members(file, compression)
@@ -144,8 +151,8 @@ class Mounts(ExitStack):
         self.callback(self._own.pop, path, None)
         return store
 
-    def aside(self, path: str, holder: Holder, size: int) -> Aside:
-        """For the pictures of this file, of which `size` bytes are expected."""
+    def spool(self, path: str, container: Container, size: int) -> SpoolWriter:
+        """For the images of this file, of which `size` bytes are expected."""
         if size:
             self._check_can_hand_over(path)
             check_room(self._folder, size)
@@ -160,7 +167,7 @@ class Mounts(ExitStack):
             self._check_can_hand_over(path)
             return self._folder
 
-        return Aside(folder, holder.stamp)
+        return SpoolWriter(folder, container.signature)
 
     @cached_property
     def _folder(self) -> str:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from beam_pipeline.core.messages import counted, listed, log, printable
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.storage.archives.index import Index
-from beam_pipeline.storage.archives.member import Holder, Member
+from beam_pipeline.storage.archives.member import Member
+from beam_pipeline.storage.archives.ranges import Container
 
 _MOST_HOPS = 40
 
@@ -15,7 +16,7 @@ _MOST_HOPS = 40
 @dataclass
 class Naming:
     shown: str  # the archive's name
-    holder: Holder
+    container: Container
     _links: dict[str, str] = field(default_factory=dict)
     _outside: list[str] = field(default_factory=list)
 
@@ -64,7 +65,7 @@ class Naming:
                 yield name, member
             elif looks_like_image(name):
                 fault = f"it is a link to {printable(target)}, which is not in its archive"
-                yield name, Member.faulty(self.holder, fault)
+                yield name, Member.faulty(self.container, fault)
             else:
                 skipped.append(name)
         if skipped:

@@ -29,7 +29,7 @@ class ArchiveStore:
 
     def info(self, path: str) -> FileInfo | None:
         found = self.index.get(self._name(path))
-        return found and FileInfo(found.size, 0.0, found.holder.stamp)
+        return found and FileInfo(found.size, 0.0, found.container.signature)
 
     def is_folder(self, path: str) -> bool:
         return not (name := self._name(path)) or bool(self.index.span(name))
@@ -59,9 +59,10 @@ class ArchiveStore:
         return self.member(path).open(path)
 
     def read(self, path: str, limit: int | None = None, start: int = 0) -> bytes:
-        if (member := self.member(path)).method == PLAIN and not member.fault:
+        member = self.member(path)
+        if member.method == PLAIN and not member.fault and not member.container.is_sequential:
             end = member.end if limit is None else min(member.end, member.start + start + limit)
-            return member.holder.read(member.start + start, end)
+            return member.container.read(member.start + start, end)
         # A list is read part after part, and inflating from its start for each would be slow.
         with self._seeking:
             cursor, self._cursor = self._cursor, None
@@ -72,4 +73,4 @@ class ArchiveStore:
         return data
 
     def read_image(self, path: str) -> tuple[bytes, int]:
-        return (member := self.member(path)).read(), member.holder.stamp
+        return (member := self.member(path)).read(), member.container.signature

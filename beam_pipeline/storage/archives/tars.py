@@ -46,7 +46,7 @@ class TarListing:
         self._naming, self._encoding, self._keep = naming, encoding, keep
 
     def members(self, file: IO[bytes], compression: str) -> Iterator[tuple[str, Member]]:
-        """If it holds tars and no pictures, as ImageNet's does, each of those is a folder."""
+        """If it holds tars and no images, as ImageNet's does, each of those is a folder."""
         inner: list[tuple[str, Member]] = []
         tars, has_pictures = list[str](), False
         for name, info, tar in self._files(file, compression, self._naming.shown, ""):
@@ -60,7 +60,7 @@ class TarListing:
             for found in self._files(tar.extractfile(info), "", shown, f"{name[:-4]}/"):
                 inner.append((found[0], self._member(*found, info.offset_data)))
         fault = "it is an archive within an archive of pictures"
-        yield from inner or ((name, Member.faulty(self._naming.holder, fault)) for name in tars)
+        yield from inner or ((name, Member.faulty(self._naming.container, fault)) for name in tars)
 
     def _files(
         self, file: Any, compression: str, shown: str, prefix: str
@@ -94,13 +94,13 @@ class TarListing:
         return name
 
     def _member(self, name: str, info: tarfile.TarInfo, tar: Any, base: int) -> Member:
-        holder = self._naming.holder
+        container = self._naming.container
         if info.size > limits.MAX_IMAGE_BYTES and looks_like_image(name):
-            return Member.faulty(holder, str(too_large(info.size)))
+            return Member.faulty(container, str(too_large(info.size)))
         if info.issparse():
-            return Member.faulty(holder, "it is a sparse file in its archive")
+            return Member.faulty(container, "it is a sparse file in its archive")
         if self._keep is None:
-            return Member.plain(holder, base + info.offset_data, info.size)
+            return Member.plain(container, base + info.offset_data, info.size)
         try:
             return self._keep(tar.extractfile(info))
         except UsageError:

@@ -43,14 +43,14 @@ def zip_members(
         after = min(infos[-1].header_offset if infos else end, start + _LONGEST_HEADER + packed)
         _check(info, naming.shown, fits=0 <= start <= after <= end and info.file_size < 2**62)
         member = Member(
-            naming.holder, start, after, info.file_size, info.compress_type, packed, info.CRC
+            naming.container, start, after, info.file_size, info.compress_type, packed, info.CRC
         )
         if info.create_system == _UNIX and stat.S_ISLNK(info.external_attr >> 16):
             try:
                 naming.symbolic_link(inside, member.read().decode(errors="surrogateescape"))
                 continue
             except Rejected as reason:
-                member = Member.faulty(naming.holder, str(reason))
+                member = Member.faulty(naming.container, str(reason))
         yield inside, member
     if doubted:
         log.warning(

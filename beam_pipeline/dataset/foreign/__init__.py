@@ -1,0 +1,1 @@
+"""Works out what other tools' records hold."""

@@ -1,0 +1,37 @@
+"""The image and its facts. The encoder puts the pixels themselves straight into the record."""
+
+from beam_pipeline.core.features import IMAGE_CONTENTS, FeatureSpec
+from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.fields.base import Batch, Column, Field
+
+
+def stored_sides(image: ImageOptions) -> tuple[int | None, int | None]:
+    return (None, None) if image.resize == "fit" else (image.height, image.width)
+
+
+class Image(Field, frozen=True):
+    contents = (
+        *IMAGE_CONTENTS,
+        *("height", "width", "channels", "format", "format_upper", "colorspace"),
+    )
+    in_every_source, in_every_row = True, False
+
+    def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
+        shape = (*stored_sides(image), image.channels)
+        dtype = f"uint{image.bits}"
+        return {
+            "image": FeatureSpec(dtype, shape, "raw" if image.encoding == "raw" else "image"),
+            "raw_image": FeatureSpec(dtype, shape, "raw"),
+            "float_image": FeatureSpec("float32", shape),
+            **dict.fromkeys(("height", "width", "channels"), FeatureSpec("int64")),
+            **dict.fromkeys(("format", "format_upper", "colorspace"), FeatureSpec("string")),
+        }
+
+    def encode(self, content: str, column: Column, batch: Batch) -> Column:
+        if content in ("width", "height"):
+            axis = content == "height"
+            return [frame.placement.canvas[axis] for frame in batch.frames]
+        if content in ("format", "format_upper"):
+            return [(f if content == "format" else f.upper()).encode() for f in batch.formats]
+        facts = {"channels": batch.image.channels, "colorspace": batch.image.color.upper().encode()}
+        return [facts[content]] * len(batch.ids)

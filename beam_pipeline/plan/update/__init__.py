@@ -1,0 +1,1 @@
+"""Plans a change to a dataset that exists, as --append makes."""

@@ -1,0 +1,1 @@
+"""Code that the formats with boxes, masks or keypoints share."""

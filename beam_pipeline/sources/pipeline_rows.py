@@ -1,0 +1,53 @@
+"""Checks and numbers rows that come one by one, from a pipeline of the user's."""
+
+from typing import Any
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import held_back, quoted
+from beam_pipeline.fields.catalog import Catalog, Entry, Schema
+from beam_pipeline.fields.rows import Row, SourceInfo
+from beam_pipeline.records.digests import digests
+from beam_pipeline.sources.partitions import checked
+
+
+class LooseRows:
+    """No one sees all rows, so a class's number can only come from `info` or from the row."""
+
+    def __init__(self, info: SourceInfo) -> None:
+        if info.boxes and not info.box_names:
+            raise UsageError("Rows with boxes need their classes in SourceInfo's box_names.")
+        if info.label_type == "tags" and not info.names:
+            raise UsageError("Rows with tags need all of them in SourceInfo's names.")
+        self._info, self._schema = info, Schema.of(info)
+        self._labels: list[set[Any]] = [set() for _ in self._schema.fields]
+        self._number()
+
+    def _number(self) -> None:
+        info = self._info
+        _, names, self._numberings = self._schema.numbered(self._labels, info, None)
+        images = info.images[0] if info.images else ""
+        self._catalog = Catalog(info.description, images, self._schema, names, (), info.mask_folder)
+
+    def entry(self, row: Row, number: int | None = None) -> Entry:
+        """Without a number, a row's id is a digest of its name."""
+        self._check(row)
+        rows = checked([row], self._info, self._schema)
+        found = [field.class_labels(rows) for field in self._schema.fields]
+        if not all(map(set.issuperset, self._labels, found)):
+            self._labels = list(map(set.union, self._labels, found))
+            with held_back():
+                self._number()
+        if number is None:
+            number = int(digests(rows.image_names())[0]) >> 1
+        block = self._schema.renumbered(rows, self._numberings).block([number])
+        return next(self._catalog.entries(block, rows.splits[0] or "train"))
+
+    def _check(self, row: Row) -> None:
+        info = self._info
+        if row.label is not None and info.label_type is None:
+            lacks = "a label, so give info=SourceInfo(label_type=..., names=...)"
+        elif isinstance(row.label, str) and row.label and not info.names:
+            lacks = f"the class {quoted(row.label)}, so list all classes in SourceInfo's names"
+        else:
+            return
+        raise UsageError(f"EncodeExamples: {quoted(row.filename)} has {lacks}.")
