@@ -21,7 +21,7 @@ for name in ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_PROFILE", "AWS_SESSION_TOKEN
 
 from hypothesis import settings  # noqa: E402
 
-from beam_pipeline.tools import faces as drawing  # noqa: E402
+from beam_pipeline.tools import demo_faces as drawing  # noqa: E402
 from tests.support.making import ROOT  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
