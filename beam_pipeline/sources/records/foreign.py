@@ -1,6 +1,6 @@
 """Reads another tool's records by the usual names of features, and learns their outline."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.records.example import Feature, parse_record
 from beam_pipeline.sources.formats.table.columns import IMAGE_NAMES, LABEL_NAMES, fold
 from beam_pipeline.sources.options import NONE, LabelOptions
-from beam_pipeline.sources.records.class_names import ClassNames
+from beam_pipeline.sources.records.class_names import ClassNames, ClassRenames
 from beam_pipeline.sources.records.further import Further
 from beam_pipeline.sources.records.lines import Line, Outline, Recovered
 from beam_pipeline.sources.records.values import (
@@ -62,6 +62,13 @@ _USUAL = {
 }
 
 
+class MergeConflict(UsageError):
+    """Says that a file was read by other features than the files before it would have chosen.
+
+    That file's lines are wrong, so the files must be read again, in order, by one recovery.
+    """
+
+
 class ForeignRecords:
     def __init__(
         self, options: LabelOptions, listed_names: Callable[[str], Sequence[str]], keeps_all: bool
@@ -76,6 +83,7 @@ class ForeignRecords:
         self._box_fields: list[str] | None = None  # those that every box has
         self._raw, self._is_guessed = "", False
         self._keys = set[str]()
+        self._rejected_before_choosing = False  # whether a record came before any with an image
 
     def recover(self, record: bytes, as_file: AsFile = as_png) -> Recovered:
         """Raises Rejected, or UsageError where an option must decide."""
@@ -134,6 +142,7 @@ class ForeignRecords:
                 f"The records have pictures in {listed(found)}. Choose with --image-column."
             )
         if not found and (raw := raw_values(features)) is None:
+            self._rejected_before_choosing = True
             raise Rejected(f"each of its features ({listed(sorted(features))}) {_NO_PICTURE}")
         return found[0] if found else raw.key  # type: ignore[union-attr]
 
@@ -201,16 +210,78 @@ class ForeignRecords:
             values[POINTS[2]] = [2] * len(values.get(POINTS[0], ()))
         add_geometry(line, values, list(map(self._box_classes.name, numbers, texts)), picture)
         whole = [name for name, each in line.box_fields.items() if len(each) == count]
-        known = whole if self._box_fields is None else self._box_fields
-        self._box_fields = [name for name in known if name in whole]
-        partial = {*line.box_fields, *known} - {*self._box_fields}
-        self._further.unused |= {f"image/object/{name}": None for name in sorted(partial)}
+        self._narrow_box_fields(line.box_fields, whole)
         self._outline.boxes = True
         self._outline.instance_masks |= bool(line.instance_masks)
         if line.keypoints and not self._outline.keypoints:
             size = len(line.keypoints[0]) // 3
             names = list(map(plain, values.get("keypoint_text", ())[:size]))
             self._outline.keypoints = names if len(set(names)) == size else [*map(str, range(size))]
+
+    def merge(self, other: "ForeignRecords") -> None:
+        """Adds what `other` learned, as if this recovery had gone on to read the same records.
+
+        Raises MergeConflict, or the UsageError that reading those records would have raised.
+        """
+        self._merge_choices(other)
+        self._keys |= other._keys
+        self._raw = self._raw or other._raw
+        self._is_guessed |= other._is_guessed
+        self._classes = _merged_classes(self._classes, other._classes)
+        self._box_classes = _merged_classes(self._box_classes, other._box_classes)
+        self._further.merge(other._further)
+        if other._box_fields is not None:
+            self._narrow_box_fields(other._box_fields, other._box_fields)
+
+        outline, later = self._outline, other._outline
+        outline.label_type = outline.label_type or later.label_type
+        outline.names = outline.names or later.names
+        outline.keypoints = outline.keypoints or later.keypoints
+        outline.boxes |= later.boxes
+        outline.instance_masks |= later.instance_masks
+        outline.masks |= later.masks
+        outline.captions |= later.captions
+
+    def _merge_choices(self, other: "ForeignRecords") -> None:
+        """Checks that both took the image and the label from the same features."""
+        choices = (
+            ("--image-column", self._image, other._image),
+            ("--label-column", self._label, other._label),
+        )
+        for option, key, other_key in choices:
+            if key is not None and other_key not in (None, key):
+                raise MergeConflict(
+                    f"Some files have the feature {quoted(key)} where others have "
+                    f"{quoted(other_key)}. Choose with {option}."
+                )
+        if self._image is not None and other._rejected_before_choosing:
+            raise MergeConflict(
+                f"A file starts with a record that has no image in {quoted(self._image)}. "
+                "Name the feature with --image-column."
+            )
+        if self._image is None:
+            self._image = other._image
+        if self._label is None:
+            self._label = other._label
+
+    def renames_from(self, other: "ForeignRecords") -> ClassRenames:
+        """Returns the corrections for the lines of `other`, which has been merged into this."""
+        renames = ClassRenames({}, {})
+        if self._classes and other._classes:
+            renames.labels.update(self._classes.renames_from(other._classes))
+        if self._box_classes and other._box_classes:
+            renames.box_labels.update(self._box_classes.renames_from(other._box_classes))
+        return renames
+
+    def _narrow_box_fields(self, present: Iterable[str], complete: list[str]) -> None:
+        """Keeps the fields that every box so far has, and notes the others as unused.
+
+        `present` are the fields that any of some further boxes has, `complete` those that all have.
+        """
+        known = complete if self._box_fields is None else self._box_fields
+        self._box_fields = [name for name in known if name in complete]
+        partial = {*present, *known} - {*self._box_fields}
+        self._further.unused |= {f"image/object/{name}": None for name in sorted(partial)}
 
     def outline(self) -> Outline:
         """Once every record is read."""
@@ -256,6 +327,14 @@ class ForeignRecords:
         if self._box_classes and self._box_classes.has_zero:
             lines.append("A box has the class 0, the background's, so each class is raised by 1.")
         return lines + self._further.reading()
+
+
+def _merged_classes(first: ClassNames | None, later: ClassNames | None) -> ClassNames | None:
+    if later is None:
+        return first
+    classes = first or ClassNames()
+    classes.merge(later)
+    return classes
 
 
 def _as_pixels(values: Any, are_floats: bool) -> Any:

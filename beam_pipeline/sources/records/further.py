@@ -30,6 +30,7 @@ class Further:
             self.asked.setdefault(group, GROUP)
         self._forms: dict[str, tuple[str, bool]] = {}  # a kind, and whether of a list
         self.unused: dict[str, None] = {}
+        self._dropped = set[str]()  # the unused keys whose values cannot make one column
 
     def _name(self, key: str) -> str:
         return self.asked.get(key) or (f"source_{key}" if key in _OUR_KEYS else key)
@@ -48,12 +49,31 @@ class Further:
                 self._forms[key] = kind, is_list or len(values) > 1
                 items = list(map(plain, values))
                 found[self._name(key)] = items[0] if len(items) == 1 else items or None
-            elif is_asked:
-                raise UsageError(f"--keep-columns: {quoted(key)} is not always numbers or text.")
             else:
-                self._forms.pop(key, None)
-                self.unused[key] = None
+                self._drop(key)
         return found
+
+    def _drop(self, key: str) -> None:
+        """Gives up a feature that is binary or changes its kind, unless it was asked for."""
+        if key in self.asked:
+            raise UsageError(f"--keep-columns: {quoted(key)} is not always numbers or text.")
+        self._forms.pop(key, None)
+        self._dropped.add(key)
+        self.unused[key] = None
+
+    def merge(self, other: "Further") -> None:
+        """Adds what `other` learned from later records."""
+        for key, (kind, is_list) in other._forms.items():
+            if key in self.unused:
+                continue
+            known_kind, was_list = self._forms.get(key, (kind, False))
+            if kind == known_kind:
+                self._forms[key] = kind, was_list or is_list
+            else:
+                self._drop(key)
+        for key in other._dropped - self.unused.keys():
+            self._drop(key)
+        self.unused |= other.unused
 
     def types(self) -> dict[str, str]:
         return {

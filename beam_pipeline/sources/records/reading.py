@@ -1,5 +1,6 @@
 """Chooses how some record files are read: by the manifest beside them, or by usual names."""
 
+import copy
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, Protocol, TypeAlias
@@ -12,6 +13,7 @@ from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import REPAIR_HINT, finished_manifest
 from beam_pipeline.sources.options import NONE, LabelOptions
 from beam_pipeline.sources.packed.files import Files, splits_of
+from beam_pipeline.sources.records.class_names import ClassRenames
 from beam_pipeline.sources.records.foreign import ForeignRecords
 from beam_pipeline.sources.records.lines import Outline, Recovered
 from beam_pipeline.sources.records.own import OwnRecords
@@ -39,6 +41,34 @@ class Reading(NamedTuple):
     recovery: Recovery
     splits: dict[str, str | None]  # by the name of each file that is to be read, in order
     manifest: Manifest | None
+
+
+def merged(recoveries: Sequence[Recovery]) -> Recovery:
+    """Returns one recovery that knows what copies learned from a file each, given in file order.
+
+    Its `outline()` and `reading()` are those of one recovery that read all the files. The copies
+    are left unchanged. They may be of a new recovery, or of one that has read the first record.
+
+    Two things remain for the caller:
+    - Each file's lines must go through `class_renames(...).apply`, or classes can be confused.
+    - After a UsageError from a copy or from here (MergeConflict is one), the files must be read
+      in order by one new recovery. That either succeeds, or raises the error to show.
+    """
+    first, *others = recoveries
+    if not isinstance(first, ForeignRecords):
+        return first  # Our own records are read by their manifest, so nothing was learned.
+    result = copy.deepcopy(first)
+    for other in others:
+        assert isinstance(other, ForeignRecords)
+        result.merge(other)
+    return result
+
+
+def class_renames(of_all_files: Recovery, of_one_file: Recovery) -> ClassRenames:
+    """Returns the corrections for one file's lines. `of_all_files` comes from `merged`."""
+    if isinstance(of_all_files, ForeignRecords) and isinstance(of_one_file, ForeignRecords):
+        return of_all_files.renames_from(of_one_file)
+    return ClassRenames({}, {})
 
 
 def manifest_in(folder: str) -> Manifest | None:
