@@ -5,6 +5,7 @@ import unicodedata
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
+from beam_pipeline.core.vocabulary import USUAL_SPLITS, stored_split_name
 
 MANIFEST = "manifest.json"
 REJECTED = "rejected.jsonl"
@@ -23,8 +24,7 @@ IMAGE_EXTENSIONS = (
 ANY_IMAGE_EXTENSIONS = (*IMAGE_EXTENSIONS, ".jfif", ".jpe", ".pnm", ".jp2", ".jxl", ".dcm", ".dng")
 
 _MOST_STEPS, _MOST_BYTES = 12, 230  # of a name that is made safe, and of each of its steps
-_USUAL_SPLITS = ("train", "validation", "test")
-_PARTITION_CODES = dict(zip("012", _USUAL_SPLITS, strict=True))
+_PARTITION_CODES = dict(zip("012", USUAL_SPLITS, strict=True))
 
 
 def split_name(text: str, where: str) -> str:
@@ -35,7 +35,7 @@ def split_name(text: str, where: str) -> str:
             f"{where}: {quoted(text)} cannot name a split. "
             "Use up to 60 letters, digits, '_', '.' and '-'."
         )
-    return "validation" if name in ("val", "valid") else name
+    return stored_split_name(name)
 
 
 def partition_name(text: str, where: str) -> str:
@@ -44,7 +44,7 @@ def partition_name(text: str, where: str) -> str:
 
 
 def split_order(name: str) -> tuple[int, str]:
-    return (_USUAL_SPLITS.index(name) if name in _USUAL_SPLITS else len(_USUAL_SPLITS), name)
+    return (USUAL_SPLITS.index(name) if name in USUAL_SPLITS else len(USUAL_SPLITS), name)
 
 
 def shard_name(split: str, index: int, count: int, compression: str) -> str:

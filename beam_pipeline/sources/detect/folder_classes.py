@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed
+from beam_pipeline.core.vocabulary import parse_split_folder
 from beam_pipeline.sources.detect import folder_words
 from beam_pipeline.sources.detect.file_tree import Tree, tree_of
 from beam_pipeline.sources.detect.probe import Probe
@@ -89,7 +90,7 @@ def _unwrapped(steps: dict[str, Steps]) -> dict[str, Steps]:
     """A folder that holds nothing but more folders only wraps the data."""
     while len(inside := next_steps(steps.values())) == 1:
         [(name, below)] = inside.items()
-        if "" in below or folder_words.SPLIT.fullmatch(name.lower()):
+        if "" in below or parse_split_folder(name):
             break
         steps = {folder: rest[1:] for folder, rest in steps.items()}
     return steps
@@ -98,7 +99,7 @@ def _unwrapped(steps: dict[str, Steps]) -> dict[str, Steps]:
 def _named_as_splits(inside: dict[str, set[str]]) -> bool:
     """A lone `train` among other folders is a class, as it is beside `bus` and `car`."""
     names = [name for name in inside if name]
-    if names and all(folder_words.SPLIT.fullmatch(name.lower()) for name in names):
+    if names and all(parse_split_folder(name) for name in names):
         return True
     plain = [name for name in names if folder_words.PLAIN_SPLIT.fullmatch(name.lower())]
     return sum("" not in inside[name] for name in plain) >= 2
@@ -111,13 +112,13 @@ def _are_splits(inside: dict[str, set[str]], probe: Probe) -> bool:
         have_classes = len(siblings) == len(names) and len(shared_folders(inside)) > 1
         return bool(siblings) and (have_classes or probe.options.label_type == NONE)
     shared = bool(shared_folders(inside))
-    matches = [match for name in names if (match := folder_words.SPLIT.fullmatch(name.lower()))]
+    matches = [match for name in names if (match := parse_split_folder(name))]
     if len(matches) < len(names):
         return shared or len(names) <= _MOST_SPLITS
-    prefixes = {tuple(folder_words.words_of(match["prefix"] or "")) for match in matches}
+    prefixes = {tuple(folder_words.words_of(match.prefix)) for match in matches}
     if len(prefixes) == 1 or folder_words.split_siblings(names):
         return True
-    one_use = len({match["use"][:3] for match in matches}) == 1
+    one_use = len({match.word[:3] for match in matches}) == 1
     if one_use and not shared:  # freight_train and passenger_train
         return False
     if () in prefixes or (shared and not one_use):

@@ -4,18 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-_SPLITS = r"train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?"
+from beam_pipeline.core import vocabulary
+from beam_pipeline.core.vocabulary import words_of as words_of
+
+_SPLITS = vocabulary.PLAIN_SPLIT_PATTERN
 _IMAGES = r"(?:jpe?g|png)?(?:images?|imgs?)"
 _PICTURES = rf"{_IMAGES}|jpe?gs?|pngs?|pics|pictures|photos|frames|data(?:set)?|files|raw|rgb"
-_MASKS = (
-    r"masks?|labels?|annot(?:ations?|s)?|anns?|gt(?:fine|s)?|ground[_ -]?truths?"
-    r"|seg(?:mentations?|maps?|s)?|trimaps?|mattes?"
-)
+_MASKS = vocabulary.MASK_PATTERN
 _FILLERS = r"inputs?|originals?|targets?|all|set"
 
-SPLIT = re.compile(
-    rf"(?P<prefix>.*[_ -])?(?P<use>{_SPLITS}|dev|eval|trainval|holdout)(?:[_ -]?set|\d+)?"
-)
 PLAIN_SPLIT = re.compile(_SPLITS)
 IMAGE_WORD = re.compile(_IMAGES)
 MASK_WORD = re.compile(rf"(?<![a-z])(?:{_MASKS})(?![a-z])|(?:annot(?:ations?)?|masks?)$")
@@ -27,16 +24,6 @@ _NEVER_A_CLASS = re.compile(
 _PIECE = re.compile(rf"(?:.*\s)?(?:{_IMAGES}|data|batch|fold|part|shard|chunk|subset|split)")
 _KIND = re.compile(rf"{_PICTURES}|{_FILLERS}|class|aug|xmls?|jsons?|dir|fine")
 _UNKNOWN = re.compile(r"unknown|unlabell?ed|unsorted|nolabels?")
-_SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
-    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
-}
-
-
-def words_of(name: str) -> list[str]:
-    """`TrainImages_2` has the words train, images and 2."""
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def _joined(name: str) -> str:
@@ -71,12 +58,12 @@ def subject_of(folder: str) -> tuple[str, ...]:
 def split_of(folder: str) -> str | None:
     """The first split that a path's words name."""
     found = next(filter(PLAIN_SPLIT.fullmatch, subject_of(folder)), None)
-    return found and {"tr": "train", "va": "validation", "te": "test"}[found[:2]]
+    return found and vocabulary.split_purpose(found)
 
 
 def named_split(path: str) -> str | None:
     """As Hugging Face tells it."""
-    return next((_SPLIT_WORDS[word] for word in words_of(path) if word in _SPLIT_WORDS), None)
+    return vocabulary.split_purpose_of_path(path)
 
 
 def series_of(names: Collection[str]) -> str | None:
