@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
 
+from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.encode.row_digests import row_digests_of
-from beam_pipeline.fields.catalog import Entry, Schema
+from beam_pipeline.fields.catalog import CheckedRow, Schema
+from beam_pipeline.fields.media import MediaFile
 from benchmarks import data
 from benchmarks.bench import OURS, PRODUCT, REFERENCE, Bench, Row, cost, warm
 from benchmarks.measure import measure
@@ -34,10 +36,11 @@ def appending(bench: Bench) -> Iterator[Row]:
     yield "Appending 1% to 202,599 faces", f"{cost(added)}: {share}"
 
     files = [path.read_bytes() for path in sorted((work.data / "images").iterdir())[:64]]
-    row = Entry(0, "0000001.jpg", "", "01010", None, "train", None, None, (), Schema((), ""))
+    row = CheckedRow(0, "0000001.jpg", "01010", None, "train", None, None, (), Schema((), ""), ())
+    fetched = [FetchedRow(row, [MediaFile("", data, 1)]) for data in files]
     began = time.process_time()
     for _ in range(202_599 // 64):
-        row_digests_of([row] * 64, files)
+        row_digests_of(fetched)
     seconds = time.process_time() - began
     share = f"{seconds / (2 * first.seconds):.1%} of its two cores' time"
     yield "The digests that find identical pictures in it", f"{seconds:.2f} s of CPU: {share}"

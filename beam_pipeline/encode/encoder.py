@@ -1,4 +1,4 @@
-"""Entries to framed records.
+"""Fetched rows to framed records.
 
 Each stage runs over a whole batch, so that its code and tables stay in the processor's caches.
 """
@@ -15,79 +15,29 @@ from beam_pipeline.core.geometry import TURNS, Frame, frame_for
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.encode.decode_guard import DecodeGuard
+from beam_pipeline.encode.fetch import FetchedRow, content_checksum
 from beam_pipeline.encode.row_digests import row_digests_of
 from beam_pipeline.encode.subprocess_pool import SubprocessPool, TransientDecodeError
-from beam_pipeline.encode.tally import STAND_IN, Tally, content_value, joint_signature, sum_by_row
+from beam_pipeline.encode.tally import STAND_IN, Tally, sum_by_row
 from beam_pipeline.fields.base import Batch, Subject
-from beam_pipeline.fields.catalog import Entry, Schema
+from beam_pipeline.fields.catalog import CheckedRow, Schema
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.images.convert import StoredImage
 from beam_pipeline.images.decode import Route
-from beam_pipeline.images.embedded import embedded_image
 from beam_pipeline.records.framing import Records
 from beam_pipeline.records.wire import FeatureWriter, example_start
-from beam_pipeline.storage import paths
-from beam_pipeline.storage.archives.fetching import Read
-from beam_pipeline.storage.archives.mounts import input_store
-from beam_pipeline.storage.image_files import FileSignatures, read_listed_image
-
-Fetched: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected]
-Surveyed: TypeAlias = tuple[Entry, tuple[bytes, int] | Rejected, Route | Rejected]
-Sound: TypeAlias = tuple[
-    Entry, StoredImage, Frame, Sequence[Any], bytes
-]  # what was rendered; the file
 
 _BATCH_BYTES = 4 << 20  # of files, decoded pixels and stored images together
 _BATCH_ROWS = 64
 _NO_ANNOTATIONS = Annotations()
 
-
-def fetch(entry: Entry, picture: Read | None = None, mask: Read | None = None) -> Fetched:
-    """An entry with its file's own path, bytes and signature, or with the reason why it has none.
-
-    `image` and `mask` are its files, if those were read from an archive already.
-    """
-    try:
-        if entry.problem:
-            return entry, Rejected(entry.problem)
-        if isinstance(picture, Rejected):
-            return entry, picture
-        other, image = picture or read_listed_image(entry.path)
-        path = other or entry.path
-        if path.endswith(".json"):
-            image = embedded_image(image[0]), image[1]
-        entry = entry if path is entry.path else entry._replace(path=path)
-        has_mask = entry.annotations and entry.mask_path
-        return _with_mask(entry, image, mask) if has_mask else (entry, image)
-    except Rejected as reason:
-        return entry, reason
+Surveyed: TypeAlias = tuple[FetchedRow, Route | Rejected]
+Sound: TypeAlias = tuple[FetchedRow, StoredImage, Frame, Sequence[Any]]  # with what was rendered
 
 
-def signature_of(entry: Entry, signatures: FileSignatures, by_md5: bool = False) -> int:
-    """The signature that `fetch` would give."""
-    mask = signatures.of(entry.mask_path, by_md5) if entry.mask_path else 0
-    return joint_signature(signatures.of(entry.path, by_md5), mask)
-
-
-def _with_mask(entry: Entry, image: tuple[bytes, int], mask: Read | None) -> Fetched:
-    """No file of another extension stands in for a mask, since that could be the image."""
-    path = str(entry.mask_path)
-    try:
-        if isinstance(mask, Rejected):
-            raise mask
-        data, signature = mask[1] if mask else input_store(path).read_image(path)
-    except (FileNotFoundError, Rejected) as error:
-        raise _bad_mask(entry, error if isinstance(error, Rejected) else "file not found") from None
-    return entry._replace(mask_file=data), (image[0], joint_signature(image[1], signature))
-
-
-def _bad_mask(entry: Entry, cause: object) -> Rejected:
-    return Rejected(f"its mask {printable(paths.basename(str(entry.mask_path)))}: {cause}")
-
-
-def _undecided(entry: Entry, cause: TransientDecodeError) -> JobError:
-    return JobError(printable(f"Cannot convert {entry.path}, which may well be sound: {cause}."))
+def _undecided(row: CheckedRow, cause: TransientDecodeError) -> JobError:
+    return JobError(printable(f"Cannot convert {row.path}, which may well be sound: {cause}."))
 
 
 class Encoder:
@@ -114,47 +64,45 @@ class Encoder:
         content, _, self._image_writer = self._features.pop(self._image_at)
         self._as_floats = content == "float_image"
 
-    def batches(self, rows: Iterable[Fetched]) -> Iterator[list[Surveyed]]:
+    def batches(self, rows: Iterable[FetchedRow]) -> Iterator[list[Surveyed]]:
         """Cut by the memory that the images will take, which their headers tell."""
         batch: list[Surveyed] = []
         weight, survey, scale = 0, self._converter.survey, 3 if self._as_floats else 1
-        for entry, image in rows:
+        for fetched in rows:
+            for file in fetched.files:
+                weight += len(file.data)
             try:
-                if isinstance(image, Rejected):
-                    raise image
-                route = survey(image[0])
-                batch.append((entry, image, route))
-                weight += len(image[0]) + len(entry.mask_file or b"") + scale * route.weight
+                if fetched.rejection:
+                    raise fetched.rejection
+                route = survey(fetched.files[0].data)
+                batch.append((fetched, route))
+                weight += scale * route.weight
             except Rejected as reason:
-                batch.append((entry, image, reason.with_traceback(None)))
-                weight += 0 if isinstance(image, Rejected) else len(image[0])
+                batch.append((fetched, reason.with_traceback(None)))
             except TransientDecodeError as cause:
-                raise _undecided(entry, cause) from None
+                raise _undecided(fetched.row, cause) from None
             if weight >= _BATCH_BYTES or len(batch) == _BATCH_ROWS:
                 yield batch
                 batch, weight = [], 0
         if batch:
             yield batch
 
-    def encode_one(self, row: Fetched) -> tuple[Records, Tally]:
+    def encode_one(self, row: FetchedRow) -> tuple[Records, Tally]:
         return self.encode(next(self.batches([row])))
 
     def encode(self, rows: Sequence[Surveyed]) -> tuple[Records, Tally]:
         """The records of the sound rows, in order."""
         tally = Tally(
-            signatures=sum_by_row(
-                [(e.id, i[1]) for e, i, _ in rows if not isinstance(i, Rejected)]
-            ),
-            contents=sum_by_row([(e.id, content_value(i, e.mask_file)) for e, i, _ in rows]),
+            signatures=sum_by_row([(one.row.id, one.signature) for one, _ in rows]),
+            contents=sum_by_row([(one.row.id, content_checksum(one)) for one, _ in rows]),
         )
         if not (sound := self._decode(rows, tally)):
             return Records.of([]), tally
-        entries, pictures, frames, rendered, files = zip(*sound, strict=True)
+        fetched, pictures, frames, rendered = zip(*sound, strict=True)
         if self._for_ledger:
-            tally.row_digests = [
-                base64.b64encode(row_digests_of(entries, files).tobytes()).decode()
-            ]
-        ids, filenames, _, labels, names, _, _, found, box_names, *_ = zip(*entries, strict=True)
+            tally.row_digests = [base64.b64encode(row_digests_of(fetched).tobytes()).decode()]
+        columns = zip(*[one.row for one in fetched], strict=True)
+        ids, filenames, labels, names, _, _, found, box_names, *_ = columns
         batch = Batch(
             ids=ids,
             filenames=filenames,
@@ -177,18 +125,19 @@ class Encoder:
     def _decode(self, rows: Sequence[Surveyed], tally: Tally) -> list[Sound]:
         sound: list[Sound] = []
         convert = self._converter.convert
-        for entry, image, route in rows:
+        for fetched, route in rows:
+            entry = fetched.row
             try:
                 if isinstance(route, Rejected):
                     raise route
-                picture = convert(image[0], route)  # type: ignore[index]
+                picture = convert(fetched.files[0].data, route)
                 declared = entry.annotations.size if entry.annotations else None
                 frame = frame_for(declared, picture.placement, picture.orientation)
                 if self._fractions:
                     width, height = picture.placement.source
                     unit = (height, width) if TURNS[frame.turn][0] else (width, height)
                     frame = frame._replace(unit=unit)
-                rendered = self._render(entry, picture, frame) if self._rendering else ()
+                rendered = self._render(fetched, picture, frame) if self._rendering else ()
             except Rejected as reason:
                 row = {"filename": entry.filename, "reason": str(reason)}
                 tally.rejected.append(row | {"id": entry.id, "split": entry.split})
@@ -196,8 +145,9 @@ class Encoder:
                 continue
             except TransientDecodeError as cause:
                 raise _undecided(entry, cause) from None
-            sound.append((entry, picture, frame, rendered, image[0]))  # type: ignore[index]
-            if not entry.path.endswith(entry.filename[-4:]) and looks_like_image(entry.filename):
+            sound.append((fetched, picture, frame, rendered))
+            path = fetched.files[0].path
+            if not path.endswith(entry.filename[-4:]) and looks_like_image(entry.filename):
                 tally.note(STAND_IN, [entry.filename])
             if picture.repaired:
                 tally.repaired.append([entry.filename, picture.repaired])
@@ -205,11 +155,13 @@ class Encoder:
                 tally.note(words, [entry.filename])
         return sound
 
-    def _render(self, entry: Entry, picture: StoredImage, frame: Frame) -> list[Any]:
-        try:
-            mask = None if entry.mask_file is None else self._converter.read_mask(entry.mask_file)
-        except Rejected as reason:
-            raise _bad_mask(entry, reason) from None
+    def _render(self, fetched: FetchedRow, picture: StoredImage, frame: Frame) -> list[Any]:
+        entry, mask = fetched.row, None
+        for field, file in zip(entry.schema.media_fields[1:], fetched.files[1:], strict=True):
+            try:
+                mask = self._converter.read_mask(file.data)
+            except Rejected as reason:
+                raise field.rejection(file.path, reason) from None
         subject = Subject(entry.annotations or _NO_ANNOTATIONS, frame, picture.orientation, mask)
         return [field.render(subject) for field in self._rendering]
 

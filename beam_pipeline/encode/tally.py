@@ -4,9 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import google_crc32c
-
-from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import counted, listed
 
 _PRIME = 2**61 - 1
@@ -18,17 +15,6 @@ STAND_IN = "found under another extension than the listed one"
 def sum_by_row(values: Iterable[tuple[int, int]]) -> int:
     """Of rows' ids, each with a value. It is a sum, so its parts can be added later."""
     return sum([(2 * row + 1) * value for row, value in values]) % _PRIME
-
-
-def content_value(image: tuple[bytes, int] | Rejected, mask: bytes | None = None) -> int:
-    if isinstance(image, Rejected):
-        return google_crc32c.value(str(image).encode(errors="replace"))
-    value = (len(image[0]) + 1) << 32 | google_crc32c.value(image[0])
-    return value if mask is None else value << 64 | content_value((mask, 0))
-
-
-def joint_signature(image: int, mask: int) -> int:
-    return image + 3 * mask
 
 
 @dataclass

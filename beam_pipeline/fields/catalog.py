@@ -4,18 +4,19 @@ import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import repeat
+from functools import cached_property, partial, reduce
+from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import check_choice
 from beam_pipeline.fields.base import Field, Names
+from beam_pipeline.fields.media import MediaField, MediaRef
 from beam_pipeline.fields.numbering import Numbering, refuse_other_kind
 from beam_pipeline.fields.registry import KINDS, LABELS
-from beam_pipeline.fields.rows import SPARSE, Annotations, Block, Box, RowBatch, SourceInfo
-from beam_pipeline.storage import paths
+from beam_pipeline.fields.rows import Annotations, RowBatch, SourceInfo
+from beam_pipeline.storage.image_files import locate
 
 if TYPE_CHECKING:
     AnyField = Field
@@ -33,6 +34,11 @@ class Schema:
     layout: str  # to use when the caller names none
     further: str = ""  # SourceInfo.fields with their parameters, on which the records depend
     fractions: bool = False  # see SourceInfo
+
+    @cached_property
+    def media_fields(self) -> tuple[MediaField, ...]:
+        """The fields that have a file for each row. The main image is the first."""
+        return tuple(field for field in self.fields if isinstance(field, MediaField))
 
     @property
     def row_weight(self) -> int:
@@ -100,16 +106,18 @@ def _check_names(info: SourceInfo) -> None:
         if isinstance(names, str | set | frozenset) or not is_text:
             raise UsageError(f"SourceInfo's {key} must be a list of strings, in a fixed order.")
     counts = Counter(filter(None, info.names) if info.label_type == "class" else ())
-    if twice := [name for name, count in counts.items() if count > 1]:
+    if twice := [name for name, times in counts.items() if times > 1]:
         raise UsageError(f"SourceInfo's names has the class {quoted(twice[0])} twice.")
 
 
-class Entry(NamedTuple):
-    """A checked row, ready to encode. Classes are numbers from 0, with their names beside them."""
+class CheckedRow(NamedTuple):
+    """A view of one row of a RowBatch, with references to its files. ReadLabels yields these.
+
+    Classes are numbers from 0, with their names beside them.
+    """
 
     id: int
     filename: str
-    path: str
     label: Any
     class_name: str | None
     split: str
@@ -117,12 +125,15 @@ class Entry(NamedTuple):
     annotations: Annotations | None
     box_names: Sequence[str]
     schema: Schema
-    mask_file: bytes | None = None  # once it is fetched
+    media: Sequence[MediaRef | None]  # for each of the schema's media fields
     group: int = 0  # a digest
 
     @property
-    def mask_path(self) -> str | None:
-        return self.annotations.mask if self.annotations else None
+    def path(self) -> str:
+        """The path of the main image."""
+        image = self.media[0]
+        assert image is not None
+        return image.path
 
 
 @dataclass(frozen=True)
@@ -146,31 +157,48 @@ class Catalog:
         """In an order that never changes, since each shard's fingerprint holds it."""
         return list((dict.fromkeys(_FIRST_NAMES, ()) | self.names).values())
 
-    def entries(self, block: Block, split: str) -> Iterator[Entry]:
-        images, schema, classes = self.images, self.schema, self.classes
-        box_classes = self.names.get("box_classes", ())
-        sparse = (block.get(name, repeat(None)) for name in SPARSE)
-        columns = zip(block["ids"], block["filenames"], block["labels"], *sparse, strict=False)
-        for number, filename, label, folder, problem, listed, group in columns:
-            path = paths.join(paths.join(images, folder) if folder else images, filename)
-            name = classes[label] if classes and label is not None else None
-            found, box_names = None, []
-            if listed:
-                found = Annotations([Box(*box) for box in listed[0]], *listed[1:])
-                box_names = [box_classes[int(box.label)] for box in found.boxes]
-                if found.mask:
-                    found = found._replace(mask=paths.join(self.masks or images, found.mask))
-            yield Entry(
+    def media_paths(self, rows: RowBatch) -> list[Sequence[str | None]]:
+        """Returns a column of paths for each media field."""
+        return [
+            field.paths(rows, getattr(self, field.folder_key) or self.images)
+            for field in self.schema.media_fields
+        ]
+
+    def located(self, rows: RowBatch) -> RowBatch:
+        """Returns the rows with their `locations`, so that any process can read their files."""
+        columns = []
+        for field, column in zip(self.schema.media_fields, self.media_paths(rows), strict=True):
+            wanted = [None if i in rows.problems else path for i, path in enumerate(column)]
+            columns.append(
+                [locate(path, field.may_substitute) if path else None for path in wanted]
+            )
+        return replace(rows, locations=list(zip(*columns, strict=True)))
+
+    def checked_rows(self, rows: RowBatch) -> Iterator[CheckedRow]:
+        """Yields a view of each row. The rows must have their ids."""
+        classes, box_classes = self.classes, self.names.get("box_classes", ())
+        media = zip(*map(partial(_refs, rows), count(), self.media_paths(rows)), strict=True)
+        columns = zip(rows.ids, rows.filenames, rows.labels, rows.splits, media, strict=True)
+        for i, (number, filename, label, split, refs) in enumerate(columns):
+            found = rows.annotations.get(i)
+            yield CheckedRow(
                 number,
                 filename,
-                path,
                 label,
-                name,
-                split,
-                problem,
+                classes[label] if classes and label is not None else None,
+                split or "train",
+                rows.problems.get(i),
                 found,
-                box_names,
-                schema,
-                None,
-                group or 0,
+                [box_classes[int(box.label)] for box in found.boxes] if found else (),
+                self.schema,
+                refs,
+                rows.groups.get(i, 0),
             )
+
+
+def _refs(rows: RowBatch, field: int, column: Sequence[str | None]) -> list[MediaRef | None]:
+    """Returns each row's reference for the media field with this number."""
+    if not rows.locations:
+        return [None if path is None else MediaRef(path) for path in column]
+    pairs = zip(column, rows.locations, strict=True)
+    return [None if path is None else MediaRef(path, places[field]) for path, places in pairs]

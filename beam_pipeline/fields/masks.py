@@ -10,7 +10,7 @@ from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.geometry import TURNS, Frame
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.mask_values import COLOUR, IGNORE, Rule, rules_text, spelled
-from beam_pipeline.core.messages import counted
+from beam_pipeline.core.messages import counted, printable
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.fields.base import (
     Batch,
@@ -25,8 +25,10 @@ from beam_pipeline.fields.base import (
     Values,
 )
 from beam_pipeline.fields.image import stored_sides
+from beam_pipeline.fields.media import MediaField
 from beam_pipeline.fields.numbering import Numbering
-from beam_pipeline.fields.rows import Annotations, SourceInfo
+from beam_pipeline.fields.rows import Annotations, RowBatch, SourceInfo
+from beam_pipeline.storage import paths
 
 if TYPE_CHECKING:
     from beam_pipeline.images.masks import Mask
@@ -46,7 +48,8 @@ class _Stored(NamedTuple):
     notes: dict[str, bool]
 
 
-class Masks(Field, frozen=True):
+class Masks(MediaField, frozen=True):
+    folder_key = "masks"
     noun, names_key = "mask class", "mask_classes"
     takes_classes = renders = True
     counted = ("pixels", "pixel_counts", "Pixels")
@@ -78,6 +81,13 @@ class Masks(Field, frozen=True):
 
     def tidy(self, found: Annotations) -> Annotations:
         return found._replace(mask=os.fspath(found.mask or ""))
+
+    def paths(self, rows: RowBatch, folder: str) -> list[str | None]:
+        annotations = map(rows.annotations.get, range(len(rows)))
+        return [paths.join(folder, one.mask) if one and one.mask else None for one in annotations]
+
+    def rejection(self, path: str, cause: Rejected) -> Rejected:
+        return Rejected(f"its mask {printable(paths.basename(path))}: {cause}")
 
     def numbered(
         self, labels: set[Any], info: SourceInfo, chosen: Sequence[str] | None

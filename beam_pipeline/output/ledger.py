@@ -8,10 +8,10 @@ import google_crc32c
 
 from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.dataset.ledger import StoredLedger
-from beam_pipeline.encode.encoder import fetch
+from beam_pipeline.encode.fetch import fetch
+from beam_pipeline.encode.row_digests import row_digests_of
 from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.workspace import ROW_DIGESTS, Workspace
-from beam_pipeline.plan.fetching import row_digests_of_fetched
 from beam_pipeline.plan.planning import Plan
 from beam_pipeline.records.ledger import head_of, row_digests_in, section_of, section_size
 
@@ -29,8 +29,8 @@ def keep_row_digests(work: Workspace, plan: Plan, receipt: Receipt, ledger: Stor
         )
     if row_digests_in(section, receipt.listed) is None:
         rejected = {row["id"] for row in receipt.tally.rejected}
-        entries = (entry for entry in plan.entries(receipt.shard) if entry.id not in rejected)
-        row_digests = (row_digests_of_fetched([fetch(entry)]).tobytes() for entry in entries)
+        entries = (entry for entry in plan.checked_rows(receipt.shard) if entry.id not in rejected)
+        row_digests = (row_digests_of([fetch(entry)]).tobytes() for entry in entries)
         store.write(path, section_of(b"".join(row_digests)))
 
 

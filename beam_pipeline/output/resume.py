@@ -10,8 +10,8 @@ from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.core.parallel import ordered_map, usable_cores
 from beam_pipeline.dataset.ledger import StoredLedger, has_ledger
 from beam_pipeline.dataset.offsets import has_offsets
-from beam_pipeline.encode.encoder import signature_of
-from beam_pipeline.encode.tally import content_value, sum_by_row
+from beam_pipeline.encode.fetch import content_checksum, signature_of
+from beam_pipeline.encode.tally import sum_by_row
 from beam_pipeline.images.formats import NO_HEIC_DECODER, has_heic_decoder
 from beam_pipeline.output.appended_manifest import grown
 from beam_pipeline.output.integrity import is_intact
@@ -22,7 +22,7 @@ from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.summary import Described, describe, fits, outline
 from beam_pipeline.output.workspace import FOLDERS, ROW_DIGESTS, STORE_THREADS, Workspace
 from beam_pipeline.plan.config import Config
-from beam_pipeline.plan.fetching import fetched
+from beam_pipeline.plan.fetching import fetch_all
 from beam_pipeline.plan.planning import Plan
 from beam_pipeline.plan.spec import JobSpec, changed_setting
 from beam_pipeline.storage import paths
@@ -172,14 +172,14 @@ class _Checker:
         return replace(receipt, tally=replace(receipt.tally, signatures=signatures))
 
     def _read_signatures(self, shard: str, by_md5: bool = False) -> int:
-        usable = (entry for entry in self._plan.entries(shard) if not entry.problem)
+        usable = (entry for entry in self._plan.checked_rows(shard) if not entry.problem)
         return sum_by_row(
             (entry.id, signature_of(entry, self._signatures, by_md5)) for entry in usable
         )
 
     def _read_contents(self, shard: str) -> int:
-        images = fetched(self._plan.entries(shard), self._plan.first_image)
-        return sum_by_row((e.id, content_value(image, e.mask_file)) for e, image in images)
+        images = fetch_all(self._plan.checked_rows(shard), self._plan.first_image)
+        return sum_by_row((one.row.id, content_checksum(one)) for one in images)
 
     def _is_intact(self, receipt: Receipt, read_all: bool) -> bool:
         path, index = self._work.places(receipt, self._plan.spec.has_index)

@@ -25,12 +25,12 @@ from beam_pipeline.core.errors import Error
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.core.serial import to_json, typed
-from beam_pipeline.fields.rows import Block
+from beam_pipeline.fields.rows import RowBatch
 from beam_pipeline.output.receipts import Receipt, dump_receipt, read_receipts
 from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.storage.access import Access
-from beam_pipeline.storage.archives.fetching import Located, load_located
+from beam_pipeline.storage.archives.fetching import Location, load_locations
 from beam_pipeline.storage.base import Store
 
 FOLDERS = ("jobs", "rows", "data", "runs", "done")
@@ -76,12 +76,12 @@ class Workspace:
     def files(self, folder: str) -> list[str]:
         return self.store.children(self.path(folder))[1]
 
-    def rows(self, shard: str) -> Block:
-        return json.loads(self.store.read(self.path("rows", f"{shard}.json")))
+    def rows(self, shard: str, split: str) -> RowBatch:
+        return RowBatch.from_json(self.store.read(self.path("rows", f"{shard}.json")), split)
 
-    def members(self, shard: str) -> list[Located | None]:
-        """Two for each row: its image and its mask."""
-        return load_located(self.store.read(self.path("rows", f"{shard}.members")))
+    def locations(self, shard: str) -> list[Location | None]:
+        """Returns where the shard's files lie: for each row, one for each media field."""
+        return load_locations(self.store.read(self.path("rows", f"{shard}.members")))
 
     def is_done(self, shard: str) -> bool:
         return self.store.info(self.path("done", f"{shard}.json")) is not None

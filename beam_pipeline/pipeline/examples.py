@@ -12,9 +12,10 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.memory import reuse_freed_memory
 from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.options import ImageOptions, check_choice, check_type
-from beam_pipeline.encode.encoder import Encoder, fetch
+from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.encode.fetch import fetch
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
-from beam_pipeline.fields.catalog import Entry, Schema
+from beam_pipeline.fields.catalog import CheckedRow, Schema
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.fields.record_format import record_format
 from beam_pipeline.fields.rows import Row, SourceInfo
@@ -92,7 +93,7 @@ class _EncodeFn(beam.DoFn):
         match element:
             case Shard():
                 return _encode_shard(element)
-            case Entry():
+            case CheckedRow():
                 return self._encode(element)
             case Row():
                 return self._encode(self._rows.entry(element))
@@ -103,7 +104,7 @@ class _EncodeFn(beam.DoFn):
             f"not {quoted(repr(element))}."
         )
 
-    def _encode(self, entry: Entry) -> Iterator[Any]:
+    def _encode(self, entry: CheckedRow) -> Iterator[Any]:
         if entry.schema not in self._encoders:
             record = record_format(self._layout, self._image, entry.schema)
             self._encoders[entry.schema] = Encoder(record, entry.schema, self._children)

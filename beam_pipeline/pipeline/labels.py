@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 
 from beam_pipeline.core.options import PathLike, check_type
-from beam_pipeline.fields.catalog import Catalog, Entry
-from beam_pipeline.fields.rows import Block, Source
+from beam_pipeline.fields.catalog import Catalog, CheckedRow
+from beam_pipeline.fields.rows import RowBatch, Source
 from beam_pipeline.pipeline.internals import stop_timed_flushes
 from beam_pipeline.pipeline.metrics import count_rows
 from beam_pipeline.pipeline.spreading import Spread, Spreading, WaitForAll
@@ -36,8 +36,7 @@ class Part(NamedTuple):
 
 class Rows(NamedTuple):
     catalog: Catalog
-    block: Block
-    splits: list[str | None]
+    batch: RowBatch
 
 
 class ReadLabels(beam.PTransform):
@@ -135,9 +134,8 @@ def _numbered(parts: Iterable[Part]) -> Iterator[Rows]:
             for start in range(0, len(rows), _ROWS_PER_ELEMENT):
                 some = rows.take(range(start, min(start + _ROWS_PER_ELEMENT, len(rows))))
                 ids = range(first + start, first + start + len(some))
-                yield Rows(listing.catalog, some.block(ids), some.splits)
+                yield Rows(listing.catalog, some.with_ids(ids))
 
 
-def _entries(rows: Rows) -> Iterator[Entry]:
-    for entry, split in zip(rows.catalog.entries(rows.block, ""), rows.splits, strict=True):
-        yield entry._replace(split=split or "train")
+def _entries(rows: Rows) -> Iterator[CheckedRow]:
+    return rows.catalog.checked_rows(rows.batch)

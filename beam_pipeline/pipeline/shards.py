@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.parallel import ordered_map
-from beam_pipeline.encode.encoder import Encoder, fetch
+from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.encode.fetch import fetch, fetch_located
 from beam_pipeline.encode.tally import Tally
 from beam_pipeline.fields.values import stored_text
 from beam_pipeline.output.receipts import Receipt
@@ -22,7 +23,6 @@ from beam_pipeline.records import ledger
 from beam_pipeline.records.framing import Records, RecordWriter, index_text, read_records
 from beam_pipeline.records.offsets import section_of
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.archives.fetching import read_located
 
 _READ_AHEAD_BYTES = 64 << 20
 _READERS = 32
@@ -43,22 +43,18 @@ def encode_shard(job: Job, name: str) -> Iterator[Encoded]:
     if not job.is_open() or job.work.is_done(name):
         return
     spec = job.spec
-    block = job.work.rows(name)
-    entries = spec.catalog.entries(block, spec.by_name[name].split)
+    rows = job.work.rows(name, spec.by_name[name].split)
     # Even a plain JPEG may be what ended an earlier attempt.
     encoder = Encoder(spec.record, spec.catalog.schema, trusts=_begin(job, name), for_ledger=True)
     readers = 1
-    if paths.scheme(paths.join(spec.catalog.images, block["filenames"][0])):
+    if paths.scheme(paths.join(spec.catalog.images, rows.filenames[0])):
         readers = max(2, min(_READERS, _READ_AHEAD_BYTES // (2 * spec.sizes.largest_image)))
     if spec.has_members:
-        files = read_located(members := job.work.members(name))
-        has_loose = None in members[::2] or (
-            "mask_classes" in spec.catalog.names and None in members
-        )
-        rows = zip(entries, files, files, strict=True)
-        fetched = ordered_map(lambda row: fetch(*row), rows, readers if has_loose else 1)
+        locations, width = job.work.locations(name), len(spec.catalog.schema.media_fields)
+        rows.locations = [locations[at : at + width] for at in range(0, len(locations), width)]
+        fetched = fetch_located(list(spec.catalog.checked_rows(rows)), readers)
     else:
-        fetched = ordered_map(fetch, entries, readers)
+        fetched = ordered_map(fetch, spec.catalog.checked_rows(rows), readers)
     batches = encoder.batches(fetched)
     start, shares = 0, _shares_of_cores(job)
     for threads, stretch in groupby(batches, lambda _: next(shares)):
@@ -138,14 +134,14 @@ class _Run:
         work.keep(replace(receipt, offsets=self._offsets()) if has_offsets else receipt, whole)
 
     def _offsets(self) -> str:
-        block = self._job.work.rows(self.shard.name)
+        rows = self._job.work.rows(self.shard.name, self.shard.split)
         rejected = {row["id"] for row in self._tally.rejected}
         has_names = any(
             one.content == "filename" for one in self._job.spec.record.features.values()
         )
         names = (
             stored_text(name) if has_names else b""
-            for row, name in zip(block["ids"], block["filenames"], strict=True)
+            for row, name in zip(rows.ids, rows.filenames, strict=True)
             if row not in rejected
         )
         return base64.b64encode(section_of(self._sizes, names)).decode()

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Container
 
-from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.plan.fetching import fetched_rows
 from beam_pipeline.plan.shuffling import RowNumbers
@@ -17,12 +16,12 @@ def drop_duplicates(listing: Listing, rows: RowNumbers, stored: Container[int] =
     """Rejects those of the rising `rows` that repeat an earlier one, or a `stored` digest."""
     firsts: dict[bytes, str] = {}
     reasons = {}
-    for entry, image in fetched_rows(listing, rows):
-        if isinstance(image, Rejected):
+    for entry, files, rejection in fetched_rows(listing, rows):
+        if rejection:
             continue
-        if stored and file_digest(image[0]) in stored:
+        if stored and file_digest(files[0].data) in stored:
             reasons[entry.id] = f"{DUPLICATE}a picture that the dataset has"
-        elif (digest := hashlib.sha256(image[0]).digest()[:16]) in firsts:
+        elif (digest := hashlib.sha256(files[0].data).digest()[:16]) in firsts:
             reasons[entry.id] = DUPLICATE + printable(firsts[digest])
         else:
             firsts[digest] = entry.filename

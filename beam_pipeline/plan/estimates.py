@@ -3,12 +3,13 @@
 import zlib
 from itertools import chain
 
-from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.parallel import ordered_map, usable_cores
-from beam_pipeline.encode.encoder import Encoder, Fetched, fetch
+from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.plan.config import ShardOptions
+from beam_pipeline.plan.fetching import fetch_sample
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.spec import Sizes
 from beam_pipeline.records.framing import OVERHEAD
@@ -28,18 +29,16 @@ def estimate_sizes(
     """This process decodes nothing itself, so it outlives any file, and hears Ctrl-C."""
     encoder = Encoder(record, listing.catalog.schema, children, trusts=False)
 
-    def measure(fetched: Fetched) -> tuple[int, int, int] | None:
-        _, image = fetched
+    def measure(fetched: FetchedRow) -> tuple[int, int, int] | None:
         record = next(iter(encoder.encode_one(fetched)[0]), None)
-        if record is None or isinstance(image, Rejected):
+        if record is None:
             return None
         stored = zlib.compress(record, 1) if options.compression == "gzip" else record
-        return len(record) + OVERHEAD, len(stored) + OVERHEAD, len(image[0])
+        return len(record) + OVERHEAD, len(stored) + OVERHEAD, len(fetched.files[0].data)
 
-    entries = listing.catalog.entries(listing.block(spread(len(listing), _SAMPLED_IMAGES)), "")
-    files = ordered_map(fetch, entries, 4)
-    _, image = first = next(files)
-    is_slow = not isinstance(image, Rejected) and len(image[0]) > _SLOW_FILE_BYTES
+    files = fetch_sample(listing, spread(len(listing), _SAMPLED_IMAGES))
+    first = next(files)
+    is_slow = first.files and len(first.files[0].data) > _SLOW_FILE_BYTES
     threads = min(4, usable_cores()) if is_slow else 1
     found = list(filter(None, ordered_map(measure, chain([first], files), threads)))
     records, stored, images = zip(*(found or [(100_000,) * 3]), strict=True)
@@ -52,9 +51,9 @@ def row_costs(listing: Listing, splits: dict[str, RowNumbers]) -> dict[str, int]
         return dict.fromkeys(splits, 1)
 
     def cost(rows: RowNumbers) -> int:
-        block = listing.block(rows[spread(len(rows), _SAMPLED_IMAGES)].tolist())
+        block = listing.take(rows[spread(len(rows), _SAMPLED_IMAGES)].tolist())
         sizes = list(
-            ordered_map(image_size, [e.path for e in listing.catalog.entries(block, "")], 8)
+            ordered_map(image_size, [e.path for e in listing.catalog.checked_rows(block)], 8)
         )
         return _LEAST_COST + sum(filter(None, sizes)) // len(sizes)
 

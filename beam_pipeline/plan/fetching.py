@@ -1,39 +1,51 @@
-"""Some rows of a listing, and their files, for the steps of planning that must see images."""
+"""Loads some rows of a listing with their files, for the steps of planning that need images."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.parallel import ordered_map
-from beam_pipeline.encode.encoder import Fetched, fetch
-from beam_pipeline.encode.row_digests import row_digests_of
-from beam_pipeline.fields.catalog import Entry
+from beam_pipeline.encode.fetch import FetchedRow, fetch, fetch_located
+from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.plan.shuffling import RowNumbers
-from beam_pipeline.records.ledger import RowDigests
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.storage import paths
+from beam_pipeline.storage.archives.mounts import archive_of
 
 _STORE_THREADS = 16
 
 
-def entries_of(listing: Listing, rows: RowNumbers) -> Iterator[Entry]:
-    """`rows` rise, and are the entries' ids."""
+def checked_rows_of(listing: Listing, numbers: RowNumbers) -> Iterator[CheckedRow]:
+    """Yields the rows with these rising numbers, which become their ids."""
     parts = listing.parts
-    for index, some in enumerate(np.split(rows, np.searchsorted(rows, parts.starts[1:-1]))):
-        if len(some):
-            taken = parts.get(index).take((some - parts.starts[index]).tolist())
-            yield from listing.catalog.entries(taken.block(some.tolist()), "")
+    by_partition = np.split(numbers, np.searchsorted(numbers, parts.starts[1:-1]))
+    for index, ids in enumerate(by_partition):
+        if len(ids):
+            batch = parts.get(index).take((ids - parts.starts[index]).tolist())
+            yield from listing.catalog.checked_rows(batch.with_ids(ids.tolist()))
 
 
-def fetched(entries: Iterable[Entry], images: str) -> Iterator[Fetched]:
-    return ordered_map(fetch, entries, _STORE_THREADS if paths.scheme(images) else 1)
+def fetch_all(rows: Iterable[CheckedRow], images: str) -> Iterator[FetchedRow]:
+    """Fetches rows in order. `images` is their folder, or any path in the same store."""
+    # Threads would only disturb the order in which a container is read.
+    is_remote = paths.scheme(images) and not _is_sequential(images)
+    return ordered_map(fetch, rows, _STORE_THREADS if is_remote else 1)
 
 
-def fetched_rows(listing: Listing, rows: RowNumbers) -> Iterator[Fetched]:
-    return fetched(entries_of(listing, rows), listing.catalog.images)
+def fetched_rows(listing: Listing, numbers: RowNumbers) -> Iterator[FetchedRow]:
+    """Yields the rows with these rising numbers, each with its files."""
+    if not len(numbers):
+        return iter(())
+    first = next(checked_rows_of(listing, numbers[:1]))
+    return fetch_all(checked_rows_of(listing, numbers), first.path)
 
 
-def row_digests_of_fetched(rows: Sequence[Fetched]) -> RowDigests:
-    pictures = [None if isinstance(image, Rejected) else image[0] for _, image in rows]
-    return row_digests_of([entry for entry, _ in rows], pictures)
+def fetch_sample(listing: Listing, numbers: Sequence[int]) -> Iterator[FetchedRow]:
+    """Fetches a few rows, and takes at most one pass over any sequential container for them."""
+    batch = listing.catalog.located(listing.take(numbers))
+    return fetch_located(list(listing.catalog.checked_rows(batch)), threads=4)
+
+
+def _is_sequential(path: str) -> bool:
+    archive = archive_of(path)
+    return archive is not None and archive.index.is_sequential

@@ -15,9 +15,10 @@ from beam_pipeline.core.names import LEDGER, shard_count_in, shard_name
 from beam_pipeline.core.options import image_settings
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
-from beam_pipeline.fields.catalog import Entry
+from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.layouts import Layout
 from beam_pipeline.fields.record_format import RecordFormat, record_format
+from beam_pipeline.fields.rows import RowBatch
 from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.plan.duplicates import drop_duplicates
@@ -34,9 +35,8 @@ from beam_pipeline.sources.listing.finalize import finalize_listing
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.reading import Opened, open_labels, read_here
 from beam_pipeline.sources.scanning import Scanner
-from beam_pipeline.storage.archives.fetching import Located, dump_located
+from beam_pipeline.storage.archives.fetching import dump_locations
 from beam_pipeline.storage.archives.mounts import Mounts, archive_of
-from beam_pipeline.storage.image_files import locate
 from beam_pipeline.storage.scratch import Scratch
 
 
@@ -54,16 +54,13 @@ class Plan:
         rows: bytes = self.grouping.parts.scratch.get(f"rows-{shard}")
         return rows
 
-    def entries(self, shard: str) -> Iterator[Entry]:
-        return self.spec.catalog.entries(json.loads(self.rows(shard)), "")
+    def checked_rows(self, shard: str) -> Iterator[CheckedRow]:
+        return self.spec.catalog.checked_rows(RowBatch.from_json(self.rows(shard)))
 
     def members(self, shard: str) -> bytes:
         """For each row, where its image and its mask lie. No fingerprint holds that."""
-        found: list[Located | None] = []
-        for entry in self.entries(shard):
-            found.append(None if entry.problem else locate(entry.path, True))
-            found.append(locate(mask, False) if (mask := entry.mask_path) else None)
-        return dump_located(found)
+        rows = self.spec.catalog.located(RowBatch.from_json(self.rows(shard)))
+        return dump_locations(place for places in rows.locations for place in places)
 
     def learned_row_digests(self) -> dict[str, bytes]:
         """Sections that the ledger of a growing dataset lacks, by shard."""
@@ -136,7 +133,8 @@ def place_rows(
     settings = settings_of(record, config)
     described = asdict(record) | {"image": image_settings(record.image)}
     common = json.dumps([settings, described, catalog.all_names()]) + catalog.schema.fingerprint
-    first = next(catalog.entries(listing.block([int(listing.is_rejected.argmin())]), ""))
+    first = next(catalog.checked_rows(listing.take([int(listing.is_rejected.argmin())])))
+    first_paths = [ref.path for ref in first.media if ref]
     spec = JobSpec(
         record,
         catalog,
@@ -144,7 +142,7 @@ def place_rows(
         tuple(PlannedShard(name, one.split, len(one.rows), "") for name, one in shards.items()),
         sizes,
         max(0, allowed + placed.excused),
-        has_members=any(archive_of(path) for path in (first.path, first.mask_path) if path),
+        has_members=any(archive_of(path) for path in first_paths),
         expected={name: one.checksum for name, one in placed.rebuilt.items()},
         growth=placed.growth,
     )
@@ -153,7 +151,7 @@ def place_rows(
         spec,
         ShardGrouping.begin(listing.parts, rows_of, common.encode(), placed.ids),
         first.path,
-        first.mask_path or "",
+        "".join(first_paths[1:2]),
         row_costs(
             listing,
             {one.split: one.rows for one in placed.rebuilt.values() if len(one.rows)}

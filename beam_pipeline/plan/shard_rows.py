@@ -6,32 +6,19 @@ collects its pieces, so that no step holds more than a part or a group.
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
-import msgspec
 import numpy as np
 
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.parallel import ordered_map
-from beam_pipeline.core.serial import ROWS_JSON
-from beam_pipeline.fields.rows import Block, RowBatch
+from beam_pipeline.fields.rows import RowBatch
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
 
 GROUP_ROWS = 200_000
 _STORE_THREADS = 16
-
-
-def block_json(block: Block) -> bytes:
-    """A fingerprint digests these bytes, so they must stay those of Python's `json`."""
-    label = next((label for label in block["labels"] if label is not None), "")
-    if "annotations" not in block and isinstance(label, int | str):
-        with suppress(UnicodeError, TypeError):  # msgspec is far faster, and spells ASCII alike
-            if (text := msgspec.json.encode(block)).isascii() and b"\x7f" not in text:
-                return text
-    return ROWS_JSON.encode(block).encode()
 
 
 @dataclass(frozen=True)
@@ -93,7 +80,7 @@ class ShardGrouping:
             ranks[np.argsort(np.concatenate([*shards.values()]))] = np.arange(len(rows))
             for name, ids in shards.items():
                 block = rows.take(ranks[start : (start := start + len(ids))].tolist())
-                text = block_json(block.block(stored_ids.get(name, ids).tolist()))
+                text = block.with_ids(stored_ids.get(name, ids).tolist()).to_json()
                 scratch.put(f"rows-{name}", text)
                 (fingerprint := common.copy()).update(text)
                 fingerprints.append(fingerprint.hexdigest()[:32])

@@ -4,7 +4,7 @@ from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import held_back, quoted
-from beam_pipeline.fields.catalog import Catalog, Entry, Schema
+from beam_pipeline.fields.catalog import Catalog, CheckedRow, Schema
 from beam_pipeline.fields.rows import Row, SourceInfo
 from beam_pipeline.records.digests import digests
 from beam_pipeline.sources.partitions import checked
@@ -28,7 +28,7 @@ class LooseRows:
         images = info.images[0] if info.images else ""
         self._catalog = Catalog(info.description, images, self._schema, names, (), info.mask_folder)
 
-    def entry(self, row: Row, number: int | None = None) -> Entry:
+    def entry(self, row: Row, number: int | None = None) -> CheckedRow:
         """Without a number, a row's id is a digest of its name."""
         self._check(row)
         rows = checked([row], self._info, self._schema)
@@ -39,8 +39,8 @@ class LooseRows:
                 self._number()
         if number is None:
             number = int(digests(rows.image_names())[0]) >> 1
-        block = self._schema.renumbered(rows, self._numberings).block([number])
-        return next(self._catalog.entries(block, rows.splits[0] or "train"))
+        rows = self._schema.renumbered(rows, self._numberings).with_ids([number])
+        return next(self._catalog.checked_rows(rows))
 
     def _check(self, row: Row) -> None:
         info = self._info

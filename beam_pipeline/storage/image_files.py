@@ -2,51 +2,78 @@
 
 import posixpath
 import unicodedata
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import listed
 from beam_pipeline.core.names import IMAGE_EXTENSIONS, looks_like_image
+from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.storage.archives.fetching import Located
+from beam_pipeline.storage.archives.fetching import Location, ReadResult, read_locations
 from beam_pipeline.storage.archives.mounts import archive_of, input_store
 from beam_pipeline.storage.base import FileInfo
 
+_STORE_THREADS = 8
 _ENDINGS = (*IMAGE_EXTENSIONS, *(extension.upper() for extension in IMAGE_EXTENSIONS))
 
 
 def read_image_file(path: str) -> tuple[bytes, int]:
     """Returns the bytes and signature of the image listed as `path`, or raises Rejected."""
-    return read_listed_image(path)[1]
+    return read_listed_file(path, may_substitute=True)[1:]
 
 
-def read_listed_image(path: str) -> tuple[str, tuple[bytes, int]]:
-    """The same, after the path of the file that was read."""
+def read_listed_file(path: str, may_substitute: bool) -> tuple[str, bytes, int]:
+    """Returns the path that was read, its bytes and their signature, or raises Rejected.
+
+    With `may_substitute`, a missing file may be found under another extension or Unicode form.
+    """
     store = input_store(path)
     try:
         try:
-            return path, store.read_image(path)
+            return path, *store.read_image(path)
         except FileNotFoundError:
-            return (other := _stand_in(path, _neighbours)), store.read_image(other)
+            if not may_substitute:
+                raise
+            substitute = _substitute(path, _neighbours)
+            return substitute, *store.read_image(substitute)
     except FileNotFoundError:
         raise Rejected("file not found") from None
 
 
-def locate(path: str, may_stand_in: bool) -> Located | None:
-    """None for a path in no archive."""
+def read_files(files: Sequence[str]) -> list[bytes | Rejected]:
+    """Reads a few files by their exact paths, with at most one pass over any container."""
+
+    def read(path: str, result: ReadResult | None) -> bytes | Rejected:
+        try:
+            result = result or read_listed_file(path, may_substitute=False)
+        except Rejected as reason:
+            return reason
+        return result if isinstance(result, Rejected) else result[1]
+
+    results = read_locations([locate(path, may_substitute=False) for path in files])
+    threads = _STORE_THREADS if any(map(paths.scheme, files)) else 1
+    return list(ordered_map(lambda pair: read(*pair), zip(files, results, strict=True), threads))
+
+
+def locate(path: str, may_substitute: bool) -> Location | None:
+    """Finds a listed path among the mounted containers. Returns None if it lies in none."""
     if (archive := archive_of(path)) is None:
         return None
+    substitute = None
     try:
         try:
-            other, member = None, archive.member(path)
+            member = archive.member(path)
         except FileNotFoundError:
-            if not may_stand_in:
+            if not may_substitute:
                 raise
-            member = archive.member(other := _stand_in(path, _neighbours))
+            substitute = _substitute(path, _neighbours)
+            member = archive.member(substitute)
         member.check()
-    except (FileNotFoundError, Rejected) as error:
-        return str(error) if isinstance(error, Rejected) else "file not found"
-    return other, member
+    except FileNotFoundError:
+        return Location(problem="file not found")
+    except Rejected as reason:
+        return Location(problem=str(reason))
+    return Location(member, substitute)
 
 
 def _is_listed_remotely(path: str) -> bool:
@@ -57,7 +84,7 @@ def image_size(path: str) -> int | None:
     """In bytes. None if the file is missing, and 0 if several could be it."""
     store = input_store(path)
     try:
-        info = store.info(path) or store.info(_stand_in(path, _neighbours))
+        info = store.info(path) or store.info(_substitute(path, _neighbours))
     except (FileNotFoundError, Rejected) as error:
         return 0 if isinstance(error, Rejected) else None
     return info.size if info else None
@@ -72,7 +99,7 @@ class FileSignatures:
     def of(self, path: str, by_md5: bool = False) -> int:
         """The signature that `read_image_file` would give, or 0. Older receipts went `by_md5`."""
         try:
-            info = self._info(path) or self._info(_stand_in(path, self._neighbours))
+            info = self._info(path) or self._info(_substitute(path, self._neighbours))
         except (FileNotFoundError, Rejected):
             return 0
         return ((by_md5 and info.md5_signature) or info.signature) if info else 0
@@ -106,7 +133,7 @@ def _neighbours(folder: str, stem: str) -> Container[str]:
     return store_for(folder).infos(folder, stem) if is_remote else _LocalNames(folder)
 
 
-def _stand_in(path: str, neighbours: Callable[[str, str], Container[str]]) -> str:
+def _substitute(path: str, neighbours: Callable[[str, str], Container[str]]) -> str:
     """The one file that differs from `path` only in its extension or its Unicode form."""
     normal = [unicodedata.normalize(form, path.replace("\xa0", " ")) for form in ("NFC", "NFD")]
     for form in dict.fromkeys((path, *normal)):

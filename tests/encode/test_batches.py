@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 
 from beam_pipeline.encode.encoder import Encoder
-from beam_pipeline.fields.catalog import Entry, Schema
+from beam_pipeline.fields.catalog import Schema
 from beam_pipeline.fields.record_format import record_format
 from beam_pipeline.job import ImageOptions, SourceInfo
 from tests.support.making import encoded, picture
+from tests.support.rows import fetched_row
 
 SCHEMA = Schema.of(SourceInfo())
 
 
 def fetched(files):
-    entry = Entry(0, "a", "a", None, None, "train", None, None, (), SCHEMA)
-    return [(entry._replace(id=number), (data, 1)) for number, data in enumerate(files)]
+    return [fetched_row(SCHEMA, data, number=number) for number, data in enumerate(files)]
 
 
 def encoder(layout=None, **image):

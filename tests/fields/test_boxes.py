@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.encode.encoder import Encoder
-from beam_pipeline.fields.catalog import Entry, Schema
+from beam_pipeline.fields.catalog import Schema
 from beam_pipeline.fields.record_format import record_format
 from beam_pipeline.images.shapes import run_lengths
 from beam_pipeline.job import Annotations, Box, Config, ImageOptions, SourceInfo, convert
 from beam_pipeline.records.example import parse_example
 from tests.support.making import cli, encoded, examples, exif, stored_as, write_images
+from tests.support.rows import fetched_row
 from tests.support.scenes import SIDES, png, unpng
 
 
@@ -21,8 +22,9 @@ def encode(data, annotations, mask=None, **image):
     schema = Schema.of(SourceInfo(boxes=True, landmarks=len(annotations.landmarks) // 2, **more))
     record = record_format("standard", ImageOptions(encoding="raw", **image), schema)
     names = ["x"] * len(annotations.boxes)
-    entry = Entry(0, "a", "a", None, None, "train", None, annotations, names, schema, mask)
-    records, tally = Encoder(record, schema).encode_one((entry, (data, 1)))
+    files = [data] if mask is None else [data, mask]
+    row = fetched_row(schema, *files, annotations=annotations, box_names=names)
+    records, tally = Encoder(record, schema).encode_one(row)
     if tally.rejected:
         raise Rejected(tally.rejected[0]["reason"])
     return {key: list(values) for key, (_, values) in parse_example(*records).items()}, tally

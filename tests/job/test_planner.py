@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_pipeline import JobError, UsageError
+from beam_pipeline.fields.rows import RowBatch
 from beam_pipeline.job import Config, ShardOptions, convert, planner
-from beam_pipeline.plan.shard_rows import block_json
 from beam_pipeline.sources.text import byte_ranges
 from tests.support.making import COMMAND, contents, many_faces, wait_for
 
@@ -61,7 +61,7 @@ def test_a_bad_line_is_a_usage_error_before_anything_is_written(table, by_worker
 @given(st.lists(st.text(st.characters(max_codepoint=0x90) | st.characters())), st.integers())
 def test_a_shards_rows_are_spelled_as_the_release_spelled_them(names, label):
     block = {"ids": [*range(len(names))], "filenames": names, "labels": [None, label]}
-    assert block_json(block) == json.dumps(block, separators=(",", ":")).encode()
+    assert RowBatch(**block).to_json() == json.dumps(block, separators=(",", ":")).encode()
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")

@@ -6,8 +6,10 @@ import json
 import numpy as np
 from PIL import Image
 
-from beam_pipeline.encode.encoder import Encoder, fetch
+from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.encode.fetch import fetch
 from beam_pipeline.fields.record_format import record_format
+from beam_pipeline.fields.rows import RowBatch
 from beam_pipeline.job import ImageOptions
 from beam_pipeline.records.example import parse_example
 from tests.support.making import encoded, listing_of, picture
@@ -147,7 +149,8 @@ def records_of(source, image=None, **options):
     rows = listing_of(source, **options)
     schema, found = rows.catalog.schema, {}
     encoder = Encoder(record_format(None, image or ImageOptions(), schema), schema)
-    for entry in rows.catalog.entries(json.loads(json.dumps(rows.block(range(len(rows))))), ""):
+    stored = RowBatch.from_json(rows.with_ids(range(len(rows))).to_json())
+    for entry in rows.catalog.checked_rows(stored):
         records, tally = encoder.encode_one(fetch(entry))
         found[entry.filename] = (
             tally.rejected[0]["reason"]

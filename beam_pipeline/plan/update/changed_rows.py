@@ -12,11 +12,12 @@ from beam_pipeline.core.messages import counted, log
 from beam_pipeline.core.parallel import ordered_map, usable_cores
 from beam_pipeline.dataset.ledger import records_of
 from beam_pipeline.dataset.samples import stored_values
-from beam_pipeline.encode.encoder import Encoder, Fetched, signature_of
-from beam_pipeline.encode.row_digests import labels_digest
+from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.encode.fetch import FetchedRow, signature_of
+from beam_pipeline.encode.row_digests import labels_digest, row_digests_of
 from beam_pipeline.encode.tally import sum_by_row
-from beam_pipeline.fields.catalog import Entry
-from beam_pipeline.plan.fetching import entries_of, fetched, fetched_rows, row_digests_of_fetched
+from beam_pipeline.fields.catalog import CheckedRow
+from beam_pipeline.plan.fetching import checked_rows_of, fetch_all, fetched_rows
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.records.example import parse_example
@@ -68,15 +69,15 @@ class Changes:
                 doubted.append(at)
         return doubted
 
-    def _entries(self, some: RowNumbers) -> Iterator[Entry]:
-        return entries_of(self._listing, self._rows[some])
+    def _entries(self, some: RowNumbers) -> Iterator[CheckedRow]:
+        return checked_rows_of(self._listing, self._rows[some])
 
     def _compare_files(self, some: RowNumbers) -> None:
         files = fetched_rows(self._listing, self._rows[some])
         for start in range(0, len(some), _BATCH):
             own, now = (
                 some[start : start + _BATCH],
-                row_digests_of_fetched(list(islice(files, _BATCH))),
+                row_digests_of(list(islice(files, _BATCH))),
             )
             old = self._marks[own]
             found = np.select(
@@ -94,7 +95,7 @@ class Changes:
         entries = [e._replace(id=n) for e, n in zip(self._entries(some), ids, strict=True)]
         places = (self._records[some] - holdings.starts[shard]).tolist()
         wanted = dict(sorted(zip(places, zip(some.tolist(), entries, strict=True), strict=True)))
-        files = fetched((entry for _, entry in wanted.values()), self._listing.catalog.images)
+        files = fetch_all((entry for _, entry in wanted.values()), self._listing.catalog.images)
         made = ordered_map(lambda row: (row, encoder.encode_one(row)[0]), files, usable_cores())
         try:
             stored = enumerate(
@@ -104,16 +105,16 @@ class Changes:
                 (row, records), at = next(made), wanted[place][0]
                 self._found[at] = change = self._difference(row, old, next(iter(records), None))
                 if change == Change.NONE:
-                    holdings.row_digests[self._records[at]] = row_digests_of_fetched([row])[0]
+                    holdings.row_digests[self._records[at]] = row_digests_of([row])[0]
                     holdings.unlisted.add(shard)
         except (DatasetError, Rejected) as error:
             raise UsageError(f"{str(error).rstrip('.')}. Add --repair.") from None
 
-    def _difference(self, row: Fetched, old: bytes, new: bytes | None) -> Change:
+    def _difference(self, row: FetchedRow, old: bytes, new: bytes | None) -> Change:
         if old == new:
             return Change.NONE
-        if row[0].problem or isinstance(row[1], Rejected):
-            return Change.LABELS if row[0].problem else Change.UNREADABLE
+        if row.rejection:
+            return Change.LABELS if row.row.problem else Change.UNREADABLE
         if new is None:
             return Change.PICTURE
         manifest = self._holdings.base_dataset.manifest

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_pipeline.core.errors import Rejected
 from beam_pipeline.plan.fetching import fetched_rows
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.update.record_index import RecordIndex
@@ -27,8 +26,8 @@ def match(
     found = np.full(len(names), NEW)
     unclear = np.intersect1d(old["name"], np.concatenate([repeated(names), repeated(old["name"])]))
     if len(rows := np.flatnonzero(np.isin(names, unclear))):
-        files = (image for _, image in fetched_rows(listing, rows))
-        pictures = [1 if isinstance(image, Rejected) else file_digest(image[0]) for image in files]
+        fetched = fetched_rows(listing, rows)
+        pictures = [1 if one.rejection else file_digest(one.files[0].data) for one in fetched]
         keys = names[rows] ^ np.array(pictures, np.uint64)
         found[rows] = paired(keys, old["name"] ^ old["picture"])
     at_home = names ^ row_homes.astype(np.uint64), old["name"] ^ homes[by_id].astype(np.uint64)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_pipeline.fields.catalog import Catalog
-from beam_pipeline.fields.rows import Annotations, Block
+from beam_pipeline.fields.rows import Annotations, RowBatch
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
 from beam_pipeline.sources.listing.repeated_images import Repeats
 
@@ -52,10 +52,10 @@ class Listing:
     def annotations(self) -> Iterator[Annotations]:
         return (found for rows in self.parts for found in rows.annotations.values())
 
-    def block(self, ids: Sequence[int]) -> Block:
-        """Of a few rows, in the order of their numbers."""
-        ids = sorted(ids)
-        return self.parts.take(ids).block(ids)
+    def take(self, numbers: Sequence[int]) -> RowBatch:
+        """Returns a few rows in the order of their numbers, which become their ids."""
+        numbers = sorted(numbers)
+        return self.parts.take(numbers).with_ids(numbers)
 
     def problem(self, number: int) -> tuple[str, str]:
         """The file name and the reason of a rejected row."""

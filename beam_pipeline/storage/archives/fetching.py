@@ -1,9 +1,9 @@
-"""Hands a shard's members to its worker, which so never lists an archive, and fetches them."""
+"""Reads images by their locations in containers, so that a worker never lists an archive."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.parallel import ordered_map
@@ -11,77 +11,109 @@ from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.ranges import Container
 
-# The member that a listed path means, with its own path if that is another. Or why there is none.
-Located: TypeAlias = tuple[str | None, Member] | str
-Read: TypeAlias = tuple[str | None, tuple[bytes, int]] | Rejected
-
 _WINDOW_BYTES = 16 << 20  # four windows are held at most
 _GAP = 64 << 10  # a request costs more than this many bytes that nobody needs
 _RUN_BYTES = 2 << 20
 _READERS = 32
 
 
-def dump_located(found: Iterable[Located | None]) -> bytes:
-    """None stands for a path in no archive."""
+class Location(NamedTuple):
+    """The bytes that a listed path means, if it lies within a container."""
+
+    member: Member | None = None
+    substitute: str | None = None  # the member's own path, if that has another extension
+    problem: str | None = None  # why there is no member
+    data: bytes | None = None  # the bytes themselves, where no worker could fetch them
+
+
+# A substitute's path, the bytes and their signature; or the reason why there are none.
+ReadResult: TypeAlias = tuple[str | None, bytes, int] | Rejected
+Locations: TypeAlias = Sequence[Location | None]  # None stands for a path in no container
+
+
+def dump_locations(locations: Iterable[Location | None]) -> bytes:
+    """Returns compact JSON, which names each container once."""
     containers: dict[Container, int] = {}
-    rows = [
-        [one[0], containers.setdefault(one[1].container, len(containers)), *one[1][1:-1]]
-        if isinstance(one, tuple)
-        else one
-        for one in found
-    ]
+    rows: list[Any] = []
+    for location in locations:
+        if location is None or location.member is None:
+            rows.append(location and location.problem)
+        else:
+            container, *numbers, _ = location.member
+            number = containers.setdefault(container, len(containers))
+            rows.append([location.substitute, number, *numbers])
     return json.dumps([list(containers), rows], separators=(",", ":")).encode()
 
 
-def load_located(text: bytes) -> list[Located | None]:
+def load_locations(text: bytes) -> list[Location | None]:
     listed, rows = json.loads(text)
     containers = [Container(*container) for container in listed]
-    return [
-        (row[0], Member(containers[row[1]], *row[2:])) if isinstance(row, list) else row
-        for row in rows
-    ]
+    locations: list[Location | None] = []
+    for row in rows:
+        if isinstance(row, list):
+            locations.append(Location(Member(containers[row[1]], *row[2:]), row[0]))
+        else:
+            locations.append(None if row is None else Location(problem=row))
+    return locations
 
 
-def read_located(found: Sequence[Located | None]) -> Iterator[Read | None]:
-    """In the same order. From a store, members that lie near each other come in one request."""
-    if not any(paths.scheme(one[1].container.path) for one in found if isinstance(one, tuple)):
-        return (_unpacked(one, None) for one in found)
-    fetched = ordered_map(_fetch_window, _windows(found), 2)
-    return (_unpacked(one, span) for one, span in chain.from_iterable(fetched))
+def read_locations(locations: Locations) -> Iterator[ReadResult | None]:
+    """Yields a result for each location, in order.
+
+    From a store, members that lie near each other come in one request. From a sequential
+    container, the members of each window are read in the order in which they are stored.
+    """
+    containers = {member.container for member in _members(locations)}
+    if not any(paths.scheme(one.path) or one.is_sequential for one in containers):
+        return (_result(location, None) for location in locations)
+    # A second thread fetches the next window meanwhile, which would only disturb a cursor.
+    threads = 1 if any(one.is_sequential for one in containers) else 2
+    fetched = ordered_map(_fetch_window, _windows(locations), threads)
+    return (_result(location, stored) for location, stored in chain.from_iterable(fetched))
 
 
-def _unpacked(found: Located | None, span: bytes | None) -> Read | None:
-    if not isinstance(found, tuple):
-        return None if found is None else Rejected(found)
-    path, member = found
+def _members(locations: Locations) -> Iterator[Member]:
+    return (location.member for location in locations if location and location.member)
+
+
+def _result(location: Location | None, stored: bytes | None) -> ReadResult | None:
+    if location is None:
+        return None
+    member, substitute, problem, data = location
+    if data is not None:
+        return substitute, data, 0
+    if member is None:
+        return Rejected(problem)
     try:
-        return path, (
-            member.read() if span is None else member.unpack(span),
-            member.container.signature,
-        )
+        data = member.read() if stored is None else member.unpack(stored)
     except Rejected as reason:
         return reason.with_traceback(None)
+    return substitute, data, member.container.signature
 
 
-def _windows(found: Sequence[Located | None]) -> Iterator[Sequence[Located | None]]:
+def _windows(locations: Locations) -> Iterator[Locations]:
     start = size = 0
-    for end, one in enumerate(found, 1):
-        size += one[1].end - one[1].start if isinstance(one, tuple) else 0
-        if size >= _WINDOW_BYTES or end == len(found):
-            yield found[start:end]
+    for end, location in enumerate(locations, 1):
+        if location and location.member:
+            size += location.member.stored_size
+        if size >= _WINDOW_BYTES or end == len(locations):
+            yield locations[start:end]
             start, size = end, 0
 
 
-def _fetch_window(window: Sequence[Located | None]) -> list[tuple[Located | None, bytes | None]]:
-    members = {one[1] for one in window if isinstance(one, tuple)}
-    members = {member for member in members if not member.container.is_sequential}
-    spans: dict[Any, bytes] = {}
-    for some in ordered_map(_fetch_run, _runs(sorted(members)), _READERS):
-        spans |= some
-    return [(one, spans.get(one[1]) if isinstance(one, tuple) else None) for one in window]
+def _fetch_window(window: Locations) -> list[tuple[Location | None, bytes | None]]:
+    members = sorted(set(_members(window)))
+    stored: dict[Member | None, bytes] = {
+        member: member.read_stored() for member in members if member.container.is_sequential
+    }
+    runs = _runs(member for member in members if not member.container.is_sequential)
+    for fetched in ordered_map(_fetch_run, runs, _READERS):
+        stored.update(fetched)
+    return [(location, stored.get(location.member if location else None)) for location in window]
 
 
 def _runs(members: Iterable[Member]) -> Iterator[list[Member]]:
+    """Groups sorted members into runs that are each worth one request."""
     run: list[Member] = []
     for member in members:
         if run and (
@@ -96,7 +128,16 @@ def _runs(members: Iterable[Member]) -> Iterator[list[Member]]:
         yield run
 
 
-def _fetch_run(run: list[Member]) -> dict[Member, bytes]:
+def _fetch_run(run: list[Member]) -> list[tuple[Member, bytes]]:
     first = run[0].start
     data = run[0].container.read(first, max(member.end for member in run))
-    return {member: data[member.start - first : member.end - first] for member in run}
+    return [(member, data[member.start - first : member.end - first]) for member in run]
+
+
+def read_located(found: Sequence[Any]) -> Iterator[Any]:
+    """The same as `read_locations`, for pairs of a substitute and a member, or problems."""
+    locations = [
+        Location(problem=one) if isinstance(one, str) else Location(one[1], one[0]) for one in found
+    ]
+    for result in read_locations(locations):
+        yield (result[0], result[1:]) if isinstance(result, tuple) else result

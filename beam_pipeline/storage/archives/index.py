@@ -35,6 +35,11 @@ class Index:
             self.names.append(names[place])
             self._places.append(place)
 
+    @property
+    def is_sequential(self) -> bool:
+        """Whether some members can be reached only by reading what comes before them."""
+        return any(container.is_sequential for container in self._containers)
+
     def get(self, name: str) -> Member | None:
         at = bisect_left(self.names, name)
         if at == len(self.names) or self.names[at] != name:

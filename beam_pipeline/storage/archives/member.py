@@ -57,16 +57,23 @@ class Member(NamedTuple):
     def read(self) -> bytes:
         """Raises Rejected."""
         self.check()
-        if not self.container.is_sequential:
-            return self.unpack(self.container.read(self.start, self.end))
-        data = read_sequential(self.container, self.start, self.end)
-        if len(data) > limits.MAX_IMAGE_BYTES:
-            raise too_large(len(data))
-        return data
+        return self.unpack(self.read_stored())
+
+    @property
+    def stored_size(self) -> int:
+        return self.size if self.container.parquet_column else self.end - self.start
+
+    def read_stored(self) -> bytes:
+        """Returns its range of the container, which `unpack` takes."""
+        if self.container.is_sequential:
+            return read_sequential(self.container, self.start, self.end)
+        return self.container.read(self.start, self.end)
 
     def unpack(self, span: bytes) -> bytes:
         """From its range. Whatever a bomb holds, no more than the declared size is inflated."""
         if self.method == PLAIN:
+            if len(span) > limits.MAX_IMAGE_BYTES:  # a Parquet cell's size shows only now
+                raise too_large(len(span))
             return span
         first = _data_start(span)
         data = span[first : first + self.packed_size]

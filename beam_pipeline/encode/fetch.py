@@ -1,0 +1,90 @@
+"""Reads the files that rows refer to: one for each media field of their schema."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import google_crc32c
+
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.fields.catalog import CheckedRow
+from beam_pipeline.fields.media import MediaField, MediaFile, MediaRef
+from beam_pipeline.storage.archives.fetching import ReadResult, read_locations
+from beam_pipeline.storage.image_files import FileSignatures, read_listed_file
+
+
+class FetchedRow(NamedTuple):
+    """A row with its files, or with the reason why it has none."""
+
+    row: CheckedRow
+    files: Sequence[MediaFile]  # the main image first; empty for a rejected row
+    rejection: Rejected | None = None
+
+    @property
+    def signature(self) -> int:
+        """The joint signature of its files."""
+        return joint_signature([file.signature for file in self.files])
+
+
+def fetch(row: CheckedRow, results: Sequence[ReadResult | None] = ()) -> FetchedRow:
+    """Reads a row's files. `results` has those that `read_locations` has read already, if any."""
+    if row.problem:
+        return FetchedRow(row, (), Rejected(row.problem))
+    files = []
+    for number, field in enumerate(row.schema.media_fields):
+        ref = row.media[number]
+        assert ref is not None
+        try:
+            files.append(field.unwrap(_read(field, ref, results[number] if results else None)))
+        except Rejected as cause:
+            return FetchedRow(row, (), field.rejection(ref.path, cause).with_traceback(None))
+    return FetchedRow(row, files)
+
+
+def _read(field: MediaField, ref: MediaRef, result: ReadResult | None) -> MediaFile:
+    if result is None and ref.location is not None:
+        (result,) = read_locations([ref.location])
+    if result is None:
+        return MediaFile(*read_listed_file(ref.path, field.may_substitute))
+    if isinstance(result, Rejected):
+        raise result
+    substitute, data, signature = result
+    return MediaFile(substitute or ref.path, data, signature)
+
+
+def fetch_located(rows: Sequence[CheckedRow], threads: int) -> Iterator[FetchedRow]:
+    """Fetches rows whose references have locations, so that neighbours share a request.
+
+    `threads` are for those of their files that lie in no container.
+    """
+    results = read_locations([ref and ref.location for row in rows for ref in row.media])
+    has_loose_files = any(
+        ref and ref.location is None for row in rows if not row.problem for ref in row.media
+    )
+    pairs = ((row, list(islice(results, len(row.media)))) for row in rows)
+    return ordered_map(lambda pair: fetch(*pair), pairs, threads if has_loose_files else 1)
+
+
+def joint_signature(signatures: Iterable[int]) -> int:
+    """Combines the signatures of a row's files. Receipts store sums of these."""
+    joint, weight = 0, 1
+    for signature in signatures:
+        joint += weight * signature
+        weight *= 3
+    return joint
+
+
+def signature_of(row: CheckedRow, signatures: FileSignatures, by_md5: bool = False) -> int:
+    """Returns the joint signature that a row's files have now, without reading them."""
+    return joint_signature(signatures.of(ref.path, by_md5) if ref else 0 for ref in row.media)
+
+
+def content_checksum(fetched: FetchedRow) -> int:
+    """Returns a checksum of a row's files, or of the reason why it has none."""
+    if fetched.rejection:
+        return google_crc32c.value(str(fetched.rejection).encode(errors="replace"))
+    checksum = 0
+    for file in fetched.files:
+        checksum = checksum << 64 | (len(file.data) + 1) << 32 | google_crc32c.value(file.data)
+    return checksum

@@ -1,0 +1,48 @@
+"""Fields whose values are image files. A row holds only references, which workers then read."""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.fields.base import Field
+from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.storage.archives.fetching import Location
+
+
+class MediaRef(NamedTuple):
+    """Where the bytes of an image are.
+
+    Without a `location`, `path` names a file. With one, the bytes are a range of a larger file, a
+    Parquet cell, or in memory, and `path` serves only to name them.
+    """
+
+    path: str
+    location: Location | None = None
+
+
+class MediaFile(NamedTuple):
+    """An image file that has been read."""
+
+    path: str  # it may have another extension than the path that was asked for
+    data: bytes
+    signature: int
+
+
+class MediaField(Field, frozen=True):
+    """A field with an image file for each row. A schema's first one is the main image."""
+
+    folder_key: ClassVar[str] = "images"  # the Catalog's attribute that has its folder
+    # Whether a file that differs only in its extension may stand in for a missing one.
+    may_substitute: ClassVar[bool] = False
+
+    def paths(self, rows: RowBatch, folder: str) -> Sequence[str | None]:
+        """Returns the path of each row's file, or None for a row that has none."""
+        raise NotImplementedError
+
+    def unwrap(self, file: MediaFile) -> MediaFile:
+        """Returns the image, where a file only wraps one. Raises Rejected."""
+        return file
+
+    def rejection(self, path: str, cause: Rejected) -> Rejected:
+        """Returns the reason for rejecting a row whose file cannot be read or decoded."""
+        return cause
