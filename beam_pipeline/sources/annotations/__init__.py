@@ -1,1 +1,1 @@
-"""Code that the formats with boxes, masks or keypoints share."""
+"""Holds the code that the formats with boxes, masks or keypoints share."""

@@ -1,4 +1,4 @@
-"""--annotations: which of a source's kinds of annotation are taken."""
+"""Applies --annotations, which selects the kinds of annotation that are stored."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -9,40 +9,58 @@ from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.sources.options import ANNOTATIONS, LabelOptions
 
 
-class Taken(NamedTuple):
+class Selection(NamedTuple):
+    """The kinds of annotation that are stored."""
+
     kinds: frozenset[str]
-    reading: Sequence[str]
+    summary: Sequence[str]  # the lines of the source summary that name the other kinds
 
 
-def take(options: LabelOptions, present: Collection[str], usual: Collection[str]) -> Taken:
-    """Of those that are `present`. `check_taken` refuses what was asked for in vain."""
-    kinds = frozenset(options.annotations or usual).intersection(present)
-    return Taken(kinds, _left_out(kinds, present))
+def take(options: LabelOptions, present: Collection[str], default: Collection[str]) -> Selection:
+    """Selects the kinds that --annotations names, or else `default`, among those `present`.
+
+    A kind that is asked for but not present is ignored here, and refused by `check_taken`.
+    """
+    kinds = frozenset(options.annotations or default).intersection(present)
+    return Selection(kinds, _describe_not_stored(kinds, present))
 
 
-def take_of_objects(
-    options: LabelOptions, present: Collection[str], usual: Collection[str]
-) -> Taken:
-    """Where masks and keypoints belong to boxes, and so bring them along."""
-    kinds = take(options, present, usual).kinds
-    kinds |= {"boxes"} if kinds & {"masks", "keypoints"} else set()
-    return Taken(kinds, _left_out(kinds, present))
+def select_object_kinds(
+    options: LabelOptions, present: Collection[str], default: Collection[str]
+) -> Selection:
+    """Selects as `take` does, for a format whose masks and keypoints belong to boxes.
+
+    Selecting masks or keypoints selects the boxes too.
+    """
+    kinds = take(options, present, default).kinds
+    if kinds & {"masks", "keypoints"}:
+        kinds |= {"boxes"}
+    return Selection(kinds, _describe_not_stored(kinds, present))
 
 
-def _left_out(kinds: frozenset[str], present: Collection[str]) -> list[str]:
-    if not (rest := [kind for kind in ANNOTATIONS if kind in present and kind not in kinds]):
+def _describe_not_stored(kinds: frozenset[str], present: Collection[str]) -> list[str]:
+    available = [kind for kind in ANNOTATIONS if kind in present]
+    not_stored = [kind for kind in available if kind not in kinds]
+    if not not_stored:
         return []
-    every = ",".join(kind for kind in ANNOTATIONS if kind in present)
-    return [f"Not stored: {listed(rest)}. --annotations {every} takes all."]
+    return [f"Not stored: {listed(not_stored)}. --annotations {','.join(available)} takes all."]
 
 
 def check_taken(options: LabelOptions, info: SourceInfo) -> None:
-    has = (info.boxes, info.masks or info.instance_masks, info.keypoints, info.captions)
-    stored = [kind for kind, is_there in zip(ANNOTATIONS, has, strict=True) if is_there]
-    if lacking := [kind for kind in options.annotations or () if kind not in stored]:
-        raise UsageError(
-            f"--annotations: found no {listed(lacking)} in the source, which is "
-            f"{info.description}." + " Name a folder of them with --masks." * ("masks" in lacking)
+    """Raises UsageError if the options ask for annotations that the opened source lacks."""
+    is_stored = {
+        "boxes": info.boxes,
+        "masks": info.masks or info.instance_masks,
+        "keypoints": bool(info.keypoints),
+        "captions": info.captions,
+    }
+    missing = [kind for kind in options.annotations or () if not is_stored.get(kind)]
+    if missing:
+        message = (
+            f"--annotations: found no {listed(missing)} in the source, which is {info.description}."
         )
+        if "masks" in missing:
+            message += " Name a folder of them with --masks."
+        raise UsageError(message)
     if options.mask_values and not info.masks:
         raise UsageError(f"--mask-values is for mask files, and {info.description} has none.")

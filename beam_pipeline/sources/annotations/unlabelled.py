@@ -1,4 +1,4 @@
-"""Any source without its labels, for --label-type none."""
+"""Applies --label-type none, which drops the labels of any source."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ from beam_pipeline.fields.rows import Row, Source, SourceInfo
 
 @dataclass(frozen=True)
 class Unlabelled:
+    """Wraps a source, and yields its rows without their labels and annotations."""
+
     source: Source
 
     def info(self) -> SourceInfo:

@@ -13,100 +13,127 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import counted, log, quoted
 from beam_pipeline.fields.rows import Box
 from beam_pipeline.sources.annotations.rotated_boxes import upright_box
-from beam_pipeline.sources.formats.coco.captions_and_keypoints import JoinedPoints, Skeletons
 from beam_pipeline.sources.formats.coco.json_file import (
     Annotation,
     Attributes,
-    Detailed,
-    Faulty,
-    box_fault,
+    DetailedAnnotation,
+    InvalidEntry,
+    invalid_box_reason,
 )
+from beam_pipeline.sources.formats.coco.keypoints import KeypointFile, Skeletons
 from beam_pipeline.sources.text.text_file import TextFile
 
-_NO_MASK = ("", "null", "[]", "[[]]", "{}")
+_EMPTY_MASKS = ("", "null", "[]", "[[]]", "{}")
+_MAX_EMPTY_MASK_BYTES = 64  # a longer text is not copied just to see whether it is empty
 
 
 @dataclass(frozen=True)
-class Objects:
-    names: dict[int, str]  # of the categories
-    first: int  # the id of the first class
-    kinds: frozenset[str]
+class ObjectBuilder:
+    """Builds objects from the annotations of a file.
+
+    An object is a `Box`. If masks or keypoints are stored, it is a tuple of the box, its mask and
+    its keypoints.
+    """
+
+    category_names: dict[int, str]
+    first_category_id: int  # the id that becomes class 0
+    kinds: frozenset[str]  # of annotation that are stored
     skeletons: Skeletons
 
-    def by_image(
-        self, file: TextFile, annotations: list[Annotation | Faulty], joined: JoinedPoints | None
+    def group_by_image(
+        self,
+        file: TextFile,
+        annotations: list[Annotation | InvalidEntry],
+        keypoint_file: KeypointFile | None,
     ) -> tuple[dict[str, list[Any]], dict[str, str]]:
-        """By image id: the objects, last first, and the first fault. Each annotation is freed.
+        """Returns two dicts by image id: the objects in reverse order, and the first problem.
 
-        An object is a box, or if more is asked for, a box with its mask and its keypoints.
+        It empties `annotations` from the end, so that each is freed once its object is built.
         """
-        objects, faults, turned = defaultdict(list), {}, 0
+        objects: dict[str, list[Any]] = defaultdict(list)
+        problems: dict[str, str] = {}
+        rotated_count = 0
         while annotations:
-            item = annotations.pop()
+            annotation = annotations.pop()
+            image_id = str(annotation.image_id)
             try:
-                box = self._box(item)
-                if degrees := _rotation(item):
-                    box, turned = upright_box(box, degrees), turned + 1
-                whole = (box, *self._details(item, joined)) if isinstance(item, Detailed) else box
-                objects[str(item.image_id)].append(whole)
+                if isinstance(annotation, InvalidEntry):
+                    raise Rejected(annotation.reason)
+                box = self._box(annotation)
+                if degrees := _rotation(annotation):
+                    box = upright_box(box, degrees)
+                    rotated_count += 1
+                if isinstance(annotation, DetailedAnnotation):
+                    mask, keypoints = self._mask_and_keypoints(annotation, keypoint_file)
+                    objects[image_id].append((box, mask, keypoints))
+                else:
+                    objects[image_id].append(box)
             except Rejected as reason:
-                faults[str(item.image_id)] = f"annotations[{len(annotations)}]: {reason}"
-        if turned:
+                problems[image_id] = f"annotations[{len(annotations)}]: {reason}"
+        if rotated_count:
             log.warning(
-                f"{file.name}: {counted(turned, 'box')} with a rotation. Records hold upright "
-                "boxes, so the one around each turned box is stored."
+                f"{file.name}: {counted(rotated_count, 'box')} with a rotation. Records hold "
+                "upright boxes, so the one around each turned box is stored."
             )
-        if joined:
-            joined.warn_of_rest()
-        return objects, faults
+        if keypoint_file:
+            keypoint_file.warn_of_unjoined()
+        return objects, problems
 
-    def apart(self, objects: list[Any]) -> tuple[Sequence[Box], Sequence[str], Sequence[Any]]:
-        """An image's boxes, masks and keypoints. As text, a mask takes a fifth of the memory."""
+    def unzip(self, objects: list[Any]) -> tuple[Sequence[Box], Sequence[str], Sequence[Any]]:
+        """Returns the boxes, the masks and the keypoints of an image's objects.
+
+        The masks stay JSON text, which takes a fifth of the memory of parsed polygons.
+        """
         if not objects or not self.kinds & {"masks", "keypoints"}:
             return objects, (), ()
-        boxes, masks, points = zip(*objects, strict=True)
-        texts = [_text(mask) for mask in masks if "masks" in self.kinds]
-        return boxes, texts, points if "keypoints" in self.kinds else ()
+        boxes, masks, keypoints = zip(*objects, strict=True)
+        mask_texts = [_compact_text(mask) for mask in masks] if "masks" in self.kinds else []
+        return boxes, mask_texts, keypoints if "keypoints" in self.kinds else ()
 
-    def _details(self, item: Detailed, joined: JoinedPoints | None) -> tuple[Any, Sequence[float]]:
-        """The mask stays within the file's bytes until its row is made."""
-        mask = item.segmentation
-        if "masks" in self.kinds and len(mask) < 64 and _text(mask) in _NO_MASK:
+    def _mask_and_keypoints(
+        self, annotation: DetailedAnnotation, keypoint_file: KeypointFile | None
+    ) -> tuple[msgspec.Raw, Sequence[float]]:
+        """Returns the mask, still as a view of the file's bytes, and the parsed keypoints."""
+        mask = annotation.segmentation
+        may_be_empty = "masks" in self.kinds and len(mask) < _MAX_EMPTY_MASK_BYTES
+        if may_be_empty and _compact_text(mask) in _EMPTY_MASKS:
             raise Rejected("a box has no `segmentation`")
         if "keypoints" not in self.kinds:
             return mask, ()
-        text = joined.pop(item) if joined else item.keypoints
-        return mask, self.skeletons.points(item.category_id, text)
+        text = keypoint_file.pop(annotation) if keypoint_file else annotation.keypoints
+        return mask, self.skeletons.parse(annotation.category_id, text)
 
-    def _box(self, item: Annotation | Faulty) -> Box:
-        if isinstance(item, Faulty):
-            raise Rejected(item.reason)
-        if item.category_id not in self.names:
+    def _box(self, annotation: Annotation) -> Box:
+        """Returns an annotation's box, before any rotation. Raises Rejected if it is invalid."""
+        if annotation.category_id not in self.category_names:
             raise Rejected(
-                f"a box has the category {item.category_id}, which `categories` does not list"
+                f"a box has the category {annotation.category_id}, which `categories` does not list"
             )
-        x, y, width, height = sides = msgspec.structs.astuple(item.bbox)
+        x, y, width, height = msgspec.structs.astuple(annotation.bbox)
         if not math.isfinite(x + y + width + height):
-            raise Rejected(box_fault("bbox", json.dumps(sides)))
-        area = item.area if item.area is not None and math.isfinite(item.area) else width * height
-        label = item.category_id - self.first
-        return Box(x, y, x + width, y + height, label, (int(item.iscrowd), area))
+            raise Rejected(invalid_box_reason("bbox", json.dumps([x, y, width, height])))
+        area = annotation.area
+        if area is None or not math.isfinite(area):
+            area = width * height
+        label = annotation.category_id - self.first_category_id
+        return Box(x, y, x + width, y + height, label, (int(annotation.iscrowd), area))
 
 
-def _text(mask: msgspec.Raw) -> str:
+def _compact_text(mask: msgspec.Raw) -> str:
+    """Returns the JSON text of a mask without its white space."""
     return bytes(mask).translate(None, b" \t\r\n").decode(errors="replace")
 
 
-def _rotation(item: Annotation | Faulty) -> float:
-    if isinstance(item, Faulty):
-        return 0
-    if turn := item.rotation or item.angle:
+def _rotation(annotation: Annotation) -> float:
+    """Returns CVAT's rotation of a box, from 0 to 180 degrees. Raises Rejected for any other."""
+    if angle := annotation.rotation or annotation.angle:
         raise Rejected(
-            f"a box is turned by {quoted(turn)}, in an unknown unit. "
+            f"a box is turned by {quoted(angle)}, in an unknown unit. "
             "Give it in degrees, as `attributes.rotation`"
         )
-    if not isinstance(item.attributes, Attributes):
+    if not isinstance(annotation.attributes, Attributes):
         return 0
-    if not math.isfinite(degrees := item.attributes.rotation or 0):
-        raise Rejected(box_fault("rotation", json.dumps(degrees)))
+    degrees = annotation.attributes.rotation or 0
+    if not math.isfinite(degrees):
+        raise Rejected(invalid_box_reason("rotation", json.dumps(degrees)))
     return degrees % 180

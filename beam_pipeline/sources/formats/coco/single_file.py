@@ -1,6 +1,10 @@
-"""One COCO file in a folder whose names are not COCO's own."""
+"""Detects a folder that holds one COCO file under a name that is not one of the usual ones.
+
+This has to walk the whole folder, so the registry asks it later than it asks `source`.
+"""
 
 import re
+from typing import NamedTuple
 
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.evidence import has_classes
@@ -8,57 +12,82 @@ from beam_pipeline.sources.detect.file_tree import Tree, tree_of
 from beam_pipeline.sources.detect.label_files import MOST_OPENED
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.detect.split_folders import SplitFolder, unused
-from beam_pipeline.sources.formats.coco.source import CocoSource
+from beam_pipeline.sources.formats.coco.reader import CocoSource
 from beam_pipeline.sources.text.json_kinds import is_coco, other_json
 from beam_pipeline.storage import paths
 
 OPTIONS = ()
-_COCO_BYTES = 1 << 24  # the boxes come after the list of images
+_HEAD_BYTES = 1 << 24  # this is large, since the boxes come after the list of images
+_MAX_HEADS = 4
 
 
-def coco_files(probe: Probe) -> dict[str, str]:
-    """For `Probe.once`: each file's name, and the beginning of the first few."""
-    tree = probe.once(tree_of)
-    files = [name for name in tree.ending(".json")[:MOST_OPENED] if is_coco(tree.head(name))]
-    texts = {name: tree.head(name, _COCO_BYTES) if at < 4 else "" for at, name in enumerate(files)}
-    is_aside = (
-        bool(texts) and probe.once(has_classes) and not any('"bbox"' in t for t in texts.values())
-    )
-    return {} if is_aside else texts
+class _SoleFile(NamedTuple):
+    """The only COCO file of a folder."""
 
-
-def folder_of_first(tree: Tree, text: str) -> str | None:
-    """Where the first image that a COCO file lists is, unless there are several of its name."""
-    if not (first := re.search(r'"file_name"\s*:\s*"([^"]+)"', text)):
-        return None
-    found = [name for name in tree.pictures if f"/{name}".endswith(f"/{first[1]}")]
-    return found[0].removesuffix(first[1]).rstrip("/") if len(found) == 1 else None
-
-
-def _sole_file(probe: Probe) -> tuple[str, str] | None:
-    """Its name, and its images' folder."""
-    texts = probe.once(coco_files)
-    if len(names := [name for name in texts if not other_json(texts[name])]) != 1:
-        return None
-    given = probe.options.images
-    folder = (
-        paths.absolute(given) if given else folder_of_first(probe.once(tree_of), texts[names[0]])
-    )
-    return None if folder is None else (names[0], paths.join(probe.path, folder))
+    name: str  # relative to the folder
+    image_folder: str  # absolute
 
 
 def detect(probe: Probe) -> Evidence | None:
-    found = probe.once(_sole_file) if probe.is_folder else None
-    return Evidence(found[0], format="coco") if found else None
+    """Returns evidence for a folder with exactly one COCO file, whose images can be found."""
+    sole_file = probe.once(_sole_file) if probe.is_folder else None
+    return Evidence(sole_file.name, format="coco") if sole_file else None
 
 
 def open_source(probe: Probe) -> Source:
-    if not (found := probe.once(_sole_file)):
+    """Opens the only COCO file of a folder."""
+    sole_file = probe.once(_sole_file)
+    if sole_file is None:
         raise probe.lacks_files()
-    path, images = paths.join(probe.path, found[0]), found[1]
-    return CocoSource(
-        [SplitFolder(probe.open_text(path))],
-        probe.options,
-        images,
-        lambda used: unused(probe, [*used, images]),
-    )
+
+    def describe_unused(used_files: list[str]) -> list[str]:
+        return unused(probe, [*used_files, sole_file.image_folder])
+
+    file = probe.open_text(paths.join(probe.path, sole_file.name))
+    return CocoSource([SplitFolder(file)], probe.options, sole_file.image_folder, describe_unused)
+
+
+def coco_files(probe: Probe) -> dict[str, str]:
+    """Returns the beginning of each COCO file in a folder, by name. Call it through `Probe.once`.
+
+    Only the first few files are read, and the others map to "". Files without boxes do not
+    outweigh class folders: beside those, they are not returned at all.
+    """
+    tree = probe.once(tree_of)
+    names = [name for name in tree.ending(".json")[:MOST_OPENED] if is_coco(tree.head(name))]
+    heads = dict.fromkeys(names, "")
+    for name in names[:_MAX_HEADS]:
+        heads[name] = tree.head(name, _HEAD_BYTES)
+    if heads and probe.once(has_classes) and not any('"bbox"' in head for head in heads.values()):
+        return {}
+    return heads
+
+
+def folder_of_first(tree: Tree, text: str) -> str | None:
+    """Returns the folder that holds the first image that the text of a COCO file lists.
+
+    Returns None unless exactly one image of the tree has that name.
+    """
+    match = re.search(r'"file_name"\s*:\s*"([^"]+)"', text)
+    if not match:
+        return None
+    listed_name = match[1]
+    images = [name for name in tree.pictures if f"/{name}".endswith(f"/{listed_name}")]
+    if len(images) != 1:
+        return None
+    return images[0].removesuffix(listed_name).rstrip("/")
+
+
+def _sole_file(probe: Probe) -> _SoleFile | None:
+    """Returns the folder's file of COCO instances, if it has just one and its images are found."""
+    heads = probe.once(coco_files)
+    names = [name for name, head in heads.items() if not other_json(head)]
+    if len(names) != 1:
+        return None
+    (name,) = names
+    folder: str | None
+    if probe.options.images:
+        folder = paths.absolute(probe.options.images)
+    else:
+        folder = folder_of_first(probe.once(tree_of), heads[name])
+    return None if folder is None else _SoleFile(name, paths.join(probe.path, folder))

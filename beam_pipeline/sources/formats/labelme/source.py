@@ -10,7 +10,7 @@ from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
 from beam_pipeline.sources.annotations.per_image_files import read_annotation, threads_for
-from beam_pipeline.sources.annotations.selection import take_of_objects
+from beam_pipeline.sources.annotations.selection import select_object_kinds
 from beam_pipeline.sources.detect.evidence import heads_of, outweigh_classes, several
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.label_files import sidecars_of
@@ -65,7 +65,7 @@ class LabelMeSource:
             raise UsageError(f"{probe.name} has no flags, and no shapes with an area.")
         present = ["boxes", "masks"] * bool(shapes) + ["keypoints"] * bool(points)
         usual = [kind for kind in present if kind != "masks" or shapes.keys() != {"rectangle"}]
-        self._kinds, left_out = take_of_objects(probe.options, present, usual)
+        self._kinds, left_out = select_object_kinds(probe.options, present, usual)
         self._points = points if "keypoints" in self._kinds else []
         if unread:
             kinds = [f"{count:,} × {kind}" for kind, count in sorted(unread.items())]

@@ -16,7 +16,7 @@ from beam_pipeline.sources.annotations.per_image_files import (
     read_annotation,
     threads_for,
 )
-from beam_pipeline.sources.annotations.selection import take_of_objects
+from beam_pipeline.sources.annotations.selection import select_object_kinds
 from beam_pipeline.sources.detect.evidence import heads_of, outweigh_classes, several
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.image_folder import spread
@@ -100,7 +100,7 @@ class YoloSource(FileGroups):
         present, usual = _kinds(settings, [used[at] for at in spread(len(used), _SAMPLED)])
         if "masks" in (probe.options.annotations or ()) and "masks" not in present:
             present, _ = _kinds(settings, used)
-        kinds, left_out = take_of_objects(probe.options, present, usual)
+        kinds, left_out = select_object_kinds(probe.options, present, usual)
         self._keypoints = settings.keypoints if "keypoints" in kinds else ()
         self._parser = LabelParser(
             yolo_settings.distinct(names), kinds, len(settings.keypoints), settings.point_values
