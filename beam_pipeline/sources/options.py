@@ -1,4 +1,4 @@
-"""How to read a source. Each field is the `convert` option of the same name."""
+"""The options that say how to read a source, and the checks that they fit together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,29 +8,10 @@ from beam_pipeline.core.mask_values import parse_mask_values
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import PathLike, check_choice, check_range
 from beam_pipeline.fields.registry import LABELS
+from beam_pipeline.sources.known_formats import FORMATS_BY_NAME
 
-# Each --format, and its module in `formats`.
-FORMATS = {
-    "folders": "class_folders",
-    "csv": "table.source",
-    "list": "table.source",
-    "celeba": "celeba",
-    "mtcnn": "mtcnn",
-    "wider": "wider",
-    "coco": "coco.source",
-    "box-csv": "box_table",
-    "box-list": "mtcnn_box_list",
-    "voc": "voc.source",
-    "yolo": "yolo.source",
-    "labelme": "labelme.source",
-    "jsonl": "jsonl",
-    "imagefolder": "imagefolder",
-    "masks": "mask_folders",
-    "parquet": "parquet.source",
-    "webdataset": "webdataset",
-    "tfrecord": "tfrecord",
-    "extracted": "extracted",
-}
+FORMATS = tuple(FORMATS_BY_NAME)  # the values of --format
+# The options that a format refuses, unless its module lists them in `OPTIONS`.
 TABLE_OPTIONS = (
     *("attributes", "image_column", "label_column", "label_type"),
     *("header_line", "split_column", "decimal", "keep_columns", "mask_column"),
@@ -39,9 +20,11 @@ NONE = "none"  # for --label-type and --split-column
 ALL = "all"  # for --keep-columns
 GROUP = "(group)"  # the column of --group-column, where that is not kept
 ANNOTATIONS = ("boxes", "masks", "keypoints", "captions")
+_INPUT_PATHS = ("images", "masks", "partition", "identity", "landmarks", "boxes")
 
 
 def _check_names(option: str, names: Sequence[str] | None) -> None:
+    """Raises UsageError unless `names` is None, or a list of distinct names."""
     if names is None:
         return
     if isinstance(names, str):
@@ -55,7 +38,7 @@ def _check_names(option: str, names: Sequence[str] | None) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class LabelOptions:
-    """How to read the source."""
+    """How to read the source. Each field is the `convert` option of the same name."""
 
     images: PathLike | None = None
     format: str | None = None
@@ -95,6 +78,10 @@ class LabelOptions:
             check_choice("--annotations", kind, ANNOTATIONS)
         if self.mask_values is not None:
             parse_mask_values(self.mask_values)
+        self._check_label_options_agree()
+        self._check_text_encoding()
+
+    def _check_label_options_agree(self) -> None:
         has_classes = self.label_type in LABELS and LABELS[self.label_type].takes_classes
         if self.attributes and (self.label_column or self.classes or has_classes):
             raise UsageError(
@@ -109,6 +96,8 @@ class LabelOptions:
             raise UsageError(
                 "--classes-from cannot go with --classes, --attributes or another --label-type."
             )
+
+    def _check_text_encoding(self) -> None:
         try:
             "".encode(self.text_encoding or "utf-8")
         except LookupError:
@@ -122,3 +111,9 @@ class LabelOptions:
         """Whether the caller has said what the columns are, which no evidence overrules."""
         columns = (self.attributes, self.image_column, self.label_column, self.mask_column)
         return any((*columns, self.label_type))
+
+
+def input_paths(options: LabelOptions) -> dict[str, PathLike]:
+    """Returns the files and folders that are read along with SOURCE, by the option's name."""
+    values = {name: getattr(options, name) for name in _INPUT_PATHS}
+    return {name: path for name, path in values.items() if path}

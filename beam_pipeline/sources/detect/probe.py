@@ -1,4 +1,4 @@
-"""What the formats look at in order to tell a source, and what they answer."""
+"""What the formats look at in order to detect a source, and what they answer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from beam_pipeline.core.messages import printable
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.scanning import Scanner
 from beam_pipeline.sources.text.sheets import open_labels_file
-from beam_pipeline.sources.text.text_file import TextFile
+from beam_pipeline.sources.text.text_file import TextFile, read_head
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import Mounts, input_store
 
@@ -19,14 +19,18 @@ T = TypeVar("T")
 
 
 class Strength(IntEnum):
+    """How sure a format is that a source is its own. The strongest evidence wins."""
+
     SHAPE = 1  # it has the general shape, as any table or any folders of images do
-    HINT = 2  # it has the marks of something that cannot be read
+    HINT = 2  # it has the signs of something that cannot be read
     PACKED = 3  # it has few images, and files of a kind that holds many
     PAIRS = 4  # its images have masks, as those of other formats may too
     MARKS = 5  # it has the names or the content that only this format has
 
 
 class Evidence(NamedTuple):
+    """A format's reason to believe that a source is in that format."""
+
     seen: str  # for a message, as in "annotations/instances_val.json"
     strength: Strength = Strength.MARKS
     format: str = ""  # which --format it is, for a module that has several
@@ -40,7 +44,7 @@ class Context:
     layout: str | None = None
     wants_splits: bool = True
     scanner: Scanner = field(default_factory=Scanner)
-    given: str = ""  # SOURCE, where a probe is of the one folder in that archive
+    given: str = ""  # SOURCE itself; a probe's path may be the one folder in that archive
     probes: dict[str, "Probe"] = field(default_factory=dict)  # by SOURCE, as detection left them
 
     @property
@@ -50,19 +54,21 @@ class Context:
 
 @dataclass(frozen=True)
 class Probe:
-    """A source's path. What is read from it is kept, for the next format to look at."""
+    """A source's path and options, with a cache of what the formats have read from it."""
 
     path: str
     options: LabelOptions
     context: Context
-    _kept: dict[Any, Any] = field(default_factory=dict, init=False, compare=False)
+    _results: dict[Any, Any] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def name(self) -> str:
+        """The path as messages show it."""
         return printable(paths.shown(self.path))
 
     @cached_property
     def is_folder(self) -> bool:
+        """Whether the source is a folder, or an archive that is mounted as one."""
         return input_store(self.path).is_folder(self.path)
 
     @cached_property
@@ -71,19 +77,34 @@ class Probe:
         return input_store(self.path).children(self.path)
 
     @cached_property
+    def head(self) -> str:
+        """The beginning of any file, to search for ASCII in. It is empty if there is no file."""
+        return "" if self.is_folder else read_head(self.path)
+
+    @cached_property
     def file(self) -> TextFile:
+        """The source as a text file or a workbook. Anything else, such as XML, is a UsageError."""
         return self.open_text(self.path)
 
     def open_text(self, path: str) -> TextFile:
+        """Opens a label file in the source's text encoding."""
         return open_labels_file(path, self.options.text_encoding)
 
+    def read_bytes(self, path: str) -> bytes:
+        """Returns a whole file, for a format that parses bytes, as one of XML does."""
+        store = input_store(path)
+        if store.info(path) is None:
+            raise UsageError(f"{printable(paths.shown(path))} is not a file.")
+        return store.read(path)
+
     def once(self, read: "Callable[[Probe], T]") -> T:
-        """`read(self)`, which is called the first time only."""
-        if read not in self._kept:
-            self._kept[read] = read(self)
-        return self._kept[read]
+        """Returns `read(self)`, which is called only the first time that any format asks."""
+        if read not in self._results:
+            self._results[read] = read(self)
+        return self._results[read]
 
     def lacks_files(self) -> UsageError:
+        """Returns the error for a folder in which the format of --format finds nothing."""
         return UsageError(
             f"{self.name} is a folder without the usual files of --format {self.options.format}. "
             "Give the label file itself."
