@@ -61,7 +61,7 @@ def test_workers_read_groups_of_files_and_a_changed_one_is_noticed(tmp_path, mon
     source = saved(tmp_path / "in", name, scenes.scene(30))
     convert(Config(source, tmp_path / "here"))
     with monkeypatch.context() as patch:
-        patch.setattr(per_image_files, "GROUP_FILES", 2)
+        patch.setattr(per_image_files, "FILES_PER_PARTITION", 2)
         patch.setattr(planner, "plan_here", None)
         convert(Config(source, tmp_path / "there", workers=2))
     assert contents(tmp_path / "there") == contents(tmp_path / "here")

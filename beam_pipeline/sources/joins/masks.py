@@ -1,4 +1,4 @@
-"""--masks: a folder of masks, joined to any source by the images' names."""
+"""Applies --masks, which joins a folder of masks to any source by the images' names."""
 
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -15,17 +15,68 @@ from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths
 
 _USUAL_SPLITS = {"training": "train", "testing": "test"}  # as a top folder of pairs names them
+_SAMPLED_IMAGES = 1000  # by which the folder of images is found
+
+
+class MaskedSource:
+    """Wraps a source, and gives each of its rows the mask that has the image's name."""
+
+    def __init__(self, base: Source, options: LabelOptions) -> None:
+        assert options.masks is not None
+        mask_folder = MaskFolder.of(options.masks)
+        self._base = base
+        self._mask_folder = mask_folder.path
+        masks = mask_folder.list_masks()
+        with held_back():  # the source's warnings come again when its rows are read
+            images = dict.fromkeys(paths.join(row.folder, row.filename) for row in base.rows())
+            images.pop("", None)
+            sample = list(islice(images, _SAMPLED_IMAGES))
+            image_folder = find_images(options.images, base.info().images, sample)
+        if _overlap(image_folder, mask_folder.path):  # an image must not be taken for a mask
+            image_paths = {posixpath.normpath(paths.join(image_folder, name)) for name in images}
+            masks = [
+                name
+                for name in masks
+                if posixpath.normpath(f"{mask_folder.path}/{name}") not in image_paths
+            ]
+        self._pairs = pair_masks(images, masks, mask_folder.pairing_name)
+
+    def info(self) -> SourceInfo:
+        info = self._base.info()
+        summary = [*info.reading, example(self._pairs)]
+        return replace(info, masks=True, mask_folder=self._mask_folder, reading=summary)
+
+    def rows(self) -> Iterator[Row]:
+        for row in self._base.rows():
+            mask, problem = sole_mask(self._pairs.get(paths.join(row.folder, row.filename), ()))
+            yield row._replace(
+                split=_USUAL_SPLITS.get(row.split or "", row.split),
+                problem=row.problem or problem,
+                annotations=(row.annotations or Annotations())._replace(mask=mask),
+            )
 
 
 def pair_masks(
-    pictures: Collection[str], masks: Sequence[str], plain: Callable[[str], str] = str
+    images: Collection[str], masks: Sequence[str], pairing_name: Callable[[str], str] = str
 ) -> dict[str, list[str]]:
-    """Masks are compared by their `plain` names, which differ from each other too."""
-    whole = {plain(name): name for name in masks}
-    found = pair_up(pictures, whole, are_masks=True)
-    if not (pairs := {picture: [whole[n] for n in names] for picture, names in found.items()}):
+    """Returns the masks that fit each image's name, and warns of masks that fit none.
+
+    Args:
+        images: The names of the images.
+        masks: The names of the masks.
+        pairing_name: Returns the name by which a mask is compared, which must be unique to it.
+
+    Raises:
+        UsageError: No mask fits any image.
+    """
+    mask_by_pairing_name = {pairing_name(mask): mask for mask in masks}
+    pairs = {
+        image: [mask_by_pairing_name[name] for name in names]
+        for image, names in pair_up(images, mask_by_pairing_name, are_masks=True).items()
+    }
+    if not pairs:
         raise UsageError(
-            f"No mask can be paired with one picture by its name: there are {listed(pictures, 2)}, "
+            f"No mask can be paired with one picture by its name: there are {listed(images, 2)}, "
             f"and the masks {listed(masks, 2)}. Mark the part that they share, as in --masks "
             "'truth/*_manual.png', or list the pairs in a table, with --mask-column."
         )
@@ -33,41 +84,22 @@ def pair_masks(
     return pairs
 
 
-def sole_mask(found: Sequence[str]) -> tuple[str | None, str | None]:
-    """The mask, or else the row's problem."""
-    if len(found) == 1:
-        return found[0], None
-    several = f"its mask could be any of {listed(found, 4)}; choose as in --masks 'DIR/*_ids.png'"
-    return None, several if found else "it has no mask"
+def sole_mask(candidates: Sequence[str]) -> tuple[str | None, str | None]:
+    """Returns `(mask, None)` if exactly one mask fits an image, or else `(None, problem)`."""
+    if len(candidates) == 1:
+        return candidates[0], None
+    if not candidates:
+        return None, "it has no mask"
+    names = listed(candidates, 4)
+    return None, f"its mask could be any of {names}; choose as in --masks 'DIR/*_ids.png'"
 
 
 def example(pairs: dict[str, list[str]]) -> str:
-    picture, found = next(iter(pairs.items()))
-    return f"Masks are paired by name, as {quoted(found[0])} is with {quoted(picture)}."
+    """Returns the line of the source summary that shows, by the first pair, how masks are found."""
+    image, masks = next(iter(pairs.items()))
+    return f"Masks are paired by name, as {quoted(masks[0])} is with {quoted(image)}."
 
 
-class MaskedSource:
-    def __init__(self, base: Source, options: LabelOptions) -> None:
-        assert options.masks is not None
-        given = MaskFolder.of(options.masks)
-        self._base, self._folder, masks = base, given.path, given.masks()
-        with held_back():  # they come again when the rows are read
-            names = dict.fromkeys(paths.join(row.folder, row.filename) for row in base.rows())
-            names.pop("", None)
-            images = find_images(options.images, base.info().images, list(islice(names, 1000)))
-        if f"{images}/".startswith(f"{self._folder}/") or self._folder.startswith(f"{images}/"):
-            own = {posixpath.normpath(paths.join(images, name)) for name in names}
-            masks = [m for m in masks if posixpath.normpath(f"{self._folder}/{m}") not in own]
-        self._pairs = pair_masks(names, masks, given.plain)
-
-    def info(self) -> SourceInfo:
-        info = self._base.info()
-        reading = [*info.reading, example(self._pairs)]
-        return replace(info, masks=True, mask_folder=self._folder, reading=reading)
-
-    def rows(self) -> Iterator[Row]:
-        for row in self._base.rows():
-            mask, problem = sole_mask(self._pairs.get(paths.join(row.folder, row.filename), ()))
-            found = (row.annotations or Annotations())._replace(mask=mask)
-            split = _USUAL_SPLITS.get(row.split or "", row.split)
-            yield row._replace(split=split, problem=row.problem or problem, annotations=found)
+def _overlap(first: str, second: str) -> bool:
+    """Returns whether two folders are the same, or one lies within the other."""
+    return f"{first}/".startswith(f"{second}/") or second.startswith(f"{first}/")

@@ -1,4 +1,4 @@
-"""The splits that Pascal VOC's ImageSets list."""
+"""Finds and reads Pascal VOC's ImageSets: text files that each list the images of one split."""
 
 import re
 from collections import defaultdict
@@ -6,73 +6,112 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from beam_pipeline.core.names import looks_like_image, split_name
-from beam_pipeline.sources.detect.file_tree import folder_of, stem_of, tree_of
+from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.formats.table.cells import path_text
 
-_LIST = re.compile(r"(?P<root>(.*/)?)imagesets/((?P<task>\w+)/)?[^/]+\.txt", re.IGNORECASE)
+_LIST_PATH = re.compile(r"(?P<root>(.*/)?)imagesets/((?P<task>\w+)/)?[^/]+\.txt", re.IGNORECASE)
 _USUAL = re.compile(r"train|val|valid|validation|test|trainval|default")
-_OF_A_CLASS = re.compile(r".+\s(-1|0|1)")
+_CLASS_LIST_LINE = re.compile(r".+\s(-1|0|1)")
+# The subfolders of ImageSets in order of preference. "" stands for ImageSets itself.
+_TASKS_FOR_BOXES = ("main", "", "segmentation")
+_TASKS_FOR_MASKS = ("segmentation", "", "main")
+_TRAINVAL = "trainval"
+_STORED_AS_TRAIN = (_TRAINVAL, "default")
 
 
-class Listed(NamedTuple):
-    picture: str  # its id, if there is no such image
+class ListedImage(NamedTuple):
+    """An image of the dataset, and its split."""
+
+    name: str  # or the id under which it is listed, if it does not exist
     split: str
-    is_there: bool
+    exists: bool  # whether exactly one image fits its id
 
 
-def set_files(probe: Probe, tasks: Sequence[str]) -> list[str]:
-    """For each tree below the source, the lists of the first of the `tasks` that it has."""
-    found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for name in probe.once(tree_of).ending(".txt"):
-        if match := _LIST.fullmatch(name):
-            found[match["root"]][(match["task"] or "").lower()].append(name)
-    files = []
-    for by_task in found.values():
-        names = next((by_task[task] for task in tasks if task in by_task), [])
-        usual = [name for name in names if _USUAL.fullmatch(stem_of(name).lower())]
-        files += usual or [name for name in names if not _is_of_a_class(probe, name)]
-    return files
+def find_image_sets(probe: Probe, for_masks: bool) -> list[str]:
+    """Returns the lists of splits. For each VOC tree in the source, they come from one task."""
+    tree = probe.once(tree_of)
+    lists_by_root: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name in tree.ending(".txt"):
+        if match := _LIST_PATH.fullmatch(name):
+            task = (match["task"] or "").lower()
+            lists_by_root[match["root"]][task].append(name)
+
+    tasks = _TASKS_FOR_MASKS if for_masks else _TASKS_FOR_BOXES
+    image_sets = []
+    for lists_by_task in lists_by_root.values():
+        lists = next((lists_by_task[task] for task in tasks if task in lists_by_task), [])
+        usual_lists = [name for name in lists if _has_usual_name(name)]
+        image_sets += usual_lists or [name for name in lists if not _is_class_list(tree, name)]
+    return image_sets
 
 
-def _is_of_a_class(probe: Probe, name: str) -> bool:
-    return (
-        _OF_A_CLASS.fullmatch(probe.once(tree_of).head(name).partition("\n")[0].strip()) is not None
-    )
+def _has_usual_name(list_file: str) -> bool:
+    return _USUAL.fullmatch(_list_name(list_file)) is not None
 
 
-def listed_images(probe: Probe, files: Sequence[str], pictures: Sequence[str]) -> Iterator[Listed]:
-    """`trainval` adds to `train` whatever no other list has."""
-    tree, seen = probe.once(tree_of), set[str]()
-    indexes: dict[str, dict[str, list[str]]] = {}
-    for name in sorted(files, key=lambda name: stem_of(name).lower() == "trainval"):
-        root, own = re.split("(?i)imagesets/", name)[0], stem_of(name).lower()
-        split = "train" if own in ("trainval", "default") else split_name(own, name)
-        if root not in indexes:
-            indexes[root] = _by_id([one for one in pictures if one.startswith(root)], root)
-
-        lines = probe.open_text(tree.path(name)).lines() if tree.head(name).strip() else ()
-        for given in dict.fromkeys(_id(line) for _, line in lines):
-            found = indexes[root].get(given) or indexes[root].get(given.rpartition("/")[2], [])
-            picture = found[0] if len(found) == 1 else root + given
-            if own != "trainval" or picture not in seen:
-                yield Listed(picture, split, len(found) == 1)
-            seen.add(picture)
+def _is_class_list(tree: Tree, list_file: str) -> bool:
+    """Returns whether a list is one like cat_train.txt, which has -1, 0 or 1 after each id."""
+    first_line, _, _ = tree.head(list_file).partition("\n")
+    return _CLASS_LIST_LINE.fullmatch(first_line.strip()) is not None
 
 
-def _id(line: str) -> str:
-    line = path_text(line)
-    return line.rpartition(".")[0] if looks_like_image(line) else line
+def _list_name(list_file: str) -> str:
+    return stem_of(list_file).lower()
 
 
-def _by_id(pictures: Sequence[str], root: str) -> dict[str, list[str]]:
-    """An id is an image's path below its folder, without the extension; or else its stem."""
-    index = defaultdict(list)
-    for name in pictures:
-        below = folder_of(name.removeprefix(root)).partition("/")[2]
-        index[f"{below}/{stem_of(name)}" if below else stem_of(name)].append(name)
-    nested: dict[str, list[str]] = defaultdict(list)
-    for key, names in index.items():
-        if "/" in key:
-            nested[key.rpartition("/")[2]] += names
-    return nested | index
+def read_image_sets(
+    probe: Probe, image_sets: Sequence[str], images: Sequence[str]
+) -> Iterator[ListedImage]:
+    """Yields the images that the lists name, each with its split.
+
+    `trainval` is read last, and adds to `train` the images that no other list has.
+    """
+    seen: set[str] = set()
+    index_by_root: dict[str, dict[str, list[str]]] = {}
+    for list_file in sorted(image_sets, key=lambda file: _list_name(file) == _TRAINVAL):
+        list_name = _list_name(list_file)
+        split = "train" if list_name in _STORED_AS_TRAIN else split_name(list_name, list_file)
+        root = re.split("(?i)imagesets/", list_file)[0]
+        if root not in index_by_root:
+            index_by_root[root] = _index_by_id(images, root)
+        index = index_by_root[root]
+
+        for image_id in _read_ids(probe, list_file):
+            candidates = index.get(image_id) or index.get(image_id.rpartition("/")[2], [])
+            exists = len(candidates) == 1
+            name = candidates[0] if exists else root + image_id
+            if list_name != _TRAINVAL or name not in seen:
+                yield ListedImage(name, split, exists)
+            seen.add(name)
+
+
+def _read_ids(probe: Probe, list_file: str) -> list[str]:
+    """Returns the distinct ids of a list, in order and without an image's extension."""
+    tree = probe.once(tree_of)
+    if not tree.head(list_file).strip():
+        return []
+    ids = []
+    for _, line in probe.open_text(tree.path(list_file)).lines():
+        name = path_text(line)
+        ids.append(name.rpartition(".")[0] if looks_like_image(name) else name)
+    return list(dict.fromkeys(ids))
+
+
+def _index_by_id(images: Sequence[str], root: str) -> dict[str, list[str]]:
+    """Returns the images below `root` that each id fits.
+
+    An id is an image's path within a folder such as JPEGImages, without the extension. An image in
+    a subfolder also goes by its stem alone, unless that is another image's whole id.
+    """
+    by_path = defaultdict(list)
+    for name in images:
+        if name.startswith(root):
+            _, _, subfolder = folder_of(name.removeprefix(root)).partition("/")
+            by_path[f"{subfolder}/{stem_of(name)}" if subfolder else stem_of(name)].append(name)
+    by_stem: dict[str, list[str]] = defaultdict(list)
+    for image_id, names in by_path.items():
+        subfolder, _, stem = image_id.rpartition("/")
+        if subfolder:
+            by_stem[stem] += names
+    return by_stem | by_path

@@ -1,4 +1,4 @@
-"""Parses one Pascal VOC annotation."""
+"""Parses the XML file that annotates one image in Pascal VOC."""
 
 import math
 from collections import Counter
@@ -11,16 +11,43 @@ from beam_pipeline.sources.annotations.rotated_boxes import upright_box
 from beam_pipeline.sources.formats.table.cells import flag, path_text
 
 FLAGS = ("difficult", "truncated")
-TURNED = "turned"  # among the remarks
+ROTATED = "rotated"  # the key under which the remarks count rotated boxes
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
-_UNREAD = ("part", "actions", "attributes", "polygon", "point")
+_UNREAD_TAGS = ("part", "actions", "attributes", "polygon", "point")
 
 
-def _root(data: bytes) -> Any:
+def parse_annotation(data: bytes, remarks: Counter[str]) -> Annotations:
+    """Returns the boxes and the declared image size of a file. Raises Rejected if it is invalid.
+
+    `remarks` counts the rotated boxes, and by their tags the elements that are not read.
+    """
+    boxes: list[Box] = []
+    size = None
+    for element in _parse_xml(data):
+        if element.tag == "object":
+            try:
+                boxes.append(_box(element, remarks))
+            except Rejected as reason:
+                raise Rejected(f"object {len(boxes) + 1} {reason}") from None
+        elif element.tag == "size":
+            size = _size(element)
+        elif element.tag in ("objects", "outputs") and len(element):
+            raise Rejected(f"its objects lie within <{element.tag}>, which is not VOC's form")
+    return Annotations(boxes, size=size)
+
+
+def declared_image_name(data: bytes) -> str:
+    """Returns a file's `<filename>` without any folders. Raises Rejected if the XML is invalid."""
+    text = _parse_xml(data).findtext("filename") or ""
+    return path_text(text.strip()).rpartition("/")[2]
+
+
+def _parse_xml(data: bytes) -> Any:
+    """Returns the `<annotation>` element at the root of a file."""
     from lxml import etree
 
     try:
-        # Its default parser loads no external entity or DTD, and bounds depth and expansion.
+        # lxml's default parser loads no external entity or DTD, and bounds depth and expansion.
         root = etree.fromstring(data)
     except etree.XMLSyntaxError as error:
         raise Rejected(f"the XML is malformed: {error.msg}") from None
@@ -29,73 +56,69 @@ def _root(data: bytes) -> Any:
     return root
 
 
-def named_image(data: bytes) -> str:
-    """The last part of its `filename`. Raises Rejected."""
-    return path_text((_root(data).findtext("filename") or "").strip()).rpartition("/")[2]
+def _size(element: Any) -> tuple[int, int] | None:
+    """Returns the width and height in a `<size>`, or None if it has none.
 
-
-def parse_annotation(data: bytes, remarks: Counter[str]) -> Annotations:
-    """Raises Rejected. `remarks` counts the elements that are not read."""
-    boxes: list[Box] = []
-    size = None
-    for element in _root(data):
-        if element.tag == "object":
-            try:
-                boxes.append(_box(element, remarks))
-            except Rejected as reason:
-                raise Rejected(f"object {len(boxes) + 1} {reason}") from None
-        elif element.tag == "size":
-            size = _size({child.tag: child.text for child in element})
-        elif element.tag in ("objects", "outputs") and len(element):
-            raise Rejected(f"its objects lie within <{element.tag}>, which is not VOC's form")
-    return Annotations(boxes, size=size)
-
-
-def _size(texts: dict[str, str | None]) -> tuple[int, int] | None:
-    """Labelling tools write 0, or nothing, for a size that they failed to read."""
+    Labelling tools write 0, or nothing, for a size that they failed to read.
+    """
+    texts = {child.tag: child.text for child in element}
     try:
-        width, height = (round(float(texts.get(side) or "")) for side in ("width", "height"))
+        width = round(float(texts.get("width") or ""))
+        height = round(float(texts.get("height") or ""))
     except (ValueError, OverflowError):
         return None
     return (width, height) if width and height else None
 
 
 def _box(element: Any, remarks: Counter[str]) -> Box:
-    """Direct children only, since a `part` has a name and a box of its own."""
+    """Returns the box of an `<object>`.
+
+    Only direct children are looked at, since a `<part>` has a name and a box of its own.
+    """
     children = {child.tag: child for child in element}
-    if "name" not in children or not (name := (children["name"].text or "").strip()):
+    name = (children["name"].text or "").strip() if "name" in children else ""
+    if not name:
         raise Rejected("has no name")
     if "bndbox" not in children:
         raise Rejected("has no bndbox")
-    if len(children) < len(element) and len(element.findall("bndbox")) > 1:
+    has_repeated_tag = len(children) < len(element)  # which is cheaper to see than to search
+    if has_repeated_tag and len(element.findall("bndbox")) > 1:
         raise Rejected("has several boxes")
     texts = {child.tag: child.text for child in children["bndbox"]}
-    left, top, right, bottom = (_coordinate(side, texts.get(side)) for side in _SIDES)
-    for tag in _UNREAD:
+    left, top, right, bottom = (_number(side, texts.get(side)) for side in _SIDES)
+    for tag in _UNREAD_TAGS:
         if tag in children:
             remarks[tag] += 1
     flags = [_flag(tag, children[tag].text) if tag in children else 0 for tag in FLAGS]
     box = Box(left, top, right, bottom, name, flags)
-    for one in children.get("attributes", ()):
-        is_turn = one.tag == "attribute" and one.findtext("name") == "rotation"
-        if is_turn and (degrees := _coordinate("rotation", one.findtext("value")) % 180):
+    for attribute in children.get("attributes", ()):  # CVAT writes a box's rotation here
+        if attribute.tag != "attribute" or attribute.findtext("name") != "rotation":
+            continue
+        degrees = _number("rotation", attribute.findtext("value")) % 180
+        if degrees:
             box = upright_box(box, degrees)
-            remarks[TURNED] += 1
+            remarks[ROTATED] += 1
     return box
 
 
-def _coordinate(side: str, text: str | None) -> float:
+def _number(name: str, text: str | None) -> float:
+    """Returns a finite number, which may have a decimal comma. `name` is for the message."""
+    if not text:
+        raise Rejected(f"has no {name}")
     try:
-        if math.isfinite(value := float((text or "").replace(",", "."))):
-            return value
+        value = float(text.replace(",", "."))
     except ValueError:
-        pass
-    raise Rejected(f"has {quoted(text)} as its {side}" if text else f"has no {side}")
+        value = math.nan
+    if not math.isfinite(value):
+        raise Rejected(f"has {quoted(text)} as its {name}")
+    return value
 
 
 def _flag(tag: str, text: str | None) -> int:
-    if text == "0" or (text or "").strip().lower() in ("", "unspecified"):
+    """Returns 0 or 1 for the text of an element such as `<difficult>`."""
+    if text is None or text == "0" or text.strip().lower() in ("", "unspecified"):
         return 0
-    if (value := flag(str(text).strip())) not in (0, 1):
+    value = flag(text.strip())
+    if value not in (0, 1):
         raise Rejected(f"has {quoted(text)} as `{tag}`, which must be 0 or 1")
     return int(value == 1)

@@ -1,4 +1,8 @@
-"""Parses one YOLO label file: boxes, polygons or poses, in fractions of the image."""
+"""Parses one YOLO label file, whose coordinates are fractions of the image.
+
+Each line is one object: a class number, and then a box (its centre, width and height), or a
+polygon (three or more x y pairs), or a pose (a box and its keypoints).
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -9,87 +13,115 @@ from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.fields.keypoints import are_points
 from beam_pipeline.fields.rows import Annotations, Box
 
-REPEATED, POLYGONS = "repeated", "polygons"  # what is counted
-_FAR_OUT = 0.5  # a box may stick out of its image, but one in pixels is far beyond this
+# The keys under which the remarks count lines.
+REPEATED = "repeated"
+POLYGONS = "polygons"
+
+_BOX_VALUES = 4
+_MAX_OVERHANG = 0.5  # a box may stick out of its image, but one in pixels is far beyond this
 
 
 def label_rows(data: bytes) -> Iterator[tuple[int, list[float]]]:
-    """Each with its line's number. Raises Rejected."""
-    for number, line in enumerate(data.decode("utf-8-sig", "replace").splitlines(), 1):
+    """Yields the line number and the values of each row. Raises Rejected for any other text."""
+    for line_number, line in enumerate(data.decode("utf-8-sig", "replace").splitlines(), 1):
         try:
-            if values := list(map(float, line.split())):
-                yield number, values
+            values = list(map(float, line.split()))
         except ValueError:
-            raise Rejected(f"line {number} is {quoted(line)}, not a row of numbers") from None
+            raise Rejected(f"line {line_number} is {quoted(line)}, not a row of numbers") from None
+        if values:
+            yield line_number, values
 
 
 @dataclass(frozen=True)
 class LabelParser:
-    names: Sequence[str]
-    kinds: Collection[str]
-    points: int = 0
-    point_values: int = 3
+    """Parses the label files of one dataset."""
+
+    class_names: Sequence[str]
+    kinds: Collection[str]  # of annotation that are stored
+    keypoint_count: int = 0
+    values_per_keypoint: int = 3
 
     def parse(self, data: bytes, remarks: Counter[str]) -> Annotations:
-        boxes, masks, keypoints, seen = [], [], [], set()
-        for number, values in label_rows(data):
-            if (key := tuple(values)) in seen:
+        """Returns a file's objects, without repeated lines. Raises Rejected if one is invalid."""
+        boxes, masks, keypoints = [], [], []
+        seen_rows = set()
+        for line_number, row in label_rows(data):
+            key = tuple(row)
+            if key in seen_rows:
                 remarks[REPEATED] += 1
                 continue
-            seen.add(key)
+            seen_rows.add(key)
             try:
-                name, values = self._name(values[0]), values[1:]
-                if self.points:
-                    keypoints.append(self._keypoints(values[4:]))
-                    values = values[:4]
-                boxes.append(_box(values, name))
-                remarks[POLYGONS] += len(values) > 4
-                if "masks" in self.kinds and len(values) == 4:
+                name = self._class_name(row[0])
+                coordinates = row[1:]
+                if self.keypoint_count:
+                    keypoints.append(self._keypoints(coordinates[_BOX_VALUES:]))
+                    coordinates = coordinates[:_BOX_VALUES]
+                boxes.append(_box(coordinates, name))
+                if len(coordinates) > _BOX_VALUES:
+                    remarks[POLYGONS] += 1
+                    masks.append([coordinates])
+                elif "masks" in self.kinds:
                     raise Rejected("is a box without a polygon (for boxes: --annotations boxes)")
-                masks.append([values])
             except Rejected as reason:
-                raise Rejected(f"line {number} {reason}") from None
+                raise Rejected(f"line {line_number} {reason}") from None
         return Annotations(
             boxes,
             instance_masks=masks if "masks" in self.kinds else (),
             keypoints=keypoints if "keypoints" in self.kinds else (),
         )
 
-    def _name(self, number: float) -> str:
-        if number.is_integer() and 0 <= number < len(self.names) and self.names[int(number)]:
-            return self.names[int(number)]
-        raise Rejected(f"has the class {number:g}, which is not among the {len(self.names)} named")
+    def _class_name(self, number: float) -> str:
+        names = self.class_names
+        if number.is_integer() and 0 <= number < len(names) and names[int(number)]:
+            return names[int(number)]
+        raise Rejected(f"has the class {number:g}, which is not among the {len(names)} named")
 
     def _keypoints(self, values: list[float]) -> list[float]:
-        if len(values) != (needed := self.points * self.point_values):
+        """Returns x, y and visibility for each keypoint, from the values after a box."""
+        needed = self.keypoint_count * self.values_per_keypoint
+        if len(values) != needed:
             raise Rejected(f"has {len(values)} values after its box, but kpt_shape needs {needed}")
-        points: list[float] = []
-        for at in range(0, needed, self.point_values):
-            x, y, *given = values[at : at + self.point_values]
-            points += (x, y, given[0] if given else 2 * (min(x, y) >= 0 and max(x, y) > 0))
-        if not are_points(points, self.points):
+        keypoints = values if self.values_per_keypoint == 3 else _add_visibility(values)
+        if not are_points(keypoints, self.keypoint_count):
             raise Rejected("has a keypoint whose visibility is not 0, 1 or 2")
-        _check_fractions(
-            [v for at, v in enumerate(points) if at % 3 < 2 and points[at // 3 * 3 + 2]]
-        )
-        return points
+        labelled: list[float] = []
+        for x, y, visibility in zip(keypoints[::3], keypoints[1::3], keypoints[2::3], strict=True):
+            if visibility:
+                labelled += (x, y)
+        _check_fractions(labelled)
+        return keypoints
 
 
-def _box(values: list[float], name: str) -> Box:
-    if len(values) < 4 or len(values) % 2:
+def _add_visibility(pairs: list[float]) -> list[float]:
+    """Adds a visibility to each x y pair. A negative point, or one at 0 0, is not labelled."""
+    keypoints: list[float] = []
+    for x, y in zip(pairs[::2], pairs[1::2], strict=True):
+        is_labelled = min(x, y) >= 0 and max(x, y) > 0
+        keypoints += (x, y, 2 if is_labelled else 0)
+    return keypoints
+
+
+def _box(coordinates: list[float], name: str) -> Box:
+    """Returns the box that four values describe, or the box around a polygon."""
+    if len(coordinates) < _BOX_VALUES or len(coordinates) % 2:
         raise Rejected(
-            f"has {counted(len(values), 'value')} after its class, but a box has 4, a polygon has "
-            "pairs, and a pose needs kpt_shape"
+            f"has {counted(len(coordinates), 'value')} after its class, but a box has 4, "
+            "a polygon has pairs, and a pose needs kpt_shape"
         )
-    _check_fractions(values)
-    if len(values) > 4:
-        return Box(min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]), name)
-    x, y, width, height = values
+    _check_fractions(coordinates)
+    if len(coordinates) > _BOX_VALUES:
+        xs, ys = coordinates[::2], coordinates[1::2]
+        return Box(min(xs), min(ys), max(xs), max(ys), name)
+    x, y, width, height = coordinates
     return Box(x - width / 2, y - height / 2, x + width / 2, y + height / 2, name)
 
 
 def _check_fractions(values: list[float]) -> None:
+    """Raises Rejected for a value that is too far outside the image to be a fraction of it."""
     for value in values:
-        if not -_FAR_OUT <= value <= 1 + _FAR_OUT:
-            pose = " (a pose needs kpt_shape in the settings)" * (value == 2)
-            raise Rejected(f"has {value:g}, but YOLO's values are fractions from 0 to 1{pose}")
+        if not -_MAX_OVERHANG <= value <= 1 + _MAX_OVERHANG:
+            reason = f"has {value:g}, but YOLO's values are fractions from 0 to 1"
+            if value == 2:  # probably a keypoint's visibility
+                reason += " (a pose needs kpt_shape in the settings)"
+            raise Rejected(reason)

@@ -1,158 +1,190 @@
-"""Ultralytics' data.yaml and Darknet's obj.data. Nothing that they name is ever run."""
+"""Reads Ultralytics' data.yaml and Darknet's obj.data. Nothing that they name is ever run."""
 
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
-from beam_pipeline.sources.detect.file_tree import stem_of
 from beam_pipeline.sources.detect.probe import Probe
-from beam_pipeline.sources.formats.table.cells import path_text
+from beam_pipeline.sources.formats.yolo.written_paths import locate, normalize
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
-ENDINGS = (".yaml", ".yml", ".data")
 _SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(
     ("val", "valid", "validation"), "validation"
 )
-_MOST_KEYPOINTS = 10_000
+_MAX_KEYPOINTS = 10_000
+_NULLS = ("null", "~", "None")
 
 
 class Settings(NamedTuple):
-    roots: Sequence[str]  # where its paths may start, likeliest first
-    places: dict[str, list[str]]  # by split: folders, lists and images, as they are written
-    names: Sequence[str] = ()
-    keypoints: Sequence[str] = ()
-    point_values: int = 3
-    files: Sequence[str] = ()  # that it was read from
+    """What a settings file says about a dataset."""
+
+    roots: Sequence[str]  # the folders where its paths may start, likeliest first
+    split_paths: dict[str, list[str]]  # by split: folders, lists and images, as they are written
+    class_names: Sequence[str] = ()  # by number; "" for an unused number
+    keypoint_names: Sequence[str] = ()
+    values_per_keypoint: int = 3  # 2 if the label files give no visibility
+    files: Sequence[str] = ()  # the files that all this was read from
     has_download: bool = False
 
 
-def are_settings(name: str, text: str) -> bool:
-    keys = set(re.findall(r"""(?:^|[{,] *)["']?(\w+)["']?\s*[:=]""", text.lower(), re.MULTILINE))
-    has_places = stem_of(name) == "data" or bool(keys & {*_SPLITS, "path"})
-    return has_places and bool(keys & {"names", "nc"})
-
-
 def read_settings(probe: Probe, path: str) -> Settings:
-    file, here = probe.open_text(path), paths.parent(path)
+    """Reads a settings file, and the file of class names that it may refer to."""
+    file = probe.open_text(path)
     info = input_store(path).info(path)
     if info and info.size > limits.MAX_ANNOTATION_BYTES:
         raise UsageError(f"{file.name} is over {limits.MAX_ANNOTATION_BYTES >> 20} MiB.")
+    values = _parse_darknet(file) if path.lower().endswith(".data") else _parse_yaml(file)
+
+    folder = paths.parent(path)
+    declared_root = _text(file, "path", values.get("path", ""))
+    roots = [normalize(paths.join(folder, declared_root)), folder, paths.parent(folder)]
+
     files = [path]
-    if path.lower().endswith(".data"):
-        pairs = (line.partition("=") for _, line in file.lines())
-        values: dict[str, Any] = {key.strip().lower(): value.strip() for key, _, value in pairs}
-        values["nc"] = values.pop("classes", "")
-    else:
-        values = _yaml(file)
-    root = _text(file, "path", values.get("path", ""))
-    roots = [_normal(paths.join(here, root)), here, paths.parent(here)]
-    if isinstance(given := values.get("names"), str) and given:  # a file of them
-        if (found := locate(given, roots)) is None:
-            raise UsageError(f"{file.name} has its names in {quoted(given)}, which does not exist.")
-        values["names"] = read_names(probe, found)
-        files.append(found)
-    places: dict[str, list[str]] = {}
-    for key in (key for key in values if key in _SPLITS):
-        entries = values[key] if isinstance(values[key], list) else [values[key]]
-        places.setdefault(_SPLITS[key], []).extend(
-            filter(None, (_text(file, key, e) for e in entries))
-        )
-    places = {split: entries for split, entries in places.items() if entries}
-    names, (keypoints, size) = _names(file, values), _keypoints(file, values)
-    return Settings(roots, places, names, keypoints, size, files, bool(values.get("download")))
+    names = values.get("names")
+    if names and isinstance(names, str):  # the path of a file of names
+        names_file = locate(names, roots)
+        if names_file is None:
+            raise UsageError(f"{file.name} has its names in {quoted(names)}, which does not exist.")
+        values["names"] = read_class_names(probe, names_file)
+        files.append(names_file)
+
+    split_paths = _split_paths(file, values)
+    class_names = _class_names(file, values)
+    keypoint_names, values_per_keypoint = _keypoints(file, values)
+    return Settings(
+        roots=roots,
+        split_paths=split_paths,
+        class_names=class_names,
+        keypoint_names=keypoint_names,
+        values_per_keypoint=values_per_keypoint,
+        files=files,
+        has_download=bool(values.get("download")),
+    )
 
 
-def read_names(probe: Probe, path: str) -> list[str]:
+def is_split_key(key: str) -> bool:
+    """Returns whether a lower-case key of the settings says where a split's images are."""
+    return key in _SPLITS
+
+
+def read_class_names(probe: Probe, path: str) -> list[str]:
+    """Returns the names in a file that has one on each line. A blank line keeps its number."""
     lines = dict(probe.open_text(path).lines())
     return [lines.get(number, "") for number in range(1, max(lines, default=0) + 1)]
 
 
-def _yaml(file: TextFile) -> dict[str, Any]:
+def numbered_names(count: int) -> list[str]:
+    """Returns names for classes that have only numbers."""
+    return [f"class_{number}" for number in range(count)]
+
+
+def unique_names(class_names: Sequence[str]) -> list[str]:
+    """Returns the class names, with the class number added to each name that is repeated."""
+    uses = Counter(class_names)
+    return [
+        f"{name}_{number}" if name and uses[name] > 1 else name
+        for number, name in enumerate(class_names)
+    ]
+
+
+def _parse_darknet(file: TextFile) -> dict[str, Any]:
+    """Returns the `key = value` lines of obj.data, with `classes` under Ultralytics' key `nc`."""
+    values = {}
+    for _, line in file.lines():
+        key, _, value = line.partition("=")
+        values[key.strip().lower()] = value.strip()
+    values["nc"] = values.pop("classes", "")
+    return values
+
+
+def _parse_yaml(file: TextFile) -> dict[str, Any]:
+    """Returns the content of data.yaml, with its top-level keys in lower case."""
     import yaml
 
     try:
         # This loader builds only text, lists and dicts: no object, and no boolean from `no`.
         values = yaml.load("".join(file.raw_lines()), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(
-            f"{file.name} is not valid YAML: {quoted(' '.join(str(error).split()))}."
-        ) from None
+        cause = " ".join(str(error).split())
+        raise UsageError(f"{file.name} is not valid YAML: {quoted(cause)}.") from None
     if not isinstance(values, dict):
         raise UsageError(f"{file.name} has no keys such as `train` and `names`.")
     return {key.lower(): value for key, value in values.items()}
 
 
-def _text(file: TextFile, key: str, value: Any) -> str:
-    if not isinstance(value, str):
-        raise UsageError(f"{file.name}: `{key}` holds a list or a dict where text must be.")
-    return "" if value in ("null", "~", "None") and key != "names" else value.strip()
+def _split_paths(file: TextFile, values: dict[str, Any]) -> dict[str, list[str]]:
+    """Returns the paths that are written for each split that has any."""
+    split_paths: dict[str, list[str]] = {}
+    for key, value in values.items():
+        if is_split_key(key):
+            items = value if isinstance(value, list) else [value]
+            texts = [_text(file, key, item) for item in items]
+            split_paths.setdefault(_SPLITS[key], []).extend(filter(None, texts))
+    return {split: written for split, written in split_paths.items() if written}
 
 
-def _whole(file: TextFile, key: str, value: Any, below: int) -> int:
-    if not re.fullmatch("[0-9]{1,9}", text := _text(file, key, value)) or int(text) >= below:
-        raise UsageError(f"{file.name}: `{key}` has {quoted(text)}, not a number below {below:,}.")
-    return int(text)
-
-
-def _names(file: TextFile, values: dict[str, Any]) -> list[str]:
-    given, most = values.get("names") or [], limits.MAX_CLASSES
-    items = given.items() if isinstance(given, dict) else ((str(i), n) for i, n in enumerate(given))
-    by_number = {_whole(file, "names", at, most): _text(file, "names", n) for at, n in items}
+def _class_names(file: TextFile, values: dict[str, Any]) -> list[str]:
+    """Returns the class names by number, from `names` (a list or a dict) or else from `nc`."""
+    written = values.get("names") or []
+    if not isinstance(written, dict):
+        written = {str(number): name for number, name in enumerate(written)}
+    by_number = {
+        _whole_number(file, "names", number, limits.MAX_CLASSES): _text(file, "names", name)
+        for number, name in written.items()
+    }
     names = [by_number.get(number, "") for number in range(max(by_number, default=-1) + 1)]
-    count = _whole(file, "nc", values["nc"], most) if values.get("nc") else len(names)
-    if names and count not in (len(names), len(by_number)):
+    if not values.get("nc"):
+        return names
+    count = _whole_number(file, "nc", values["nc"], limits.MAX_CLASSES)
+    if not names:
+        return numbered_names(count)
+    if count not in (len(names), len(by_number)):  # it may count the unused numbers, or not
         raise UsageError(f"{file.name} says there are {count} classes, but names {len(by_number)}.")
-    return names or numbered_names(count)
-
-
-def numbered_names(count: int) -> list[str]:
-    return [f"class_{number}" for number in range(count)]
-
-
-def distinct(names: Sequence[str]) -> list[str]:
-    uses = Counter(names)
-    return [f"{name}_{at}" if name and uses[name] > 1 else name for at, name in enumerate(names)]
+    return names
 
 
 def _keypoints(file: TextFile, values: dict[str, Any]) -> tuple[list[str], int]:
-    if not (shape := values.get("kpt_shape")):
+    """Returns the names of the keypoints, and how many values the label files have for each.
+
+    `kpt_names` may have a list for each class. Unless all agree, the keypoints go by numbers.
+    """
+    shape = values.get("kpt_shape")
+    if not shape:
         return [], 3
     if not isinstance(shape, list) or shape[1:] not in (["2"], ["3"]):
         raise UsageError(f"{file.name}: `kpt_shape` must be [K, 2] or [K, 3].")
-    count, given = _whole(file, "kpt_shape", shape[0], _MOST_KEYPOINTS), values.get("kpt_names")
-    lists = list(given.values()) if isinstance(given, dict) else [given]  # one for each class
-    named = [[_text(file, "kpt_names", n) for n in one] for one in lists if isinstance(one, list)]
-    agree = named and all(one == named[0] and len(one) == count for one in named)
-    return named[0] if agree else list(map(str, range(count))), int(shape[1])
+    count = _whole_number(file, "kpt_shape", shape[0], _MAX_KEYPOINTS)
+    values_per_keypoint = int(shape[1])
 
-
-def _normal(path: str) -> str:
-    prefix = path[:5] if paths.scheme(path) else ""
-    return prefix + posixpath.normpath(path.removeprefix(prefix))
-
-
-def spellings(entry: str, roots: Sequence[str]) -> Iterator[str]:
-    """What a path may mean. It may be from another machine, or have a false first step."""
-    entry = path_text(entry)
-    steps = [step for step in entry.split("/") if step not in ("", ".")]
-    is_foreign = entry.startswith("/") or ":" in entry
-    tails = [
-        steps[at:] for at in range(1, len(steps)) if is_foreign or {*steps[:at]} <= {"..", "data"}
+    written = values.get("kpt_names")
+    written_lists = written.values() if isinstance(written, dict) else [written]
+    name_lists = [
+        [_text(file, "kpt_names", name) for name in names]
+        for names in written_lists
+        if isinstance(names, list)
     ]
-    if "://" not in entry or paths.scheme(entry) == paths.scheme(roots[0]) != "":
-        yield _normal(paths.join(roots[0], entry))
-    for root in roots:
-        for tail in ([] if is_foreign else [steps]) + tails:
-            yield _normal(paths.join(root, "/".join(tail)))
+    if name_lists and all(names == name_lists[0] and len(names) == count for names in name_lists):
+        return name_lists[0], values_per_keypoint
+    return [str(number) for number in range(count)], values_per_keypoint
 
 
-def locate(entry: str, roots: Sequence[str]) -> str | None:
-    found = spellings(entry, roots)
-    return next((p for p in found if input_store(p).info(p) or input_store(p).is_folder(p)), None)
+def _text(file: TextFile, key: str, value: Any) -> str:
+    """Returns a value that must be text. A null is empty, unless it is the name of a class."""
+    if not isinstance(value, str):
+        raise UsageError(f"{file.name}: `{key}` holds a list or a dict where text must be.")
+    if value in _NULLS and key != "names":
+        return ""
+    return value.strip()
+
+
+def _whole_number(file: TextFile, key: str, value: Any, below: int) -> int:
+    text = _text(file, key, value)
+    if not re.fullmatch("[0-9]{1,9}", text) or int(text) >= below:
+        raise UsageError(f"{file.name}: `{key}` has {quoted(text)}, not a number below {below:,}.")
+    return int(text)
