@@ -1,3 +1,5 @@
+"""Tests of detecting and reading tables and lists of boxes."""
+
 import pytest
 
 from beam_pipeline import UsageError
@@ -36,7 +38,7 @@ def test_retinanets_image_without_boxes(tmp_path):
     assert boxes_of(listing) == TWO | {"c.jpg": []}
 
 
-def test_the_size_before_a_box_is_the_pictures(tmp_path):
+def test_the_size_before_a_box_is_the_images(tmp_path):
     listing = read(tmp_path, "image_id,width,height,x,y,w,h\na,36,24,1,2,10,20")
     assert boxes_of(listing) == {"a": [(1, 2, 11, 22, "object")]}
     assert listing.annotations[0].size == [36, 24]

@@ -1,3 +1,5 @@
+"""Tests of reading CelebA's trees, and of which lists are joined to which images."""
+
 import pytest
 
 from beam_pipeline import UsageError

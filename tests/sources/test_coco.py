@@ -1,3 +1,5 @@
+"""Tests of reading COCO files, above all damaged ones."""
+
 import json
 from math import inf, nan, sqrt
 
@@ -16,7 +18,7 @@ def read(folder, document):
 
 
 def changed(kind="annotations", **changes):
-    """With changes to the second entry."""
+    """Returns a COCO document with `changes` made to the second entry of `kind`."""
     document = coco_of(*NAMES)
     entry = document[kind][1] | changes
     document[kind][1] = {key: value for key, value in entry.items() if value is not MISSING}
@@ -90,7 +92,7 @@ def test_a_bad_image_entry_rejects_only_itself(tmp_path, warnings):
 @pytest.mark.parametrize(
     ("degrees", "across", "down"), [(90, 5, 40), (-270, 5, 40), (135, 45 / sqrt(2), 45 / sqrt(2))]
 )
-def test_a_turned_box_becomes_the_upright_one_around_it(tmp_path, warnings, degrees, across, down):
+def test_a_rotated_box_becomes_the_upright_one_around_it(tmp_path, warnings, degrees, across, down):
     [box] = read(tmp_path, changed(attributes={"rotation": degrees})).annotations[1].boxes
     assert box[:4] == pytest.approx((50 - across, 50 - down, 50 + across, 50 + down))
     assert box.fields == (0, 800) and "1 box with a rotation" in warnings[0]

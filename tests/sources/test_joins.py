@@ -1,3 +1,5 @@
+"""Tests of how a side list's rows are matched to images by name."""
+
 import pytest
 
 from beam_pipeline import UsageError

@@ -1,3 +1,5 @@
+"""Tests of reading LabelMe: shapes, groups, and where the image is."""
+
 import base64
 
 import numpy as np
@@ -33,7 +35,7 @@ def record_of(top, *shapes, **more):
 
 
 @pytest.mark.parametrize(
-    ("one", "corners", "area"),
+    ("drawn", "corners", "area"),
     [
         (shape(None, 10, 10, 30, 10, 10, 30), (10, 10, 30, 30), 200),
         (shape("circle", 40, 25, 46, 33), (30, 15, 50, 35), 314),
@@ -46,8 +48,8 @@ def record_of(top, *shapes, **more):
     ],
     ids=range(4),
 )
-def test_shapes(tmp_path, one, corners, area):
-    record = record_of(tmp_path, one)
+def test_shapes(tmp_path, drawn, corners, area):
+    record = record_of(tmp_path, drawn)
     assert objects_of(record) == [("a", *corners)]
     mask = unpng(record["image/object/mask"][0])
     assert mask.sum() == mask[corners[1] : corners[3], corners[0] : corners[2]].sum()
@@ -75,9 +77,9 @@ def test_groups_points_flags_and_what_is_left_out(tmp_path, warnings):
     assert "1 × __ignore__, 1 × line, 1 × point of no single object" in warnings[0]
 
 
-def test_where_the_picture_is(tmp_path, warnings):
-    box, pictures = shape("rectangle", 1, 1, 9, 9), photos("pics/", "abcd")
-    inner = base64.b64encode(pictures["pics/a.jpg"]).decode()
+def test_where_the_image_is(tmp_path, warnings):
+    box, images = shape("rectangle", 1, 1, 9, 9), photos("pics/", "abcd")
+    inner = base64.b64encode(images["pics/a.jpg"]).decode()
     files = {
         "json/a.json": file(box, imagePath="stale.jpg"),
         "json/x.json": file(box, imagePath="..\\pics\\b.jpg"),
@@ -86,9 +88,9 @@ def test_where_the_picture_is(tmp_path, warnings):
         "json/c.json": '{"shapes": [{"label": "a", "points": [[1, ',
         "notes.json": {"by": "us"},
     }
-    records = records_of(write_tree(tmp_path, [], pictures | files))
+    records = records_of(write_tree(tmp_path, [], images | files))
     assert sorted(records) == ["json/y.json", "pics/a.jpg", "pics/b.jpg", "pics/c.jpg"]
-    assert records["json/y.json"]["image/encoded"] == [pictures["pics/a.jpg"]]
+    assert records["json/y.json"]["image/encoded"] == [images["pics/a.jpg"]]
     assert records["pics/c.jpg"].startswith("json/c.json: it is not LabelMe's JSON")
     assert "image/object/mask" not in records["pics/a.jpg"]
     assert warnings == [

@@ -1,3 +1,5 @@
+"""Tests of reading Pascal VOC: XML files, ImageSets and masks."""
+
 import numpy as np
 import pytest
 
@@ -51,14 +53,14 @@ LAUGHS = "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(9))
     ],
     ids=range(11),
 )
-def test_a_damaged_file_rejects_its_picture_by_name(tmp_path, xml, reason):
+def test_a_damaged_file_rejects_its_image_by_name(tmp_path, xml, reason):
     (tmp_path / "secret").write_text("dog")
     files = {"Annotations/b.xml": xml.replace("SECRET", (tmp_path / "secret").as_uri())}
     ((row, problem),) = listing_of(tree(tmp_path / "in", "a b", files)).problems.items()
     assert row == 1 and problem.startswith("Annotations/b.xml: ") and reason in problem
 
 
-def test_a_box_that_cvat_has_turned(tmp_path):
+def test_a_box_that_cvat_has_rotated(tmp_path):
     turn = (
         "<attributes><attribute><name>rotation</name><value>90.0</value></attribute></attributes>"
     )
@@ -67,7 +69,7 @@ def test_a_box_that_cvat_has_turned(tmp_path):
     assert objects_of(record) == [("cat", 20, 10, 30, 40)]
 
 
-def test_a_stale_size_rejects_its_picture(tmp_path):
+def test_a_stale_size_rejects_its_image(tmp_path):
     tree(tmp_path, "a", {"Annotations/a.xml": voc_xml(CAT, size=(500, 375))})
     assert "declare 500×375" in records_of(tmp_path)["JPEGImages/a.jpg"]
 
@@ -151,7 +153,7 @@ def test_boxes_unless_masks_are_asked_for(tmp_path):
     assert objects_of(record) == CAT and (unpng(record[MASK][0]) == 1).all()
 
 
-def test_pictures_elsewhere(tmp_path):
+def test_images_elsewhere(tmp_path):
     tree(tmp_path, "a", {})
     with pytest.raises(UsageError, match=r"No picture fits.*--images"):
         listing_of(tmp_path / "Annotations")

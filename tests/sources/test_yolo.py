@@ -1,3 +1,5 @@
+"""Tests of reading YOLO: settings, boxes, polygons and poses."""
+
 import numpy as np
 import pytest
 
@@ -95,7 +97,7 @@ def test_backgrounds_orphans_repeats_and_a_missing_split_are_counted(tmp_path, w
         ("cat 0.5 0.5 0.1 0.1", "not a row of numbers"),
     ],
 )
-def test_a_bad_row_rejects_its_picture(tmp_path, row, reason):
+def test_a_bad_row_rejects_its_image(tmp_path, row, reason):
     ((at, problem),) = listing_of(flat(tmp_path, [BOX, BOX + row])).problems.items()
     assert at == 1 and problem.startswith("labels/1.txt: line 2 ") and reason in problem
 
@@ -124,7 +126,7 @@ def test_poses(tmp_path, size, points, seen):
     assert "kpt_shape needs" in records["images/1.jpg"]
 
 
-def test_fractions_are_of_the_upright_picture(tmp_path):
+def test_fractions_are_of_the_upright_image(tmp_path):
     file = encoded(stored_as(picture(0, HEIGHT, WIDTH), 6), exif=exif(6))
     write_tree(flat(tmp_path, [TRIANGLE]), [], {"images/0.jpg": file})
     (record,) = records_of(tmp_path).values()

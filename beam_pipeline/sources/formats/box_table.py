@@ -1,7 +1,11 @@
-"""A table with one row for each box: a file name, four coordinates and a class."""
+"""Reads a table with one row for each box: a file name, four coordinates and a class.
+
+The functions here guess whether a table is one, and what each column holds. `BoxTableSource` then
+reads the rows strictly.
+"""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, log, quoted
@@ -17,159 +21,246 @@ from beam_pipeline.sources.formats.table.source import columns_of, table_of
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
 
 OPTIONS = tuple(name for name in TABLE_OPTIONS if name not in ("attributes", "mask_column"))
-_ONLY_CLASS = "object"
+_LABEL_TYPES = (None, "class", NONE)  # the values of --label-type that can go with boxes
+_PLAIN_WIDTH = 6  # a file name, four coordinates and a class
+_ONLY_CLASS = "object"  # of a table without a class column
+
+_ImageKey: TypeAlias = tuple[str, str | None]  # a file name and a split
+
+
+class _Roles(NamedTuple):
+    """What each column of a table holds. Columns go by their index."""
+
+    image: int
+    sides: Sides
+    size: list[int]  # the image's width and height, or nothing
+    label: int | None
+    split: int | None
+    kept: Kept
 
 
 def detect(probe: Probe) -> Evidence | None:
+    """Returns evidence for a table in which four columns hold boxes, by their names or values."""
     options = probe.options
-    if probe.is_folder or options.attributes or options.label_type not in (None, "class", NONE):
+    if probe.is_folder or options.attributes or options.label_type not in _LABEL_TYPES:
         return None
     table = probe.once(table_of)
-    if table.header is None and table.delimiter is None and table.width != 6:
+    if table.header is None and table.delimiter is None and table.width != _PLAIN_WIDTH:
         return None  # a list of boxes without classes, if anything
-    if (sides := _sides(columns := probe.once(columns_of))) is None:
+    columns = probe.once(columns_of)
+    sides = _find_sides(columns)
+    if sides is None:
         return None
-    values = [cell for i in sides.columns for cell in columns.sampled(i)]
+    values = [cell for column in sides.columns for cell in columns.sampled(column)]
     if values and all(flag(cell) is not None for cell in values):
         return None  # attributes called left, right, top and bottom
-    names = [fold(columns.names[i]) for i in sides.columns]
-    is_repeated = max(columns.sampled(columns.image(options.image_column)).values()) > 1
-    # A table of classes may carry one box for each image as well.
-    is_aside = (
-        options.label_type or "box" in names[0] or (options.label_column and not table.header)
-    )
-    if is_aside and options.label_column != NONE and not is_repeated and names[0] != "xmin":
+
+    image_column = columns.image(options.image_column)
+    repeats_images = max(columns.sampled(image_column).values()) > 1
+    if not repeats_images and _is_class_table(columns, sides, options):
         return None
-    others = (columns.sampled(i) for i in range(1, table.width) if i not in sides.columns)
-    is_sure = table.header or is_repeated or not all(mostly(is_number, some) for some in others)
-    return Evidence("the corners of boxes", Strength.MARKS if is_sure else Strength.SHAPE)
+    # Nothing but numbers, with no header and a row for each image, could be numeric targets.
+    others = [column for column in range(1, table.width) if column not in sides.columns]
+    has_text = not all(mostly(is_number, columns.sampled(column)) for column in others)
+    is_certain = table.header or repeats_images or has_text
+    return Evidence("the corners of boxes", Strength.MARKS if is_certain else Strength.SHAPE)
 
 
 def open_source(probe: Probe) -> Source:
-    columns = probe.once(columns_of)
-    if probe.options.label_type not in (None, "class", NONE):
-        raise UsageError(
-            f"--format box-csv cannot go with --label-type {probe.options.label_type}."
-        )
-    if (sides := _sides(columns)) is None:
+    """Chooses what each column holds, and opens the table as a source."""
+    columns, options = probe.once(columns_of), probe.options
+    if options.label_type not in _LABEL_TYPES:
+        raise UsageError(f"--format box-csv cannot go with --label-type {options.label_type}.")
+    sides = _find_sides(columns)
+    if sides is None:
         raise UsageError(
             f"{columns.file} needs a header such as filename,xmin,ymin,xmax,ymax,class, "
             "or rows in that order."
         )
-    return BoxTableSource(columns, sides, probe.options)
+    roles = _choose_roles(columns, sides, options)
+    if options.label_type != NONE:
+        _warn_of_angles(columns)
+    return BoxTableSource(columns, roles, options)
 
 
-def _sides(columns: TableColumns) -> Sides | None:
+def _find_sides(columns: TableColumns) -> Sides | None:
     return named_sides(columns) if columns.table.header else unnamed_sides(columns)
 
 
-class BoxTableSource:
-    def __init__(self, columns: TableColumns, sides: Sides, options: LabelOptions) -> None:
-        self._columns, self._table, self._options = columns, columns.table, options
-        self._image, self._sides = columns.image(options.image_column), sides
-        widths, heights = (
-            [i for i in columns.named(side, f"image{side}", f"img{side}") if i not in sides.columns]
-            for side in ("width", "height")
-        )
-        self._size = [widths[0], heights[0]] if widths and heights else []
-        taken = [self._image, *sides.columns, *self._size]
-        self._label = None
-        if options.label_column and options.label_column != NONE:
-            self._label = columns.find("--label-column", options.label_column)
-            taken.append(self._label)
-        self._split = columns.split(options.split_column, taken if self._table.header else range(6))
-        self._has_boxes = options.label_type != NONE
-        if not options.label_column:
-            kept = asked_columns(columns, options).keys() - set(columns.named(*LABEL_NAMES))
-            self._label = self._choose_label([*taken, *kept])
-        self._kept = Kept(columns, options, [*taken, self._label, self._split])
-        for column in columns.named("angle", "rotation", "theta") if self._has_boxes else ():
-            if any(cell.strip("-0.,") for cell in columns.whole(column)):
-                log.warning(
-                    f"The column {quoted(columns.names[column])} may turn the boxes, but they are "
-                    "stored unturned. For turned boxes, list the corners that enclose them."
-                )
+def _is_class_table(columns: TableColumns, sides: Sides, options: LabelOptions) -> bool:
+    """Returns whether a table with one row for each image is about classes rather than boxes.
 
-    def _choose_label(self, taken: list[int]) -> int | None:
-        columns = self._columns
-        rest = [i for i in range(self._table.width) if i not in (*taken, self._split)]
-        if not rest or not self._has_boxes:
-            return None
-        named = [i for i in columns.named(*LABEL_NAMES, "name") if i in rest]
-        is_plain = self._table.header is None or not mostly(is_number, columns.sampled(rest[0]))
-        names = listed([columns.names[i] for i in rest], 20)
-        if len(named) != 1 and not (len(rest) == 1 and is_plain):
-            raise UsageError(
-                f"{columns.file}: cannot tell which column holds each box's class: {names}. "
-                "Name it with --label-column, or give --label-column none for a single class."
-            )
-        if not named and self._table.header:
+    A table of classes may carry one box for each image as well.
+    """
+    first_side = fold(columns.names[sides.columns[0]])
+    if first_side == "xmin" or options.label_column == NONE:
+        return False
+    if options.label_type or "box" in first_side:
+        return True
+    return bool(options.label_column) and not columns.table.header
+
+
+def _choose_roles(columns: TableColumns, sides: Sides, options: LabelOptions) -> _Roles:
+    """Finds the other columns: as the options name them, or else by their names and values."""
+    image = columns.image(options.image_column)
+    size = _find_size(columns, sides)
+    taken = [image, *sides.columns, *size]
+    label = None
+    if options.label_column and options.label_column != NONE:
+        label = columns.find("--label-column", options.label_column)
+        taken.append(label)
+    not_splits = taken if columns.table.header else range(_PLAIN_WIDTH)
+    split = columns.split(options.split_column, not_splits)
+    if not options.label_column:
+        # A column that is named like a class may be the class, even if it is kept as well.
+        only_kept = asked_columns(columns, options).keys() - set(columns.named(*LABEL_NAMES))
+        unavailable = {*taken, *only_kept, split}
+        candidates = [column for column in range(columns.table.width) if column not in unavailable]
+        if candidates and options.label_type != NONE:
+            label = _choose_label(columns, candidates)
+    kept = Kept(columns, options, [*taken, label, split])
+    return _Roles(image, sides, size, label, split, kept)
+
+
+def _find_size(columns: TableColumns, sides: Sides) -> list[int]:
+    """Returns the columns of the image's width and height, or nothing unless there are both."""
+    size = []
+    for side in ("width", "height"):
+        named = columns.named(side, f"image{side}", f"img{side}")
+        candidates = [column for column in named if column not in sides.columns]
+        if not candidates:
+            return []
+        size.append(candidates[0])
+    return size
+
+
+def _choose_label(columns: TableColumns, candidates: list[int]) -> int:
+    """Returns the column of the boxes' classes: the only one named so, or the only one left.
+
+    Raises UsageError if that is unclear. Under a header of another name, numbers are unclear.
+    """
+    named = [column for column in columns.named(*LABEL_NAMES, "name") if column in candidates]
+    if len(named) == 1:
+        return named[0]
+    header = columns.table.header
+    names = listed([columns.names[column] for column in candidates], 20)
+    may_be_classes = header is None or not mostly(is_number, columns.sampled(candidates[0]))
+    if len(candidates) > 1 or not may_be_classes:
+        raise UsageError(
+            f"{columns.file}: cannot tell which column holds each box's class: {names}. "
+            "Name it with --label-column, or give --label-column none for a single class."
+        )
+    if header and not named:
+        log.warning(
+            f"The column {quoted(names)} is taken for each box's class. If it is none, give "
+            "--label-column none."
+        )
+    return candidates[0]
+
+
+def _warn_of_angles(columns: TableColumns) -> None:
+    """Warns of each column that is named like a rotation, and has a value other than zero."""
+    for column in columns.named("angle", "rotation", "theta"):
+        if any(cell.strip("-0.,") for cell in columns.whole(column)):
             log.warning(
-                f"The column {quoted(names)} is taken for each box's class. If it is none, give "
-                "--label-column none."
+                f"The column {quoted(columns.names[column])} may turn the boxes, but they are "
+                "stored unturned. For turned boxes, list the corners that enclose them."
             )
-        return (named or rest)[0]
+
+
+class BoxTableSource:
+    """Reads a table of boxes, and yields one row for each image.
+
+    An image's boxes may lie anywhere in the table, so all of it is read before the first row.
+    """
+
+    def __init__(self, columns: TableColumns, roles: _Roles, options: LabelOptions) -> None:
+        self._columns = columns
+        self._roles = roles
+        self._options = options
+        self._file = columns.table.file
+        self._stores_boxes = options.label_type != NONE
 
     def info(self) -> SourceInfo:
-        roles: dict[str, list[int | None]] = {"images": [self._image], "splits": [self._split]}
-        if self._has_boxes:
-            roles[f"boxes, as {self._sides.form},"] = [*self._sides.columns]
-            roles |= {"their classes": [self._label], "the images' sizes": [*self._size]}
+        roles = self._roles
+        uses: dict[str, list[int | None]] = {"images": [roles.image], "splits": [roles.split]}
+        if self._stores_boxes:
+            uses[f"boxes, as {roles.sides.form},"] = list(roles.sides.columns)
+            uses["their classes"] = [roles.label]
+            uses["the images' sizes"] = list(roles.size)
         return SourceInfo(
             description="a table of boxes",
-            images=folders_near(self._table.file.path),
-            boxes=self._has_boxes,
-            box_names=[_ONLY_CLASS] if self._label is None else (),
-            columns=self._kept.types,
-            reading=[
-                *self._columns.reading(roles | self._kept.roles()),
-                *self._kept.reading(),
-            ],
+            images=folders_near(self._file.path),
+            boxes=self._stores_boxes,
+            box_names=[_ONLY_CLASS] if roles.label is None else (),
+            columns=roles.kept.types,
+            reading=[*self._columns.reading(uses | roles.kept.roles()), *roles.kept.reading()],
         )
 
     def rows(self) -> Iterator[Row]:
-        columns, options, file, label = self._columns, self._options, self._table.file, self._label
-        read_class = None if label is None else class_reader(columns, label, options)
-        read_sides = number_reader(columns, self._sides.columns, options)
-        read_size = number_reader(columns, self._size, options)
-        read_split = columns.split_reader(self._split)
-        boxes: dict[tuple[str, str | None], list[Box]] = {}
-        sizes: dict[tuple[str, str | None], list[int]] = {}
-        problems: dict[tuple[str, str | None], str] = {}
-        kept: dict[tuple[str, str | None], dict[str, Any]] = {}
-        for line, cells in self._table.rows():
+        columns, options, file = self._columns, self._options, self._file
+        image_column, sides, size_columns, label_column, split_column, kept = self._roles
+        read_class = None if label_column is None else class_reader(columns, label_column, options)
+        read_sides = number_reader(columns, sides.columns, options)
+        read_size = number_reader(columns, size_columns, options)
+        read_split = columns.split_reader(split_column)
+
+        boxes: dict[_ImageKey, list[Box]] = {}
+        sizes: dict[_ImageKey, list[int]] = {}
+        problems: dict[_ImageKey, str] = {}
+        kept_values: dict[_ImageKey, dict[str, Any]] = {}
+        for line, cells in columns.table.rows():
+            # A box whose image or split is unknown stops the job. Otherwise that image would be
+            # stored without it.
             try:
                 split = read_split(line, cells)
-                if not cells[self._image] and any(cells[i] for i in self._sides.columns):
+                if not cells[image_column] and any(cells[column] for column in sides.columns):
                     raise Rejected("the box has no file name. Repeat the name in every row")
-            except Rejected as reason:  # its image would be stored without this box
+            except Rejected as reason:
                 raise file.error(line, f"{reason}.") from None
-            found = boxes.setdefault(key := (path_text(cells[self._image]), split), [])
-            if not key[0]:
+            filename = path_text(cells[image_column])
+            key = (filename, split)
+            image_boxes = boxes.setdefault(key, [])
+            if not filename:
                 problems.setdefault(key, file.problem(line, "the file name is empty"))
-            if (values := self._kept.read(cells)) and kept.setdefault(key, values) != values:
-                name = next(name for name in values if values[name] != kept[key][name])
-                raise file.error(
-                    line,
-                    f"{quoted(name)} differs from an earlier row of this image, but a kept column "
-                    "has one value for each image.",
-                )
-            if not self._has_boxes:
+            values = kept.read(cells)
+            if values and kept_values.setdefault(key, values) != values:
+                raise self._kept_values_differ(line, kept_values[key], values)
+            if not self._stores_boxes:
                 continue
+
+            # A bad size or box rejects only its image.
             try:
-                if self._size and not any(is_missing(cells[i]) for i in self._size):
+                if size_columns and not any(is_missing(cells[column]) for column in size_columns):
                     size = [round(side) for side in read_size(line, cells)]
                     # Labelling tools write 0 for a size that they failed to read.
                     if all(size) and sizes.setdefault(key, size) != size:
                         raise Rejected(
                             f"the size differs from that in an earlier row, {sizes[key]}"
                         )
-                if not all(is_missing(cells[i]) for i in self._sides.columns):
-                    corners = self._sides.corners(read_sides(line, cells))
-                    found.append(Box(*corners, read_class(line, cells) if read_class else 0))
+                if not all(is_missing(cells[column]) for column in sides.columns):
+                    corners = sides.corners(read_sides(line, cells))
+                    label = read_class(line, cells) if read_class else 0
+                    image_boxes.append(Box(*corners, label))
             except Rejected as reason:
                 problems.setdefault(key, file.problem(line, str(reason)))
-        for key, found in boxes.items():
-            whole = Annotations(found, size=sizes.get(key), columns=kept.get(key))
-            annotations = whole if self._has_boxes or kept else None
-            yield Row(key[0], None, key[1], problems.get(key), annotations)
+
+        for key, image_boxes in boxes.items():
+            filename, split = key
+            annotations = None
+            if self._stores_boxes or kept_values:
+                annotations = Annotations(
+                    image_boxes, size=sizes.get(key), columns=kept_values.get(key)
+                )
+            yield Row(filename, None, split, problems.get(key), annotations)
+
+    def _kept_values_differ(
+        self, line: int, earlier: dict[str, Any], values: dict[str, Any]
+    ) -> UsageError:
+        """Returns the error for two rows of one image that disagree in a kept column."""
+        name = next(name for name in values if values[name] != earlier[name])
+        return self._file.error(
+            line,
+            f"{quoted(name)} differs from an earlier row of this image, but a kept column "
+            "has one value for each image.",
+        )

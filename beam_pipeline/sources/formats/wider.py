@@ -1,4 +1,8 @@
-"""WIDER FACE's ground truth: a path, a count, and that many rows of a box and its flags."""
+"""Reads WIDER FACE's lists: one of them alone, or the official tree with one for each split.
+
+For each image, a list has a line with its path, a line with the number of faces, and then a line
+for each face: x, y, width, height and six flags. The test list has only the paths.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,105 +27,137 @@ from beam_pipeline.storage.archives.mounts import input_store
 
 OPTIONS = ()
 FLAGS = ("blur", "expression", "illumination", "invalid", "occlusion", "pose")
-_LISTS = {
+_OFFICIAL_LISTS = {
     "train": "wider_face_train_bbx_gt.txt",
     "val": "wider_face_val_bbx_gt.txt",
     "test": "wider_face_test_filelist.txt",
 }
-_FACE = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?\s+){4}(?:[0-9]{1,9}\s+){5}[0-9]{1,9}")
+_FACE_LINE = re.compile(r"(?:-?[0-9]+(?:\.[0-9]+)?\s+){4}(?:[0-9]{1,9}\s+){5}[0-9]{1,9}")
+_MAX_COUNT_DIGITS = 9
 
 
 def detect(probe: Probe) -> Evidence | None:
+    """Returns evidence for a file that starts like a list, or for a tree that has the lists."""
     if not probe.is_folder:
-        return Evidence("a path, and then a count") if is_wider(probe.file) else None
-    return Evidence("wider_face_split") if probe.once(_members) else None
+        return Evidence("a path, and then a count") if _starts_like_a_list(probe.file) else None
+    return Evidence("wider_face_split") if probe.once(_official_lists) else None
 
 
 def open_source(probe: Probe) -> Source:
+    """Opens one list, or those lists of a tree whose images are present."""
     if not probe.is_folder:
         return WiderSource([SplitFolder(probe.file)])
-    if not (members := probe.once(_members)):
+    lists = probe.once(_official_lists)
+    if not lists:
         raise probe.lacks_files()
-    if not (parts := parts_of(probe, members, lambda file: [path for path, _ in _listed(file)])):
+    splits = parts_of(probe, lists, lambda file: [path for path, _ in _read_list(file)])
+    if not splits:
         raise UsageError(
-            f"{probe.name} has WIDER FACE's lists, but no folder {members[0].places[0]}. "
+            f"{probe.name} has WIDER FACE's lists, but no folder {lists[0].places[0]}. "
             "Say where the images are with --images."
         )
-    return WiderSource(parts, probe.path, unused(probe, used_by(probe, parts)))
+    return WiderSource(splits, probe.path, unused(probe, used_by(probe, splits)))
 
 
-def is_wider(file: TextFile) -> bool:
+def _starts_like_a_list(file: TextFile) -> bool:
     head = [line for _, line in file.head()[:2]]
     return len(head) == 2 and looks_like_image(head[0]) and head[1].isdecimal()
 
 
-def _members(probe: Probe) -> list[Member]:
+def _official_lists(probe: Probe) -> list[Member]:
+    """Returns the lists that a tree has, with their image folders. Call it via `Probe.once`."""
     store = input_store(probe.path)
     members = []
-    for split, name in _LISTS.items():
-        file, folder = f"wider_face_split/{name}", f"WIDER_{split}/images"
+    for split, name in _OFFICIAL_LISTS.items():
+        file = f"wider_face_split/{name}"
+        folder = f"WIDER_{split}/images"
         if store.info(paths.join(probe.path, file)):
-            is_there = store.is_folder(paths.join(probe.path, folder))
-            members.append(Member(file, split, (folder,), folder if is_there else None))
+            has_images = store.is_folder(paths.join(probe.path, folder))
+            members.append(Member(file, split, (folder,), folder if has_images else None))
     return members
 
 
 class WiderSource:
+    """Reads the lists that detection has chosen. A malformed line stops the job.
+
+    Args:
+        splits: The list of each split, with the folder of its images.
+        image_root: The folder that the splits' folders are relative to. Without it, the images
+            are looked for near the first list.
+        summary: The lines of the source summary.
+    """
+
     def __init__(
-        self, parts: Sequence[SplitFolder], top: str | None = None, reading: Sequence[str] = ()
+        self,
+        splits: Sequence[SplitFolder],
+        image_root: str | None = None,
+        summary: Sequence[str] = (),
     ) -> None:
-        self._parts, self._top, self._reading = parts, top, reading
+        self._splits = splits
+        self._image_root = image_root
+        self._summary = summary
 
     def info(self) -> SourceInfo:
+        first_list = self._splits[0].file.path
         return SourceInfo(
             description="WIDER FACE",
-            images=[self._top] if self._top else folders_near(self._parts[0].file.path),
+            images=[self._image_root] if self._image_root else folders_near(first_list),
             boxes=True,
             box_names=["face"],
             box_fields=FLAGS,
-            reading=self._reading,
+            reading=self._summary,
         )
 
     def rows(self) -> Iterator[Row]:
-        for file, split, folder in self._parts:
-            for path, boxes in _listed(file):
-                yield Row(path, None, split, None, Annotations(boxes), folder)
+        for file, split, folder in self._splits:
+            for path, boxes in _read_list(file):
+                yield Row(path, split=split, annotations=Annotations(boxes), folder=folder)
 
 
-def _listed(file: TextFile) -> Iterator[tuple[str, list[Box]]]:
-    if all(looks_like_image(line) for _, line in file.head()[:2]):  # the test list
-        return ((path_text(path), []) for _, path in file.lines())
-    return ((path_text(path), boxes) for path, boxes in _entries(file))
+def _read_list(file: TextFile) -> Iterator[tuple[str, list[Box]]]:
+    """Yields the path and the faces of each image, from either kind of list."""
+    is_test_list = all(looks_like_image(line) for _, line in file.head()[:2])
+    if is_test_list:
+        for _, path in file.lines():
+            yield path_text(path), []
+    else:
+        yield from _read_ground_truth(file)
 
 
-def _entries(file: TextFile) -> Iterator[tuple[str, list[Box]]]:
+def _read_ground_truth(file: TextFile) -> Iterator[tuple[str, list[Box]]]:
+    """Yields the path and the faces of each image, from a list that has counts."""
     lines = file.lines()
-    zeros_may_follow = False
-    for number, path in lines:
-        if _FACE.fullmatch(path) or path.isdecimal():
+    zeros_may_follow = False  # the official lists have a line of zeros after a count of 0
+    for line_number, path in lines:
+        if _FACE_LINE.fullmatch(path) or path.isdecimal():
             if zeros_may_follow and not any(map(float, path.split())):
                 zeros_may_follow = False
                 continue
             raise file.error(
-                number, f"expected a path, found {quoted(path)}. The count above may be too low."
+                line_number,
+                f"expected a path, found {quoted(path)}. The count above may be too low.",
             )
-        number, text = next(lines, (number, ""))
-        if not text.isdecimal() or len(text) > 9:
+
+        line_number, text = next(lines, (line_number, ""))
+        if not text.isdecimal() or len(text) > _MAX_COUNT_DIGITS:
             found = quoted(text) if text else "the end of the list"
             raise file.error(
-                number, f"expected the number of faces in {quoted(path)}, found {found}."
+                line_number, f"expected the number of faces in {quoted(path)}, found {found}."
             )
-        boxes = []
-        for done in range(count := int(text)):
-            number, text = next(lines, (number, ""))
-            if not _FACE.fullmatch(text):
-                found = f"{quoted(text)} is not a row of 10 numbers" if text else "the list ends"
+        count = int(text)
+
+        boxes: list[Box] = []
+        for _ in range(count):
+            line_number, text = next(lines, (line_number, ""))
+            if not _FACE_LINE.fullmatch(text):
+                fault = f"{quoted(text)} is not a row of 10 numbers" if text else "the list ends"
                 raise file.error(
-                    number,
-                    f"{quoted(path)} has {counted(count, 'face')}, but after {done} {found}.",
+                    line_number,
+                    f"{quoted(path)} has {counted(count, 'face')}, but after {len(boxes)} {fault}.",
                 )
             values = text.split()
             x, y, width, height = map(float, values[:4])
-            boxes.append(Box(x, y, x + width, y + height, 0, tuple(map(int, values[4:]))))
+            flags = tuple(map(int, values[4:]))
+            boxes.append(Box(x, y, x + width, y + height, 0, flags))
         zeros_may_follow = count == 0
-        yield path, boxes
+        yield path_text(path), boxes

@@ -1,189 +1,160 @@
-"""Further lists, joined to a source by file name: partition, identity, landmarks and boxes."""
+"""Applies --partition, --identity, --landmarks and --boxes: lists that are joined by file name."""
 
-import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
-from typing import Any
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import counted, listed, printable, quoted
-from beam_pipeline.core.names import looks_like_image, partition_name
+from beam_pipeline.core.messages import counted, listed, quoted
+from beam_pipeline.core.names import partition_name
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.image_folder import find_images
-from beam_pipeline.sources.formats.table.cells import integer, path_text
+from beam_pipeline.sources.formats.table.cells import integer
 from beam_pipeline.sources.formats.table.columns import TableColumns, fold
 from beam_pipeline.sources.formats.table.label_cells import number_reader
 from beam_pipeline.sources.formats.table.sniffing import sniff
 from beam_pipeline.sources.formats.table.spec import TableSpec
-from beam_pipeline.sources.joins.celeba_alignment import check_frame, is_aligned
+from beam_pipeline.sources.joins.celeba_alignment import check_lists_fit_images, is_aligned
+from beam_pipeline.sources.joins.name_lookup import NameLookup
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.text.sheets import open_labels_file
 from beam_pipeline.storage import paths
 
-
-class _Lookup:
-    """One list's value for each file name."""
-
-    def __init__(self, table: TableSpec, read: Callable[[int, list[str]], Any]) -> None:
-        self.name = paths.basename(table.file.path)
-        self._values: dict[str, Any] = {}
-        self._users: dict[str, str] = {}  # the image that each listed name was taken for
-        count = 0
-        for count, (line, cells) in enumerate(table.rows(), 1):  # noqa: B007
-            value = read(line, cells)
-            if self._values.setdefault(path_text(cells[0]), value) != value:
-                raise table.file.error(line, f"{quoted(cells[0])} was listed above, differently.")
-        table.check_count(count)
-        self._skipped = table.skipped_lines()
-
-    def reading(self) -> list[str]:
-        """Complete once every image has been looked up."""
-        lines = list(self._skipped)
-        if unused := [name for name in self._values if name not in self._users]:
-            lines.append(f"{counted(len(unused), 'row')} for no listed image: {listed(unused, 3)}.")
-        return [f"{self.name}: {line}" for line in lines]
-
-    def get(self, filename: str) -> Any:
-        """By the whole name; else without the extension; else by the name's last part."""
-        name = filename if filename in self._values else self._stand_in(filename)
-        if name is None:
-            return None
-        if (other := self._users.setdefault(name, filename)) != filename:
-            raise UsageError(
-                f"{printable(self.name)} lists {quoted(name)}, which could be {quoted(other)} or "
-                f"{quoted(filename)}. List each image by its whole name."
-            )
-        return self._values[name]
-
-    def _stand_in(self, filename: str) -> str | None:
-        stem = _stem(filename)
-        names = self._by_stem.get(stem) or self._by_stem.get(posixpath.basename(stem), [])
-        if len(names) > 1:
-            raise UsageError(
-                f"{printable(self.name)} has no row for {quoted(filename)}, which could be any of "
-                f"{listed(names)}. List each image by its whole name."
-            )
-        return names[0] if names else None
-
-    @cached_property
-    def _by_stem(self) -> dict[str, list[str]]:
-        by_stem: dict[str, list[str]] = {}
-        for name in self._values:
-            by_stem.setdefault(_stem(name), []).append(name)
-        return by_stem
-
-
-def _stem(name: str) -> str:
-    return posixpath.splitext(name)[0] if looks_like_image(name) else name
-
-
-def _needs(option: str, table: TableSpec, fits: bool, columns: str) -> None:
-    if not fits:
-        raise table.file.error(
-            table.start,
-            f"{option} needs a file name and {columns} in each row, "
-            f"but this has {counted(table.width - 1, 'value')}.",
-        )
-
-
-def _partition(table: TableSpec) -> _Lookup:
-    _needs("--partition", table, table.width == 2, "a split")
-    names: dict[str, str] = {}
-
-    def read(line: int, cells: list[str]) -> str:
-        if cells[1] not in names:
-            if integer(cells[1]) not in (None, 0, 1, 2):
-                raise table.file.error(line, f"the split is {cells[1]}, not 0, 1, 2 or a name.")
-            names[cells[1]] = partition_name(cells[1], table.file.where(line))
-        return names[cells[1]]
-
-    return _Lookup(table, read)
-
-
-def _identity(table: TableSpec) -> _Lookup:
-    _needs("--identity", table, table.width == 2, "a number")
-
-    def read(line: int, cells: list[str]) -> int:
-        if (number := integer(cells[1])) is None:
-            raise table.file.error(line, f"the identity {quoted(cells[1])} is not a whole number.")
-        return number
-
-    return _Lookup(table, read)
-
-
-def _landmarks(table: TableSpec, options: LabelOptions) -> _Lookup:
-    _needs("--landmarks", table, table.width > 1 and table.width % 2 == 1, "x y pairs")
-    return _Lookup(table, number_reader(TableColumns(table), list(range(1, table.width)), options))
-
-
-def _boxes(table: TableSpec, options: LabelOptions) -> _Lookup:
-    _needs("--boxes", table, table.width == 5, "x, y, width and height")
-    if table.header and not fold(table.header[3]).startswith("w"):
-        raise UsageError(
-            f"--boxes needs x, y, width and height, but {table.file.name} has "
-            f"{quoted(table.header[3])} for the width."
-        )
-    return _Lookup(table, number_reader(TableColumns(table), [1, 2, 3, 4], options))
+_SAMPLED_ROWS = 100  # by which the folder of images is found
 
 
 def joined(base: Source, options: LabelOptions) -> Source:
+    """Returns the source with the lists that the options name, or as it is if they name none."""
     has_lists = options.partition or options.identity or options.landmarks or options.boxes
     return JoinedSource(base, options) if has_lists else base
 
 
 class JoinedSource:
+    """Wraps a source, and adds each row's split, identity, landmarks or box from side lists.
+
+    An image that --partition lacks stops the job. One that another list lacks is rejected.
+    """
+
     def __init__(self, base: Source, options: LabelOptions) -> None:
-        self._base, info = base, base.info()
+        self._base = base
+        info = base.info()
         if options.boxes and info.boxes:
             raise UsageError("--boxes cannot go with a source that has boxes of its own.")
         if options.boxes or options.landmarks:
-            names = [paths.join(row.folder, row.filename) for row in islice(base.rows(), 100)]
-            images = find_images(options.images, info.images, names)
-            check_frame(options, is_aligned(images, names), images)
+            first_rows = islice(base.rows(), _SAMPLED_ROWS)
+            names = [paths.join(row.folder, row.filename) for row in first_rows]
+            image_folder = find_images(options.images, info.images, names)
+            check_lists_fit_images(options, is_aligned(image_folder, names), image_folder)
 
-        def table(path: PathLike) -> TableSpec:
-            file = open_labels_file(paths.absolute(path), options.text_encoding)
-            return sniff(file, LabelOptions(images=options.images))
-
-        self._partition = _partition(table(options.partition)) if options.partition else None
-        self._lists = {}
+        self._partition = None
+        if options.partition:
+            self._partition = _read_partition(_open_list(options.partition, options))
+        self._lists: dict[str, NameLookup] = {}  # by the field of Annotations that each fills
         if options.identity:
-            self._lists["identity"] = _identity(table(options.identity))
+            self._lists["identity"] = _read_identities(_open_list(options.identity, options))
             info = replace(info, identity=True)
         if options.landmarks:
-            self._lists["landmarks"] = _landmarks(points := table(options.landmarks), options)
-            info = replace(info, landmarks=points.width // 2)
+            table = _open_list(options.landmarks, options)
+            self._lists["landmarks"] = _read_landmarks(table, options)
+            info = replace(info, landmarks=table.width // 2)
         if options.boxes:
-            self._lists["boxes"] = _boxes(table(options.boxes), options)
+            self._lists["boxes"] = _read_boxes(_open_list(options.boxes, options), options)
             info = replace(info, boxes=True, box_names=["face"])
+
         self._lookups = [lookup for lookup in (self._partition, *self._lists.values()) if lookup]
-        joined = [lookup.name for lookup in self._lookups]
-        self._info = replace(info, description=f"{info.description} (with {listed(joined)})")
+        list_names = listed([lookup.name for lookup in self._lookups])
+        self._info = replace(info, description=f"{info.description} (with {list_names})")
 
     def info(self) -> SourceInfo:
-        own = [line for lookup in self._lookups for line in lookup.reading()]
-        return replace(self._info, reading=[*self._base.info().reading, *own])
+        summary = [line for lookup in self._lookups for line in lookup.summary()]
+        return replace(self._info, reading=[*self._base.info().reading, *summary])
 
     def rows(self) -> Iterator[Row]:
         for row in self._base.rows():
             if self._partition and row.filename:
-                if (split := self._partition.get(row.filename)) is None:
+                split = self._partition.get(row.filename)
+                if split is None:
                     raise UsageError(
                         f"--partition: {self._partition.name} has no row for "
                         f"{quoted(row.filename)}. It may be cut short."
                     )
                 row = row._replace(split=split)
-            yield self._annotated(row) if self._lists and not row.problem else row
+            if self._lists and not row.problem:
+                row = self._with_annotations(row)
+            yield row
 
-    def _annotated(self, row: Row) -> Row:
-        found = {field: lookup.get(row.filename) for field, lookup in self._lists.items()}
-        for field, value in found.items():
+    def _with_annotations(self, row: Row) -> Row:
+        """Returns the row with its value from each list, or with a problem if a list lacks it."""
+        values = {field: lookup.get(row.filename) for field, lookup in self._lists.items()}
+        for field, value in values.items():
             if value is None:
                 return row._replace(problem=f"{self._lists[field].name} has no row for it")
-        if "boxes" in found:
-            x, y, width, height = found["boxes"]
-            found["boxes"] = [Box(x, y, x + width, y + height, 0)]
-        return row._replace(annotations=(row.annotations or Annotations())._replace(**found))
+        if "boxes" in values:
+            x, y, width, height = values["boxes"]
+            values["boxes"] = [Box(x, y, x + width, y + height, 0)]
+        return row._replace(annotations=(row.annotations or Annotations())._replace(**values))
+
+
+def _open_list(path: PathLike, options: LabelOptions) -> TableSpec:
+    """Sniffs a side list, without the options that describe the source's own table."""
+    file = open_labels_file(paths.absolute(path), options.text_encoding)
+    return sniff(file, LabelOptions(images=options.images))
+
+
+def _wrong_width(option: str, table: TableSpec, expected: str) -> UsageError:
+    """Returns the error for a list whose rows do not have the `expected` values."""
+    return table.file.error(
+        table.start,
+        f"{option} needs a file name and {expected} in each row, "
+        f"but this has {counted(table.width - 1, 'value')}.",
+    )
+
+
+def _read_partition(table: TableSpec) -> NameLookup:
+    """Reads each image's split, which is a name or one of CelebA's codes 0, 1 and 2."""
+    if table.width != 2:
+        raise _wrong_width("--partition", table, "a split")
+    split_by_cell: dict[str, str] = {}
+
+    def parse(line: int, cells: list[str]) -> str:
+        cell = cells[1]
+        if cell not in split_by_cell:
+            if integer(cell) not in (None, 0, 1, 2):
+                raise table.file.error(line, f"the split is {cell}, not 0, 1, 2 or a name.")
+            split_by_cell[cell] = partition_name(cell, table.file.where(line))
+        return split_by_cell[cell]
+
+    return NameLookup(table, parse)
+
+
+def _read_identities(table: TableSpec) -> NameLookup:
+    if table.width != 2:
+        raise _wrong_width("--identity", table, "a number")
+
+    def parse(line: int, cells: list[str]) -> int:
+        identity = integer(cells[1])
+        if identity is None:
+            raise table.file.error(line, f"the identity {quoted(cells[1])} is not a whole number.")
+        return identity
+
+    return NameLookup(table, parse)
+
+
+def _read_landmarks(table: TableSpec, options: LabelOptions) -> NameLookup:
+    value_columns = list(range(1, table.width))
+    if not value_columns or len(value_columns) % 2:
+        raise _wrong_width("--landmarks", table, "x y pairs")
+    return NameLookup(table, number_reader(TableColumns(table), value_columns, options))
+
+
+def _read_boxes(table: TableSpec, options: LabelOptions) -> NameLookup:
+    """Reads each image's x, y, width and height. A header that shows corners is refused."""
+    if table.width != 5:
+        raise _wrong_width("--boxes", table, "x, y, width and height")
+    if table.header and not fold(table.header[3]).startswith("w"):
+        raise UsageError(
+            f"--boxes needs x, y, width and height, but {table.file.name} has "
+            f"{quoted(table.header[3])} for the width."
+        )
+    return NameLookup(table, number_reader(TableColumns(table), [1, 2, 3, 4], options))

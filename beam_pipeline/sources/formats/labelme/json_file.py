@@ -1,31 +1,23 @@
-"""Parses one LabelMe file into objects."""
+"""Parses one LabelMe file, and groups its shapes into objects."""
 
-import math
+import codecs
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import quoted
-from beam_pipeline.fields.rows import Box
+from beam_pipeline.sources.formats.labelme.shapes import MIN_POINTS, Instance, Shape, instance_of
 
-_CIRCLE_POINTS = 64
-_LEAST_POINTS = {"polygon": 3, "rectangle": 2, "oriented_rectangle": 4, "rotation": 4}
-_LEAST_POINTS |= {"circle": 2, "mask": 2, "point": 1}
-_IGNORED = "__ignore__"
+_IGNORE = "__ignore__"  # as a flag it excludes the image, and as a label the shape
 
 
-class _Shape(msgspec.Struct):
-    label: str
-    points: list[tuple[float, float]]
-    shape_type: str | None = None
-    group_id: int | str | None = None
-    mask: bytes | None = None  # msgspec reads it as base64
+class _Document(msgspec.Struct):
+    """A file as LabelMe writes it."""
 
-
-class _File(msgspec.Struct):
-    shapes: list[_Shape]
+    shapes: list[Shape]
     imagePath: str | None = None
     imageData: msgspec.Raw = msgspec.Raw()
     imageWidth: int | None = None
@@ -33,104 +25,93 @@ class _File(msgspec.Struct):
     flags: dict[str, bool] | None = None
 
 
-class Thing(NamedTuple):
-    box: Box
-    parts: list[Any]  # polygons and run lengths
-    points: dict[str, tuple[float, float]]
+class LabelMeFile(NamedTuple):
+    """What a file says about its image."""
 
-
-class Labelled(NamedTuple):
-    picture: str
-    has_picture: bool  # within the file
-    size: tuple[int, int] | None
+    image_path: str
+    embeds_image: bool
+    size: tuple[int, int] | None  # the declared width and height
     flags: dict[str, bool]
-    things: list[Thing]
-    shapes: Counter[str]  # of each type, among those that are read
-    unread: Counter[str]
+    instances: list[Instance]
+    shape_types: set[str]  # of the shapes that outline the instances
+    skipped_shapes: Counter[str]  # those that belong to no instance, by type or by reason
 
 
-def parse_labelme(data: bytes) -> Labelled:
-    """Raises Rejected."""
+def parse_labelme(data: bytes) -> LabelMeFile:
+    """Parses the bytes of a file. Raises Rejected if it is invalid, or flagged to be ignored."""
     try:
-        file = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=_File, strict=False)
+        text = data.removeprefix(codecs.BOM_UTF8)
+        document = msgspec.json.decode(text, type=_Document, strict=False)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Rejected(f"it is not LabelMe's JSON: {error}") from None
-    if (file.flags or {}).pop(_IGNORED, False):
-        raise Rejected(f"it has the flag {_IGNORED}")
-    size = (file.imageWidth, file.imageHeight) if file.imageWidth and file.imageHeight else None
-    shapes, unread = Counter[str](), Counter[str]()
-    groups: dict[Any, list[_Shape]] = {}
-    for number, shape in enumerate(file.shapes, 1):
-        kind = shape.shape_type = shape.shape_type or "polygon"
-        if shape.label == _IGNORED or kind not in _LEAST_POINTS:
-            unread[_IGNORED if kind in _LEAST_POINTS else kind] += 1
-        elif not shape.label or len(shape.points) < _LEAST_POINTS[kind]:
-            lacks = "too few points" if shape.label else "no label"
-            raise Rejected(f"shape {number}, a {kind}, has {lacks}")
-        elif kind != "point":
-            shapes[kind] += 1
-            key = number if shape.group_id is None else (shape.label, shape.group_id)
-            groups.setdefault(key, []).append(shape)
-    things = {key: _thing(group, size) for key, group in groups.items()}
-    for shape in file.shapes:
-        if shape.shape_type == "point" and shape.label != _IGNORED:
-            unread["point of no single object"] += not _add_point(shape, things)
-    has_picture = len(file.imageData) > len(b"null")
-    found = list(things.values())
-    return Labelled(
-        file.imagePath or "", has_picture, size, file.flags or {}, found, shapes, +unread
+    flags = document.flags or {}
+    if flags.pop(_IGNORE, False):
+        raise Rejected(f"it has the flag {_IGNORE}")
+    size = None
+    if document.imageWidth and document.imageHeight:
+        size = (document.imageWidth, document.imageHeight)
+
+    skipped = Counter[str]()
+    groups, points = _group_shapes(document.shapes, skipped)
+    instances = {key: instance_of(shapes, size) for key, shapes in groups.items()}
+    for point in points:
+        owner = _owner_of(point, instances)
+        if owner is None:
+            skipped["point of no single object"] += 1
+        elif point.label in owner.keypoints:
+            raise Rejected(f"an object has the point {quoted(point.label)} twice")
+        else:
+            owner.keypoints[point.label] = point.points[0]
+
+    return LabelMeFile(
+        image_path=document.imagePath or "",
+        embeds_image=len(document.imageData) > len(b"null"),
+        size=size,
+        flags=flags,
+        instances=list(instances.values()),
+        shape_types={shape.shape_type or "polygon" for group in groups.values() for shape in group},
+        skipped_shapes=skipped,
     )
 
 
-def _add_point(shape: _Shape, things: dict[Any, Thing]) -> bool:
-    """To the object of its group, or without a group to the only one whose box holds it."""
-    x, y = shape.points[0]
-    if shape.group_id is None:
-        owners = [
-            t for t in things.values() if t.box[0] <= x <= t.box[2] and t.box[1] <= y <= t.box[3]
-        ]
-    else:
-        owners = [t for key, t in things.items() if key == (t.box.label, shape.group_id)]
-    if len(owners) == 1 and shape.label in owners[0].points:
-        raise Rejected(f"an object has the point {quoted(shape.label)} twice")
-    if len(owners) == 1:
-        owners[0].points[shape.label] = x, y
-    return len(owners) == 1
+def _group_shapes(
+    shapes: Sequence[Shape], skipped: Counter[str]
+) -> tuple[dict[Any, list[Shape]], list[Shape]]:
+    """Returns the shapes that outline each object, and the single points. Counts all others.
+
+    Shapes with the same label and group id are one object, whose key is that pair. A shape without
+    a group id is an object of its own, whose key is the shape's number.
+    """
+    groups: dict[Any, list[Shape]] = {}
+    points = []
+    for number, shape in enumerate(shapes, 1):
+        shape_type = shape.shape_type or "polygon"
+        if shape_type not in MIN_POINTS:
+            skipped[shape_type] += 1
+        elif shape.label == _IGNORE:
+            skipped[_IGNORE] += 1
+        elif not shape.label:
+            raise Rejected(f"shape {number}, a {shape_type}, has no label")
+        elif len(shape.points) < MIN_POINTS[shape_type]:
+            raise Rejected(f"shape {number}, a {shape_type}, has too few points")
+        elif shape_type == "point":
+            points.append(shape)
+        else:
+            key = number if shape.group_id is None else (shape.label, shape.group_id)
+            groups.setdefault(key, []).append(shape)
+    return groups, points
 
 
-def _thing(shapes: list[_Shape], size: tuple[int, int] | None) -> Thing:
-    outlines = list(map(_outline, shapes))
-    xs, ys = zip(*(point for outline in outlines for point in outline), strict=True)
-    parts = [
-        _run_lengths(shape, size) if shape.shape_type == "mask" else [v for p in outline for v in p]
-        for shape, outline in zip(shapes, outlines, strict=True)
-    ]
-    return Thing(Box(min(xs), min(ys), max(xs), max(ys), shapes[0].label), parts, {})
-
-
-def _outline(shape: _Shape) -> list[tuple[float, float]]:
-    (x0, y0), (x1, y1), *more = shape.points
-    if shape.shape_type == "circle":
-        radius, step = math.hypot(x1 - x0, y1 - y0), math.tau / _CIRCLE_POINTS
-        angles = [at * step for at in range(_CIRCLE_POINTS)]
-        return [(x0 + radius * math.cos(a), y0 + radius * math.sin(a)) for a in angles]
-    if shape.shape_type == "mask":  # its corners are pixels
-        return [(int(x0), int(y0)), (int(x1) + 1, int(y1) + 1)]
-    return shape.points if more else [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
-
-
-def _run_lengths(shape: _Shape, size: tuple[int, int] | None) -> dict[str, list[int]]:
-    import numpy as np
-
-    from beam_pipeline.images.formats import check_size
-    from beam_pipeline.images.masks import read_mask
-    from beam_pipeline.images.shapes import run_lengths
-
-    left, top = map(int, shape.points[0])
-    if size is None or not shape.mask or min(left, top) < 0:
-        raise Rejected("a shape of the type mask lacks its pixels, its place or the image's size")
-    check_size(*size)
-    piece, plane = read_mask(shape.mask).values, np.zeros(size[::-1], bool)
-    room = plane[top : top + piece.shape[0], left : left + piece.shape[1]]
-    room[:] = piece[: room.shape[0], : room.shape[1]]
-    return run_lengths(plane)
+def _owner_of(point: Shape, instances: dict[Any, Instance]) -> Instance | None:
+    """Returns the only object of a point's group or, without a group, the only one around it."""
+    x, y = point.points[0]
+    owners = []
+    for key, instance in instances.items():
+        box = instance.box
+        if point.group_id is None:
+            is_owner = box.xmin <= x <= box.xmax and box.ymin <= y <= box.ymax
+        else:
+            is_owner = key == (box.label, point.group_id)
+        if is_owner:
+            owners.append(instance)
+    return owners[0] if len(owners) == 1 else None

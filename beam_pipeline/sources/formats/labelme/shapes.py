@@ -1,0 +1,91 @@
+"""Turns LabelMe's shapes, such as polygons and circles, into the box and the mask of an object."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.fields.rows import Box
+
+# The types of shape that are read, and how many points each needs.
+MIN_POINTS = {
+    "polygon": 3,
+    "rectangle": 2,
+    "oriented_rectangle": 4,
+    "rotation": 4,
+    "circle": 2,
+    "mask": 2,
+    "point": 1,
+}
+_CIRCLE_VERTICES = 64
+
+
+class Shape(msgspec.Struct):
+    """An entry of a file's `shapes`."""
+
+    label: str
+    points: list[tuple[float, float]]
+    shape_type: str | None = None  # a polygon, if it is missing
+    group_id: int | str | None = None
+    mask: bytes | None = None  # an image file, which msgspec decodes from base64
+
+
+class Instance(NamedTuple):
+    """One object in an image."""
+
+    box: Box
+    mask_parts: list[Any]  # polygons as x, y, x, y, ..., and run-length encodings
+    keypoints: dict[str, tuple[float, float]]  # by name
+
+
+def instance_of(shapes: Sequence[Shape], image_size: tuple[int, int] | None) -> Instance:
+    """Returns the object that some shapes outline together, as yet without keypoints."""
+    vertices = []
+    mask_parts: list[Any] = []
+    for shape in shapes:
+        outline = _outline(shape)
+        vertices += outline
+        if shape.shape_type == "mask":
+            mask_parts.append(_run_lengths(shape, image_size))
+        else:
+            mask_parts.append([value for vertex in outline for value in vertex])
+    xs, ys = zip(*vertices, strict=True)
+    return Instance(Box(min(xs), min(ys), max(xs), max(ys), shapes[0].label), mask_parts, {})
+
+
+def _outline(shape: Shape) -> list[tuple[float, float]]:
+    """Returns the vertices of a shape as a polygon. For a mask, they are two corners of its box."""
+    (x0, y0), (x1, y1) = shape.points[:2]
+    if shape.shape_type == "circle":  # its centre, and a point on its edge
+        radius = math.hypot(x1 - x0, y1 - y0)
+        step = math.tau / _CIRCLE_VERTICES
+        angles = [index * step for index in range(_CIRCLE_VERTICES)]
+        return [(x0 + radius * math.cos(angle), y0 + radius * math.sin(angle)) for angle in angles]
+    if shape.shape_type == "mask":  # its first pixel and its last
+        return [(int(x0), int(y0)), (int(x1) + 1, int(y1) + 1)]
+    if len(shape.points) == 2:  # opposite corners of a rectangle
+        return [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
+    return shape.points
+
+
+def _run_lengths(shape: Shape, image_size: tuple[int, int] | None) -> dict[str, list[int]]:
+    """Pastes a mask shape's patch into an empty image, and returns that run-length encoded."""
+    import numpy as np
+
+    from beam_pipeline.images.formats import check_size
+    from beam_pipeline.images.masks import read_mask
+    from beam_pipeline.images.shapes import run_lengths
+
+    left, top = map(int, shape.points[0])
+    if image_size is None or not shape.mask or min(left, top) < 0:
+        raise Rejected("a shape of the type mask lacks its pixels, its place or the image's size")
+    width, height = image_size
+    check_size(width, height)
+    patch = read_mask(shape.mask).values
+    mask = np.zeros((height, width), bool)
+    # The patch may reach past the image's edge, where the window ends.
+    window = mask[top : top + patch.shape[0], left : left + patch.shape[1]]
+    window[:] = patch[: window.shape[0], : window.shape[1]]
+    return run_lengths(mask)
