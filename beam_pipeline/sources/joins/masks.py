@@ -7,6 +7,7 @@ from itertools import islice
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import held_back, listed, quoted
+from beam_pipeline.core.vocabulary import is_plain_split_word, split_purpose
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.image_folder import find_images
 from beam_pipeline.sources.detect.pairing import pair_up, unpaired, warn_of
@@ -14,7 +15,6 @@ from beam_pipeline.sources.joins.mask_folder import MaskFolder
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths
 
-_USUAL_SPLITS = {"training": "train", "testing": "test"}  # as a top folder of pairs names them
 _SAMPLED_IMAGES = 1000  # by which the folder of images is found
 
 
@@ -50,7 +50,7 @@ class MaskedSource:
         for row in self._base.rows():
             mask, problem = sole_mask(self._pairs.get(paths.join(row.folder, row.filename), ()))
             yield row._replace(
-                split=_USUAL_SPLITS.get(row.split or "", row.split),
+                split=_usual_split_name(row.split),
                 problem=row.problem or problem,
                 annotations=(row.annotations or Annotations())._replace(mask=mask),
             )
@@ -98,6 +98,11 @@ def example(pairs: dict[str, list[str]]) -> str:
     """Returns the line of the source summary that shows, by the first pair, how masks are found."""
     image, masks = next(iter(pairs.items()))
     return f"Masks are paired by name, as {quoted(masks[0])} is with {quoted(image)}."
+
+
+def _usual_split_name(split: str | None) -> str | None:
+    """Returns `train` for `training` and so on, as a tree of images and masks names its splits."""
+    return split_purpose(split) if split and is_plain_split_word(split) else split
 
 
 def _overlap(first: str, second: str) -> bool:

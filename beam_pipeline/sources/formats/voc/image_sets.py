@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from beam_pipeline.core.names import looks_like_image, split_name
+from beam_pipeline.core.vocabulary import TRAIN, USUAL_SPLITS, stored_split_name
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.formats.table.cells import path_text
 
 _LIST_PATH = re.compile(r"(?P<root>(.*/)?)imagesets/((?P<task>\w+)/)?[^/]+\.txt", re.IGNORECASE)
-_USUAL = re.compile(r"train|val|valid|validation|test|trainval|default")
 _CLASS_LIST_LINE = re.compile(r".+\s(-1|0|1)")
 # The subfolders of ImageSets in order of preference. "" stands for ImageSets itself.
 _TASKS_FOR_BOXES = ("main", "", "segmentation")
@@ -47,7 +47,8 @@ def find_image_sets(probe: Probe, for_masks: bool) -> list[str]:
 
 
 def _has_usual_name(list_file: str) -> bool:
-    return _USUAL.fullmatch(_list_name(list_file)) is not None
+    name = _list_name(list_file)
+    return name in _STORED_AS_TRAIN or stored_split_name(name) in USUAL_SPLITS
 
 
 def _is_class_list(tree: Tree, list_file: str) -> bool:
@@ -71,7 +72,7 @@ def read_image_sets(
     index_by_root: dict[str, dict[str, list[str]]] = {}
     for list_file in sorted(image_sets, key=lambda file: _list_name(file) == _TRAINVAL):
         list_name = _list_name(list_file)
-        split = "train" if list_name in _STORED_AS_TRAIN else split_name(list_name, list_file)
+        split = TRAIN if list_name in _STORED_AS_TRAIN else split_name(list_name, list_file)
         root = re.split("(?i)imagesets/", list_file)[0]
         if root not in index_by_root:
             index_by_root[root] = _index_by_id(images, root)

@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
+from beam_pipeline.core.vocabulary import USUAL_SPLITS, stored_split_name
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.formats.yolo.written_paths import locate, normalize
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
-_SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(
-    ("val", "valid", "validation"), "validation"
-)
 _MAX_KEYPOINTS = 10_000
 _NULLS = ("null", "~", "None")
 
@@ -70,7 +68,7 @@ def read_settings(probe: Probe, path: str) -> Settings:
 
 def is_split_key(key: str) -> bool:
     """Returns whether a lower-case key of the settings says where a split's images are."""
-    return key in _SPLITS
+    return stored_split_name(key) in USUAL_SPLITS
 
 
 def read_class_names(probe: Probe, path: str) -> list[str]:
@@ -125,7 +123,7 @@ def _split_paths(file: TextFile, values: dict[str, Any]) -> dict[str, list[str]]
         if is_split_key(key):
             items = value if isinstance(value, list) else [value]
             texts = [_text(file, key, item) for item in items]
-            split_paths.setdefault(_SPLITS[key], []).extend(filter(None, texts))
+            split_paths.setdefault(stored_split_name(key), []).extend(filter(None, texts))
     return {split: written for split, written in split_paths.items() if written}
 
 
