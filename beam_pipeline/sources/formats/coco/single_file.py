@@ -58,9 +58,11 @@ def coco_files(probe: Probe) -> dict[str, str]:
     heads = dict.fromkeys(names, "")
     for name in names[:_MAX_HEADS]:
         heads[name] = tree.head(name, _HEAD_BYTES)
-    if heads and probe.once(has_classes) and not any('"bbox"' in head for head in heads.values()):
+    if not heads:
         return {}
-    return heads
+    has_class_folders = probe.once(has_classes)
+    has_boxes = any('"bbox"' in head for head in heads.values())
+    return {} if has_class_folders and not has_boxes else heads
 
 
 def folder_of_first(tree: Tree, text: str) -> str | None:
