@@ -1,1 +1,5 @@
-"""Looks through any records for copies, leaks and odd images."""
+"""Searches any records for duplicates, leaks between splits, and odd images.
+
+`record_scan` measures every image on the workers, `findings` draws the conclusions, and `summary`
+and `page` present them.
+"""

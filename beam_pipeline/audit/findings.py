@@ -1,4 +1,4 @@
-"""From what the pass has seen to what is worth saying."""
+"""Works out an audit's findings from the scanned records: duplicates, leaks and odd images."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,70 +8,176 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from beam_pipeline.audit.grouping import connected_roots, groups_by_root
 from beam_pipeline.audit.near_duplicates import Indexes, near_pairs
-from beam_pipeline.audit.record_scan import RecordSlice, Seen
+from beam_pipeline.audit.record_scan import NO_LABEL, RecordSlice, SliceResult
 from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.names import split_order
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.storage import paths
 
-_TINY_SIDE, _TINY_SHARE, _EXTREME_RATIO = 32, 8, 4
+_TINY_SIDE = 32  # pixels
+_TINY_FACTOR = 8  # times shorter than the median side
+_EXTREME_RATIO = 4  # of the longer side to the shorter
 
 
 @dataclass
 class Findings:
-    """An image is its position in `facts`, which are in the order of the records."""
+    """All that an audit found. An image is identified by its index in `facts`."""
 
     files: Sequence[RecordFile]
     splits: Sequence[str]  # of each file
-    facts: NDArray[Any]
-    names: list[str]
-    unreadable: list[dict[str, str]]
-    classes: dict[str, Counter[str]]  # by split
-    moments: dict[str, NDArray[Any]]  # likewise
-    groups: dict[str, list[Indexes]] = field(default_factory=dict)
-    odd: dict[str, Indexes] = field(default_factory=dict)
+    facts: NDArray[Any]  # `record_scan.FACTS` of each image, in the order of the records
+    file_names: list[str]  # of each image; empty if its record has none
+    unreadable: list[dict[str, str]]  # the split, filename and reason of each such record
+    class_counts: dict[str, Counter[str]]  # by split
+    moments: dict[str, NDArray[Any]]  # by split, as in `SliceResult`
+    groups: dict[str, list[Indexes]] = field(default_factory=dict)  # by kind, such as "leaks"
+    odd: dict[str, Indexes] = field(default_factory=dict)  # by kind, such as "blank"
 
-    def split_of(self, picture: int) -> str:
-        return self.splits[self.facts["file"][picture]]
+    def split_of(self, image: int) -> str:
+        return self.splits[self.facts["file"][image]]
 
-    def name_of(self, picture: int) -> str:
-        return self.names[picture] or _place(
-            self.files[self.facts["file"][picture]], self.facts["number"][picture]
-        )
-
-    def listed(self, pictures: Iterable[int]) -> list[dict[str, str]]:
-        return [{"split": self.split_of(one), "filename": self.name_of(one)} for one in pictures]
+    def name_of(self, image: int) -> str:
+        """Returns the image's file name, or else where its record is."""
+        if self.file_names[image]:
+            return self.file_names[image]
+        return _location(self.files[self.facts["file"][image]], self.facts["number"][image])
 
     def sizes_in(self, split: str) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The heights and the widths."""
-        is_own = np.equal(self.splits, split)[self.facts["file"]]
-        return self.facts["height"][is_own], self.facts["width"][is_own]
+        """Returns the heights and the widths of a split's images."""
+        is_in_split = np.equal(self.splits, split)[self.facts["file"]]
+        return self.facts["height"][is_in_split], self.facts["width"][is_in_split]
 
     def to_json(self) -> dict[str, Any]:
+        """Returns the data that --json prints."""
         return {
             "num_records": len(self.facts) + len(self.unreadable),
-            **{kind: list(map(self.listed, groups)) for kind, groups in self.groups.items()},
-            **{kind: self.listed(pictures) for kind, pictures in self.odd.items()},
+            **{kind: list(map(self._images_json, groups)) for kind, groups in self.groups.items()},
+            **{kind: self._images_json(images) for kind, images in self.odd.items()},
             "unreadable": self.unreadable,
-            **mean_and_std(sum(self.moments.values())),
+            **_mean_and_std(sum(self.moments.values())),
             "splits": {split: self._split_json(split) for split in self.moments},
         }
+
+    def _images_json(self, images: Iterable[int]) -> list[dict[str, str]]:
+        return [
+            {"split": self.split_of(image), "filename": self.name_of(image)} for image in images
+        ]
 
     def _split_json(self, split: str) -> dict[str, Any]:
         heights, widths = self.sizes_in(split)
         return {
             "num_pictures": len(heights),
-            "classes": dict(sorted(self.classes[split].items())),
+            "classes": dict(sorted(self.class_counts[split].items())),
             "height": _spread(heights),
             "width": _spread(widths),
-            **mean_and_std(self.moments[split]),
+            **_mean_and_std(self.moments[split]),
         }
 
 
-def mean_and_std(moments: Any) -> dict[str, list[float]]:
-    mean, square = moments[1:] / moments[0]
-    std = np.sqrt(np.maximum(0, square - mean**2))
+def conclude(
+    splits: dict[RecordFile, str], parts: Sequence[RecordSlice], results: list[SliceResult]
+) -> Findings:
+    """Returns the findings from the result of each slice. It empties `results`, to save memory."""
+    findings = _combine(splits, parts, results)
+    findings.groups = _duplicate_groups(findings)
+    findings.odd = _odd_images(findings.facts)
+    return findings
+
+
+def _combine(
+    splits: dict[RecordFile, str], parts: Sequence[RecordSlice], results: list[SliceResult]
+) -> Findings:
+    """Returns the slices' results as one, still without groups and odd images."""
+    channels = max(result.channels for result in results)
+    unreadable = []
+    class_counts: dict[str, Counter[str]] = {}
+    moments: dict[str, Any] = {}
+    for part, result in zip(parts, results, strict=True):
+        split = splits[part.file]
+        for number, reason in result.faults:
+            location = _location(part.file, number)
+            unreadable.append({"split": split, "filename": location, "reason": reason})
+        if len(result.facts):
+            class_counts.setdefault(split, Counter()).update(result.class_counts)
+            moments[split] = moments.get(split, 0) + result.moments[:, :channels]
+    if not moments:
+        message = "No record holds a picture."
+        if unreadable:
+            message += f" {unreadable[0]['filename']}: {unreadable[0]['reason']}."
+        raise DatasetError(message)
+
+    facts = np.concatenate([result.facts for result in results])
+    file_names = [name for result in results for name in result.file_names]
+    results.clear()
+    if any(part.step > 1 for part in parts):  # the slices of a file are interleaved
+        order = np.lexsort((facts["number"], facts["file"]))
+        facts = facts[order]
+        file_names = [file_names[image] for image in order]
+    return Findings(
+        files=list(splits),
+        splits=list(splits.values()),
+        facts=facts,
+        file_names=file_names,
+        unreadable=unreadable,
+        class_counts=class_counts,
+        moments={split: moments[split] for split in sorted(moments, key=split_order)},
+    )
+
+
+def _duplicate_groups(findings: Findings) -> dict[str, list[Indexes]]:
+    """Returns the groups of images that are the same, or nearly so, by kind of finding."""
+    facts = findings.facts
+    _, originals, digest_numbers = np.unique(
+        facts["digest"], return_index=True, return_inverse=True
+    )
+    original_of = originals[digest_numbers]  # for each image, the first with the same bytes
+    # Blank images all look alike, and are reported on their own.
+    searched = np.sort(originals[~facts["is_blank"][originals]])
+    left, right = near_pairs(facts["descriptor"], _shorter_sides(facts), searched)
+    duplicates = groups_by_root(connected_roots(len(facts), left, right)[original_of])
+
+    def spans_splits(group: Indexes) -> bool:
+        return len(set(map(findings.split_of, group))) > 1
+
+    def has_different_labels(group: Indexes) -> bool:
+        return len(set(facts["label"][group]) - {NO_LABEL}) > 1
+
+    return {
+        "duplicates": duplicates,
+        "identical": groups_by_root(original_of),
+        "leaks": list(filter(spans_splits, duplicates)),
+        "conflicts": list(filter(has_different_labels, duplicates)),
+    }
+
+
+def _odd_images(facts: NDArray[Any]) -> dict[str, Indexes]:
+    """Returns the images that are blank, tiny or of an extreme shape.
+
+    Sizes are judged against the median too, so a dataset of small or wide images is not all odd.
+    """
+    sides = _shorter_sides(facts)
+    median_side = np.median(sides)
+    tiny_below = max(min(_TINY_SIDE, median_side / 2), median_side / _TINY_FACTOR)
+    ratios = np.maximum(facts["height"], facts["width"]) / sides
+    extreme_above = max(_EXTREME_RATIO, 2 * np.median(ratios))
+    return {
+        "blank": np.flatnonzero(facts["is_blank"]),
+        "tiny": np.flatnonzero(sides < tiny_below),
+        "extreme": np.flatnonzero(ratios > extreme_above),
+    }
+
+
+def _shorter_sides(facts: NDArray[Any]) -> Any:
+    return np.minimum(facts["height"], facts["width"])
+
+
+def _mean_and_std(moments: Any) -> dict[str, list[float]]:
+    """Returns the mean and the standard deviation of each channel, on a scale from 0 to 1."""
+    num_pixels, total, total_of_squares = moments
+    mean = total / num_pixels
+    std = np.sqrt(np.maximum(0, total_of_squares / num_pixels - mean**2))
     return {"mean": mean.round(6).tolist(), "std": std.round(6).tolist()}
 
 
@@ -79,74 +185,6 @@ def _spread(sides: NDArray[Any]) -> dict[str, int]:
     return {"least": int(sides.min()), "median": int(np.median(sides)), "most": int(sides.max())}
 
 
-def _place(file: RecordFile, number: int) -> str:
+def _location(file: RecordFile, number: int) -> str:
+    """Returns a name for a record, such as `train.tfrecord#4`."""
     return f"{paths.basename(file.path)}#{number}"
-
-
-def conclude(
-    splits: dict[RecordFile, str], parts: Sequence[RecordSlice], seen: list[Seen]
-) -> Findings:
-    """It empties `seen`."""
-    found = _gathered(splits, parts, seen)
-    facts = found.facts
-    _, firsts, same = np.unique(facts["digest"], return_index=True, return_inverse=True)
-    sides = np.minimum(facts["height"], facts["width"])
-    pairs = near_pairs(facts["print"], sides, np.sort(firsts[~facts["is_blank"][firsts]]))
-    duplicates = _groups(_linked(len(facts), *pairs)[firsts[same]])
-    found.groups = {
-        "duplicates": duplicates,
-        "identical": _groups(firsts[same]),
-        "leaks": [g for g in duplicates if len(set(map(found.split_of, g))) > 1],
-        "conflicts": [g for g in duplicates if len({*facts["label"][g]} - {0}) > 1],
-    }
-    ratios, usual = np.maximum(facts["height"], facts["width"]) / sides, np.median(sides)
-    is_extreme = ratios > max(_EXTREME_RATIO, 2 * np.median(ratios))
-    is_tiny = sides < max(min(_TINY_SIDE, usual / 2), usual / _TINY_SHARE)
-    odd = {"blank": facts["is_blank"], "tiny": is_tiny, "extreme": is_extreme}
-    found.odd = {kind: np.flatnonzero(flags) for kind, flags in odd.items()}
-    return found
-
-
-def _gathered(
-    splits: dict[RecordFile, str], parts: Sequence[RecordSlice], seen: list[Seen]
-) -> Findings:
-    unreadable, channels = [], max(one.channels for one in seen)
-    classes: dict[str, Counter[str]] = {}
-    moments: dict[str, Any] = {}
-    for part, one in zip(parts, seen, strict=True):
-        split = splits[part.file]
-        for number, reason in one.faults:
-            unreadable.append(
-                {"split": split, "filename": _place(part.file, number), "reason": reason}
-            )
-        if one.names:
-            classes.setdefault(split, Counter()).update(one.classes)
-            moments[split] = moments.get(split, 0) + one.moments[:, :channels]
-    if not moments:
-        first = "".join(f" {row['filename']}: {row['reason']}." for row in unreadable[:1])
-        raise DatasetError(f"No record holds a picture.{first}")
-    facts, names = np.concatenate([one.facts for one in seen]), [n for s in seen for n in s.names]
-    seen.clear()
-    if any(part.step > 1 for part in parts):
-        order = np.lexsort((facts["number"], facts["file"]))
-        facts, names = facts[order], [names[at] for at in order]
-    moments = {split: moments[split] for split in sorted(moments, key=split_order)}
-    return Findings([*splits], [*splits.values()], facts, names, unreadable, classes, moments)
-
-
-def _linked(count: int, left: Indexes, right: Indexes) -> Indexes:
-    """For each image, the first that a chain of pairs leads to."""
-    roots = np.arange(count)
-    while (apart := roots[left] != roots[right]).any():
-        left, right = left[apart], right[apart]
-        ends = np.sort([roots[left], roots[right]], axis=0)
-        np.minimum.at(roots, ends[1], ends[0])
-        while (roots != (further := roots[roots])).any():
-            roots = further
-    return roots
-
-
-def _groups(roots: Indexes) -> list[Indexes]:
-    shared = np.flatnonzero(np.bincount(roots)[roots] > 1)
-    shared = shared[np.argsort(roots[shared], kind="stable")]
-    return np.split(shared, np.flatnonzero(np.diff(roots[shared])) + 1) if len(shared) else []

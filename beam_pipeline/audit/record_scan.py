@@ -1,4 +1,4 @@
-"""The pass over the records, in parts that any worker can read alone."""
+"""Decodes and measures the image of every record, in slices that any worker can read alone."""
 
 import hashlib
 import json
@@ -10,68 +10,87 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from beam_pipeline.audit.near_duplicates import PRINT_BYTES, print_of
+from beam_pipeline.audit.near_duplicates import DESCRIPTOR_BYTES, descriptor_of
+from beam_pipeline.audit.pixels import as_plain_file, decode_without_alpha
 from beam_pipeline.core.errors import Error, Rejected
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.images.arrays import Pixels
-from beam_pipeline.images.decode_any import decode_upright, stored_bits
 from beam_pipeline.records.framing import OVERHEAD
 from beam_pipeline.sources.records.lines import Line, Outline
 from beam_pipeline.sources.records.reading import Recovery
-from beam_pipeline.sources.records.values import as_png
 from beam_pipeline.storage import store_for
 from beam_pipeline.storage.scratch import Scratch
 
+NO_LABEL = 0
+# What is kept of each image. An array of these holds millions in little memory.
 FACTS = np.dtype(
     [
-        ("file", "u4"),
-        ("number", "u4"),  # in its file
-        ("start", "u8"),  # of its frame, once the file is inflated
-        ("size", "u4"),
+        ("file", "u4"),  # the file's number
+        ("number", "u4"),  # the record's number in its file
+        ("start", "u8"),  # the offset of the record's frame, once the file is decompressed
+        ("size", "u4"),  # the record's bytes, without the frame
         ("height", "u4"),
         ("width", "u4"),
         ("is_blank", "?"),
-        ("label", "u8"),  # a digest; 0 without a label
-        ("digest", "V16"),
-        ("print", "u1", PRINT_BYTES),
+        ("label", "u8"),  # a digest of the labels, or NO_LABEL
+        ("digest", "V16"),  # of the image file
+        ("descriptor", "u1", DESCRIPTOR_BYTES),
     ]
 )
-_BLANK = 2  # the standard deviation of a channel, in stored values
-_BUSY_PARTS, _LEAST_PART_BYTES = 16, 8 << 20
+_BLANK_STD = 2  # in stored values; an image is blank if no channel varies this much
+_ENOUGH_SLICES = 16  # to keep the workers busy
+_MIN_SLICE_BYTES = 8 << 20
 
 
 class RecordSlice(NamedTuple):
-    """Every `step`th record of a file, from `first` on. Reading costs little beside decoding."""
+    """Every `step`th record of a file, from the record `first` on.
 
-    number: int  # of the file
+    Each slice reads the whole file, which costs little beside decoding.
+    """
+
+    file_number: int
     file: RecordFile
     first: int
     step: int
 
 
 @dataclass
-class Seen:
+class SliceResult:
+    """What the records of one slice held."""
+
     facts: np.ndarray = field(default_factory=lambda: np.empty(0, FACTS))
-    names: list[str] = field(default_factory=list)
-    faults: list[tuple[int, str]] = field(default_factory=list)  # a record's number, and why
-    classes: Counter[str] = field(default_factory=Counter)
-    # For each channel: the pixels, their sum, and the sum of their squares.
+    file_names: list[str] = field(default_factory=list)  # of the images in `facts`
+    faults: list[tuple[int, str]] = field(default_factory=list)  # a record's number, and a reason
+    class_counts: Counter[str] = field(default_factory=Counter)
+    # The rows are the number of pixels, the sum of their values from 0 to 1, and the sum of their
+    # squares. The columns are red, green and blue, and a grey image counts in all three.
     moments: np.ndarray = field(default_factory=lambda: np.zeros((3, 3)))
-    channels: int = 1
+    channels: int = 1  # the most that an image has
 
 
 def parts_of(files: Sequence[RecordFile]) -> list[RecordSlice]:
-    parts = []
-    for number, file in enumerate(files):
-        info = store_for(file.path).info(file.path) if len(files) < _BUSY_PARTS else None
-        step = max(1, min(_BUSY_PARTS // len(files), info.size // _LEAST_PART_BYTES if info else 1))
-        parts += [RecordSlice(number, file, first, step) for first in range(step)]
-    return parts
+    """Returns the slices to scan: one for each file, or several if there are few large files."""
+    slices = []
+    for file_number, file in enumerate(files):
+        step = _num_slices(file, len(files))
+        slices += [RecordSlice(file_number, file, first, step) for first in range(step)]
+    return slices
+
+
+def _num_slices(file: RecordFile, num_files: int) -> int:
+    if num_files >= _ENOUGH_SLICES:
+        return 1
+    info = store_for(file.path).info(file.path)
+    num_bytes = info.size if info else 0
+    return max(1, min(_ENOUGH_SLICES // num_files, num_bytes // _MIN_SLICE_BYTES))
 
 
 @dataclass(frozen=True)
 class RecordScan:
-    """All that the Beam graph holds of it is the name of a folder."""
+    """The task that a runner carries out for an audit: to call `look` on each of `numbers`.
+
+    Its inputs and results are in a scratch folder, so the Beam graph holds only that folder's name.
+    """
 
     scratch: Scratch
 
@@ -79,98 +98,104 @@ class RecordScan:
     def ask(
         cls, parts: Sequence[RecordSlice], recovery: Recovery, scratch: Scratch
     ) -> "RecordScan":
+        """Puts the inputs where workers can read them, and returns the task."""
         scratch.put("count", len(parts))
         scratch.put_pieces("parts", parts)
         scratch.put("recovery", recovery)
         return cls(scratch)
 
     def numbers(self) -> range:
+        """Returns the numbers of the slices."""
         return range(self.scratch.get("count"))
 
     def look(self, number: int) -> None:
-        """An error is kept for the launcher to raise."""
+        """Scans one slice on a worker, and stores the result, or an error for `seen` to raise."""
         cv2.setNumThreads(0)  # every core has a worker already
         recovery = self.scratch.get("recovery")
         try:
-            seen: Seen | Error = _look(self.scratch.get("parts", number), recovery)
+            result: SliceResult | Error = _scan_slice(self.scratch.get("parts", number), recovery)
         except Error as error:
-            seen = error
-        self.scratch.put(f"seen-{number}", seen)
+            result = error
+        self.scratch.put(f"seen-{number}", result)
 
-    def seen(self, number: int) -> Seen:
-        if isinstance(seen := self.scratch.get(f"seen-{number}"), Error):
-            raise seen
-        assert isinstance(seen, Seen)
-        return seen
-
-
-def as_plain_file(pixels: Pixels) -> bytes:
-    """Raw pixels as the image file that is quickest to make and to read."""
-    height, width, channels = pixels.shape
-    if pixels.dtype != np.uint8 or channels not in (1, 3):
-        return as_png(pixels)
-    return b"P%d %d %d 255\n" % (5 + (channels == 3), width, height) + pixels.tobytes()
+    def seen(self, number: int) -> SliceResult:
+        """Returns a slice's result in the launcher, or raises the error that its worker met."""
+        result = self.scratch.get(f"seen-{number}")
+        if isinstance(result, Error):
+            raise result
+        assert isinstance(result, SliceResult)
+        return result
 
 
-def decoded(picture: bytes) -> Pixels:
-    """Grey or RGB. Raises Rejected."""
-    pixels = decode_upright(picture, None, bits := stored_bits(picture))
-    return decode_upright(picture, 3, bits) if pixels.shape[2] == 4 else pixels
-
-
-def _look(part: RecordSlice, recovery: Recovery) -> Seen:
-    seen, rows, end = Seen(), [], 0
-    present = Counter[str | int]()
+def _scan_slice(part: RecordSlice, recovery: Recovery) -> SliceResult:
+    result = SliceResult()
+    rows = []
+    label_counts = Counter[str | int]()
+    next_start = 0
     for number, record in enumerate(part.file.records()):
-        start, end = end, end + len(record) + OVERHEAD
+        start = next_start
+        next_start += len(record) + OVERHEAD
         if number % part.step != part.first:
             continue
         try:
-            line, picture, _ = recovery.recover(record, as_plain_file)
-            pixels = decoded(picture)
+            line, image, _ = recovery.recover(record, as_plain_file)
+            pixels = decode_without_alpha(image)
         except Rejected as reason:
-            seen.faults.append((number, str(reason)))
+            result.faults.append((number, str(reason)))
             continue
-        is_blank = _add_moments(seen, pixels) < _BLANK
-        digest = hashlib.blake2b(picture, digest_size=16).digest()
-        small = np.frombuffer(print_of(pixels), np.uint8)
-        place = (part.number, number, start, len(record))
-        rows.append((*place, *pixels.shape[:2], is_blank, _label_digest(line), digest, small))
-        seen.names.append(line.file_name)
-        present.update(_present(line))
-    seen.facts = np.array(rows, FACTS)
-    seen.classes = _named(present, recovery.outline() if rows else Outline())
-    return seen
+        is_blank = _add_moments(result, pixels) < _BLANK_STD
+        digest = hashlib.blake2b(image, digest_size=16).digest()
+        descriptor = np.frombuffer(descriptor_of(pixels), np.uint8)
+        location = (part.file_number, number, start, len(record))
+        height, width = pixels.shape[:2]
+        rows.append((*location, height, width, is_blank, _label_digest(line), digest, descriptor))
+        result.file_names.append(line.file_name)
+        label_counts.update(_labels_of(line))
+    result.facts = np.array(rows, FACTS)
+    result.class_counts = _counts_by_name(label_counts, recovery.outline() if rows else Outline())
+    return result
 
 
-def _add_moments(seen: Seen, pixels: Pixels) -> float:
-    """Gives the greatest standard deviation of a channel."""
+def _add_moments(result: SliceResult, pixels: Pixels) -> float:
+    """Adds an image to the moments, and returns the greatest standard deviation of its channels."""
     mean, std = (values[:, 0] for values in cv2.meanStdDev(pixels))
-    count, top = pixels.shape[0] * pixels.shape[1], np.iinfo(pixels.dtype).max
-    seen.moments[0] += count
-    seen.moments[1] += mean * (count / top)
-    seen.moments[2] += (mean**2 + std**2) * (count / top**2)
-    seen.channels = max(seen.channels, pixels.shape[2])
+    height, width, channels = pixels.shape
+    num_pixels, white = height * width, np.iinfo(pixels.dtype).max
+    result.moments[0] += num_pixels
+    result.moments[1] += mean * (num_pixels / white)
+    result.moments[2] += (mean**2 + std**2) * (num_pixels / white**2)
+    result.channels = max(result.channels, channels)
     return float(std.max())
 
 
 def _label_digest(line: Line) -> int:
-    """Of boxes, only the classes count, since a resized copy has other coordinates."""
+    """Returns a number that is the same for records with the same labels.
+
+    Of boxes, only the classes count, since a resized copy has other coordinates.
+    """
     if line.label is None and not line.boxes:
-        return 0
-    text = json.dumps([line.label, sorted(box[4] for box in line.boxes)])
+        return NO_LABEL
+    text = json.dumps([line.label, sorted(box_classes(line))])
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
 
 
-def _present(line: Line) -> list[str | int]:
-    """The names of its classes, or the positions of its flags."""
+def box_classes(line: Line) -> list[str]:
+    """Returns the name of each box's class."""
+    return [name for _, _, _, _, name in line.boxes]
+
+
+def _labels_of(line: Line) -> Sequence[str | int]:
+    """Returns the record's class, the positions of its set attributes, or its boxes' classes."""
     if isinstance(line.label, str):
         return [line.label]
-    flags: list[str | int] = [at for at, flag in enumerate(line.label or ()) if flag == 1]
-    return flags if line.label else [box[4] for box in line.boxes]
+    if line.label:
+        return [position for position, flag in enumerate(line.label) if flag == 1]
+    return box_classes(line)
 
 
-def _named(present: Counter[str | int], outline: Outline) -> Counter[str]:
+def _counts_by_name(label_counts: Counter[str | int], outline: Outline) -> Counter[str]:
+    """Returns the counts of `_labels_of` by name. Labels that are plain numbers are left out."""
     if outline.label_type == "attributes":
-        return Counter({name: present[at] for at, name in enumerate(outline.names)})
-    return Counter({name: count for name, count in present.items() if isinstance(name, str)})
+        names = enumerate(outline.names)
+        return Counter({name: label_counts[position] for position, name in names})
+    return Counter({name: count for name, count in label_counts.items() if isinstance(name, str)})

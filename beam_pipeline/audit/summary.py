@@ -1,19 +1,40 @@
-"""An audit's findings in a few lines."""
+"""Sums up an audit in a few lines of text. It works on the data of `Findings.to_json`."""
 
 from typing import Any
 
 from beam_pipeline.core.messages import counted, listed
 
-# By their key in the JSON.
-GROUPS = {
+# The titles of the findings, by their key in the JSON.
+GROUP_TITLES = {
     "leaks": "Leaks: the same picture in several splits",
     "conflicts": "The same picture with different labels",
     "duplicates": "Duplicates, identical or nearly",
 }
-ODD = {"blank": "Blank", "tiny": "Tiny", "extreme": "Of an extreme shape"}
+ODD_TITLES = {"blank": "Blank", "tiny": "Tiny", "extreme": "Of an extreme shape"}
+
+
+def summary_lines(data: dict[str, Any]) -> list[str]:
+    """Returns the summary. Names in it may hold control codes, so escape it before printing."""
+    all_classes = {name for split in data["splits"].values() for name in split["classes"]}
+    lines = [counted(data["num_records"], "record")]
+    for name, split in data["splits"].items():
+        images = counted(split["num_pictures"], "picture")
+        balance = _balance_text(split["classes"], all_classes)
+        lines.append(f"  {name}: {images} of {size_text(split)}{balance}")
+    lines.append(f"Mean {channels_text(data['mean'])}; std {channels_text(data['std'])}")
+    for kind, title in GROUP_TITLES.items():
+        lines.append(f"{title}: {groups_text(data[kind])}")
+        for group in data[kind][:3]:
+            lines.append("  " + listed(list(map(_image_text, group)), 4))
+    for kind, title in {**ODD_TITLES, "unreadable": "Unreadable"}.items():
+        names = list(map(_image_text, data[kind]))
+        amount = f"{len(names):,}: {listed(names, 3)}" if names else "none"
+        lines.append(f"{title}: {amount}")
+    return lines
 
 
 def size_text(split: dict[str, Any]) -> str:
+    """Returns the median width and height of a split's images, and their range if they vary."""
     least, median, most = (
         f"{split['width'][key]}×{split['height'][key]}" for key in ("least", "median", "most")
     )
@@ -21,38 +42,32 @@ def size_text(split: dict[str, Any]) -> str:
 
 
 def channels_text(values: list[float]) -> str:
+    """Returns one statistic of each channel."""
     return ", ".join(f"{value:.4f}" for value in values)
 
 
 def groups_text(groups: list[Any]) -> str:
-    pictures = sum(map(len, groups))
-    return f"{counted(len(groups), 'group')}, {counted(pictures, 'picture')}" if groups else "none"
+    """Returns how many groups there are, and how many images they hold."""
+    if not groups:
+        return "none"
+    return f"{counted(len(groups), 'group')}, {counted(sum(map(len, groups)), 'picture')}"
 
 
-def _balance_text(classes: dict[str, int], known: set[str]) -> str:
-    if not classes:
+def _image_text(image: dict[str, str]) -> str:
+    """Returns an image's name with its split, or with the reason why it is unreadable."""
+    return f"{image['filename']} ({image.get('reason', image['split'])})"
+
+
+def _balance_text(counts: dict[str, int], all_classes: set[str]) -> str:
+    """Returns the end of a split's line: its rarest and commonest class, and those it lacks."""
+    if not counts:
         return ""
-    few, many = (pick(classes, key=classes.__getitem__) for pick in (min, max))
-    text = f"; {classes[few]:,} ({few}) to {classes[many]:,} ({many}) of a class"
-    text = f"; {classes[few]:,} of each class" if classes[few] == classes[many] else text
-    return text + (
-        f"; lacks {listed(lacking, 3)}" if (lacking := sorted(known - {*classes})) else ""
-    )
-
-
-def summary_lines(data: dict[str, Any]) -> list[str]:
-    """They may hold control codes."""
-    known = {name for split in data["splits"].values() for name in split["classes"]}
-    lines = [f"{counted(data['num_records'], 'record')}"]
-    for name, split in data["splits"].items():
-        pictures, balance = counted(split["num_pictures"], "picture"), split["classes"]
-        lines.append(f"  {name}: {pictures} of {size_text(split)}{_balance_text(balance, known)}")
-    lines.append(f"Mean {channels_text(data['mean'])}; std {channels_text(data['std'])}")
-    for kind, title in GROUPS.items():
-        lines.append(f"{title}: {groups_text(data[kind])}")
-        for group in data[kind][:3]:
-            lines.append("  " + listed([f"{one['filename']} ({one['split']})" for one in group], 4))
-    for kind, title in {**ODD, "unreadable": "Unreadable"}.items():
-        names = [one["filename"] + f" ({one.get('reason', one['split'])})" for one in data[kind]]
-        lines.append(f"{title}: " + (f"{len(names):,}: {listed(names, 3)}" if names else "none"))
-    return lines
+    rarest = min(counts, key=lambda name: counts[name])
+    commonest = max(counts, key=lambda name: counts[name])
+    if counts[rarest] == counts[commonest]:
+        text = f"; {counts[rarest]:,} of each class"
+    else:
+        text = f"; {counts[rarest]:,} ({rarest}) to {counts[commonest]:,} ({commonest}) of a class"
+    if missing := sorted(all_classes - counts.keys()):
+        text += f"; lacks {listed(missing, 3)}"
+    return text

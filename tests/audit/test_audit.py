@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from beam_pipeline.audit.near_duplicates import near_pairs, print_of
+from beam_pipeline.audit.near_duplicates import descriptor_of, near_pairs
 from beam_pipeline.tools.demo_faces import draw_face
 from tests.support.making import cli, encoded
 from tests.support.records import example, write_records
@@ -113,8 +113,12 @@ def pairs_among(images, copied):
     copies = [encoded(one, quality=50) for one in images[:copied]]
     copies += [encoded(half(one)) for one in images[:copied]]
     every = [*images, *(Image.open(io.BytesIO(data)) for data in copies)]
-    prints = np.stack([np.frombuffer(print_of(np.asarray(one)), np.uint8) for one in every])
-    pairs = near_pairs(prints, np.array([min(one.size) for one in every]), np.arange(len(every)))
+    descriptors = np.stack(
+        [np.frombuffer(descriptor_of(np.asarray(one)), np.uint8) for one in every]
+    )
+    pairs = near_pairs(
+        descriptors, np.array([min(one.size) for one in every]), np.arange(len(every))
+    )
     origins = np.r_[: len(images), :copied, :copied]
     assert (origins[pairs[0]] == origins[pairs[1]]).all()
     return {max(pair) for pair in zip(*pairs, strict=True)}
