@@ -1,4 +1,4 @@
-"""`load_records`: TFRecord files that any tool wrote."""
+"""Provides `load_records`, which loads TFRecord files that any tool wrote."""
 
 from collections.abc import Mapping, Sequence
 
@@ -25,32 +25,35 @@ def load_records(
     width: int | None = None,
     upright: bool | None = None,
 ) -> tf.data.Dataset:
-    """Dicts of tensors from a file, a folder, a glob, or a list of them.
+    """Returns a dataset with a dict of tensors for each record.
+
+    The arguments that are not listed here are those of `load`.
 
     Args:
+        path: A file, a folder, a glob, or a list of them.
         features: The features to load, such as `{"image_raw": "uint8[12,12,3]", "data":
             "float32[256,256]", "jpeg": "image", "label": "int64", "tags": "string[?]"}`. Whether
-            one is a list or raw bytes is told from the records. By default, all are inferred
+            one is a list or raw bytes is detected in the records. By default, all are inferred
             from the first records of the files. A list of images, and a SequenceExample's
             feature list, have their length first: "image[?,64,64,3]", "float32[?,128]".
         height, width: Stretch each encoded image to this size.
-        upright: True turns images by their EXIF orientation. Otherwise they stay as stored,
+        upright: True rotates images by their EXIF orientation. Otherwise they stay as stored,
             which is what boxes and masks may refer to; False spares the warning about that.
     """
     stream.check_passes(batch_size, epochs, seed, shuffle=shuffle, drop_remainder=drop_remainder)
     pixels = PixelOptions(height, width)
     files = find_record_files(path)
-    specs, count, record_bytes, largest = scan(files, features, upright)
-    order = stream.Shuffle.sized(seed, record_bytes) if shuffle else None
-    at_once = stream.at_once(largest)
+    scanned = scan(files, features, upright)
+    order = stream.Shuffle.sized(seed, scanned.mean_record_bytes) if shuffle else None
+    at_once = stream.at_once(scanned.max_record_bytes)
     dataset = stream.read_segments([stream.Segment(file) for file in files], order, None, at_once)
-    if specs:
-        images = tuple(key for key, spec in specs.items() if spec.encoding == "image")
-        parser = ForeignParser(specs, images, pixels, upright=upright)
+    if scanned.specs:
+        parser = ForeignParser(scanned.specs, pixels, upright=bool(upright))
         dataset = parser.apply(dataset, batch_size, drop_remainder, at_once)
     elif batch_size:
         dataset = dataset.batch(batch_size, drop_remainder)
-    if count is not None:
-        steps = stream.steps(count, batch_size, drop_remainder)
+    if scanned.num_records is not None:
+        steps = stream.steps(scanned.num_records, batch_size, drop_remainder)
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
-    return stream.repeated(dataset, epochs, None if batch_size else 2 * at_once)
+    prefetch = None if batch_size else 2 * at_once
+    return stream.repeated(dataset, epochs, prefetch)

@@ -1,4 +1,4 @@
-"""`load_images` and `read_image`: image files that were never converted."""
+"""Provides `load_images` and `read_image`, which load image files that were never converted."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +18,8 @@ from beam_pipeline.reader.pixels import PixelOptions
 from beam_pipeline.sources.formats.class_folders import is_image_file
 from beam_pipeline.storage import paths, store_for
 
-_SURVEYED_FILES = 100  # for further pages, which can take a second decoding to see
+# Only so many files are checked for further pages, since that can take a second decoding.
+_FILES_CHECKED_FOR_PAGES = 100
 
 
 def load_images(
@@ -36,25 +37,34 @@ def load_images(
     scale: bool = False,
     bits: int = 8,
 ) -> tf.data.Dataset:
-    """The images in a folder, a glob, or a list of them: upright, and sorted by path.
+    """Returns a dataset of images, upright and sorted by path.
 
-    They are uint8, or uint16 with `bits=16`, or with `scale=True` floats from 0 to 1. `color` is
-    "rgb" or "gray". The other arguments are those of `load`.
+    The arguments that are not listed here are those of `load`.
+
+    Args:
+        path: A folder, a glob, or a list of them.
+        color: "rgb" or "gray".
+        scale: True gives floats from 0 to 1.
+        bits: 8 gives uint8, and 16 gives uint16.
     """
     stream.check_passes(batch_size, epochs, seed, shuffle=shuffle, drop_remainder=drop_remainder)
     check_choice("color", color, ("rgb", "gray"))
-    pixels, channels = PixelOptions(height, width, dtype, scale), 1 if color == "gray" else 3
+    pixels = PixelOptions(height, width, dtype, scale)
+    channels = 1 if color == "gray" else 3
     decode = _FileDecoder(channels, bits)
     pixels = pixels.with_bits(bits)
-    found = find_files(path)
-    if not (files := [file for file in found if is_image_file(file)]):
-        raise DatasetError(f"No image is among {listed([paths.shown(file) for file in found], 3)}.")
+    all_files = find_files(path)
+    files = [file for file in all_files if is_image_file(file)]
+    if not files:
+        shown = [paths.shown(file) for file in all_files]
+        raise DatasetError(f"No image is among {listed(shown, 3)}.")
     # Without a size to stretch to, the first image gives the size that a batch needs.
-    size = decode(files[0]).shape[:2] if batch_size and height is None else (None, None)
+    needs_one_size = bool(batch_size) and height is None
+    size = decode(files[0]).shape[:2] if needs_one_size else (None, None)
 
     def read(index: int) -> Pixels:
         image = decode(files[index])
-        if size[0] and image.shape[:2] != size:
+        if needs_one_size and image.shape[:2] != size:
             raise DatasetError(
                 f"{printable(files[index])} is {list(image.shape[:2])}, but the first image is "
                 f"{list(size)}. To batch them, pass height= and width=."
@@ -69,15 +79,18 @@ def load_images(
     if shuffle:
         dataset = dataset.shuffle(len(files), seed)
     dataset = dataset.map(prepare, num_parallel_calls=tf.data.AUTOTUNE)
-    return stream.repeated(
-        dataset.batch(batch_size, drop_remainder) if batch_size else dataset, epochs
-    )
+    if batch_size:
+        dataset = dataset.batch(batch_size, drop_remainder)
+    return stream.repeated(dataset, epochs)
 
 
 def read_image(path: PathLike, channels: int = 0, *, bits: int = 8) -> tf.Tensor:
-    """One image, upright, as uint8 [height, width, channels]. Alpha is blended onto white.
+    """Returns one image, upright, as [height, width, channels]. Alpha is blended onto white.
 
-    `channels` is 1, 3, or 0 for grey or RGB as the file has it. `bits=16` gives uint16.
+    Args:
+        path: The image file.
+        channels: 1, 3, or 0 for grey or RGB as the file has it.
+        bits: 8 gives uint8, and 16 gives uint16.
     """
     if channels not in (0, 1, 3):
         raise UsageError(f"channels is {channels!r}, but must be 0, 1 or 3.")
@@ -85,22 +98,23 @@ def read_image(path: PathLike, channels: int = 0, *, bits: int = 8) -> tf.Tensor
 
 
 class _FileDecoder:
-    """Gives each kind of warning for the first file that earns it."""
+    """Reads and decodes image files, and gives each kind of warning for the first file only."""
 
     def __init__(self, channels: int, bits: int) -> None:
         if bits not in (8, 16):
             raise UsageError(f"bits is {bits!r}, but must be 8 or 16.")
-        self._channels, self._bits = channels or None, bits
-        self._said: set[str] = set()
-        self._files = 0
+        self._channels = channels or None
+        self._bits = bits
+        self._warnings_given: set[str] = set()
+        self._num_files = 0
 
     def __call__(self, path: str) -> Pixels:
         name = printable(paths.shown(path))
         try:
-            data = store_for(path).read_image(path)[0]
+            data, _ = store_for(path).read_image(path)
             pixels = onto_white(decode_upright(data, self._channels, self._bits))
-            self._files += 1
-            if self._files <= _SURVEYED_FILES and facts_of(data).has_more:
+            self._num_files += 1
+            if self._num_files <= _FILES_CHECKED_FOR_PAGES and facts_of(data).has_unread_parts:
                 self._warn(name, "has further frames, pages or bands, which are not read")
         except FileNotFoundError:
             raise DatasetError(f"{name} does not exist.") from None
@@ -110,12 +124,12 @@ class _FileDecoder:
             self._warn(name, "has over 8 bits, and is almost of one shade in 8. Pass bits=16")
         return pixels
 
-    def _warn(self, name: str, words: str) -> None:
-        if words not in self._said:
-            self._said.add(words)
-            log.warning(f"{name} {words}.")
+    def _warn(self, name: str, problem: str) -> None:
+        if problem not in self._warnings_given:
+            self._warnings_given.add(problem)
+            log.warning(f"{name} {problem}.")
 
 
 def _is_flat(pixels: Pixels) -> bool:
-    """Whether a sixteenth of the shades is left, but for a few hot pixels."""
+    """Returns whether all but a few hot pixels lie within a sixteenth of the 8-bit range."""
     return np.quantile(pixels, 0.999, method="lower") - pixels.min() <= 16

@@ -1,1 +1,1 @@
-"""Tools that look at records. They need neither Beam, nor OpenCV, nor TensorFlow."""
+"""Holds the tools that look at records. They need neither Beam, nor OpenCV, nor TensorFlow."""

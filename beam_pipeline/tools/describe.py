@@ -1,4 +1,4 @@
-"""Lines of text about a dataset, shared by `convert` and `inspect`."""
+"""Formats the lines of text about a dataset that `convert` and `inspect` both print."""
 
 import json
 from collections.abc import Mapping
@@ -7,32 +7,46 @@ from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, printable, size_text
 
-_STORED_AS = {"raw": "raw bytes", "image": "an image file", "list": ""}
+_STORED_AS = {"raw": "raw bytes", "image": "an image file", "list": ""}  # by encoding
 
 
 def table(rows: list[list[str]], left: int = 1) -> list[str]:
-    """Indented columns, of which the first `left` are aligned left."""
+    """Returns rows as indented lines. The first `left` columns are aligned left, the rest right."""
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pads = [str.ljust if i < left else str.rjust for i in range(len(widths))]
-    cells = (zip(pads, row, widths, strict=True) for row in rows)
-    return ["  " + "  ".join(pad(c, width) for pad, c, width in row).rstrip() for row in cells]
+    lines = []
+    for row in rows:
+        cells = [
+            cell.ljust(widths[column]) if column < left else cell.rjust(widths[column])
+            for column, cell in enumerate(row)
+        ]
+        lines.append("  " + "  ".join(cells).rstrip())
+    return lines
 
 
-def split_row(name: str, records: int, files: int, num_bytes: int) -> list[str]:
-    return [name, counted(records, "record"), counted(files, "shard"), size_text(num_bytes)]
+def split_row(name: str, num_records: int, num_shards: int, num_bytes: int) -> list[str]:
+    """Returns the cells of one split in a table of splits."""
+    records, shards = counted(num_records, "record"), counted(num_shards, "shard")
+    return [name, records, shards, size_text(num_bytes)]
 
 
 def split_lines(manifest: Manifest) -> list[str]:
-    splits = manifest.splits.items()
-    rows = table([split_row(name, s.num_records, len(s.shards), s.num_bytes) for name, s in splits])
+    """Returns a table of the dataset's splits, with their sizes."""
+    rows = [
+        split_row(name, split.num_records, len(split.shards), split.num_bytes)
+        for name, split in manifest.splits.items()
+    ]
     return [
-        row + "  unlabelled" * s.is_unlabelled for row, (_, s) in zip(rows, splits, strict=True)
+        f"{line}  unlabelled" if split.is_unlabelled else line
+        for line, split in zip(table(rows), manifest.splits.values(), strict=True)
     ]
 
 
 def feature_lines(features: Mapping[str, FeatureSpec], notes: Mapping[str, str] = {}) -> list[str]:
-    """A note takes the place of the usual words for how a feature is stored."""
+    """Returns a table of each feature's key, its type and shape, and how it is stored.
+
+    A feature's entry in `notes` replaces the usual words for how it is stored.
+    """
     rows = [
         [key, str(FeatureSpec(spec.dtype, spec.shape)), notes.get(key, _STORED_AS[spec.encoding])]
         for key, spec in features.items()
@@ -41,16 +55,16 @@ def feature_lines(features: Mapping[str, FeatureSpec], notes: Mapping[str, str] 
 
 
 def literal(text: str) -> str:
-    """A Python string literal that is safe to print."""
+    """Returns text as a Python string literal that is safe to print."""
     return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
 
 
 def load_call(manifest: Manifest, path: str) -> str:
-    """A call of `reader.load` that works for this dataset."""
+    """Returns the code of a call to `reader.load` that works for this dataset."""
     arguments = [literal(path)]
     if "train" not in manifest.splits:
         arguments.append(f"split={literal(next(iter(manifest.splits)))}")
     arguments += ["batch_size=64", "shuffle=True"]
-    if None in manifest.image_shape:
+    if None in manifest.image_shape:  # images of several sizes cannot be batched
         arguments += ["height=224", "width=224"]
     return f"ds = reader.load({', '.join(arguments)})"

@@ -1,4 +1,4 @@
-"""A contact sheet of records."""
+"""Draws the first records of a dataset on a contact sheet, with their labels."""
 
 import io
 import math
@@ -13,32 +13,44 @@ from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.manifest import Manifest, find_split
 from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.dataset.files import RecordFile, find_record_files
-from beam_pipeline.dataset.folder import find_dataset, size_faults
-from beam_pipeline.dataset.foreign.guessing import guess_samples, is_not_turned
+from beam_pipeline.dataset.folder import Dataset, find_dataset, size_faults
+from beam_pipeline.dataset.foreign.samples import guess_samples, is_not_upright
 from beam_pipeline.dataset.samples import Sample, read_sample
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.tools.drawing import LINE, Tile, draw_tile
+from beam_pipeline.tools.drawing import LINE_HEIGHT, CaptionLine, Tile, draw_tile
 
-_FORMATS = {"png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "webp": "WEBP"}
+_FORMATS = {"png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "webp": "WEBP"}  # by extension
 _FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf")  # they have more scripts than Pillow's own
-_GAP, _LEAST_WIDTH = 8, 116
-_MOST_TILES = 2000
+_FONT_SIZE = 11
+_MAX_TILES = 2000
+_MAX_SEARCHED_RECORDS = 100  # past these, a record without an image ends the reading of its file
+
+# In pixels.
+_SHEET_WIDTH = 1000  # unless the sheet would then have more rows than columns
+_MIN_COLUMN_WIDTH = 116
+_TILE_GAP = 8
+_CAPTION_GAP = 2
+_SWATCH_WIDTH = 12
 
 
 def preview(patterns: Sequence[str], out: str, split: str | None, count: int) -> int:
-    """Writes the sheet, and returns how many records it shows."""
-    if (kind := _FORMATS.get(out.rpartition(".")[2].lower())) is None:
+    """Writes a sheet of up to `count` records to `out`, and returns how many it shows."""
+    file_format = _FORMATS.get(out.rpartition(".")[2].lower())
+    if file_format is None:
         raise UsageError(f"--out is {quoted(out)}, but must end in .png, .jpg or .webp.")
-    files, manifest = _files(patterns, split)
+    dataset = find_dataset(patterns)
+    files = _shards_of_split(dataset, split) if dataset else _files_of_split(patterns, split)
     font = _font()
     tiles: list[Tile] = []
-    records, has_turn = 0, False
-    for samples in islice(_samples(files, manifest), count):
+    num_records = 0
+    has_orientation = False
+    for samples in islice(_samples(files, dataset.manifest if dataset else None), count):
         tiles += [draw_tile(sample, font) for sample in samples]
-        records, has_turn = records + 1, has_turn or any(map(is_not_turned, samples))
-        if len(tiles) >= _MOST_TILES:
+        num_records += 1
+        has_orientation |= any(map(is_not_upright, samples))
+        if len(tiles) >= _MAX_TILES:
             break
-    if has_turn:
+    if has_orientation:
         log.warning(
             "Pictures with an EXIF orientation are drawn as stored, as load_records gives them, "
             "since boxes and masks may refer to the stored pixels."
@@ -46,30 +58,36 @@ def preview(patterns: Sequence[str], out: str, split: str | None, count: int) ->
     if not tiles:
         raise DatasetError("The records hold no picture that can be recognised.")
     buffer = io.BytesIO()
-    _sheet(tiles, font).save(buffer, kind)
+    _draw_sheet(tiles, font).save(buffer, file_format)
     path = paths.absolute(out)
     store_for(path).write(path, buffer.getvalue())
-    return records
+    return num_records
 
 
-def _files(patterns: Sequence[str], split: str | None) -> tuple[list[RecordFile], Manifest | None]:
-    if dataset := find_dataset(patterns):
-        manifest = dataset.manifest
-        shards = find_split(manifest, split or next(iter(manifest.splits))).shards
-        for file, fault in size_faults(dataset.folder, shards[:1]).items():
-            raise DatasetError(f"{file} {fault}.")
-        locations = (paths.join(dataset.folder, shard.file) for shard in shards)
-        return [RecordFile(path, manifest.compression) for path in locations], manifest
+def _shards_of_split(dataset: Dataset, split: str | None) -> list[RecordFile]:
+    """Returns the shards of a split, by default of the first, and checks the first one's size."""
+    manifest = dataset.manifest
+    shards = find_split(manifest, split or next(iter(manifest.splits))).shards
+    if faults := size_faults(dataset.folder, shards[:1]):
+        file, fault = faults.popitem()
+        raise DatasetError(f"{file} {fault}.")
+    return [
+        RecordFile(paths.join(dataset.folder, shard.file), manifest.compression) for shard in shards
+    ]
+
+
+def _files_of_split(patterns: Sequence[str], split: str | None) -> list[RecordFile]:
+    """Returns the files without a manifest whose names give this split, or by default all."""
     files = find_record_files(patterns)
     splits = {file: names.split_of_file(paths.basename(file.path)) for file in files}
     if split and split not in splits.values():
         known = listed(sorted(set(splits.values())))
         raise DatasetError(f"There is no split {quoted(split)}. By file name, there are: {known}.")
-    return [file for file in files if split in (None, splits[file])], None
+    return [file for file in files if split in (None, splits[file])]
 
 
 def _samples(files: list[RecordFile], manifest: Manifest | None) -> Iterator[list[Sample]]:
-    """The images of each record that has any."""
+    """Yields the images of each record that has any."""
     for file in files:
         for number, record in enumerate(file.records()):
             try:
@@ -78,37 +96,54 @@ def _samples(files: list[RecordFile], manifest: Manifest | None) -> Iterator[lis
                 raise DatasetError(f"{file.name}: record {number} is wrong: {reason}.") from None
             if samples:
                 yield samples
-            elif number >= 100:
+            elif number >= _MAX_SEARCHED_RECORDS:
                 break
 
 
 def _font() -> Any:
     for name in _FONTS:
         try:
-            return ImageFont.truetype(name, 11)
+            return ImageFont.truetype(name, _FONT_SIZE)
         except OSError:
             continue
-    return ImageFont.load_default(11)
+    return ImageFont.load_default(_FONT_SIZE)
 
 
-def _sheet(tiles: list[Tile], font: Any) -> Image.Image:
-    width = max(_LEAST_WIDTH, *(tile.image.width for tile in tiles))
-    columns = min(len(tiles), max(1000 // width, math.isqrt(len(tiles))))
-    rows = [tiles[i : i + columns] for i in range(0, len(tiles), columns)]
-    heights = [max(t.image.height + 2 + LINE * len(t.caption) for t in row) + _GAP for row in rows]
-    sheet = Image.new("RGB", (columns * (width + _GAP) + _GAP, sum(heights) + _GAP), "#f4f4f4")
-    pen, top = ImageDraw.Draw(sheet), _GAP
-    for row, height in zip(rows, heights, strict=True):
-        for column, (image, caption) in enumerate(row):
-            left = _GAP + column * (width + _GAP)
-            sheet.paste(image, (left, top))
-            for number, (line, swatch) in enumerate(caption):
-                text, indent = printable(line[:60]), 12 * bool(swatch)
-                while pen.textlength(text, font) > width - indent:
-                    text = text[:-2] + "…"
-                at = top + image.height + 2 + number * LINE
-                if swatch:
-                    pen.rectangle((left, at + 2, left + 8, at + 10), swatch)
-                pen.text((left + indent, at), text, "black", font)
-        top += height
+def _draw_sheet(tiles: list[Tile], font: Any) -> Image.Image:
+    """Lays the tiles out in columns of one width. Each row is as high as its highest tile."""
+    column_width = max(_MIN_COLUMN_WIDTH, *(tile.image.width for tile in tiles))
+    num_columns = min(len(tiles), max(_SHEET_WIDTH // column_width, math.isqrt(len(tiles))))
+    rows = [tiles[start : start + num_columns] for start in range(0, len(tiles), num_columns)]
+    row_heights = [max(map(_height_with_caption, row)) + _TILE_GAP for row in rows]
+    size = (num_columns * (column_width + _TILE_GAP) + _TILE_GAP, sum(row_heights) + _TILE_GAP)
+    sheet = Image.new("RGB", size, "#f4f4f4")
+    pen = ImageDraw.Draw(sheet)
+    top = _TILE_GAP
+    for row, row_height in zip(rows, row_heights, strict=True):
+        for column, tile in enumerate(row):
+            left = _TILE_GAP + column * (column_width + _TILE_GAP)
+            sheet.paste(tile.image, (left, top))
+            for number, line in enumerate(tile.caption):
+                line_top = top + tile.image.height + _CAPTION_GAP + number * LINE_HEIGHT
+                _draw_caption_line(pen, line, (left, line_top), column_width, font)
+        top += row_height
     return sheet
+
+
+def _height_with_caption(tile: Tile) -> int:
+    return tile.image.height + _CAPTION_GAP + LINE_HEIGHT * len(tile.caption)
+
+
+def _draw_caption_line(
+    pen: ImageDraw.ImageDraw, line: CaptionLine, corner: tuple[int, int], width: int, font: Any
+) -> None:
+    """Draws the line's swatch, if it has one, and as much of its text as fits into `width`."""
+    left, top = corner
+    indent = 0
+    if line.swatch:
+        pen.rectangle((left, top + 2, left + 8, top + 10), line.swatch)
+        indent = _SWATCH_WIDTH
+    text = printable(line.text[:60])
+    while pen.textlength(text, font) > width - indent:
+        text = text[:-2] + "…"
+    pen.text((left + indent, top), text, "black", font)

@@ -1,4 +1,4 @@
-"""Reads every byte of a dataset, and says what is not as it should be."""
+"""Reads every byte of a dataset, and reports the files that are damaged or missing."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.core.parallel import ordered_map, usable_cores
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import Dataset, find_dataset
-from beam_pipeline.dataset.foreign.guessing import check_stored_images
+from beam_pipeline.dataset.foreign.samples import check_stored_images
 from beam_pipeline.dataset.ledger import has_ledger
 from beam_pipeline.dataset.offsets import has_offsets
 from beam_pipeline.dataset.samples import read_sample
@@ -22,37 +22,53 @@ from beam_pipeline.storage import paths, store_for
 
 @dataclass(frozen=True)
 class Verdict:
-    files: int
-    records: int
+    """What `verify` found."""
+
+    files: int  # how many record files were checked
+    records: int  # in the files without a fault
     faults: list[str]  # the first of each file
     has_manifest: bool
 
 
-class _Read(NamedTuple):
-    sizes: list[int]
+class _FileContents(NamedTuple):
+    record_sizes: list[int]
     checksum: str
 
 
 def verify(patterns: Sequence[str], decode: bool = False) -> Verdict:
-    checks: list[Callable[[], int]]
-    faults = []
-    if dataset := find_dataset(patterns):
-        checks = [partial(_check_shard, dataset, s, decode) for s in all_shards(dataset.manifest)]
-        files = {name: paths.join(dataset.folder, name) for name in dataset.manifest.files}
-        faults = [f"{name} is missing." for name, p in files.items() if not store_for(p).info(p)]
-        for name, is_sound in ((names.OFFSETS, has_offsets), (names.LEDGER, has_ledger)):
-            is_there = name in files and f"{name} is missing." not in faults
-            if is_there and not is_sound(dataset.folder, dataset.manifest):
-                faults.append(f"{name} is damaged, or does not fit the manifest.")
+    """Checks a dataset against its manifest, or any record files against their own checksums.
+
+    With `decode`, every image is decoded too.
+    """
+    dataset = find_dataset(patterns)
+    checks: list[Callable[[], int]]  # each returns a file's number of records
+    if dataset:
+        shards = all_shards(dataset.manifest)
+        checks = [partial(_check_shard, dataset, shard, decode) for shard in shards]
+        other_faults = _faults_beside_shards(dataset)
     else:
         checks = [partial(_check_file, file, decode) for file in find_record_files(patterns)]
+        other_faults = []
     results = list(ordered_map(_outcome, checks, usable_cores()))
     records = sum(result for result in results if isinstance(result, int))
-    faults = [result for result in results if isinstance(result, str)] + faults
-    return Verdict(len(checks), records, faults, dataset is not None)
+    faults = [result for result in results if isinstance(result, str)]
+    return Verdict(len(checks), records, faults + other_faults, dataset is not None)
+
+
+def _faults_beside_shards(dataset: Dataset) -> list[str]:
+    """Returns the faults of the other files that the manifest lists."""
+    store, listed_files = store_for(dataset.folder), dataset.manifest.files
+    missing = [name for name in listed_files if not store.info(paths.join(dataset.folder, name))]
+    faults = [f"{name} is missing." for name in missing]
+    for name, is_valid in ((names.OFFSETS, has_offsets), (names.LEDGER, has_ledger)):
+        is_present = name in listed_files and name not in missing
+        if is_present and not is_valid(dataset.folder, dataset.manifest):
+            faults.append(f"{name} is damaged, or does not fit the manifest.")
+    return faults
 
 
 def _outcome(check: Callable[[], int]) -> int | str:
+    """Returns the number of records that a check read, or else its fault."""
     try:
         return check()
     except DatasetError as fault:
@@ -60,29 +76,21 @@ def _outcome(check: Callable[[], int]) -> int | str:
 
 
 def _check_file(file: RecordFile, decode: bool) -> int:
-    return len(_read(file, file.name, None, decode).sizes)
+    """Returns the number of records in a file without a manifest. Raises DatasetError."""
+    return len(_read(file, file.name, None, decode).record_sizes)
 
 
 def _check_shard(dataset: Dataset, shard: Shard, decode: bool) -> int:
+    """Returns the number of records in a shard. Raises DatasetError for its first fault."""
     manifest, store = dataset.manifest, store_for(dataset.folder)
     file = RecordFile(paths.join(dataset.folder, shard.file), manifest.compression)
-    if (info := store.info(file.path)) is None:
+    info = store.info(file.path)
+    if info is None:
         raise DatasetError(f"{shard.file} is missing.")
     sizes, checksum = _read(file, shard.file, manifest, decode)
-    if Shard(shard.file, len(sizes), info.size, checksum) != shard:
-        others = {(other.num_bytes, other.checksum): other.file for other in all_shards(manifest)}
-        if (other := others.get((info.size, checksum), shard.file)) != shard.file:
-            raise DatasetError(f"{shard.file} holds the records of {other}.")
-        if len(sizes) < shard.num_records:
-            raise DatasetError(
-                f"{shard.file}: record {len(sizes)} is missing: the file ends after "
-                f"{len(sizes):,} of its {shard.num_records:,} records."
-            )
-        raise DatasetError(
-            f"{shard.file} has {len(sizes):,} records, {info.size:,} bytes and checksum "
-            f"{checksum}, but the manifest says {shard.num_records:,}, {shard.num_bytes:,} and "
-            f"{shard.checksum}."
-        )
+    actual = Shard(shard.file, len(sizes), info.size, checksum)
+    if actual != shard:
+        raise DatasetError(_explain_difference(actual, shard, manifest))
     index = names.index_name(shard.file)
     path = paths.join(dataset.folder, index)
     if index in manifest.files and store.info(path) and store.read(path) != index_text(sizes):
@@ -90,11 +98,30 @@ def _check_shard(dataset: Dataset, shard: Shard, decode: bool) -> int:
     return len(sizes)
 
 
-def _read(file: RecordFile, name: str, manifest: Manifest | None, decode: bool) -> _Read:
+def _explain_difference(actual: Shard, expected: Shard, manifest: Manifest) -> str:
+    """Returns the likeliest reason why a shard is not as the manifest describes it."""
+    by_content = {(shard.num_bytes, shard.checksum): shard.file for shard in all_shards(manifest)}
+    owner = by_content.get((actual.num_bytes, actual.checksum))
+    if owner not in (None, expected.file):
+        return f"{expected.file} holds the records of {owner}."
+    if actual.num_records < expected.num_records:
+        return (
+            f"{expected.file}: record {actual.num_records} is missing: the file ends after "
+            f"{actual.num_records:,} of its {expected.num_records:,} records."
+        )
+    return (
+        f"{expected.file} has {actual.num_records:,} records, {actual.num_bytes:,} bytes and "
+        f"checksum {actual.checksum}, but the manifest says {expected.num_records:,}, "
+        f"{expected.num_bytes:,} and {expected.checksum}."
+    )
+
+
+def _read(file: RecordFile, name: str, manifest: Manifest | None, decode: bool) -> _FileContents:
+    """Reads a whole file, and checks each record. `name` stands for the file in errors."""
     sizes: list[int] = []
     with store_for(file.path).open(file.path) as raw:
-        summing = ChecksumReader(raw)
-        for record in read_records(io.BufferedReader(summing, 1 << 20), file.compression, name):
+        checksummed = ChecksumReader(raw)
+        for record in read_records(io.BufferedReader(checksummed, 1 << 20), file.compression, name):
             try:
                 if decode and manifest:
                     read_sample(record, manifest)
@@ -103,4 +130,4 @@ def _read(file: RecordFile, name: str, manifest: Manifest | None, decode: bool) 
             except Rejected as reason:
                 raise DatasetError(f"{name}: record {len(sizes)} is wrong: {reason}.") from None
             sizes.append(len(record))
-        return _Read(sizes, summing.finish())
+        return _FileContents(sizes, checksummed.finish())

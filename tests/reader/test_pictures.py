@@ -10,7 +10,7 @@ import tensorflow as tf
 from PIL import Image
 
 from beam_pipeline import DatasetError, reader
-from beam_pipeline.dataset.foreign import image_features, scanning
+from beam_pipeline.dataset.foreign import image_decoding, scanning
 from beam_pipeline.job import ImageOptions
 from beam_pipeline.tools.inspect import inspect
 from beam_pipeline.tools.preview import preview
@@ -123,7 +123,7 @@ def test_all_formats_in_one_feature_and_as_loose_files(tmp_path, color, channels
 
 
 def test_ordinary_files_stay_in_tensorflow(tmp_path, monkeypatch):
-    monkeypatch.setattr(image_features.FeatureDecoder, "__call__", lambda *_: 1 / 0)
+    monkeypatch.setattr(image_decoding.FeatureDecoder, "__call__", lambda *_: 1 / 0)
     names = ["jpeg", "gray jpeg", "png", "palette png", "1-bit png"]
     assert len(images(records_of(tmp_path, [FILES[name] for name in names]))) == 5
     assert len(images(records_of(tmp_path, [FILES["16-bit png"]]))) == 1
@@ -258,7 +258,7 @@ def test_public_pictures(samples, tmp_path):
     for path in sorted((samples / "images").rglob("*.*")):
         try:
             sound[path] = converted(path.read_bytes())
-        except image_features.Rejected:
+        except image_decoding.Rejected:
             continue
     path = records_of(tmp_path, [path.read_bytes() for path in sound])
     found = images(path, {"image": "uint8[?,?,3]"}, upright=True)

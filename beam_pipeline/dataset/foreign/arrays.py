@@ -1,6 +1,6 @@
-"""Another tool's record as NumPy values, as `load_records` gives them."""
+"""Turns another tool's record into NumPy values, for `data_source`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,55 +10,78 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import Frame, place
 from beam_pipeline.core.views import ViewOptions
 from beam_pipeline.dataset.arrays import resized, to_array
-from beam_pipeline.dataset.foreign.image_features import FeatureDecoder, is_mask
+from beam_pipeline.dataset.foreign.guessing import is_mask
+from beam_pipeline.dataset.foreign.image_decoding import FeatureDecoder
 from beam_pipeline.dataset.foreign.inference import ForeignSpec
 from beam_pipeline.images.masks import sampled
-from beam_pipeline.records.example import parse_record
+from beam_pipeline.records.example import Feature, parse_record
 
 
 class ForeignArrays:
+    """Decodes records to dicts of arrays, with the shapes that `load_records` gives."""
+
     def __init__(self, specs: Mapping[str, ForeignSpec], view: ViewOptions) -> None:
-        self._specs, self._view = specs, view
-        self._decoders = {key: FeatureDecoder(key, spec, False) for key, spec in specs.items()}
+        self._specs = specs
+        self._view = view
+        self._decoders = {
+            key: FeatureDecoder(key, spec, upright=False) for key, spec in specs.items()
+        }
 
     def __call__(self, record: bytes, chance: object) -> Any:
+        """Returns the record's arrays by key, or its bytes if the records are no Examples.
+
+        `chance` is unused, since other tools' records get no random crops or flips.
+        """
         if not self._specs:
             return record
-        if (parsed := parse_record(record)) is None:
+        parsed = parse_record(record)
+        if parsed is None:
             raise Rejected("it is not a tf.train.Example")
         element = {}
         for key, spec in self._specs.items():
             if spec.feature_list is None:
-                values = parsed.features.get(key, (None, ()))[1]
-                is_picture = spec.encoding == "image"
-                element[key] = self._pictures(key, values) if is_picture else to_array(values, spec)
-                continue
-            steps = [values for _, values in parsed.feature_lists.get(spec.feature_list, ())]
-            if spec.encoding == "image":
-                element[key] = self._pictures(key, [file for (file,) in steps])
+                _, values = parsed.features.get(key, (None, ()))
+                element[key] = self._feature(key, values)
             else:
-                step = replace(spec, shape=spec.shape[1:])
-                element[key] = _stacked([to_array(values, step) for values in steps], step)
+                steps = parsed.feature_lists.get(spec.feature_list, ())
+                element[key] = self._feature_list(key, steps)
         return element
 
-    def _pictures(self, key: str, files: Any) -> Any:
-        spec, view = self._specs[key], self._view
-
-        def one(file: bytes) -> Any:
-            pixels = np.array(self._decoders[key](file))
-            placement = place(pixels.shape[1::-1], view.width, view.height, "stretch")
-            return sampled(pixels, Frame(placement)) if is_mask(key) else resized(pixels, placement)
-
+    def _feature(self, key: str, values: Sequence[Any]) -> Any:
+        spec = self._specs[key]
+        if spec.encoding != "image":
+            return to_array(values, spec)
         if len(spec.shape) == 3:
-            (file,) = files
-            return one(file)
-        shape = (view.height or spec.shape[1], view.width or spec.shape[2], spec.shape[3])
-        return _stacked(list(map(one, files)), replace(spec, shape=shape))
+            (file,) = values
+            return self._image(key, file)
+        return self._image_list(key, values)
+
+    def _feature_list(self, key: str, steps: Sequence[Feature]) -> Any:
+        spec = self._specs[key]
+        if spec.encoding == "image":
+            return self._image_list(key, [file for _, (file,) in steps])
+        step_spec = replace(spec, shape=spec.shape[1:])
+        return _stack([to_array(values, step_spec) for _, values in steps], step_spec)
+
+    def _image(self, key: str, file: bytes) -> Any:
+        """Decodes an image, and stretches it to the view's size. A mask keeps its exact values."""
+        pixels = np.array(self._decoders[key](file))
+        height, width = pixels.shape[:2]
+        placement = place((width, height), self._view.width, self._view.height, "stretch")
+        return sampled(pixels, Frame(placement)) if is_mask(key) else resized(pixels, placement)
+
+    def _image_list(self, key: str, files: Sequence[bytes]) -> Any:
+        spec, view = self._specs[key], self._view
+        _, height, width, channels = spec.shape
+        image_spec = replace(spec, shape=(view.height or height, view.width or width, channels))
+        return _stack([self._image(key, file) for file in files], image_spec)
 
 
-def _stacked(values: list[Any], each: ForeignSpec) -> Any:
-    """A list, if their sizes differ."""
-    dtype = object if each.dtype == "string" else each.dtype
-    if not values:
-        return np.zeros([0, *(side or 0 for side in each.shape)], dtype)
-    return values if len(set(map(np.shape, values))) > 1 else np.array(values, dtype)
+def _stack(items: list[Any], item_spec: ForeignSpec) -> Any:
+    """Returns the items as one array, or as the list that they are if their shapes differ."""
+    dtype = object if item_spec.dtype == "string" else item_spec.dtype
+    if not items:
+        return np.zeros([0, *(size or 0 for size in item_spec.shape)], dtype)
+    if len(set(map(np.shape, items))) > 1:
+        return items
+    return np.array(items, dtype)

@@ -1,4 +1,7 @@
-"""A caller's description of a feature, such as "uint8[12,12,3]", checked against the records."""
+"""Parses a caller's description of a feature, such as "uint8[12,12,3]", and checks that it fits.
+
+In this module, `subject` is the start of an error message, such as "The feature 'image'".
+"""
 
 import math
 import re
@@ -10,110 +13,147 @@ import numpy as np
 from beam_pipeline.core.errors import DatasetError, UsageError
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.messages import listed, quoted, suggestion
-from beam_pipeline.dataset.foreign.inference import ForeignSpec, Inference, Seen, why_not_images
+from beam_pipeline.dataset.foreign.feature_stats import FeatureStats
+from beam_pipeline.dataset.foreign.inference import ForeignSpec, Inference
 
-_SPEC = re.compile(
-    r"(image|string|bool|u?int(?:8|16|32|64)|float(?:16|32|64))"
-    r"(?:\[((?:[0-9]+|\?)(?:,(?:[0-9]+|\?))*)\])?"
+_DESCRIPTION = re.compile(
+    r"(?P<dtype>image|string|bool|u?int(?:8|16|32|64)|float(?:16|32|64))"
+    r"(?:\[(?P<shape>(?:[0-9]+|\?)(?:,(?:[0-9]+|\?))*)\])?"
 )
 
 
-def described(key: str, text: Any, inference: Inference) -> ForeignSpec:
-    name = f"The feature {quoted(key)}"
-    if not (match := isinstance(text, str) and _SPEC.fullmatch(text.replace(" ", ""))):
+def described_spec(key: str, description: Any, inference: Inference) -> ForeignSpec:
+    """Returns the spec that a description stands for, with the encoding that the records have.
+
+    Raises UsageError if the description is malformed, and DatasetError if the records differ.
+    """
+    subject = f"The feature {quoted(key)}"
+    spec = _parse(subject, description)
+    all_stats = inference.stats
+    if key not in all_stats:
+        raise DatasetError(
+            f"{subject} is not in the records, which have: {listed(all_stats, 30)}."
+            + suggestion(key, all_stats)
+        )
+    stats = all_stats[key]
+    if spec.dtype == "image" or _means_image_files(spec, stats):
+        return _fit_images(subject, spec, stats, inference)
+    if stats.feature_list is not None:
+        return _fit_feature_list(subject, spec, stats, inference)
+    if spec.shape != (None,) and stats.num_records < inference.num_records:
+        raise DatasetError(f'{subject} is missing from some records. Give it the shape "[?]".')
+    return ForeignSpec(spec.dtype, spec.shape, _encoding(subject, spec, stats))
+
+
+def _parse(subject: str, description: Any) -> FeatureSpec:
+    match = None
+    if isinstance(description, str):
+        match = _DESCRIPTION.fullmatch(description.replace(" ", ""))
+    if match is None:
         raise UsageError(
-            f"{name} is described as {quoted(text)}. Write a type and a shape, such as "
+            f"{subject} is described as {quoted(description)}. Write a type and a shape, such as "
             '"uint8[12,12,3]", "int64", "float32[?]", "string" or "image".'
         )
-    if key not in (known := inference.seen):
-        raise DatasetError(
-            f"{name} is not in the records, which have: {listed(known, 30)}."
-            + suggestion(key, known)
-        )
-    seen = known[key]
-    shape = tuple(None if n == "?" else int(n) for n in match[2].split(",")) if match[2] else ()
-    spec = FeatureSpec(match[1], shape)
-    if spec.dtype == "image" or _means_pictures(spec, seen):
-        return _fit_pictures(name, spec, seen, inference)
-    if seen.feature_list is not None:
-        return _fit_feature_list(name, spec, seen, inference)
-    if shape != (None,) and seen.records < inference.records:
-        raise DatasetError(f'{name} is missing from some records. Give it the shape "[?]".')
-    return ForeignSpec(spec.dtype, shape, _encoding(name, spec, seen))
+    sizes = match["shape"].split(",") if match["shape"] else []
+    return FeatureSpec(match["dtype"], tuple(None if size == "?" else int(size) for size in sizes))
 
 
-def _means_pictures(spec: FeatureSpec, seen: Seen) -> bool:
-    """A type of pixels stands for image files, unless the bytes fit it as a raw array."""
-    if spec.dtype not in ("uint8", "uint16") or not seen.pictures.are_all:
+def _means_image_files(spec: FeatureSpec, stats: FeatureStats) -> bool:
+    """Returns whether a type of pixels describes image files.
+
+    It does if the feature holds such files, unless their bytes fit the spec as a raw array.
+    """
+    if spec.dtype not in ("uint8", "uint16") or not stats.images.are_all_valid:
         return False
-    needed = math.prod(n or 0 for n in spec.shape[seen.feature_list is not None :])
-    return seen.byte_sizes != {needed * np.dtype(spec.dtype).itemsize}
+    step_shape = spec.shape if stats.feature_list is None else spec.shape[1:]
+    raw_bytes = math.prod(size or 0 for size in step_shape) * np.dtype(spec.dtype).itemsize
+    return stats.byte_sizes != {raw_bytes}
 
 
 def _fit_feature_list(
-    name: str, spec: FeatureSpec, seen: Seen, inference: Inference
+    subject: str, spec: FeatureSpec, stats: FeatureStats, inference: Inference
 ) -> ForeignSpec:
+    """Returns the spec of a feature list of numbers, strings or raw arrays."""
     if not spec.shape:
         raise UsageError(
-            f"{name} is a feature list, so its first size is the number of steps: "
+            f"{subject} is a feature list, so its first size is the number of steps: "
             f'"{spec.dtype}[?]".'
         )
-    _check_count(name, spec, seen, inference)
-    step = replace(spec, shape=spec.shape[1:])
-    encoding = _encoding(f"A step of the feature list {quoted(seen.feature_list)}", step, seen)
-    return ForeignSpec(spec.dtype, spec.shape, encoding, feature_list=seen.feature_list)
+    _check_length(subject, spec, stats, inference)
+    step_spec = replace(spec, shape=spec.shape[1:])
+    step_subject = f"A step of the feature list {quoted(stats.feature_list)}"
+    encoding = _encoding(step_subject, step_spec, stats)
+    return ForeignSpec(spec.dtype, spec.shape, encoding, feature_list=stats.feature_list)
 
 
-def _check_count(name: str, spec: FeatureSpec, seen: Seen, inference: Inference) -> None:
-    if spec.shape[0] not in (None, inference.count(seen)):
-        noun = "pictures" if seen.feature_list is None else "steps"
+def _check_length(
+    subject: str, spec: FeatureSpec, stats: FeatureStats, inference: Inference
+) -> None:
+    """Checks the spec's first size against the number of images or steps in the records."""
+    if spec.shape[0] not in (None, inference.fixed_length(stats)):
+        noun = "pictures" if stats.feature_list is None else "steps"
         raise DatasetError(
-            f"{name} is described as {spec}, but does not have {spec.shape[0]:,} {noun} in every "
-            'record. Write "?" for any number.'
+            f"{subject} is described as {spec}, but does not have {spec.shape[0]:,} {noun} in "
+            'every record. Write "?" for any number.'
         )
 
 
-def _encoding(name: str, spec: FeatureSpec, seen: Seen) -> str:
-    """Whether one feature, or one step, is a list or raw bytes."""
+def _encoding(subject: str, spec: FeatureSpec, stats: FeatureStats) -> str:
+    """Returns how a feature, or a step of a feature list, is stored: as "list" or as "raw"."""
     if None in spec.shape and spec.shape != (None,):
-        raise UsageError(f'{name} is {spec}, but only "[?]" alone can stand for any length.')
-    kind = next(iter(seen.kinds), spec.kind)
+        raise UsageError(f'{subject} is {spec}, but only "[?]" alone can stand for any length.')
+    kind = next(iter(stats.kinds), spec.kind)
     if kind == "bytes" and spec.dtype != "string":
-        _check_raw(name, spec, seen)
+        _check_raw(subject, spec, stats)
         return "raw"
     if kind != spec.kind:
-        raise DatasetError(f"{name} is a list of {kind} in the records, so it cannot be {spec}.")
-    if spec.size is not None and (others := seen.lengths - {spec.size}):
-        raise DatasetError(f"{name} has {max(others):,} values, but {spec} needs {spec.size:,}.")
+        raise DatasetError(f"{subject} is a list of {kind} in the records, so it cannot be {spec}.")
+    wrong_lengths = stats.lengths - {spec.size}
+    if spec.size is not None and wrong_lengths:
+        raise DatasetError(
+            f"{subject} has {max(wrong_lengths):,} values, but {spec} needs {spec.size:,}."
+        )
     return "list"
 
 
-def _check_raw(name: str, spec: FeatureSpec, seen: Seen) -> None:
-    hint = ' It holds image files: describe it as "image".' if seen.pictures.are_all else ""
-    if spec.size is None or seen.lengths != {1}:
+def _check_raw(subject: str, spec: FeatureSpec, stats: FeatureStats) -> None:
+    """Checks that the feature always holds one bytes value, of the size of the spec's array."""
+    hint = ' It holds image files: describe it as "image".' if stats.images.are_all_valid else ""
+    if spec.size is None or stats.lengths != {1}:
         raise DatasetError(
-            f"{name} holds bytes. Give the array's whole shape, or load it as string.{hint}"
+            f"{subject} holds bytes. Give the array's whole shape, or load it as string.{hint}"
         )
     needed = spec.size * np.dtype(spec.dtype).itemsize
-    if others := seen.byte_sizes - {needed}:
-        raise DatasetError(f"{name} has {max(others):,} bytes, but {spec} needs {needed:,}.{hint}")
-
-
-def _fit_pictures(name: str, spec: FeatureSpec, seen: Seen, inference: Inference) -> ForeignSpec:
-    if seen.kinds - {"bytes"} or seen.pictures.others or seen.nests_images:
-        why = why_not_images(seen)
+    if wrong_sizes := stats.byte_sizes - {needed}:
         raise DatasetError(
-            f"{name} does not hold an image file in every record{f': {why}' if why else ''}."
+            f"{subject} has {max(wrong_sizes):,} bytes, but {spec} needs {needed:,}.{hint}"
         )
-    found = inference.image_spec(seen)
-    shape = spec.shape or found.shape
-    if len(shape) not in (len(found.shape), 4) or shape[-1] not in (1, 3, 4):
-        like = "image[?,?,3]" if len(found.shape) == 3 else "image[?,?,?,3]"
-        holds = "one picture" if len(found.shape) == 3 else "a list of pictures"
-        raise UsageError(f'{name} is {spec}, but holds {holds}: write "image" or "{like}".')
+
+
+def _fit_images(
+    subject: str, spec: FeatureSpec, stats: FeatureStats, inference: Inference
+) -> ForeignSpec:
+    """Returns the spec of a feature of image files. What is not described is inferred."""
+    if stats.kinds - {"bytes"} or stats.images.num_invalid or stats.has_nested_steps:
+        reason = stats.why_not_images()
+        detail = f": {reason}" if reason else ""
+        raise DatasetError(f"{subject} does not hold an image file in every record{detail}.")
+    inferred = inference.image_spec(stats)
+    shape = spec.shape or inferred.shape
+    # A single image may be described as a list, but not the other way round.
+    if len(shape) not in (len(inferred.shape), 4) or shape[-1] not in (1, 3, 4):
+        if len(inferred.shape) == 3:
+            holds, example = "one picture", "image[?,?,3]"
+        else:
+            holds, example = "a list of pictures", "image[?,?,?,3]"
+        raise UsageError(f'{subject} is {spec}, but holds {holds}: write "image" or "{example}".')
     if len(shape) == 4:
-        _check_count(name, replace(spec, shape=shape), seen, inference)
-    for size in seen.pictures.sizes:
-        if any(wanted not in (None, side) for wanted, side in zip(shape[-3:], size, strict=False)):
-            raise DatasetError(f"{name} has an image of {list(size)}, but is described as {spec}.")
-    return replace(found, shape=shape, dtype=found.dtype if spec.dtype == "image" else spec.dtype)
+        _check_length(subject, replace(spec, shape=shape), stats, inference)
+    wanted_height, wanted_width, _ = shape[-3:]
+    for height, width in stats.images.sizes:
+        if wanted_height not in (None, height) or wanted_width not in (None, width):
+            raise DatasetError(
+                f"{subject} has an image of {[height, width]}, but is described as {spec}."
+            )
+    dtype = inferred.dtype if spec.dtype == "image" else spec.dtype
+    return replace(inferred, shape=shape, dtype=dtype)

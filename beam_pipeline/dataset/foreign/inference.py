@@ -1,146 +1,132 @@
-"""Works out the features of records that came without a manifest."""
+"""Infers the type and the shape of each feature from records that came without a manifest."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.messages import log, quoted
-from beam_pipeline.dataset.foreign.image_features import SeenImages, keep_two
-from beam_pipeline.records.example import Feature, parse_record
+from beam_pipeline.dataset.foreign.feature_stats import (
+    MAX_DISTINCT_LABELS,
+    FeatureStats,
+    ImageStats,
+)
+from beam_pipeline.dataset.foreign.guessing import may_hold_labels
+from beam_pipeline.records.example import parse_record
 
-_MOST_VALUES = 1000
 _DTYPES = {"bytes": "string", "float": "float32", "int64": "int64"}
 
 
 @dataclass(frozen=True)
 class ForeignSpec(FeatureSpec):
-    """A list of images, and a feature list, have their length as a first size."""
+    """The type and shape of another tool's feature.
+
+    The shape of a list of images, and of a feature list, starts with its length.
+    """
 
     feature_list: str | None = None  # its key, if it is one of a SequenceExample's
     uneven: bool = False  # whether the images of one record differ in size
 
 
-@dataclass
-class Seen:
-    """What one feature held in the records so far. Each set keeps two values at most."""
-
-    pictures: SeenImages
-    feature_list: str | None = None
-    records: int = 0
-    steps: set[int] = field(default_factory=set)  # a plain feature has one
-    kinds: set[str] = field(default_factory=set)
-    lengths: set[int] = field(default_factory=set)  # of a step
-    byte_sizes: set[int] = field(default_factory=set)
-    values: Counter[Any] = field(default_factory=Counter)  # kept for what may be a label
-
-    def add(self, steps: Sequence[Feature], count_values: bool) -> None:
-        self.records += 1
-        keep_two(self.steps, len(steps))
-        files: list[bytes] = []
-        for kind, values in steps:
-            self.kinds |= {kind} if kind else set()
-            keep_two(self.lengths, len(values))
-            if kind == "bytes":
-                files += values
-                if len(values) == 1:
-                    keep_two(self.byte_sizes, len(files[-1]))
-            if count_values and kind != "float" and len(self.values) <= _MOST_VALUES:
-                self.values.update(v for v in values[:1000] if kind == "int64" or len(v) < 100)
-        if files:
-            self.pictures.add(files)
-
-    @property
-    def nests_images(self) -> bool:
-        """Whether some step of a feature list holds other than one value."""
-        return self.feature_list is not None and not self.lengths <= {1}
-
-
 class Inference:
+    """Takes in records one by one, and then gives a spec for each of their features."""
+
     def __init__(self, upright: bool = False) -> None:
-        """`upright` tells whether images will be turned, which changes their sizes."""
-        self.records = 0
-        self.all_examples = True
+        """`upright` says whether images will be rotated by EXIF, which changes their sizes."""
+        self.num_records = 0
+        self.are_all_examples = True  # or SequenceExamples
         self._upright = upright
-        self._plain: dict[str, Seen] = {}
-        self._lists: dict[str, Seen] = {}
+        self._features: dict[str, FeatureStats] = {}
+        self._feature_lists: dict[str, FeatureStats] = {}
 
     def add(self, record: bytes) -> None:
-        self.records += 1
-        if (parsed := parse_record(record)) is None:
-            self.all_examples = False
+        """Takes in one serialized record."""
+        self.num_records += 1
+        parsed = parse_record(record)
+        if parsed is None:
+            self.are_all_examples = False
             return
         for key, feature in parsed.features.items():
-            if key not in self._plain:
-                self._plain[key] = Seen(SeenImages(self._upright))
-            self._plain[key].add([feature], _is_label(key))
+            if key not in self._features:
+                self._features[key] = self._new_stats(key, feature_list=None)
+            self._features[key].add([feature])
         for key, steps in parsed.feature_lists.items():
-            if key not in self._lists:
-                self._lists[key] = Seen(SeenImages(self._upright), key)
-            self._lists[key].add(steps, _is_label(key))
+            if key not in self._feature_lists:
+                self._feature_lists[key] = self._new_stats(key, feature_list=key)
+            self._feature_lists[key].add(steps)
+
+    def _new_stats(self, key: str, feature_list: str | None) -> FeatureStats:
+        return FeatureStats(ImageStats(self._upright), may_hold_labels(key), feature_list)
 
     @property
-    def seen(self) -> dict[str, Seen]:
-        """By the names under which they load. A feature list gives way to a context's key."""
-        lists = self._lists.items()
-        named = {f"feature_lists/{key}" if key in self._plain else key: s for key, s in lists}
-        return dict(sorted((self._plain | named).items()))
+    def stats(self) -> dict[str, FeatureStats]:
+        """The statistics of every feature, sorted by the name under which it loads.
 
-    def features(self) -> dict[str, ForeignSpec]:
-        """Without those that TensorFlow cannot parse, since their type differs between records."""
+        A feature list whose key is also in the context loads as `feature_lists/KEY`.
+        """
+        by_name = dict(self._features)
+        for key, stats in self._feature_lists.items():
+            by_name[f"feature_lists/{key}" if key in self._features else key] = stats
+        return dict(sorted(by_name.items()))
+
+    def specs(self) -> dict[str, ForeignSpec]:
+        """Returns the spec of each feature, or none at all unless every record is an Example.
+
+        A feature whose type differs between records is left out, as TensorFlow cannot parse it.
+        """
+        if not self.are_all_examples:
+            return {}
         specs = {}
-        for key, seen in self.seen.items() if self.all_examples else ():
-            if len(seen.kinds) > 1:
+        for key, stats in self.stats.items():
+            if len(stats.kinds) > 1:
                 log.warning(f"The feature {quoted(key)} is left out: its type varies.")
-            elif seen.pictures.are_all and not seen.nests_images:
-                specs[key] = self.image_spec(seen)
+            elif stats.images.are_all_valid and not stats.has_nested_steps:
+                specs[key] = self.image_spec(stats)
             else:
-                specs[key] = self._value_spec(seen)
-                if why := why_not_images(seen):
-                    log.warning(f"The feature {quoted(key)} loads as bytes: {why}.")
+                specs[key] = self._value_spec(stats)
+                if reason := stats.why_not_images():
+                    log.warning(f"The feature {quoted(key)} loads as bytes: {reason}.")
         return specs
 
-    def count(self, seen: Seen) -> int | None:
-        """How many values, or steps of a feature list, each record has, if that is constant."""
-        counts = seen.lengths if seen.feature_list is None else seen.steps
-        return _constant(counts) if seen.records == self.records else None
+    def fixed_length(self, stats: FeatureStats) -> int | None:
+        """Returns how many values, or steps of a feature list, every record has, or None."""
+        if stats.num_records != self.num_records:
+            return None
+        return _only_length(stats.lengths if stats.feature_list is None else stats.step_counts)
 
-    def image_spec(self, seen: Seen) -> ForeignSpec:
-        pictures, count = seen.pictures, self.count(seen)
-        size = next(iter(pictures.sizes)) if len(pictures.sizes) == 1 else (None, None)
-        first = () if count == 1 and seen.feature_list is None else (count,)
+    def image_spec(self, stats: FeatureStats) -> ForeignSpec:
+        """Returns the spec of a feature that holds image files."""
+        images, length = stats.images, self.fixed_length(stats)
+        size = next(iter(images.sizes)) if len(images.sizes) == 1 else (None, None)
+        shape: tuple[int | None, ...] = (*size, images.channels)
+        if length != 1 or stats.feature_list is not None:
+            shape = (length, *shape)
+        dtype = "uint16" if 16 in images.bits else "uint8"
         return ForeignSpec(
-            "uint16" if 16 in pictures.bits else "uint8",
-            (*first, *size, pictures.channels),
-            "image",
-            feature_list=seen.feature_list,
-            uneven=pictures.uneven,
+            dtype, shape, "image", feature_list=stats.feature_list, uneven=images.uneven
         )
 
-    def _value_spec(self, seen: Seen) -> ForeignSpec:
-        dtype, count = _DTYPES[next(iter(seen.kinds), "bytes")], self.count(seen)
-        if seen.feature_list is None:
-            return ForeignSpec(dtype, () if count == 1 else (count,))
-        step = () if seen.lengths <= {1} else (_constant(seen.lengths),)
-        return ForeignSpec(dtype, (count, *step), feature_list=seen.feature_list)
+    def _value_spec(self, stats: FeatureStats) -> ForeignSpec:
+        """Returns the spec of a feature that holds numbers or strings."""
+        dtype = _DTYPES[next(iter(stats.kinds), "bytes")]
+        length = self.fixed_length(stats)
+        if stats.feature_list is None:
+            return ForeignSpec(dtype, () if length == 1 else (length,))
+        step_shape = (_only_length(stats.lengths),) if stats.has_nested_steps else ()
+        return ForeignSpec(dtype, (length, *step_shape), feature_list=stats.feature_list)
 
-    def balance(self) -> dict[str, Counter[Any]]:
-        """How often each value of a label came up, for labels with few values."""
-        labels = ((key, s.values) for key, s in self.seen.items() if not s.pictures.are_all)
-        return {key: values for key, values in labels if 0 < len(values) <= _MOST_VALUES}
-
-
-def why_not_images(seen: Seen) -> str | None:
-    """None where the values are not even meant as images."""
-    if seen.pictures.are_all:
-        return "its steps do not hold one picture each" if seen.nests_images else None
-    return seen.pictures.obstacle
+    def label_counts(self) -> dict[str, Counter[Any]]:
+        """Returns how often each value came up, for each feature of labels with few values."""
+        return {
+            key: stats.label_counts
+            for key, stats in self.stats.items()
+            if 0 < len(stats.label_counts) <= MAX_DISTINCT_LABELS and not stats.images.are_all_valid
+        }
 
 
-def _is_label(key: str) -> bool:
-    return "label" in key.lower() or "class" in key.lower()
-
-
-def _constant(counts: set[int]) -> int | None:
-    return (min(counts) or None) if len(counts) == 1 else None
+def _only_length(lengths: set[int]) -> int | None:
+    """Returns the length if there is just one, and it is not 0."""
+    if len(lengths) != 1:
+        return None
+    (length,) = lengths
+    return length or None

@@ -1,84 +1,82 @@
-"""Tells raw pixels in another tool's record, and their size and type."""
+"""Turns a feature of bare pixel values into an array, inferring their type and channels."""
 
 import base64
 import binascii
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from beam_pipeline.images.formats import image_format
 from beam_pipeline.records.example import Feature
 
-_SIDES = (("height", "rows"), ("width", "cols", "columns"))
-_FEWEST = 64
+_MIN_VALUES = 64  # anything shorter is not taken for an image without further evidence
 
 
-class Raw(NamedTuple):
-    key: str
-    values: Any  # height × width × channels
-    is_guessed: bool  # whether no feature states its size, and it was taken for a square
-
-
-def raw_values(features: dict[str, Feature], key: str | None = None) -> Raw | None:
-    """`key`, or else the largest feature, if it has the size of an image."""
-    candidates: dict[str, Any] = {}
-    for name, (kind, found) in sorted(features.items()):
-        if key not in (None, name):
-            continue
-        if kind == "bytes" and len(found) == 1 and not image_format(found[0]):
-            candidates[name] = np.frombuffer(_unwrapped(found[0]), np.uint8)
-        elif kind in ("float", "int64") and len(found) >= _FEWEST:
-            candidates[name] = np.asarray(found, np.float32)
-    if not candidates:
-        return None
-    key, values = max(candidates.items(), key=lambda pair: len(pair[1]))
-    height, width = _stated_size(features)
-    if values.dtype == np.uint8 and len(values) not in (height * width, 3 * height * width):
-        is_deep = len(values) in (2 * height * width, 6 * height * width)
-        values = values.view("<u2") if is_deep else next(_as_floats(values), values)
-    for channels in (3, 1, 4):
-        side = math.isqrt(len(values) // channels) if len(values) >= _FEWEST else 0
-        shape = (height or side, width or side, channels)
-        if 0 < math.prod(shape) == len(values):
-            return Raw(key, values.reshape(shape), not (height and width))
+def flat_values(feature: Feature) -> Any | None:
+    """Returns a feature's bytes or numbers as a flat array, or None if they cannot be pixels."""
+    kind, values = feature
+    if kind == "bytes" and len(values) == 1:
+        return np.frombuffer(_without_base64(values[0]), np.uint8)
+    if kind in ("float", "int64") and len(values) >= _MIN_VALUES:
+        return np.asarray(values, np.float32)
     return None
 
 
-def _stated_size(features: dict[str, Feature]) -> tuple[int, int]:
-    whole = {key.lower(): found for key, (kind, found) in features.items() if kind == "int64"}
-    for key, found in whole.items():
-        if key.endswith("shape") and len(found) in (2, 3):
-            return found[0], found[1]
-    height, width = (
-        next((found[0] for key, found in whole.items() if key.endswith(names) and found), 0)
-        for names in _SIDES
-    )
-    return height, width
+def as_image(values: Any, height: int, width: int) -> Any | None:
+    """Returns flat values as height × width × channels, or None if their number does not fit.
+
+    A side of 0 is unknown, and is taken from the square image that the values would fill.
+    """
+    if values.dtype == np.uint8:
+        values = _in_true_type(values, height * width)
+    for channels in (3, 1, 4):
+        square_side = math.isqrt(len(values) // channels) if len(values) >= _MIN_VALUES else 0
+        shape = (height or square_side, width or square_side, channels)
+        if 0 < math.prod(shape) == len(values):
+            return values.reshape(shape)
+    return None
 
 
-def _as_floats(data: Any) -> Iterator[Any]:
-    """A flat image's bytes can look like floats too, but then also from the second byte on."""
-    for size in (8, 4):
-        if len(data) % size == 0 and len(data) >= size * _FEWEST:
-            floats, shifted = (part.view(f"<f{size}") for part in (data, data[1 : 1 - size]))
-            halves = data.view("<f4")  # pairs of float32 can pass for float64 too
-            are_pairs = size == 8 and _are_modest(halves) and halves[::2].any()
-            if _are_modest(floats) and not _are_modest(shifted) and not are_pairs:
-                yield floats
+def _in_true_type(data: Any, num_pixels: int) -> Any:
+    """Returns an array of bytes as the uint8, uint16 or float values that it seems to hold."""
+    if len(data) in (num_pixels, 3 * num_pixels):
+        return data
+    if len(data) in (2 * num_pixels, 6 * num_pixels):
+        return data.view("<u2")
+    for item_size in (8, 4):
+        if _holds_floats(data, item_size):
+            return data.view(f"<f{item_size}")
+    return data
 
 
-def _are_modest(floats: Any) -> bool:
-    sizes = np.abs(floats)
+def _holds_floats(data: Any, item_size: int) -> bool:
+    """Returns whether an array of bytes seems to hold floats of `item_size` bytes each."""
+    if len(data) % item_size or len(data) < item_size * _MIN_VALUES:
+        return False
+    dtype = f"<f{item_size}"
+    if not _are_plausible(data.view(dtype)):
+        return False
+    # The bytes of a flat uint8 image can look like floats too, but then also from the second on.
+    if _are_plausible(data[1 : 1 - item_size].view(dtype)):
+        return False
+    # Pairs of float32 can pass for float64.
+    halves = data.view("<f4")
+    return not (item_size == 8 and _are_plausible(halves) and halves[::2].any())
+
+
+def _are_plausible(floats: Any) -> bool:
+    """Returns whether all floats have a magnitude that a pixel could have."""
+    magnitudes = np.abs(floats)
     with np.errstate(invalid="ignore"):
-        return bool(((sizes == 0) | ((sizes > 1e-12) & (sizes < 1e5))).all())
+        return bool(((magnitudes == 0) | ((magnitudes > 1e-12) & (magnitudes < 1e5))).all())
 
 
-def _unwrapped(data: bytes) -> bytes:
-    """Some tools store raw pixels as base64."""
+def _without_base64(data: bytes) -> bytes:
+    """Decodes the bytes if they are base64, as which some tools store raw pixels."""
+    # An image of one shade can be valid base64 by chance.
+    if len(data) <= 64 or len(set(data[:4096])) == 1:
+        return data
     try:
-        wrapped = len(data) > 64 and len(set(data[:4096])) > 1
-        return base64.b64decode(data, b"-_", validate=True) if wrapped else data
+        return base64.b64decode(data, b"-_", validate=True)
     except binascii.Error:
         return data

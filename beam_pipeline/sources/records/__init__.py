@@ -1,1 +1,1 @@
-"""Turns records back into images and labels, for `extract` and for TFRecords as a source."""
+"""Turns records back into images and labels, for `extract`, `audit` and TFRecords as a source."""

@@ -1,4 +1,8 @@
-"""Reads another tool's records by the usual names of features, and learns their outline."""
+"""Recovers images and labels from another tool's records, and learns what all of them hold.
+
+`dataset.foreign.guessing` says which feature is what. This module applies the user's options to
+those guesses, and holds on to them from one record to the next.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -6,60 +10,27 @@ from typing import Any
 import numpy as np
 
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.core.messages import listed, log, quoted, suggestion
-from beam_pipeline.dataset.foreign.guessing import NAME_KEYS
-from beam_pipeline.dataset.foreign.image_features import exif_turn, is_mask
-from beam_pipeline.dataset.foreign.raw_pixels import raw_values
-from beam_pipeline.fields.boxes import BOX_KEYS
+from beam_pipeline.core.messages import listed, log, printable, quoted, suggestion
+from beam_pipeline.dataset.foreign import guessing
+from beam_pipeline.dataset.foreign.image_features import exif_orientation
 from beam_pipeline.images.formats import format_of, image_format
 from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.records.example import Feature, parse_record
-from beam_pipeline.sources.formats.table.columns import IMAGE_NAMES, LABEL_NAMES, fold
 from beam_pipeline.sources.options import NONE, LabelOptions
 from beam_pipeline.sources.records.class_names import ClassNames, ClassRenames
-from beam_pipeline.sources.records.further import Further
+from beam_pipeline.sources.records.extra_features import ExtraFeatures
 from beam_pipeline.sources.records.lines import Line, Outline, Recovered
-from beam_pipeline.sources.records.values import (
-    FIELD,
-    POINTS,
-    SIDES,
-    AsFile,
-    add_geometry,
-    as_png,
-    plain,
-    short,
-)
+from beam_pipeline.sources.records.values import SIDES, AsFile, add_geometry, as_png, plain, short
 
 Features = dict[str, Feature]
 
-_CLASS = "image/class/label"
-_TEXTS = ("image/class/synset", "image/class/text")
-_MASK = "image/segmentation/class/encoded"
-_TFDS_BOXES, _TFDS_CLASSES = "objects/bbox", "objects/label"
-_NO_PICTURE = (
+_HOLDS_NO_IMAGE = (
     "holds neither one image file nor bare pixels of its height and width; lists and serialized "
     "tensors are not read"
 )
-_FLAGS = ("is_crowd", "difficult", "truncated", "group_of")
-# Each key's content, and the kind of list that it must be.
-_USUAL = {
-    **{key: (name, "float") for key, name in BOX_KEYS.items() if name in SIDES},
-    "image/object/class/label": ("box_label", "int64"),
-    "image/object/class/text": ("box_name", "bytes"),
-    "image/object/area": (f"{FIELD}area", "float"),
-    **{f"image/object/{name}": (FIELD + name, "int64") for name in _FLAGS},
-    "image/object/mask": ("instance_masks", "bytes"),
-    "image/object/keypoint/x": ("keypoint_x", "float"),
-    "image/object/keypoint/y": ("keypoint_y", "float"),
-    "image/object/keypoint/visibility": ("keypoint_visibility", "int64"),
-    "image/object/keypoint/text": ("keypoint_text", "bytes"),
-    "image/caption": ("captions", "bytes"),
-    "caption": ("captions", "bytes"),
-    "image/source_id": ("source_id", "bytes"),
-    _MASK: ("mask", "bytes"),
-    _TFDS_BOXES: ("corners", "float"),
-    _TFDS_CLASSES: ("box_label", "int64"),
-}
+_NO_CLASS = -1  # as TensorFlow Datasets labels a test split
+_VISIBLE = 2  # COCO's code for a keypoint that can be seen
+_MAX_FRACTION = 2  # a box may reach beyond its image, but a larger coordinate is in pixels
 
 
 class MergeConflict(UsageError):
@@ -70,153 +41,186 @@ class MergeConflict(UsageError):
 
 
 class ForeignRecords:
+    """The `Recovery` for records without a manifest.
+
+    Unless options name them, the first record with an image decides which feature is the image,
+    and the first with a label which is the label. Each `_pop_...` method removes the features
+    that it uses from the record's, and those that are left become columns or go unused.
+    """
+
     def __init__(
         self, options: LabelOptions, listed_names: Callable[[str], Sequence[str]], keeps_all: bool
     ) -> None:
-        """`listed_names` gives those of a key's classes, if a file beside the records has them."""
-        self._options, self._listed_names = options, listed_names
-        self._image, self._label = options.image_column, options.label_column
-        self._further = Further(options.keep_columns, keeps_all, options.group_column)
+        """Starts without knowing anything of the records.
+
+        Args:
+            options: The user's choices of features.
+            listed_names: Returns the class names of a key, if a file beside the records has them.
+            keeps_all: Whether to keep all other features as columns, without being asked to.
+        """
+        self._options = options
+        self._listed_names = listed_names
+        self._image_key = options.image_column
+        self._label_key = options.label_column
+        self._extras = ExtraFeatures(options.keep_columns, keeps_all, options.group_column)
         self._outline = Outline()
+        self._seen_keys = set[str]()
         self._classes: ClassNames | None = None
         self._box_classes: ClassNames | None = None
-        self._box_fields: list[str] | None = None  # those that every box has
-        self._raw, self._is_guessed = "", False
-        self._keys = set[str]()
+        self._box_fields: list[str] | None = None  # those that every box has; None before a box
+        self._first_raw_shape = ""  # such as "28×28×1"
+        self._is_raw_size_guessed = False
         self._rejected_before_choosing = False  # whether a record came before any with an image
 
     def recover(self, record: bytes, as_file: AsFile = as_png) -> Recovered:
-        """Raises Rejected, or UsageError where an option must decide."""
-        if (parsed := parse_record(record)) is None:
+        """Returns a record's labels, image and mask. `as_file` encodes raw pixels.
+
+        Raises Rejected for a bad record, and UsageError where an option must decide.
+        """
+        parsed = parse_record(record)
+        if parsed is None:
             raise Rejected("it is not a tf.train.Example")
         features = parsed.features
-        self._keys |= features.keys()
-        self._further.unused |= dict.fromkeys(parsed.feature_lists)
-        picture = self._picture(features, as_file)
-        line = Line(self._name(features))
-        values = {}
+        self._seen_keys.update(features)
+        self._extras.unused.update(parsed.feature_lists)
+
+        image = self._pop_image(features, as_file)
+        line = Line(_pop_text(features, guessing.file_name_key(features)) or "")
+        annotations = {}
         if self._options.label_type != NONE:
-            for key in [key for key in _USUAL if key in features]:
-                if features[key][0] in (_USUAL[key][1], None):
-                    values[_USUAL[key][0]] = features.pop(key)[1]
-            if self._options.mask_column in features:
-                values["mask"] = features.pop(self._options.mask_column)[1]
-            line.label = self._read_label(features)
-        mask = next(iter(values.get("mask", ())), None) or None
-        # TensorFlow ignores the orientation, so boxes and masks are of the pixels as stored.
-        is_placed = mask or any(values.get(name) for name in (*SIDES, "corners"))
-        if is_placed and image_format(picture) in ("jpeg", "png") and exif_turn(picture) != 1:
-            picture = without_metadata(picture, format_of(picture))
-        self._add_objects(line, values, picture)
-        line.captions = list(map(plain, values.get("captions", ())))
-        line.source_id = next(map(plain, values.get("source_id", ())), None)
-        line.columns = self._further.read(features)
+            annotations = self._pop_annotations(features)
+            line.label = self._pop_label(features)
+        mask = next(iter(annotations.get("mask", ())), None) or None
+        if mask or any(annotations.get(side) for side in SIDES):
+            # TensorFlow ignores the orientation, so boxes and masks are of the pixels as stored.
+            image = _without_orientation(image)
+        self._add_objects(line, annotations, image)
+        line.captions = [plain(caption) for caption in annotations.get("captions", ())]
+        line.source_id = next(map(plain, annotations.get("source_id", ())), None)
+        line.columns = self._extras.read(features)
+
         self._outline.masks |= bool(mask)
         self._outline.captions |= bool(line.captions)
-        return Recovered(line, picture, mask)
+        return Recovered(line, image, mask)
 
-    def _picture(self, features: Features, as_file: AsFile) -> bytes:
-        if self._image is None:
-            self._image = self._find_picture(features)
-        kind, values = features.get(self._image, (None, ()))
-        if kind == "bytes" and len(values) == 1 and image_format(values[0]):
-            return bytes(features.pop(self._image)[1][0])
-        if (raw := raw_values(features, self._image)) is None:
-            raise Rejected(f"its feature {quoted(self._image)} {_NO_PICTURE}")
-        del features[self._image]
-        pixels = _as_pixels(raw.values, kind != "int64")
-        self._raw = self._raw or "×".join(map(str, pixels.shape))
-        self._is_guessed |= raw.is_guessed
+    def _pop_image(self, features: Features, as_file: AsFile) -> bytes:
+        """Returns the record's image as a file."""
+        if self._image_key is None:
+            self._image_key = self._choose_image_key(features)
+        key = self._image_key
+        if key in features and guessing.is_image_file(features[key]):
+            _, (file,) = features.pop(key)
+            return bytes(file)
+        raw = guessing.find_raw_image(features, key)
+        if raw is None:
+            raise Rejected(f"its feature {quoted(key)} {_HOLDS_NO_IMAGE}")
+        kind, _ = features.pop(key)
+        pixels = _as_unsigned(raw.values, may_be_fractions=kind != "int64")
+        self._first_raw_shape = self._first_raw_shape or "×".join(map(str, pixels.shape))
+        self._is_raw_size_guessed |= raw.is_size_guessed
         return as_file(pixels)
 
-    def _find_picture(self, features: Features) -> str:
-        found = [
-            key
-            for key, (kind, values) in sorted(features.items())
-            if kind == "bytes" and len(values) == 1 and image_format(values[0])
-            if key != self._options.mask_column and not is_mask(key)
-        ]
-        usual = [key for key in found if key == "image/encoded" or fold(key) in IMAGE_NAMES]
-        if len(found := usual or found) > 1:
+    def _choose_image_key(self, features: Features) -> str:
+        keys = guessing.main_image_keys(features, self._options.mask_column)
+        if len(keys) > 1:
             raise UsageError(
-                f"The records have pictures in {listed(found)}. Choose with --image-column."
+                f"The records have pictures in {listed(keys)}. Choose with --image-column."
             )
-        if not found and (raw := raw_values(features)) is None:
+        if keys:
+            return keys[0]
+        raw = guessing.find_raw_image(features)
+        if raw is None:
             self._rejected_before_choosing = True
-            raise Rejected(f"each of its features ({listed(sorted(features))}) {_NO_PICTURE}")
-        return found[0] if found else raw.key  # type: ignore[union-attr]
+            raise Rejected(f"each of its features ({listed(sorted(features))}) {_HOLDS_NO_IMAGE}")
+        return raw.key
 
-    def _name(self, features: Features) -> str:
-        key = next((key for key in NAME_KEYS if features.get(key, "?")[0] == "bytes"), None)
-        return next(map(plain, features.pop(key)[1]), "") if key else ""
+    def _pop_annotations(self, features: Features) -> dict[Any, Any]:
+        """Returns the values of the record's boxes, masks, keypoints and captions, by content."""
+        annotations = guessing.pop_annotations(features)
+        if self._options.mask_column in features:
+            _, annotations["mask"] = features.pop(self._options.mask_column)
+        return annotations
 
-    def _read_label(self, features: Features) -> Any:
-        if self._label is None:
-            named = [key for key in sorted(features) if fold(key) in LABEL_NAMES]
-            named = [key for key in (_CLASS, *_TEXTS) if key in features][:1] or named
-            if len(named) > 1:
-                raise UsageError(
-                    f"The records have labels in {listed(named)}. Choose with --label-column."
-                )
-            self._label = next(iter(named), None)
-        kind, values = features.pop(self._label or "", (None, ()))
+    def _pop_label(self, features: Features) -> str | list[int | float] | None:
+        """Returns the name of the record's class, or its attributes or numbers, or None."""
+        if self._label_key is None:
+            self._label_key = _choose_label_key(features)
+        kind, values = features.pop(self._label_key or "", (None, ()))
         if not values:
             return None
-        is_class = kind != "float" and len(values) == 1
-        asked: Any = self._options.label_type or ("class" if is_class else None)
-        if asked == "class" and is_class:
-            self._outline.label_type = asked
-            return self._class(values[0], features)
-        if asked in ("attributes", "number") and kind != "bytes":
-            names = self._outline.names or [str(n) for n in range(1, len(values) + 1)]
-            self._outline.label_type, self._outline.names = asked, names
+        label_type: Any = self._options.label_type or "class"
+        if label_type == "class" and kind != "float" and len(values) == 1:
+            self._outline.label_type = label_type
+            if kind == "bytes":
+                return self._class_from_text(values[0])
+            return self._class_from_number(values[0], features)
+        if label_type in ("attributes", "number") and kind != "bytes":
+            self._outline.label_type = label_type
+            if not self._outline.names:
+                self._outline.names = [str(number) for number in range(1, len(values) + 1)]
             return [short(value) if kind == "float" else value for value in values]
         raise UsageError(
-            f"The feature {quoted(self._label)} holds {len(values):,} of {kind}, not one class. "
-            "Give --label-type attributes or number, or else none with --keep-columns."
+            f"The feature {quoted(self._label_key)} holds {len(values):,} of {kind}, not one "
+            "class. Give --label-type attributes or number, or else none with --keep-columns."
         )
 
-    def _class(self, value: int | bytes, features: Features) -> str | None:
-        if isinstance(value, bytes):
-            if not (text := plain(value)).isprintable() or "\ufffd" in text:
-                raise UsageError(
-                    f"The feature {quoted(self._label)} holds raw bytes, not a class. Name another "
-                    "with --label-column, or give --label-type none."
-                )
-            return str(text) or None
-        if self._classes is None:
-            self._classes = ClassNames(self._listed_names(str(self._label)))
-        keys = [
-            key for key in _TEXTS if self._label == _CLASS and features.get(key, "?")[0] == "bytes"
-        ]
-        name = next(map(plain, features.pop(keys[0])[1]), None) if keys else None
-        return None if value == -1 else self._classes.name(value, name)
+    def _class_from_text(self, value: bytes) -> str | None:
+        text: str = plain(value)
+        if not text.isprintable() or "\N{REPLACEMENT CHARACTER}" in text:
+            raise UsageError(
+                f"The feature {quoted(self._label_key)} holds raw bytes, not a class. Name another "
+                "with --label-column, or give --label-type none."
+            )
+        return text or None
 
-    def _add_objects(self, line: Line, values: dict[Any, Any], picture: bytes) -> None:
-        if (corners := values.pop("corners", None)) is not None:
-            values |= {side: corners[at::4] for side, at in zip(SIDES, (1, 0, 3, 2), strict=True)}
-        if not (count := len(values.get(SIDES[0], ()))):
+    def _class_from_number(self, number: int, features: Features) -> str | None:
+        if self._classes is None:
+            self._classes = ClassNames(self._listed_names(str(self._label_key)))
+        text = _pop_text(features, guessing.class_text_key(features, self._label_key))
+        return None if number == _NO_CLASS else self._classes.name(number, text)
+
+    def _add_objects(self, line: Line, annotations: dict[Any, Any], image: bytes) -> None:
+        """Adds the boxes to the line, with their fields, instance masks and keypoints."""
+        num_boxes = len(annotations.get("box_xmin", ()))
+        if not num_boxes:
             return
-        if max(max(values.get(side) or [0]) for side in SIDES) > 2:
+        if max(max(annotations.get(side) or [0]) for side in SIDES) > _MAX_FRACTION:
             raise Rejected("its boxes are not fractions of the picture")
-        if self._box_classes is None:
-            self._box_classes = ClassNames(self._listed_names(_TFDS_CLASSES))
-        numbers = values.get("box_label") or [None] * count
-        texts = list(map(plain, values.get("box_name", ())))
-        texts = texts or ["object" if numbers[0] is None else None] * count
-        if len(texts) != count or len(numbers) != count:
-            raise Rejected("its boxes and their classes differ in number")
-        if not values.get(POINTS[2]):
-            values[POINTS[2]] = [2] * len(values.get(POINTS[0], ()))
-        add_geometry(line, values, list(map(self._box_classes.name, numbers, texts)), picture)
-        whole = [name for name, each in line.box_fields.items() if len(each) == count]
-        self._narrow_box_fields(line.box_fields, whole)
+        box_names = self._box_names(annotations, num_boxes)
+        if not annotations.get("keypoint_visibility"):
+            annotations["keypoint_visibility"] = [_VISIBLE] * len(annotations.get("keypoint_x", ()))
+        add_geometry(line, annotations, box_names, image)
+
+        complete = [name for name, values in line.box_fields.items() if len(values) == num_boxes]
+        self._narrow_box_fields(line.box_fields, complete)
         self._outline.boxes = True
         self._outline.instance_masks |= bool(line.instance_masks)
         if line.keypoints and not self._outline.keypoints:
-            size = len(line.keypoints[0]) // 3
-            names = list(map(plain, values.get("keypoint_text", ())[:size]))
-            self._outline.keypoints = names if len(set(names)) == size else [*map(str, range(size))]
+            num_keypoints = len(line.keypoints[0]) // 3  # each has x, y and a visibility
+            texts = annotations.get("keypoint_text", ())
+            self._outline.keypoints = _keypoint_names(texts, num_keypoints)
+
+    def _box_names(self, annotations: Mapping[str, Any], num_boxes: int) -> list[str]:
+        """Returns the class of each box. Boxes with neither numbers nor texts are "object"."""
+        if self._box_classes is None:
+            self._box_classes = ClassNames(self._listed_names(guessing.TFDS_BOX_LABEL_KEY))
+        numbers = annotations.get("box_label") or [None] * num_boxes
+        texts = [plain(text) for text in annotations.get("box_name", ())]
+        if not texts:
+            texts = ["object" if numbers[0] is None else None] * num_boxes
+        if len(texts) != num_boxes or len(numbers) != num_boxes:
+            raise Rejected("its boxes and their classes differ in number")
+        return list(map(self._box_classes.name, numbers, texts))
+
+    def _narrow_box_fields(self, present: Iterable[str], complete: list[str]) -> None:
+        """Keeps the fields that every box so far has, and notes the others as unused.
+
+        `present` are the fields that any of some further boxes has, `complete` those that all have.
+        """
+        known = complete if self._box_fields is None else self._box_fields
+        self._box_fields = [name for name in known if name in complete]
+        partial = {*present, *known} - {*self._box_fields}
+        self._extras.unused.update(f"image/object/{name}" for name in partial)
 
     def merge(self, other: "ForeignRecords") -> None:
         """Adds what `other` learned, as if this recovery had gone on to read the same records.
@@ -224,12 +228,12 @@ class ForeignRecords:
         Raises MergeConflict, or the UsageError that reading those records would have raised.
         """
         self._merge_choices(other)
-        self._keys |= other._keys
-        self._raw = self._raw or other._raw
-        self._is_guessed |= other._is_guessed
+        self._seen_keys |= other._seen_keys
+        self._first_raw_shape = self._first_raw_shape or other._first_raw_shape
+        self._is_raw_size_guessed |= other._is_raw_size_guessed
         self._classes = _merged_classes(self._classes, other._classes)
         self._box_classes = _merged_classes(self._box_classes, other._box_classes)
-        self._further.merge(other._further)
+        self._extras.merge(other._extras)
         if other._box_fields is not None:
             self._narrow_box_fields(other._box_fields, other._box_fields)
 
@@ -245,8 +249,8 @@ class ForeignRecords:
     def _merge_choices(self, other: "ForeignRecords") -> None:
         """Checks that both took the image and the label from the same features."""
         choices = (
-            ("--image-column", self._image, other._image),
-            ("--label-column", self._label, other._label),
+            ("--image-column", self._image_key, other._image_key),
+            ("--label-column", self._label_key, other._label_key),
         )
         for option, key, other_key in choices:
             if key is not None and other_key not in (None, key):
@@ -254,15 +258,15 @@ class ForeignRecords:
                     f"Some files have the feature {quoted(key)} where others have "
                     f"{quoted(other_key)}. Choose with {option}."
                 )
-        if self._image is not None and other._rejected_before_choosing:
+        if self._image_key is not None and other._rejected_before_choosing:
             raise MergeConflict(
-                f"A file starts with a record that has no image in {quoted(self._image)}. "
+                f"A file starts with a record that has no image in {quoted(self._image_key)}. "
                 "Name the feature with --image-column."
             )
-        if self._image is None:
-            self._image = other._image
-        if self._label is None:
-            self._label = other._label
+        if self._image_key is None:
+            self._image_key = other._image_key
+        if self._label_key is None:
+            self._label_key = other._label_key
 
     def renames_from(self, other: "ForeignRecords") -> ClassRenames:
         """Returns the corrections for the lines of `other`, which has been merged into this."""
@@ -273,60 +277,96 @@ class ForeignRecords:
             renames.box_labels.update(self._box_classes.renames_from(other._box_classes))
         return renames
 
-    def _narrow_box_fields(self, present: Iterable[str], complete: list[str]) -> None:
-        """Keeps the fields that every box so far has, and notes the others as unused.
-
-        `present` are the fields that any of some further boxes has, `complete` those that all have.
-        """
-        known = complete if self._box_fields is None else self._box_fields
-        self._box_fields = [name for name in known if name in complete]
-        partial = {*present, *known} - {*self._box_fields}
-        self._further.unused |= {f"image/object/{name}": None for name in sorted(partial)}
-
     def outline(self) -> Outline:
-        """Once every record is read."""
-        self._check_named()
-        outline, classes, box_classes = self._outline, self._classes, self._box_classes
-        is_from_one = self._label == _CLASS and not (classes and classes.has_zero)
-        if classes:
-            outline.names = classes.by_number(is_from_one)
-        if classes and is_from_one and not (outline.boxes or outline.masks):
-            outline.layout = "imagenet"
-        if box_classes:
-            outline.box_names = box_classes.by_number(not box_classes.has_zero)
-        outline.box_fields, outline.columns = self._box_fields or [], self._further.types()
+        """Returns what holds for all the records. Call it once every record is read.
+
+        Raises UsageError if an option names a feature that no record has.
+        """
+        self._check_named_keys()
+        outline = self._outline
+        if self._classes:
+            # ImageNet's records, and the Object Detection API's, keep 0 for the background.
+            is_imagenet = (
+                self._label_key == guessing.IMAGENET_LABEL_KEY and not self._classes.has_zero
+            )
+            outline.names = self._classes.by_number(first=1 if is_imagenet else 0)
+            if is_imagenet and not (outline.boxes or outline.masks):
+                outline.layout = "imagenet"
+        if self._box_classes:
+            first = 0 if self._box_classes.has_zero else 1
+            outline.box_names = self._box_classes.by_number(first)
+        outline.box_fields = self._box_fields or []
+        outline.columns = self._extras.types()
         return outline
 
-    def _check_named(self) -> None:
-        options = self._options
-        named: Mapping[str, Sequence[str | None]] = {
-            "--image-column": [options.image_column],
-            "--label-column": [options.label_column],
-            "--mask-column": [options.mask_column],
-            "--keep-columns": list(self._further.asked),
-        }
-        for option, keys in named.items():
-            for key in (key for key in keys if key and key not in self._keys):
-                raise UsageError(
-                    f"{option}: the records have no feature {quoted(key)}."
-                    + (
-                        suggestion(key, self._keys)
-                        or f" They have {listed(sorted(self._keys), 50)}."
-                    )
-                )
+    def _check_named_keys(self) -> None:
+        named_keys = [
+            ("--image-column", self._options.image_column),
+            ("--label-column", self._options.label_column),
+            ("--mask-column", self._options.mask_column),
+            *(("--keep-columns", key) for key in self._extras.requested),
+        ]
+        for option, key in named_keys:
+            if key and key not in self._seen_keys:
+                hint = suggestion(key, self._seen_keys)
+                hint = hint or f" They have {listed(sorted(self._seen_keys), 50)}."
+                raise UsageError(f"{option}: the records have no feature {quoted(key)}.{hint}")
 
     def reading(self) -> list[str]:
-        if self._is_guessed:
+        """Returns the lines of the source summary, and warns if a size of raw pixels is a guess."""
+        if self._is_raw_size_guessed:
             log.warning(
-                f"No feature gives the height and width of the raw pixels, so they are taken for "
-                f"squares, such as {self._raw}. Check that with `img2tfrecord preview`."
+                "No feature gives the height and width of the raw pixels, so they are taken for "
+                f"squares, such as {self._first_raw_shape}. Check that with `img2tfrecord preview`."
             )
-        raw = f", as raw pixels such as {self._raw}, in grey or RGB" * bool(self._raw)
-        labels = f"; labels from {self._label}" * bool(self._outline.label_type)
-        lines = [listed([f"Features: images from {self._image}{raw}{labels}."])]
+        features = f"Features: images from {self._image_key}"
+        if self._first_raw_shape:
+            features += f", as raw pixels such as {self._first_raw_shape}, in grey or RGB"
+        if self._outline.label_type:
+            features += f"; labels from {self._label_key}"
+        lines = [printable(f"{features}.")]
         if self._box_classes and self._box_classes.has_zero:
             lines.append("A box has the class 0, the background's, so each class is raised by 1.")
-        return lines + self._further.reading()
+        return lines + self._extras.summary()
+
+
+def _choose_label_key(features: Features) -> str | None:
+    keys = guessing.label_keys(features)
+    if len(keys) > 1:
+        raise UsageError(f"The records have labels in {listed(keys)}. Choose with --label-column.")
+    return keys[0] if keys else None
+
+
+def _pop_text(features: Features, key: str | None) -> str | None:
+    """Removes a feature of bytes, if there is a key, and returns its first value as text."""
+    if key is None:
+        return None
+    _, values = features.pop(key)
+    return next(map(plain, values), None)
+
+
+def _without_orientation(image: bytes) -> bytes:
+    """Returns a JPEG or a PNG without its metadata, if that would rotate it."""
+    if image_format(image) in ("jpeg", "png") and exif_orientation(image) != 1:
+        return without_metadata(image, format_of(image))
+    return image
+
+
+def _as_unsigned(values: Any, may_be_fractions: bool) -> Any:
+    """Returns raw pixel values as unsigned integers. Fractions up to 1 are scaled to 255."""
+    if values.dtype.kind == "u":
+        return values
+    if may_be_fractions and values.max() <= 1:
+        values = values * 255
+    if not 0 <= values.min() <= values.max() <= 255:
+        raise Rejected("its raw pixels are neither from 0 to 1 nor from 0 to 255")
+    return np.rint(values).astype(np.uint8)
+
+
+def _keypoint_names(texts: Sequence[bytes], count: int) -> list[str]:
+    """Returns the names of the first object's keypoints, or numbers unless all differ."""
+    names = [plain(text) for text in texts[:count]]
+    return names if len(set(names)) == count else [str(number) for number in range(count)]
 
 
 def _merged_classes(first: ClassNames | None, later: ClassNames | None) -> ClassNames | None:
@@ -335,12 +375,3 @@ def _merged_classes(first: ClassNames | None, later: ClassNames | None) -> Class
     classes = first or ClassNames()
     classes.merge(later)
     return classes
-
-
-def _as_pixels(values: Any, are_floats: bool) -> Any:
-    if values.dtype.kind == "u":
-        return values
-    values = values * 255 if are_floats and values.max() <= 1 else values
-    if not 0 <= values.min() <= values.max() <= 255:
-        raise Rejected("its raw pixels are neither from 0 to 1 nor from 0 to 255")
-    return np.rint(values).astype(np.uint8)

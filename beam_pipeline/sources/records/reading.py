@@ -1,4 +1,4 @@
-"""Chooses how some record files are read: by the manifest beside them, or by usual names."""
+"""Chooses how record files are read: by the manifest beside them, or else by the usual keys."""
 
 import copy
 from collections.abc import Sequence
@@ -21,26 +21,34 @@ from beam_pipeline.sources.records.values import AsFile, as_png
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.storage.archives.mounts import archive_of, input_store, size_of
 
+# The label options that apply to other tools' records.
 OPTIONS = ("image_column", "label_column", "label_type", "keep_columns", "mask_column")
 
-Splits: TypeAlias = dict[RecordFile, str | None]
+Splits: TypeAlias = dict[RecordFile, str | None]  # the split of each file, in the order to read
 
 
 class Recovery(Protocol):
+    """Turns records back into images and labels. It may learn from each record that it reads."""
+
     def recover(self, record: bytes, as_file: AsFile = as_png) -> Recovered:
-        """`as_file` is for raw pixels. Raises Rejected."""
+        """Returns a record's labels, image and mask. Raises Rejected for a bad record.
+
+        `as_file` encodes the image if the record holds raw pixels.
+        """
 
     def outline(self) -> Outline:
-        """Once every record is read."""
+        """Returns what holds for all the records. Call it once every record is read."""
 
     def reading(self) -> list[str]:
-        """Likewise."""
+        """Returns the lines of the source summary. Call it once every record is read."""
 
 
 class Reading(NamedTuple):
+    """Says how to read a set of record files."""
+
     recovery: Recovery
     splits: dict[str, str | None]  # by the name of each file that is to be read, in order
-    manifest: Manifest | None
+    manifest: Manifest | None  # None for another tool's records
 
 
 def merged(recoveries: Sequence[Recovery]) -> Recovery:
@@ -72,20 +80,33 @@ def class_renames(of_all_files: Recovery, of_one_file: Recovery) -> ClassRenames
 
 
 def manifest_in(folder: str) -> Manifest | None:
-    """Raises DatasetError for an unfinished or damaged output."""
+    """Returns our manifest from a folder, which may be inside an archive, if it has one.
+
+    Raises DatasetError for an unfinished or damaged output.
+    """
     if not archive_of(folder):
         return finished_manifest(folder, foreign_ok=True)
-    store = input_store(path := paths.join(folder, names.MANIFEST))
+    path = paths.join(folder, names.MANIFEST)
+    store = input_store(path)
+    if not store.info(path):
+        return None
     try:
-        return parse_manifest(store.read(path), paths.shown(path)) if store.info(path) else None
+        return parse_manifest(store.read(path), paths.shown(path))
     except ForeignManifest:
         return None
 
 
 def reading_of(files: Files, is_whole: bool, options: LabelOptions, keeps_all: bool) -> Reading:
-    """`is_whole` if the files are all those of a folder."""
+    """Returns how to read the files: as our own dataset, or as another tool's records.
+
+    Args:
+        files: The record files.
+        is_whole: Whether they stand for a whole folder, so that no shard may be missing.
+        options: The user's choices of features, which only other tools' records allow.
+        keeps_all: Whether to keep all other features of another tool's records as columns.
+    """
     folders = sorted({paths.parent(files.path(name)) for name in files.names})
-    manifests = {folder: found for folder in folders if (found := manifest_in(folder))}
+    manifests = [manifest for manifest in map(manifest_in, folders) if manifest]
     if not manifests:
         recovery = ForeignRecords(options, partial(_listed_names, folders[0]), keeps_all)
         return Reading(recovery, splits_of(files.names), None)
@@ -94,23 +115,9 @@ def reading_of(files: Files, is_whole: bool, options: LabelOptions, keeps_all: b
             f"The records are of several datasets: {listed([*map(paths.shown, folders)], 4)}. "
             "Give one."
         )
-    (manifest,) = manifests.values()
-    for option in OPTIONS:
-        if getattr(options, option) not in (None, NONE):
-            raise UsageError(
-                f"--{option.replace('_', '-')} is for other tools' records. The manifest says what "
-                "these hold, and all of it is kept."
-            )
-    below = paths.join(paths.parent(files.names[0]), "")
-    splits: dict[str, str | None] = {}
-    for split, part in manifest.splits.items():
-        for shard in part.shards:
-            if (name := paths.join(below, shard.file)) in files.names or is_whole:
-                if size_of(files.path(name)) != shard.num_bytes:
-                    raise DatasetError(
-                        f"{files.shown(name)} is missing, or of another size. {REPAIR_HINT}"
-                    )
-                splits[name] = split
+    (manifest,) = manifests
+    _refuse_feature_options(options)
+    splits = _splits_in_manifest(files, is_whole, manifest)
     if strays := [name for name in files.names if name not in splits]:
         raise UsageError(
             f"{files.shown(strays[0])} is not in the manifest of "
@@ -119,23 +126,57 @@ def reading_of(files: Files, is_whole: bool, options: LabelOptions, keeps_all: b
     return Reading(OwnRecords(manifest), splits, manifest)
 
 
+def _refuse_feature_options(options: LabelOptions) -> None:
+    for option in OPTIONS:
+        if getattr(options, option) not in (None, NONE):
+            raise UsageError(
+                f"--{option.replace('_', '-')} is for other tools' records. The manifest says what "
+                "these hold, and all of it is kept."
+            )
+
+
+def _splits_in_manifest(files: Files, is_whole: bool, manifest: Manifest) -> dict[str, str | None]:
+    """Returns the split of each shard to read, in the manifest's order, and checks its size."""
+    folder = paths.join(paths.parent(files.names[0]), "")
+    splits: dict[str, str | None] = {}
+    for split_name, split in manifest.splits.items():
+        for shard in split.shards:
+            name = paths.join(folder, shard.file)
+            if is_whole or name in files.names:
+                if size_of(files.path(name)) != shard.num_bytes:
+                    raise DatasetError(
+                        f"{files.shown(name)} is missing, or of another size. {REPAIR_HINT}"
+                    )
+                splits[name] = split_name
+    return splits
+
+
 def open_records(
     patterns: Sequence[str], options: LabelOptions, keeps_all: bool
 ) -> tuple[Splits, Reading]:
-    """For a tool's PATH."""
-    found = find_record_files(patterns)
-    top = paths.parent(found[0].path)
-    while not all(file.path.startswith(f"{top.rstrip('/')}/") for file in found):
-        if top == (top := paths.parent(top)):
+    """Returns the record files that a command's PATH arguments name, and how to read them."""
+    record_files = find_record_files(patterns)
+    top = _common_folder([file.path for file in record_files])
+    by_name = {file.path[len(top) :].lstrip("/"): file for file in record_files}
+    first_pattern = paths.absolute(patterns[0])
+    is_whole = store_for(first_pattern).is_folder(first_pattern)
+    reading = reading_of(Files(top, list(by_name)), is_whole, options, keeps_all)
+    return {by_name[name]: split for name, split in reading.splits.items()}, reading
+
+
+def _common_folder(file_paths: Sequence[str]) -> str:
+    """Returns the deepest folder that holds all the files."""
+    folder = paths.parent(file_paths[0])
+    while not all(path.startswith(f"{folder.rstrip('/')}/") for path in file_paths):
+        parent = paths.parent(folder)
+        if parent == folder:
             raise UsageError("The files must be in one bucket, or all on disk.")
-    files = {file.path[len(top) :].lstrip("/"): file for file in found}
-    is_whole = store_for(first := paths.absolute(patterns[0])).is_folder(first)
-    reading = reading_of(Files(top, list(files)), is_whole, options, keeps_all)
-    return {files[name]: split for name, split in reading.splits.items()}, reading
+        folder = parent
+    return folder
 
 
 def _listed_names(folder: str, key: str) -> Sequence[str]:
-    """As TensorFlow Datasets saves them."""
+    """Returns a feature's class names from the file that TensorFlow Datasets saves, if any."""
     path = paths.join(folder, f"{key.replace('/', '-')}.labels.txt")
     store = input_store(path)
     return store.read(path).decode(errors="replace").splitlines() if store.info(path) else ()
