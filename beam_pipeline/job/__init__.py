@@ -11,8 +11,8 @@ from beam_pipeline.sources.options import LabelOptions
 
 if TYPE_CHECKING:
     from beam_pipeline.job.launch import convert
-    from beam_pipeline.pipeline.examples import EncodeExamples
-    from beam_pipeline.pipeline.labels import ReadLabels
+    from beam_pipeline.pipeline.encode_examples import EncodeExamples
+    from beam_pipeline.pipeline.read_labels import ReadLabels
 
 __all__ = [
     "Annotations",
@@ -32,8 +32,8 @@ __all__ = [
 ]
 _MODULES = {
     "convert": "job.launch",
-    "EncodeExamples": "pipeline.examples",
-    "ReadLabels": "pipeline.labels",
+    "EncodeExamples": "pipeline.encode_examples",
+    "ReadLabels": "pipeline.read_labels",
 }
 
 

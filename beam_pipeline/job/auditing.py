@@ -23,11 +23,11 @@ def audit(
     parts, shared = parts_of([*splits]), runner.shared_folder
     runner.check_path("PATH", first := parts[0].file.path)
     runner.check_path("--temp_location", shared or gettempdir())
-    with closing(Scratch()) as scratch:
+    with closing(Scratch()) as scratch, closing(runner):
         own = f"img2tfrecord-audit-{uuid.uuid4().hex[:12]}"
         scratch.spill(shared and paths.join(paths.absolute(shared), own))
         task = RecordScan.ask(parts, reading.recovery, scratch)
-        runner.work_on(task, len(parts), {paths.scheme(first), paths.scheme(shared or "")})
+        runner.run_task(task, len(parts), {paths.scheme(first), paths.scheme(shared or "")})
         try:
             seen = list(map(task.seen, task.numbers()))
         except FileNotFoundError:

@@ -12,6 +12,7 @@ from beam_pipeline.core.errors import JobError, UsageError
 from beam_pipeline.core.manifest import Manifest, all_shards
 from beam_pipeline.core.memory import return_freed_memory
 from beam_pipeline.core.messages import counted, listed, log, printable, size_text
+from beam_pipeline.core.names import MANIFEST
 from beam_pipeline.core.options import check_type
 from beam_pipeline.dataset.folder import find_manifest
 from beam_pipeline.encode.tally import STAND_IN, Noted
@@ -20,13 +21,14 @@ from beam_pipeline.job.planner import make_plan
 from beam_pipeline.output import resume
 from beam_pipeline.output.commit import commit
 from beam_pipeline.output.duplicate_warning import warn_of_copies
+from beam_pipeline.output.spooling import Spooling, request_spool
 from beam_pipeline.output.summary import total
 from beam_pipeline.output.workspace import JOURNAL, Job, Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan
-from beam_pipeline.plan.spec import JobSpec
+from beam_pipeline.plan.spec import JobSpec, SpooledContainer
 from beam_pipeline.plan.update.row_diff import lost_text
-from beam_pipeline.runners.base import Runner
+from beam_pipeline.runners.base import Lanes, Runner
 from beam_pipeline.runners.targets import find_target
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import Mounts
@@ -71,12 +73,15 @@ def convert(config: Config, pipeline_options: Any = None) -> Manifest:
 
 
 def dry_run(config: Config, runner: Runner) -> Plan:
+    """Plans a conversion, and writes nothing to OUTPUT."""
     work = _open(config, runner)
     with ExitStack() as stack:
         scratch = stack.enter_context(closing(Scratch()))
         temporary = partial(TemporaryDirectory, prefix="img2tfrecord-")
-        mounts = stack.enter_context(Mounts(lambda: stack.enter_context(temporary())))
-        plan = make_plan(config, work, runner, scratch, mounts, is_dry=True)
+        mounts = Mounts(lambda: stack.enter_context(temporary()), config.drop_duplicates)
+        stack.enter_context(mounts)
+        with closing(runner):
+            plan = make_plan(config, work, runner, scratch, mounts, is_dry=True)
         _check_paths(plan, runner)
         if not work.store.info(work.path(JOURNAL)):
             try:
@@ -89,44 +94,68 @@ def dry_run(config: Config, runner: Runner) -> Plan:
 
 
 def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
+    """Plans a conversion, keeps the shards that are done, and has the runner make the rest."""
     work = _open(config, runner)
     job = Job(work)
     with ExitStack() as stack:
         stack.callback(runner.close)
         runner.start(job)
         scratch = stack.enter_context(closing(Scratch()))
-        tenancy = LazyOutputLock(work, stack)
+        lock = LazyOutputLock(work, stack)
         if work.store.info(work.path(JOURNAL)):  # a plan may build on the dataset that is there
-            _ = tenancy.claim
-        mounts = stack.enter_context(Mounts(tenancy.make_spool_folder))
-        plan = make_plan(config, work, runner, scratch, mounts)
-        runner.start(job)  # again, if it has planned
+            lock.acquire()
+        mounts = Mounts(lambda: lock.spool_folder, _needs_every_image(config, work))
+        plan = make_plan(config, work, runner, scratch, stack.enter_context(mounts))
+        runner.start(job)  # again, since planning may have been the runner's task meanwhile
         _check_paths(plan, runner)
         observer.planned(plan)
-        claim = tenancy.claim
+        held_lock = lock.acquire()
+        stack.callback(runner.close)  # before the lock is released
         found = resume.survey(work, plan, config)
         if found.is_finished:
             work.store.remove_tree(work.path())
-            return Outcome(find_manifest(work.output), was_finished=not tenancy.has_published)
+            return Outcome(find_manifest(work.output), was_finished=not lock.has_published)
         _announce(work, plan.spec, set(found.kept))
         resume.prepare(work, plan, found.kept)
         spec = _with_lanes(plan, set(found.kept), runner)
-        job.submit(replace(spec, expected=found.expected))
-        tenancy.is_submitted = True
+        spooled = _request_spool(job, plan, spec.lanes, lock)
+        job.submit(replace(spec, expected=found.expected, spooled=spooled))
+        lock.is_submitted = True
         schemes = {paths.scheme(path) for path in (work.output, plan.first_image, plan.first_mask)}
         del plan  # the workers have the rows now
         scratch.close()
         mounts.close()
         return_freed_memory()
         observer.started(sum(job.spec.by_name[name].rows for name in found.kept), job.spec.rows)
+        if spooled:
+            runner.run_task(Spooling(job), sum(one.sections for one in spooled), schemes)
         if not job.spec.lanes:
             commit(job)
         else:
-            stack.callback(runner.close)  # before the claim is released
-            runner.run(job, claim, schemes, observer.advanced)
+            runner.run(job, held_lock, schemes, observer.advanced)
             if runner.detach:
                 return Outcome(None)
         return _finished(job)
+
+
+def _needs_every_image(config: Config, work: Workspace) -> bool:
+    """Returns whether all of the source's images will be read, as far as can be told beforehand."""
+    if config.drop_duplicates:
+        return True
+    has_shards = work.store.info(work.final(MANIFEST)) or work.done()
+    return config.shards.limit is None and not has_shards
+
+
+def _request_spool(
+    job: Job, plan: Plan, lanes: Lanes, lock: LazyOutputLock
+) -> tuple[SpooledContainer, ...]:
+    """Returns the sequential containers that the unfinished shards draw from."""
+    if not plan.spec.has_members:
+        return ()
+    shards = [plan.sequential_members(name) for lane in lanes for name in lane]
+    if not any(shard.containers for shard in shards):
+        return ()
+    return request_spool(job, shards, lock.spool_folder)
 
 
 def _open(config: Config, runner: Runner) -> Workspace:

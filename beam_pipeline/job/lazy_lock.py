@@ -1,4 +1,4 @@
-"""A job's hold on OUTPUT. It begins after planning, or earlier if images must be set aside."""
+"""Locks OUTPUT only once a job must write there: after planning, or earlier for a spool."""
 
 from contextlib import ExitStack
 from functools import cached_property
@@ -11,31 +11,39 @@ from beam_pipeline.output.workspace import SPOOL, Workspace
 
 class LazyOutputLock:
     def __init__(self, work: Workspace, stack: ExitStack) -> None:
+        """The lock is released when `stack` is closed."""
         self._work, self._stack = work, stack
-        self.has_published = False
-        self.is_submitted = False  # from then on, workers may read what was set aside
+        self._lock: lock.OutputLock | None = None
+        self.has_published = False  # whether it completed an earlier run's commit
+        self.is_submitted = False  # from then on, workers may read the spool
+
+    def acquire(self) -> lock.OutputLock:
+        """Takes the lock, unless it is held already."""
+        if self._lock is None:
+            self._lock = self._stack.enter_context(lock.claim(self._work))
+            if finish_publishing(self._work):
+                log.info("Completed the switch to the dataset that an earlier run had finished.")
+                self.has_published = True
+        return self._lock
 
     @cached_property
-    def claim(self) -> lock.OutputLock:
-        claim = self._stack.enter_context(lock.claim(self._work))
-        if finish_publishing(self._work):
-            log.info("Completed the switch to the dataset that an earlier run had finished.")
-            self.has_published = True
-        return claim
-
-    def make_spool_folder(self) -> str:
+    def spool_folder(self) -> str:
+        """An empty folder in OUTPUT/.work. Asking for it takes the lock."""
         work, store = self._work, self._work.store
         is_new = not store.is_folder(work.output)
-        _ = self.claim
-        self._stack.callback(self._tidy, is_new)
+        self.acquire()
+        self._stack.callback(self._remove_unused_spool, is_new)
         store.remove_tree(work.path(SPOOL))  # a stopped run's
         store.make_folder(work.path(SPOOL))
         return work.path(SPOOL)
 
-    def _tidy(self, is_new: bool) -> None:
+    def _remove_unused_spool(self, is_output_new: bool) -> None:
         """A source that is refused leaves nothing behind."""
         work, store = self._work, self._work.store
-        if not self.is_submitted:
-            store.remove_tree(work.path(SPOOL))
-            for folder in () if store.remote else [work.path(), *[work.output] * is_new]:
-                store.remove(folder)
+        if self.is_submitted:
+            return
+        store.remove_tree(work.path(SPOOL))
+        if not store.remote:
+            store.remove(work.path())
+            if is_output_new:
+                store.remove(work.output)

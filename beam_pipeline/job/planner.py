@@ -6,20 +6,22 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
-from beam_pipeline.fields.layouts import LAYOUTS
+from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.output.appended_manifest import find_base_dataset
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.config import Config
-from beam_pipeline.plan.planning import Plan, open_for, plan_here
+from beam_pipeline.plan.planning import Plan, plan_here
 from beam_pipeline.plan.task import Planning
 from beam_pipeline.runners.base import Runner
-from beam_pipeline.runners.local import LocalRunner
+from beam_pipeline.runners.local import LocalRunner, WorkerCrash
+from beam_pipeline.sources.detect.probe import Context
+from beam_pipeline.sources.read_task import ReadTask, UnopenedSource, begin_reading
+from beam_pipeline.sources.reading import OpenedSource
+from beam_pipeline.sources.scanning import Scanner
+from beam_pipeline.sources.text import byte_ranges
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.storage.archives.mounts import ARCHIVES, Mounts
+from beam_pipeline.storage.archives.mounts import Mounts
 from beam_pipeline.storage.scratch import Scratch
-
-LARGE_BYTES = 32 << 20  # a smaller list is read in the time that workers would take to start
-MANY_PARTS = 10  # likewise, of groups of annotation files
 
 
 def make_plan(
@@ -30,35 +32,67 @@ def make_plan(
     mounts: Mounts,
     is_dry: bool = False,
 ) -> Plan:
-    """The plan's rows last until `scratch` is closed, and its archives until `mounts` is."""
-    base_dataset = find_base_dataset(work, config)
-    if base_dataset and config.layout is None and base_dataset.manifest.layout in LAYOUTS:
-        config = replace(config, layout=base_dataset.manifest.layout)
-    labels = paths.absolute(config.source) if isinstance(config.source, str | os.PathLike) else ""
+    """Returns the plan, which can be used until `scratch` or `mounts` is closed."""
+    base = find_base_dataset(work, config)
+    if base and config.layout is None and base.manifest.layout in LAYOUTS:
+        config = replace(config, layout=base.manifest.layout)
+    layout = config.layout.name if isinstance(config.layout, Layout) else config.layout
+    context = Context(work.output, layout, not config.shards.has_shares, Scanner(mounts, scratch))
+    path = paths.absolute(config.source) if isinstance(config.source, str | os.PathLike) else ""
     # Nothing says that a cluster's workers can see a label file that is on a disk.
-    on_cluster = runner.plans_from_stores and paths.scheme(labels) and not is_dry
+    may_use_cluster = runner.plans_from_stores and bool(paths.scheme(path)) and not is_dry
     with ExitStack() as stack:
-        is_apart = not on_cluster and not isinstance(runner, LocalRunner)
-        planner = LocalRunner({}, detach=False, workers=None) if is_apart else runner
-        if (is_large := _is_large(labels)) and not on_cluster:
-            stack.enter_context(closing(planner)).start()
-        with closing(SubprocessPool()) as children:
-            children.warm_up()  # while the labels are read
-            opened = open_for(config, work.output, mounts, base_dataset)
-            # No other process knows the members of an archive.
-            if mounts or len(opened.parts) <= (0 if is_large else MANY_PARTS):
-                return plan_here(config, opened, scratch, children, base_dataset)
-        images = os.fspath(opened.options.images or labels)
+        local = runner
+        if not isinstance(runner, LocalRunner):
+            local = stack.enter_context(closing(LocalRunner({}, detach=False, workers=None)))
+        with closing(SubprocessPool()) as pool:
+            # Start whichever process will be needed, while the source is opened.
+            if not _is_likely_partitioned(path):
+                pool.warm_up()
+            elif not may_use_cluster:
+                local.start()
+            source = begin_reading(config.source, config.labels, context)
+            if isinstance(source, OpenedSource) and not _needs_workers(source, config):
+                return plan_here(config, source, scratch, pool, base)
+        images = os.fspath(config.labels.images or path)
+        schemes = set(map(paths.scheme, (path, images, work.output, *_side_files(config))))
+        on_cluster = may_use_cluster and _cluster_can_open(source, config)
         if on_cluster:
             runner.check_path("--images", images)
         scratch.spill(work.path(f"plan-{uuid.uuid4().hex[:12]}") if on_cluster else None)
-        task = Planning.ask(config, opened, scratch, base_dataset)
-        schemes = set(map(paths.scheme, (labels, images, work.output)))
-        planner.work_on(task, len(opened.parts), schemes)
+        task = Planning.submit(config, ReadTask.submit(source, context), base)
+        pieces = len(source.scans if isinstance(source, UnopenedSource) else source.parts)
+        if on_cluster:
+            runner.run_task(task, max(pieces, 1), schemes)
+        else:
+            _plan_locally(task, local, schemes)
+    mounts.attach(store for store in task.reading.stores if store.top not in mounts.stores)
     return task.answer()
 
 
-def _is_large(path: str) -> bool:
-    is_packed = path.lower().endswith((*ARCHIVES, ".parquet"))
-    info = store_for(path).info(path) if path and not is_packed else None
-    return info is not None and info.size > LARGE_BYTES
+def _is_likely_partitioned(path: str) -> bool:
+    info = store_for(path).info(path) if path and paths.parent(path) != path else None
+    return info is not None and info.size > byte_ranges.PART_BYTES
+
+
+def _needs_workers(source: OpenedSource, config: Config) -> bool:
+    """A source of the caller's own stays here, since its values need not survive pickling."""
+    return len(source.parts) > 1 or (config.drop_duplicates and source.path is not None)
+
+
+def _side_files(config: Config) -> list[str]:
+    labels = config.labels
+    given = (labels.masks, labels.partition, labels.identity, labels.landmarks, labels.boxes)
+    return [os.fspath(path) for path in given if path]
+
+
+def _cluster_can_open(source: OpenedSource | UnopenedSource, config: Config) -> bool:
+    return isinstance(source, OpenedSource) or all(map(paths.scheme, _side_files(config)))
+
+
+def _plan_locally(task: Planning, runner: Runner, schemes: set[str]) -> None:
+    """A worker decodes a few images itself, which saves starting a process, unless that crashes."""
+    try:
+        runner.run_task(replace(task, trusts_images=True), None, schemes)
+    except WorkerCrash:
+        runner.run_task(task, None, schemes)

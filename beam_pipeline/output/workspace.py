@@ -4,7 +4,7 @@ jobs/TOKEN.json       the JobSpec; a step whose job file is gone has nothing lef
 rows/SHARD.json       each shard's rows
 rows/SHARD.members    where its images and masks lie, if they are within larger files
 rows/SHARD.marks      the ledger's section of a shard that stays, where the ledger lacks it
-aside/UUID            images that could not be read by range
+aside/                the spool: copies of images that cannot be read by range
 data/UUID             records, under names that no two attempts share; with their .idx and .marks
 runs/SHARD@A-B.json   receipts for parts of a shard
 done/SHARD.json       receipts for whole shards

@@ -1,6 +1,7 @@
-"""The Beam pipeline, in its two halves. Each step wraps a plain function, and can run twice.
+"""The Beam graph of each task: planning, spooling, converting and auditing.
 
-Between them the launcher looks at the output folder, and leaves out the shards that are done.
+Each step wraps a plain function, and can run twice. Between planning and converting, the launcher
+looks at the output folder, and leaves out the shards that are done.
 """
 
 from collections.abc import Callable, Iterable
@@ -9,28 +10,29 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import apache_beam as beam
 
 from beam_pipeline.output.commit import commit
+from beam_pipeline.output.spooling import Spooling
 from beam_pipeline.output.workspace import Job
-from beam_pipeline.pipeline.examples import EncodeExamples, Shard
-from beam_pipeline.pipeline.labels import ReadLabels
-from beam_pipeline.pipeline.shards import join_runs
+from beam_pipeline.pipeline.encode_examples import EncodeExamples, ShardToEncode
+from beam_pipeline.pipeline.read_labels import ReadLabels
+from beam_pipeline.pipeline.shard_writer import join_runs
 from beam_pipeline.pipeline.sink import WriteShards
 from beam_pipeline.pipeline.spreading import Spread, Spreading, WaitForAll
+from beam_pipeline.pipeline.steps import RunSteps
 from beam_pipeline.plan.task import Planning
 
 if TYPE_CHECKING:  # a conversion need not wait for its imports
     from beam_pipeline.audit.record_scan import RecordScan
 
-Task: TypeAlias = "Planning | Job | RecordScan"
+Task: TypeAlias = "Planning | Spooling | Job | RecordScan"
 
 
 def build(pipeline: beam.Pipeline, task: Task, spreading: Spreading = Spreading.KEYS) -> None:
+    """Adds a task's transforms to an empty pipeline."""
     if isinstance(task, Planning):
-        _ = (
-            pipeline
-            | ReadLabels._into(task.scratch, spreading)  # byte ranges → checked rows
-            | "PlaceRows" >> PlaceRows(task)  # a few bytes a row → split, shard and position
-            | "GroupByShard" >> GroupByShard(task, spreading)  # parts → each shard's rows
-        )
+        _build_planning(pipeline, task, spreading)
+    elif isinstance(task, Spooling):
+        sections = _spread_numbers(pipeline, Spooling.count_sections, task, spreading)
+        _ = sections | "CopyImages" >> beam.Map(lambda number: task.copy_section(number))
     elif isinstance(task, Job):
         _ = (
             pipeline
@@ -40,67 +42,62 @@ def build(pipeline: beam.Pipeline, task: Task, spreading: Spreading = Spreading.
             | "FinishShards" >> FinishShards(task)  # join, count, write the manifest
         )
     else:
-        _ = pipeline | "SurveyRecords" >> SurveyRecords(task, spreading)  # for `audit`
+        slices = _spread_numbers(pipeline, lambda scan: len(scan.numbers()), task, spreading)
+        _ = slices | "ScanRecords" >> beam.Map(lambda number: task.look(number))
 
 
-def _numbers(count: int) -> list[tuple[int, int]]:
-    return [(number, number) for number in range(count)]
+def _build_planning(pipeline: beam.Pipeline, task: Planning, spreading: Spreading) -> None:
+    """The rows go from step to step through files, since a local shuffle would hold them all."""
+    tasks: beam.PCollection[Planning] = (
+        pipeline
+        | ReadLabels._of_task(task.reading, spreading)
+        | "Plan" >> beam.Map(lambda _: task).with_output_types(Any)
+    )
+    if task.has_digests:
+        digest = RunSteps(Planning.count_digest_chunks, Planning.digest_chunk, spreading)
+        tasks |= "DigestImages" >> digest
+    tasks |= "PlaceRows" >> RunSteps(Planning.place, Planning.sort_partition, spreading)
+    collect = RunSteps(Planning.count_buckets, Planning.collect_bucket, spreading, waits=False)
+    _ = tasks | "GroupByShard" >> collect
 
 
-@beam.ptransform_fn
-def PlaceRows(all_parts: Any, task: Planning) -> Any:
-    """Gives the number of each part, or nothing if the source is refused."""
-    return all_parts | "Place" >> beam.FlatMap(_place, task)
-
-
-def _place(_: object, task: Planning) -> list[tuple[int, int]]:
-    return _numbers(len(grouping.parts)) if (grouping := task.place()) else []
-
-
-@beam.ptransform_fn
-def GroupByShard(parts: Any, task: Planning, spreading: Spreading) -> Any:
-    """Through files, since a local shuffle would hold every row in one process."""
+def _spread_numbers(
+    begin: beam.Pipeline | beam.pvalue.PBegin,
+    count: Callable[[Any], int],
+    task: Task,
+    spreading: Spreading,
+) -> beam.PCollection[int]:
+    """Returns the numbers below `count(task)`. Where it can, it asks only once the job runs."""
+    if spreading is Spreading.CREATE:
+        return begin | beam.Create(list(range(count(task))))
     return (
-        parts
-        | "SpreadParts" >> Spread(spreading)
-        | "SortPart" >> beam.Map(lambda part, task: task.grouping.sort_part(part), task)
-        | WaitForAll()
-        | "ListGroups" >> beam.FlatMap(lambda _, task: _numbers(task.grouping.groups), task)
-        | "SpreadGroups" >> Spread(spreading)
-        | "Collect" >> beam.Map(lambda group, task: task.grouping.collect_group(group), task)
+        begin
+        | beam.Create([0], reshuffle=False)
+        | "List" >> beam.FlatMap(lambda _: [(number, number) for number in range(count(task))])
+        | Spread(spreading)
     )
 
 
-def _spread_numbers(begin: Any, count: Callable[[Any], int], task: Task, how: Spreading) -> Any:
-    """The numbers below `count(task)`. Where it can, that is asked only once the job runs."""
-    if how is Spreading.CREATE:
-        return begin | beam.Create(list(range(count(task))))
-    seed = begin | beam.Create([0], reshuffle=False)
-    return seed | "List" >> beam.FlatMap(lambda _, task: _numbers(count(task)), task) | Spread(how)
-
-
 @beam.ptransform_fn
-def SurveyRecords(begin: Any, task: "RecordScan", spreading: Spreading) -> Any:
-    parts = _spread_numbers(begin, lambda task: len(task.numbers()), task, spreading)
-    return parts | "Look" >> beam.Map(lambda part, task: task.look(part), task)
-
-
-@beam.ptransform_fn
-def DealShards(begin: Any, job: Job, spreading: Spreading = Spreading.KEYS) -> Any:
+def DealShards(
+    begin: beam.pvalue.PBegin, job: Job, spreading: Spreading = Spreading.KEYS
+) -> beam.PCollection[ShardToEncode]:
+    """Gives each worker the unfinished shards of one lane."""
     lanes = _spread_numbers(begin, _count_lanes, job, spreading)
-    return lanes | beam.FlatMap(_shards_of_lane, job).with_output_types(Shard)
+    return lanes | beam.FlatMap(_shards_of_lane, job).with_output_types(ShardToEncode)
 
 
 def _count_lanes(job: Job) -> int:
     return len(job.spec.lanes) if job.is_open() else 0
 
 
-def _shards_of_lane(lane: int, job: Job) -> list[Shard]:
-    return [Shard(job, name) for name in job.spec.lanes[lane]] if job.is_open() else []
+def _shards_of_lane(lane: int, job: Job) -> list[ShardToEncode]:
+    return [ShardToEncode(job, name) for name in job.spec.lanes[lane]] if job.is_open() else []
 
 
 @beam.ptransform_fn
-def FinishShards(cut_shards: Any, job: Job) -> Any:
+def FinishShards(cut_shards: beam.PCollection[str], job: Job) -> beam.PCollection[str]:
+    """Joins the shards that were written in several runs, and then commits the dataset."""
     joined = (
         cut_shards
         | "KeyByShard" >> beam.Map(lambda shard: (shard, None)).with_output_types(tuple[str, None])

@@ -165,7 +165,7 @@ def stop_timed_flushes() -> None:
 
 
 def local_runner(worker_pipes: Sequence[int]) -> Any:
-    """Beam's FnApiRunner. Over each pipe, it tells a `serve_worker` where to connect."""
+    """Returns Beam's FnApiRunner. It sends each pipe a line with `serve_worker`'s arguments."""
     from apache_beam.runners.portability.fn_api_runner import fn_runner, worker_handlers
     from apache_beam.transforms import environments
 
@@ -187,7 +187,7 @@ def local_runner(worker_pipes: Sequence[int]) -> Any:
             return "127.0.0.1"
 
         def start_worker(self) -> None:
-            os.write(waiting.pop(), f"{self.control_address} {self.worker_id}".encode())
+            os.write(waiting.pop(), f"{self.control_address} {self.worker_id}\n".encode())
 
         def stop_worker(self) -> None:
             pass
@@ -197,8 +197,8 @@ def local_runner(worker_pipes: Sequence[int]) -> Any:
     return fn_runner.FnApiRunner(default_environment=ForkedEnvironment(capabilities=capabilities))
 
 
-def serve_worker(pipe: int, on_failure: Callable[[str], None]) -> None:
-    """Run Beam's SDK harness. The runner would report a failure only after all other work."""
+def report_worker_failures(on_failure: Callable[[str], None]) -> None:
+    """Has a failed bundle reported at once. The runner would tell only after all other work."""
     from apache_beam.runners.worker import sdk_worker
 
     class Reporter(logging.Handler):
@@ -207,5 +207,10 @@ def serve_worker(pipe: int, on_failure: Callable[[str], None]) -> None:
                 on_failure(record.getMessage())
 
     logging.getLogger(sdk_worker.__name__).addHandler(Reporter(logging.ERROR))
-    address, worker_id = os.read(pipe, 1024).decode().split()
+
+
+def serve_worker(address: str, worker_id: str) -> None:
+    """Runs Beam's SDK harness until the runner at `address` has finished its job."""
+    from apache_beam.runners.worker import sdk_worker
+
     sdk_worker.SdkHarness(address, worker_id=worker_id).run()

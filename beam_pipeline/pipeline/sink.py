@@ -15,7 +15,8 @@ from apache_beam.transforms.window import GlobalWindow
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_pipeline.output.workspace import Job
-from beam_pipeline.pipeline.shards import BatchWriter, Encoded
+from beam_pipeline.pipeline.shard_encoder import EncodedBatch
+from beam_pipeline.pipeline.shard_writer import BatchWriter
 
 
 class WriteShards(beam.io.WriteToTFRecord):
@@ -28,7 +29,7 @@ class WriteShards(beam.io.WriteToTFRecord):
         super().__init__("unused")
         self._job = job
 
-    def expand(self, batches: beam.PCollection[Encoded]) -> beam.PCollection[str]:
+    def expand(self, batches: beam.PCollection[EncodedBatch]) -> beam.PCollection[str]:
         return batches | "WriteBundles" >> beam.ParDo(_WriteFn(self._job)).with_output_types(str)
 
     def display_data(self) -> dict[str, str]:
@@ -42,7 +43,7 @@ class _WriteFn(beam.DoFn):
     def start_bundle(self) -> None:
         self._writer = BatchWriter(self._job)
 
-    def process(self, batch: Encoded) -> None:
+    def process(self, batch: EncodedBatch) -> None:
         self._writer.write(batch)
 
     def finish_bundle(self) -> Iterator[WindowedValue]:

@@ -24,10 +24,17 @@ _LEAST_COST = 4000  # any image costs as much as this many more bytes of a JPEG
 
 
 def estimate_sizes(
-    listing: Listing, record: RecordFormat, options: ShardOptions, children: SubprocessPool
+    listing: Listing,
+    record: RecordFormat,
+    options: ShardOptions,
+    pool: SubprocessPool,
+    trusts_images: bool,
 ) -> Sizes:
-    """This process decodes nothing itself, so it outlives any file, and hears Ctrl-C."""
-    encoder = Encoder(record, listing.catalog.schema, children, trusts=False)
+    """Encodes a few images, and returns the sizes that they suggest.
+
+    Without `trusts_images` this process decodes nothing, so it outlives any file and hears Ctrl-C.
+    """
+    encoder = Encoder(record, listing.catalog.schema, pool, trusts=trusts_images)
 
     def measure(fetched: FetchedRow) -> tuple[int, int, int] | None:
         record = next(iter(encoder.encode_one(fetched)[0]), None)

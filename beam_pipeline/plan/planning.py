@@ -1,11 +1,12 @@
 """From a Config to a plan, in steps that one process can take, or a pipeline's workers.
 
-open the source ─▶ read each part ─▶ place the rows ─▶ sort each part ─▶ collect each group
+open the source ─▶ read each partition ─▶ place the rows ─▶ sort each partition ─▶ collect buckets
 """
 
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,125 +17,131 @@ from beam_pipeline.core.options import image_settings
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.catalog import CheckedRow
-from beam_pipeline.fields.layouts import Layout
 from beam_pipeline.fields.record_format import RecordFormat, record_format
 from beam_pipeline.fields.rows import RowBatch
 from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import Config, ShardOptions
-from beam_pipeline.plan.duplicates import drop_duplicates
+from beam_pipeline.plan.duplicates import drop_duplicates, saved_digests
 from beam_pipeline.plan.estimates import estimate_sizes, row_costs
-from beam_pipeline.plan.shard_rows import ShardGrouping
+from beam_pipeline.plan.shard_rows import SequentialMembers, ShardRowsBuilder
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
 from beam_pipeline.plan.spec import JobSpec, PlannedShard, Sizes, settings_of
 from beam_pipeline.plan.splitting import Placed, ShardRows, assign_splits
 from beam_pipeline.plan.update.append import Appending
 from beam_pipeline.plan.update.base_dataset import BaseDataset, fitted
-from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.listing.class_reference import Reference
 from beam_pipeline.sources.listing.finalize import finalize_listing
 from beam_pipeline.sources.listing.listing import Listing
-from beam_pipeline.sources.reading import Opened, open_labels, read_here
-from beam_pipeline.sources.scanning import Scanner
-from beam_pipeline.storage.archives.fetching import dump_locations
-from beam_pipeline.storage.archives.mounts import Mounts, archive_of
+from beam_pipeline.sources.reading import OpenedSource, read_here
+from beam_pipeline.storage.archives.mounts import archive_of
 from beam_pipeline.storage.scratch import Scratch
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A job's shards, with the rows of each. The rows lie in the scratch space of `builder`."""
+
     spec: JobSpec
-    grouping: ShardGrouping
+    builder: ShardRowsBuilder
     first_image: str  # shows which store the images are in
     first_mask: str
     row_costs: dict[str, int]  # the work that a row of each split takes, compared to the others
     listed: int  # the source's rows, of which a dataset that grows may have some
 
     def rows(self, shard: str) -> bytes:
-        """Its Block, as JSON."""
-        rows: bytes = self.grouping.parts.scratch.get(f"rows-{shard}")
-        return rows
+        """Returns a shard's RowBatch as JSON."""
+        return self._get(f"rows-{shard}")
 
     def checked_rows(self, shard: str) -> Iterator[CheckedRow]:
         return self.spec.catalog.checked_rows(RowBatch.from_json(self.rows(shard)))
 
     def members(self, shard: str) -> bytes:
-        """For each row, where its image and its mask lie. No fingerprint holds that."""
-        rows = self.spec.catalog.located(RowBatch.from_json(self.rows(shard)))
-        return dump_locations(place for places in rows.locations for place in places)
+        """Returns where a shard's files lie in their containers. No fingerprint holds that."""
+        return self._get(f"locations-{shard}")
+
+    def sequential_members(self, shard: str) -> SequentialMembers:
+        return self._get(f"sequential-{shard}")
 
     def learned_row_digests(self) -> dict[str, bytes]:
-        """Sections that the ledger of a growing dataset lacks, by shard."""
-        return self.grouping.parts.scratch.get(LEDGER) if self.spec.growth else {}
+        """Returns the sections that the ledger of a growing dataset lacks, by shard."""
+        return self._get(LEDGER) if self.spec.growth else {}
 
     def with_fingerprints(self) -> "Plan":
-        """Once every group is collected."""
-        pairs = zip(self.spec.shards, self.grouping.fingerprints(), strict=True)
+        """Returns the finished plan, once every bucket is collected."""
+        pairs = zip(self.spec.shards, self.builder.fingerprints(), strict=True)
         shards = tuple(replace(shard, fingerprint=fingerprint) for shard, fingerprint in pairs)
         return replace(self, spec=replace(self.spec, shards=shards))
 
-
-def open_for(
-    config: Config, output: str, mounts: Mounts, base_dataset: BaseDataset | None = None
-) -> Opened:
-    layout = config.layout.name if isinstance(config.layout, Layout) else config.layout
-    context = Context(output, layout, not config.shards.has_shares, Scanner(mounts))
-    opened = open_labels(config.source, config.labels, context)
-    if base_dataset is None:
-        return opened
-    return replace(
-        opened, info=base_dataset.reading_masks(opened.info), base_names=base_dataset.names
-    )
+    def _get(self, name: str) -> Any:
+        return self.builder.partitions.scratch.get(name)
 
 
 def plan_here(
     config: Config,
-    opened: Opened,
+    opened: OpenedSource,
     scratch: Scratch,
-    children: SubprocessPool,
+    pool: SubprocessPool,
     base_dataset: BaseDataset | None = None,
 ) -> Plan:
     """Takes every step in this process."""
-    plan = place_rows(config, *read_here(opened, scratch), scratch, children, base_dataset)
-    for index in range(len(plan.grouping.parts)):
-        plan.grouping.sort_part(index)
-    for number in range(plan.grouping.groups):
-        plan.grouping.collect_group(number)
+    listing = listing_for(*read_here(opened, scratch), scratch, base_dataset)
+    plan = place_rows(config, listing, opened.reference, pool, base_dataset)
+    for index in range(len(plan.builder.partitions)):
+        plan.builder.sort_partition(index)
+    for number in range(plan.builder.buckets):
+        plan.builder.collect_bucket(number)
     return plan.with_fingerprints()
+
+
+def listing_for(
+    opened: OpenedSource, partitions: int, scratch: Scratch, base_dataset: BaseDataset | None
+) -> Listing:
+    """Checks a source that has been read. Its classes follow those of the base dataset."""
+    if base_dataset:
+        info = base_dataset.reading_masks(opened.info)
+        opened = replace(opened, info=info, base_names=base_dataset.names)
+    return finalize_listing(opened, partitions, scratch)
 
 
 def place_rows(
     config: Config,
-    opened: Opened,
-    parts: int,
-    scratch: Scratch,
-    children: SubprocessPool,
+    listing: Listing,
+    reference: Reference | None,
+    pool: SubprocessPool,
     base_dataset: BaseDataset | None,
+    trusts_images: bool = False,
+    has_digests: bool = False,
 ) -> Plan:
-    """Checks the source, and gives each row its shard and position, but no fingerprint yet."""
-    listing, options = finalize_listing(opened, parts, scratch), config.shards
+    """Gives each row its shard and position. The shards have no fingerprints yet.
+
+    `reference` is that of --classes-from. With `trusts_images`, this process decodes the plain
+    ones among the sampled images itself. `has_digests` says that workers have saved those.
+    """
+    options = config.shards
     if base_dataset:
         record, listing.catalog = fitted(base_dataset, config, listing.catalog)
     else:
         record = record_format(config.layout, config.image, listing.catalog.schema)
-    _check_first_class(opened.reference, record)
+    _check_first_class(reference, record)
     chosen, catalog = _sample(len(listing), options), listing.catalog
     allowed = _check_problems(listing, chosen, config)
     if base_dataset:
-        encoder = Encoder(record, catalog.schema, children)
+        encoder = Encoder(record, catalog.schema, pool)
         placed = Appending(listing, base_dataset, config, encoder).place(chosen)
     else:
-        placed = _placed_anew(listing, chosen, config)
+        placed = _placed_anew(listing, chosen, config, has_digests)
     if chosen is not None:
         how = "a seeded sample of" if options.shuffle else "the first"
         placed.reading.append(f"--limit takes {how} {len(chosen):,} among {len(listing):,} rows.")
     catalog = replace(catalog, reading=(*catalog.reading, *placed.reading))
-    sizes = estimate_sizes(listing, record, options, children)
+    sizes = estimate_sizes(listing, record, options, pool, trusts_images)
     shards = {**placed.rebuilt, **_new_shards(placed.splits, options, sizes, base_dataset)}
     settings = settings_of(record, config)
     described = asdict(record) | {"image": image_settings(record.image)}
     common = json.dumps([settings, described, catalog.all_names()]) + catalog.schema.fingerprint
     first = next(catalog.checked_rows(listing.take([int(listing.is_rejected.argmin())])))
     first_paths = [ref.path for ref in first.media if ref]
+    has_members = any(map(archive_of, first_paths))
     spec = JobSpec(
         record,
         catalog,
@@ -142,14 +149,16 @@ def place_rows(
         tuple(PlannedShard(name, one.split, len(one.rows), "") for name, one in shards.items()),
         sizes,
         max(0, allowed + placed.excused),
-        has_members=any(archive_of(path) for path in first_paths),
+        has_members=has_members,
         expected={name: one.checksum for name, one in placed.rebuilt.items()},
         growth=placed.growth,
     )
     rows_of = {name: one.rows for name, one in shards.items()}
     return Plan(
         spec,
-        ShardGrouping.begin(listing.parts, rows_of, common.encode(), placed.ids),
+        ShardRowsBuilder.begin(
+            listing.parts, rows_of, common.encode(), placed.ids, catalog if has_members else None
+        ),
         first.path,
         "".join(first_paths[1:2]),
         row_costs(
@@ -161,13 +170,21 @@ def place_rows(
     )
 
 
-def _placed_anew(listing: Listing, chosen: RowNumbers | None, config: Config) -> Placed:
+def _placed_anew(
+    listing: Listing, chosen: RowNumbers | None, config: Config, has_digests: bool
+) -> Placed:
     dropped = []
     if config.drop_duplicates:
-        dropped = drop_duplicates(
-            listing, numbers_below(len(listing)) if chosen is None else chosen
-        )
+        rows = chosen_rows(len(listing), config.shards)
+        digests = saved_digests(listing, rows) if has_digests else None
+        dropped = drop_duplicates(listing, rows, digests=digests)
     return Placed(assign_splits(listing, chosen, config.shards, dropped), len(dropped))
+
+
+def chosen_rows(count: int, options: ShardOptions) -> RowNumbers:
+    """Returns the rising numbers of the rows to convert, among `count`."""
+    sample = _sample(count, options)
+    return numbers_below(count) if sample is None else sample
 
 
 def _new_shards(

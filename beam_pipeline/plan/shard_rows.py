@@ -1,92 +1,139 @@
-"""Brings rows from the parts that they were read in to the shards that they were placed in.
+"""Brings rows from the partitions that they were read in to the shards that they were placed in.
 
-A group is a run of shards. Each part is sorted into one piece for each group, and each group then
-collects its pieces, so that no step holds more than a part or a group.
+A bucket is a run of shards. Each partition is sorted into one piece for each bucket, and each
+bucket then collects its pieces, so that no step holds more than a partition or a bucket.
 """
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.rows import RowBatch
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
+from beam_pipeline.storage.archives.fetching import Locations, dump_locations
+from beam_pipeline.storage.archives.ranges import Container
 
-GROUP_ROWS = 200_000
+BUCKET_ROWS = 200_000
+_LOCATION_WEIGHT = 4  # as how many plain rows a row with locations counts in memory
 _STORE_THREADS = 16
+_MEMBER = np.dtype([("container", "u4"), ("start", "i8"), ("end", "i8"), ("size", "u4")])
+
+
+class SequentialMembers(NamedTuple):
+    """Those images of a shard that lie in sequential containers, and so must be spooled."""
+
+    containers: list[Container]
+    members: NDArray[Any]  # with each one's container, by number, its start, end and size
+
+    @classmethod
+    def among(cls, locations: Locations) -> "SequentialMembers":
+        numbers: dict[Container, int] = {}
+        members = [
+            (numbers.setdefault(member.container, len(numbers)), *member[1:4])
+            for location in locations
+            if location and (member := location.member) and member.container.is_sequential
+        ]
+        return cls(list(numbers), np.array(members, _MEMBER))
 
 
 @dataclass(frozen=True)
-class ShardGrouping:
-    parts: NumberedPartitions
-    groups: int
-    common: bytes  # what every shard's fingerprint starts with
+class ShardRowsBuilder:
+    """Makes each shard's rows in the scratch space. It is small, so that workers can take it."""
+
+    partitions: NumberedPartitions
+    buckets: int
+    fingerprint_start: bytes  # what every shard's fingerprint digests before its rows
+    locator: Catalog | None  # finds the rows' files, if they lie in containers
 
     @classmethod
     def begin(
         cls,
-        parts: NumberedPartitions,
+        partitions: NumberedPartitions,
         shards: dict[str, RowNumbers],
-        common: bytes,
+        fingerprint_start: bytes,
         ids: RowNumbers | None = None,
-    ) -> "ShardGrouping":
-        """`ids` are those to store, if they are not the rows' numbers."""
-        groups: list[dict[str, RowNumbers]] = []
-        size = most = GROUP_ROWS // parts.schema.row_weight
-        for name, rows in shards.items():
-            if size + len(rows) > most or not groups:
-                groups.append({})
-                size = 0
-            groups[-1][name], size = rows, size + len(rows)
-        # A row that is left out has the number after the last group.
-        group_of = np.full(parts.starts[-1], len(groups), np.min_scalar_type(len(groups)))
-        for number, group in enumerate(groups):
-            parts.scratch.put(f"group-{number}", group)
-            own = {name: ids[rows] for name, rows in group.items()} if ids is not None else {}
-            parts.scratch.put(f"ids-{number}", own)
-            for rows in group.values():
-                group_of[rows] = number
-        for index in range(len(parts)):
-            parts.scratch.put(f"groups-of-{index}", group_of[parts.span(index)])
-        return cls(parts, len(groups), common)
+        locator: Catalog | None = None,
+    ) -> "ShardRowsBuilder":
+        """`shards` has each one's rows. `ids` are those to store, if not the rows' numbers."""
+        weight = max(partitions.schema.row_weight, _LOCATION_WEIGHT if locator else 1)
+        buckets = _buckets(shards, BUCKET_ROWS // weight)
+        # A row that is left out has the number after the last bucket.
+        bucket_of = np.full(partitions.starts[-1], len(buckets), np.min_scalar_type(len(buckets)))
+        scratch = partitions.scratch
+        for number, bucket in enumerate(buckets):
+            scratch.put(f"bucket-{number}", bucket)
+            stored_ids = {} if ids is None else {name: ids[rows] for name, rows in bucket.items()}
+            scratch.put(f"ids-{number}", stored_ids)
+            for rows in bucket.values():
+                bucket_of[rows] = number
+        for index in range(len(partitions)):
+            scratch.put(f"buckets-of-{index}", bucket_of[partitions.span(index)])
+        return cls(partitions, len(buckets), fingerprint_start, locator)
 
-    def sort_part(self, index: int) -> None:
-        scratch = self.parts.scratch
-        group_of = scratch.get(f"groups-of-{index}")
-        order = np.argsort(group_of, kind="stable")
-        bounds = np.searchsorted(group_of[order], np.arange(self.groups + 1)).tolist()
+    def sort_partition(self, index: int) -> None:
+        """Cuts a partition into a piece for each bucket."""
+        scratch = self.partitions.scratch
+        bucket_of = scratch.get(f"buckets-of-{index}")
+        order = np.argsort(bucket_of, kind="stable")
+        bounds = np.searchsorted(bucket_of[order], np.arange(self.buckets + 1)).tolist()
         with without_collector():
-            rows = self.parts.get(index)
+            rows = self.partitions.get(index)
             pieces = [rows.take(order[start:end].tolist()) for start, end in pairwise(bounds)]
+            if self.locator:
+                pieces = list(map(self.locator.located, pieces))
             scratch.put_pieces(f"pieces-{index}", pieces)
 
-    def collect_group(self, number: int) -> None:
-        scratch, rows = self.parts.scratch, RowBatch()
-        shards: dict[str, RowNumbers] = scratch.get(f"group-{number}")
+    def collect_bucket(self, number: int) -> None:
+        """Gathers a bucket's pieces, and saves the rows and the fingerprint of each shard."""
+        scratch, rows = self.partitions.scratch, RowBatch()
+        shards: dict[str, RowNumbers] = scratch.get(f"bucket-{number}")
         stored_ids: dict[str, RowNumbers] = scratch.get(f"ids-{number}")
-        names = [f"pieces-{index}" for index in range(len(self.parts))]
+        names = [f"pieces-{index}" for index in range(len(self.partitions))]
         threads = _STORE_THREADS if scratch.is_remote else 1
-        start, fingerprints, common = 0, [], hashlib.sha256(self.common)
+        fingerprints, common = [], hashlib.sha256(self.fingerprint_start)
         with without_collector():
             for piece in ordered_map(lambda name: scratch.get(name, number), names, threads):
                 rows.extend(piece)
-            # The pieces came in the source's order, so a row's rank is its position.
+            # The pieces came in the source's order, so a row's rank is its position among them.
             ranks = np.empty(len(rows), np.int64)
             ranks[np.argsort(np.concatenate([*shards.values()]))] = np.arange(len(rows))
-            for name, ids in shards.items():
-                block = rows.take(ranks[start : (start := start + len(ids))].tolist())
-                text = block.with_ids(stored_ids.get(name, ids).tolist()).to_json()
+            start = 0
+            for name, numbers in shards.items():
+                batch = rows.take(ranks[start : start + len(numbers)].tolist())
+                start += len(numbers)
+                text = batch.with_ids(stored_ids.get(name, numbers).tolist()).to_json()
                 scratch.put(f"rows-{name}", text)
-                (fingerprint := common.copy()).update(text)
+                if self.locator:
+                    locations = [location for row in batch.locations for location in row]
+                    scratch.put(f"locations-{name}", dump_locations(locations))
+                    scratch.put(f"sequential-{name}", SequentialMembers.among(locations))
+                fingerprint = common.copy()
+                fingerprint.update(text)
                 fingerprints.append(fingerprint.hexdigest()[:32])
-        scratch.put(f"recipes-{number}", fingerprints)
+        scratch.put(f"fingerprints-{number}", fingerprints)
 
     def fingerprints(self) -> Sequence[str]:
-        """Of all shards in order, once their groups are collected."""
-        scratch = self.parts.scratch
-        return [one for number in range(self.groups) for one in scratch.get(f"recipes-{number}")]
+        """Returns those of all shards in order, once their buckets are collected."""
+        by_bucket = (self.partitions.scratch.get(f"fingerprints-{n}") for n in range(self.buckets))
+        return [fingerprint for fingerprints in by_bucket for fingerprint in fingerprints]
+
+
+def _buckets(shards: dict[str, RowNumbers], most_rows: int) -> list[dict[str, RowNumbers]]:
+    buckets: list[dict[str, RowNumbers]] = []
+    size = 0
+    for name, rows in shards.items():
+        if not buckets or size + len(rows) > most_rows:
+            buckets.append({})
+            size = 0
+        buckets[-1][name] = rows
+        size += len(rows)
+    return buckets

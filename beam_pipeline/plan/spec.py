@@ -2,12 +2,13 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from beam_pipeline.core.options import image_settings
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.plan.config import Config
+from beam_pipeline.storage.archives.ranges import Container
 
 # Left out where they are not set, as in the fingerprints of datasets that are older than they are.
 _LATER_SETTINGS = ("limit", "folds", "group_column", "drop_duplicates")
@@ -40,6 +41,13 @@ class Growth:
     is_unlabelled: bool
 
 
+class SpooledContainer(NamedTuple):
+    """A sequential container whose images are copied before any shard is made."""
+
+    container: Container
+    sections: int  # that different workers can copy
+
+
 @dataclass(frozen=True)
 class JobSpec:
     record: RecordFormat
@@ -53,6 +61,7 @@ class JobSpec:
     cores: int = 0  # that the lanes share; 0 if the runner sees to that
     expected: dict[str, str] = field(default_factory=dict)  # checksums that a repair must arrive at
     growth: Growth | None = None
+    spooled: tuple[SpooledContainer, ...] = ()
 
     @cached_property
     def by_name(self) -> dict[str, PlannedShard]:

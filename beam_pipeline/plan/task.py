@@ -1,66 +1,138 @@
-"""Planning as a task for a pipeline: what the launcher asks, and what comes back to it."""
+"""Planning as steps that any worker can take, once the source is read.
+
+digest the images (for --drop-duplicates) ─▶ place the rows ─▶ sort partitions ─▶ collect buckets
+"""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import held_back, log
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
+from beam_pipeline.plan import duplicates
 from beam_pipeline.plan.config import Config
-from beam_pipeline.plan.planning import Plan, place_rows
-from beam_pipeline.plan.shard_rows import ShardGrouping
+from beam_pipeline.plan.planning import Plan, chosen_rows, listing_for, place_rows
+from beam_pipeline.plan.shard_rows import ShardRowsBuilder
+from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.update.base_dataset import BaseDataset
-from beam_pipeline.sources.reading import Opened
+from beam_pipeline.sources.listing.listing import Listing
+from beam_pipeline.sources.read_task import Messages, ReadTask
 from beam_pipeline.storage.scratch import Scratch
 
 
+class _Checked(NamedTuple):
+    messages: Messages
+    result: Listing | UsageError
+
+
 class _Answer(NamedTuple):
-    messages: list[tuple[int, str]]
+    messages: Messages
     result: Plan | UsageError
 
 
 @dataclass(frozen=True)
 class Planning:
-    """All that the Beam graph holds of it is the name of a folder."""
+    """The planning of one job. All that a Beam graph holds of it is the name of a folder."""
 
-    scratch: Scratch
+    reading: ReadTask
+    has_digests: bool = False  # whether workers read every image, for --drop-duplicates
+    # Whether a worker may decode a plain JPEG or PNG itself. If it crashes, it must be replaced.
+    trusts_images: bool = False
 
     @classmethod
-    def ask(
-        cls, config: Config, opened: Opened, scratch: Scratch, base_dataset: BaseDataset | None
-    ) -> "Planning":
-        scratch.put("config", config)
-        scratch.put("opened", opened)
-        scratch.put("earlier", base_dataset)
-        return cls(scratch)
+    def submit(cls, config: Config, reading: ReadTask, base: BaseDataset | None) -> "Planning":
+        reading.scratch.put("settings", (replace(config, source="", output="unused"), base))
+        # An append reads only its new rows, and those are known only while they are placed.
+        return cls(reading, has_digests=config.drop_duplicates and base is None)
 
-    def place(self) -> ShardGrouping | None:
-        """Once every part is read. None if the source is refused."""
-        config, opened, base_dataset = map(self.scratch.get, ("config", "opened", "earlier"))
-        result: Plan | UsageError
-        with held_back() as messages, closing(SubprocessPool()) as children:
-            try:
-                result = place_rows(
-                    config, opened, len(opened.parts), self.scratch, children, base_dataset
-                )
-            except UsageError as error:
-                result = error
+    @property
+    def scratch(self) -> Scratch:
+        return self.reading.scratch
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What this process has loaded stays behind."""
+        return Planning, (self.reading, self.has_digests, self.trusts_images)
+
+    def count_digest_chunks(self) -> int:
+        """Checks the whole source, and returns in how many chunks its images are to be digested."""
+        checked = self._check()
+        self.scratch.put("checked", checked)
+        if isinstance(checked.result, UsageError):
+            return 0
+        return duplicates.count_chunks(chosen_rows(len(checked.result), self._config.shards))
+
+    def digest_chunk(self, number: int) -> None:
+        with self.reading.mounted():
+            duplicates.save_digests(*self._rows_to_digest, number)
+
+    def place(self) -> int:
+        """Gives each row its shard. Returns how many partitions are to sort: none if it refuses."""
+        messages, result = self.scratch.get("checked") if self.has_digests else self._check()
+        if isinstance(result, Listing):
+            (config, base), opened = self._settings, self.reading.opened()[0]
+            with self.reading.mounted(), held_back() as logged, closing(SubprocessPool()) as pool:
+                try:
+                    result = place_rows(
+                        config,
+                        result,
+                        opened.reference,
+                        pool,
+                        base,
+                        self.trusts_images,
+                        self.has_digests,
+                    )
+                except UsageError as refusal:
+                    result = refusal
+            messages = messages + logged
         self.scratch.put("answer", _Answer(messages, result))
-        return result.grouping if isinstance(result, Plan) else None
+        return len(result.builder.partitions) if isinstance(result, Plan) else 0
 
-    @cached_property
-    def grouping(self) -> ShardGrouping:
-        """Once the rows are placed."""
-        grouping: ShardGrouping = self.scratch.get("answer").result.grouping
-        return grouping
+    def sort_partition(self, index: int) -> None:
+        with self.reading.mounted():
+            self._builder.sort_partition(index)
+
+    def count_buckets(self) -> int:
+        is_refused = isinstance(self.scratch.get("answer").result, UsageError)
+        return 0 if is_refused else self._builder.buckets
+
+    def collect_bucket(self, number: int) -> None:
+        self._builder.collect_bucket(number)
 
     def answer(self) -> Plan:
-        """Warns and raises as if this process had planned."""
+        """Returns the plan, once all steps are done. It warns and raises as if it had run them."""
         answer: _Answer = self.scratch.get("answer")
         for level, message in answer.messages:
             log.log(level, message)
         if isinstance(answer.result, UsageError):
             raise answer.result
         return answer.result.with_fingerprints()
+
+    def _check(self) -> _Checked:
+        result: Listing | UsageError
+        with self.reading.mounted(), held_back() as logged:
+            try:
+                result = listing_for(*self.reading.opened(), self.scratch, self._settings[1])
+            except UsageError as refusal:
+                result = refusal
+        return _Checked(self.reading.messages + logged, result)
+
+    @cached_property
+    def _settings(self) -> tuple[Config, BaseDataset | None]:
+        config, base = self.scratch.get("settings")
+        return config, base
+
+    @property
+    def _config(self) -> Config:
+        return self._settings[0]
+
+    @cached_property
+    def _rows_to_digest(self) -> tuple[Listing, RowNumbers]:
+        listing = self.scratch.get("checked").result
+        return listing, chosen_rows(len(listing), self._config.shards)
+
+    @cached_property
+    def _builder(self) -> ShardRowsBuilder:
+        builder: ShardRowsBuilder = self.scratch.get("answer").result.builder
+        return builder

@@ -8,8 +8,10 @@ from beam_pipeline.output.workspace import Job
 
 if TYPE_CHECKING:
     from beam_pipeline.audit.record_scan import RecordScan
+    from beam_pipeline.output.spooling import Spooling
     from beam_pipeline.plan.task import Planning
 
+SideTask: TypeAlias = "Planning | Spooling | RecordScan"
 Lanes: TypeAlias = tuple[tuple[str, ...], ...]
 
 
@@ -35,8 +37,11 @@ class Runner(Protocol):
         """
         return tuple((name,) for name in costs), 0
 
-    def work_on(self, task: "Planning | RecordScan", parts: int, schemes: Iterable[str]) -> None:
-        """Returns once the task has its answer."""
+    def run_task(self, task: "SideTask", pieces: int | None, schemes: Iterable[str]) -> None:
+        """Runs a task other than the conversion, and returns once it is done.
+
+        `pieces` is how many workers it can keep busy, if that is known.
+        """
 
     def run(
         self, job: Job, claim: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import apache_beam as beam
 from apache_beam.options import pipeline_options as beam_options
@@ -21,16 +21,24 @@ from beam_pipeline.output.workspace import JOURNAL, Job
 from beam_pipeline.pipeline import graph, internals
 from beam_pipeline.pipeline.failures import failure_from, why_no_worker
 from beam_pipeline.pipeline.spreading import Spreading
-from beam_pipeline.plan.task import Planning
-from beam_pipeline.runners.base import Runner
+from beam_pipeline.runners.base import Runner, SideTask
 from beam_pipeline.runners.following import Follower
 from beam_pipeline.runners.shipping import build_wheel
 from beam_pipeline.storage import paths
 
-if TYPE_CHECKING:
-    from beam_pipeline.audit.record_scan import RecordScan
-
 START_SECONDS = 300  # Dataflow takes a few minutes to start its workers
+
+
+class _Wording(NamedTuple):
+    job_name: str
+    activity: str
+
+
+_SIDE_TASKS = {
+    "Planning": _Wording("plan", "Reading the labels"),
+    "Spooling": _Wording("spool", "Copying the images that cannot be read by range"),
+    "RecordScan": _Wording("audit", "Reading the records"),
+}
 
 
 class ClusterRunner(Runner):
@@ -87,10 +95,10 @@ class ClusterRunner(Runner):
                 "Use a gs:// or s3:// URL."
             )
 
-    def work_on(self, task: "Planning | RecordScan", parts: int, schemes: Iterable[str]) -> None:
+    def run_task(self, task: SideTask, pieces: int | None, schemes: Iterable[str]) -> None:
         with self._submitted(task, schemes) as result:
-            what = "labels" if isinstance(task, Planning) else "records"
-            log.info(f"Reading the {what} in {counted(parts, 'part')}, in {self.describe(result)}")
+            activity = _SIDE_TASKS[type(task).__name__].activity
+            log.info(f"{activity} in {counted(pieces or 1, 'part')}, in {self.describe(result)}")
             self._conclude(result, Follower(lambda: self._end_of(result)).wait())
 
     def run(
@@ -153,7 +161,7 @@ class ClusterRunner(Runner):
         if isinstance(task, Job):
             cloud.job_name = cloud.job_name or f"img2tfrecord-{task.token}"
         else:
-            step = "plan" if isinstance(task, Planning) else "audit"
+            step = _SIDE_TASKS[type(task).__name__].job_name
             cloud.job_name = f"{cloud.job_name or 'img2tfrecord'}-{step}-{uuid.uuid4().hex[:6]}"
         setup = options.view_as(beam_options.SetupOptions)
         theirs = setup.extra_packages

@@ -1,9 +1,11 @@
-"""Runs the pipeline on this machine, through `local_runner`."""
+"""Runs the pipeline on this machine, through `local_process`."""
 
+import base64
 import json
 import logging
 import math
 import os
+import pickle
 import select
 import signal
 import subprocess
@@ -11,8 +13,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import Any
 
 from beam_pipeline.core.errors import JobError, StorageError, UsageError
 from beam_pipeline.core.messages import counted, log
@@ -21,13 +23,9 @@ from beam_pipeline.encode.subprocess_pool import CRASHES
 from beam_pipeline.output.lock import OutputLock
 from beam_pipeline.output.workspace import Job
 from beam_pipeline.pipeline.failures import LOCAL_MEMORY_ADVICE, failure_from
-from beam_pipeline.runners.base import Lanes, Runner
+from beam_pipeline.runners.base import Lanes, Runner, SideTask
 from beam_pipeline.runners.lanes import deal
 from beam_pipeline.storage import waiting
-
-if TYPE_CHECKING:  # this module loads before NumPy and OpenCV, so that the runner starts early
-    from beam_pipeline.audit.record_scan import RecordScan
-    from beam_pipeline.plan.task import Planning
 
 _OPEN_FILES, _OPEN_FILES_PER_WORKER = 24, 3
 _ENVIRONMENT = {
@@ -40,7 +38,7 @@ _ENVIRONMENT = {
 }
 
 
-class _Crash(JobError):
+class WorkerCrash(JobError):
     """A worker died by a fault of its own, such as a decoder's."""
 
 
@@ -62,62 +60,72 @@ class LocalRunner(Runner):
         return deal(costs, self._cores), self._cores
 
     def start(self, job: Job | None = None) -> None:
-        """Beam is imported, and the job's graph is built, while the caller makes its plan."""
+        """Has Beam imported, and the job's graph built, while the caller makes its plan."""
         if not self._is_started:
             self._spawn()
         if job:
-            self._send({"output": job.work.output, "token": job.token})
+            self._name_task(job)
 
     def _spawn(self) -> None:
-        self._has_job, self._deadline = False, math.inf
+        self._has_task = False
         verbose = log.isEnabledFor(logging.DEBUG)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._events, theirs = os.pipe()
+        self._events, their_events = os.pipe()
+        their_requests, requests = os.pipe()
+        self._requests = open(requests, "wb", buffering=0)  # noqa: SIM115
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))
-        module = "beam_pipeline.runners.local_runner"
+        arguments = [str(their_events), str(their_requests), "INFO" if verbose else "ERROR"]
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, str(theirs), "INFO" if verbose else "ERROR"],
+            [sys.executable, "-P", "-m", "beam_pipeline.runners.local_process", *arguments],
             stdin=subprocess.PIPE,
             stdout=self._log,
             stderr=None if verbose else self._log,
-            pass_fds=[theirs],
+            pass_fds=[their_events, their_requests],
             env={**_ENVIRONMENT, **os.environ, "PYTHONPATH": search_path},
         )
-        os.close(theirs)
+        os.close(their_events)
+        os.close(their_requests)
         self._is_started = True
 
-    def work_on(self, task: "Planning | RecordScan", parts: int, schemes: Iterable[str]) -> None:
+    def run_task(self, task: SideTask, pieces: int | None, schemes: Iterable[str]) -> None:
+        """The process and its workers stay, for the next task."""
         self.start()
-        with closing(self):
-            kind = f"{type(task).__module__}:{type(task).__name__}"
-            self._send({"scratch": task.scratch.folder, "kind": kind})
-            self._attempt(min(parts, self._cores), lambda rows: None)
+        self._name_task(task)
+        try:
+            self._attempt(min(pieces or self._cores, self._cores), self._cores, lambda rows: None)
+        except BaseException:
+            self.close()
+            raise
 
     def run(
         self, job: Job, claim: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
     ) -> None:
         """A shard's second attempt survives a decoder's crash, so a crash in a first is retried."""
+        lanes = len(job.spec.lanes)
         while True:
             self.start(job)
             begun = job.work.count_begun()
             try:
-                return self._attempt(len(job.spec.lanes), on_rows)
-            except _Crash as crash:
+                return self._attempt(lanes, lanes, on_rows)
+            except WorkerCrash as crash:
                 self.close()
                 if job.work.count_begun() <= begun:
                     raise
                 log.warning(f"{crash} Trying its images one at a time.")
 
-    def _send(self, request: dict[str, Any]) -> None:
-        assert self._process.stdin is not None
-        with suppress(BrokenPipeError):
-            text = json.dumps({**request, "options": self._options}, default=str)
-            self._process.stdin.write(text.encode() + b"\n")
-            self._process.stdin.flush()
+    def _name_task(self, task: "Job | SideTask") -> None:
+        self._send(
+            {"task": base64.b64encode(pickle.dumps(task)).decode(), "options": self._options}
+        )
 
-    def _attempt(self, lanes: int, on_rows: Callable[[int], None]) -> None:
-        self._has_job = True
-        self._send({"lanes": lanes})
+    def _send(self, request: dict[str, Any]) -> None:
+        with suppress(BrokenPipeError):
+            self._requests.write(json.dumps(request, default=str).encode() + b"\n")
+
+    def _attempt(self, workers: int, pool: int, on_rows: Callable[[int], None]) -> None:
+        """Runs the named task on `workers` workers, and keeps `pool` of them alive."""
+        self._has_task, self._deadline = True, math.inf
+        self._send({"workers": workers, "pool": pool})
         failure = None
         for kind, value in self._read_events():
             if kind == "rows":
@@ -155,7 +163,7 @@ class LocalRunner(Runner):
             trace = self._log.read().decode(errors="replace") or f"status {status}"
             return failure_from(trace, LOCAL_MEMORY_ADVICE)
         hint = " If memory ran out, lower --workers." if status == -signal.SIGKILL else ""
-        return (_Crash if -status in CRASHES else JobError)(
+        return (WorkerCrash if -status in CRASHES else JobError)(
             f"A worker died ({signal.strsignal(-status) if status else 'ended'}).{hint}"
         )
 
@@ -167,8 +175,9 @@ class LocalRunner(Runner):
         assert self._process.stdin is not None
         with suppress(OSError):
             self._process.stdin.close()
+        self._requests.close()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(3 if self._has_job else 0)
+            self._process.wait(3 if self._has_task else 0)
         self._process.kill()
         self._process.wait()
         while select.select([self._events], [], [], 3)[0] and os.read(self._events, 1 << 16):

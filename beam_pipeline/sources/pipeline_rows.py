@@ -10,8 +10,8 @@ from beam_pipeline.records.digests import digests
 from beam_pipeline.sources.partitions import checked
 
 
-class LooseRows:
-    """No one sees all rows, so a class's number can only come from `info` or from the row."""
+class RowChecker:
+    """Checks single rows. No step sees all of them, so only `info` can number their classes."""
 
     def __init__(self, info: SourceInfo) -> None:
         if info.boxes and not info.box_names:
@@ -28,9 +28,9 @@ class LooseRows:
         images = info.images[0] if info.images else ""
         self._catalog = Catalog(info.description, images, self._schema, names, (), info.mask_folder)
 
-    def entry(self, row: Row, number: int | None = None) -> CheckedRow:
-        """Without a number, a row's id is a digest of its name."""
-        self._check(row)
+    def check(self, row: Row, number: int | None = None) -> CheckedRow:
+        """Returns the row with `number` as its id, or else with a digest of its name."""
+        self._refuse_unknown_labels(row)
         rows = checked([row], self._info, self._schema)
         found = [field.class_labels(rows) for field in self._schema.fields]
         if not all(map(set.issuperset, self._labels, found)):
@@ -42,7 +42,7 @@ class LooseRows:
         rows = self._schema.renumbered(rows, self._numberings).with_ids([number])
         return next(self._catalog.checked_rows(rows))
 
-    def _check(self, row: Row) -> None:
+    def _refuse_unknown_labels(self, row: Row) -> None:
         info = self._info
         if row.label is not None and info.label_type is None:
             lacks = "a label, so give info=SourceInfo(label_type=..., names=...)"

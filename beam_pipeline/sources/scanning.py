@@ -70,3 +70,12 @@ class Scanner:
             result = error
         self.scratch.put(scan.key, result)
         self.finished.add(scan.key)
+
+
+def archive_scan(path: str, encoding: str | None) -> Scan[None]:
+    """Returns the scan that lists and mounts an archive. `encoding` is that of its names."""
+    return Scan(_mount_archive, path, (encoding,))
+
+
+def _mount_archive(mounts: Mounts, path: str, encoding: str | None) -> None:
+    mounts.mount(path, encoding)

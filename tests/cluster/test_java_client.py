@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
-from beam_pipeline.job.planner import LARGE_BYTES
+from beam_pipeline.sources.read_task import LARGE_BYTES
 from tests.support.making import ROOT, cli, contents, examples, free_port, many_faces
 from tests.support.services import service
 from tests.support.stores import upload

@@ -7,7 +7,7 @@ import subprocess
 import psutil
 import pytest
 
-from beam_pipeline.job.planner import LARGE_BYTES
+from beam_pipeline.sources.read_task import LARGE_BYTES
 from tests.support.archives import dataset, files_of, pack
 from tests.support.making import cli, contents, finished_shards, free_port, start, wait_for
 from tests.support.services import harnesses_of, service

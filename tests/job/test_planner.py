@@ -28,7 +28,6 @@ def table(faces, tmp_path):
 @pytest.fixture
 def by_workers(monkeypatch, tmp_path):
     def switch():
-        monkeypatch.setattr(planner, "LARGE_BYTES", 0)
         monkeypatch.setattr(planner, "plan_here", None)
         monkeypatch.setattr(byte_ranges, "PART_BYTES", 4000)
         monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))

@@ -17,7 +17,7 @@ from beam_pipeline.job import (
     convert,
 )
 from beam_pipeline.output.workspace import Job, Workspace
-from beam_pipeline.pipeline import graph, internals, shards
+from beam_pipeline.pipeline import graph, internals, shard_encoder, shard_writer
 from beam_pipeline.pipeline.sink import WriteShards
 from tests.support.making import contents, examples, write_images
 from tests.support.planning import planned_job
@@ -59,17 +59,17 @@ def test_overlapping_runs_of_a_retried_bundle_and_steps_after_the_commit(faces, 
     convert(Config(faces, tmp_path / "plain", image=image))
     job = planned_job(Config(faces, tmp_path / "cut", image=image))
     (name,) = job.spec.by_name
-    batches = list(shards.encode_shard(job, name))
+    batches = list(shard_encoder.encode_shard(job, name))
 
     def write(part):
-        writer = shards.BatchWriter(job)
+        writer = shard_writer.BatchWriter(job)
         list(map(writer.write, part))
         writer.close()
 
     for part in (batches[:3], batches[:7], batches[5:9], batches[7:]):
         write(part)
     for _ in range(2):  # the second time, as a runner's late retry
-        shards.join_runs(job, name)
+        shard_writer.join_runs(job, name)
         graph.commit(job)
         write(batches)
         assert contents(tmp_path / "cut") == contents(tmp_path / "plain")

@@ -23,6 +23,7 @@ from beam_pipeline.job import (
 from beam_pipeline.output.workspace import Job, Workspace
 from beam_pipeline.pipeline import graph
 from beam_pipeline.plan.task import Planning
+from beam_pipeline.sources.read_task import ReadTask
 from beam_pipeline.sources.text import byte_ranges
 from beam_pipeline.storage.scratch import Scratch
 from tests.support.making import examples, write_images
@@ -45,7 +46,7 @@ def test_convert_is_built_from_them(tmp_path):
         def enter_composite_transform(self, node):
             kinds.update(type(node.transform).__mro__)
 
-    for task in (Planning(Scratch(str(tmp_path))), Job(Workspace(str(tmp_path)), "token")):
+    for task in (Planning(ReadTask(Scratch(str(tmp_path)), True)), Job(Workspace(str(tmp_path)), "token")):
         graph.build(pipeline := beam.Pipeline("FnApiRunner"), task)
         pipeline.visit(Visitor())
     assert {ReadLabels, EncodeExamples, beam.io.WriteToTFRecord} <= kinds

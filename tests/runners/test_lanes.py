@@ -5,7 +5,7 @@ import pytest
 
 from beam_pipeline.job import Config, ImageOptions, ShardOptions
 from beam_pipeline.output.workspace import Job
-from beam_pipeline.pipeline import shards
+from beam_pipeline.pipeline import shard_encoder, shard_writer
 from beam_pipeline.runners.lanes import deal
 from tests.support.making import encoded, write_images
 from tests.support.planning import make_plan, planned_job
@@ -36,16 +36,16 @@ def test_a_worker_takes_over_the_core_of_one_that_is_done(faces, tmp_path, monke
     image, options = ImageOptions(height=8, width=8), ShardOptions(num_shards=2)
     planned = planned_job(Config(faces, tmp_path, image=image, shards=options))
     job = Job(planned.work).submit(replace(planned.spec, cores=2))
-    threads, real = [], shards.ordered_map
+    threads, real = [], shard_encoder.ordered_map
 
     def spy(function, items, count):
-        if function is not shards.fetch:
+        if function is not shard_encoder.fetch:
             threads.append(count)
         return real(function, items, count)
 
-    monkeypatch.setattr(shards, "ordered_map", spy)
+    monkeypatch.setattr(shard_encoder, "ordered_map", spy)
     for name in job.spec.by_name:
-        writer = shards.BatchWriter(job)
-        list(map(writer.write, shards.encode_shard(job, name)))
+        writer = shard_writer.BatchWriter(job)
+        list(map(writer.write, shard_encoder.encode_shard(job, name)))
         writer.close()
     assert threads == [1, 2]

@@ -4,14 +4,17 @@ from dataclasses import replace
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.output import resume
 from beam_pipeline.output.workspace import Job, Workspace
-from beam_pipeline.plan.planning import open_for, plan_here
-from beam_pipeline.storage.archives.mounts import Mounts
+from beam_pipeline.plan.planning import plan_here
+from beam_pipeline.sources.detect.probe import Context
+from beam_pipeline.sources.reading import open_labels
 from beam_pipeline.storage.scratch import Scratch
 
 
 def make_plan(config, output):
-    with closing(SubprocessPool()) as children:
-        return plan_here(config, open_for(config, output, Mounts()), Scratch(), children)
+    context = Context(output, config.layout, wants_splits=not config.shards.has_shares)
+    with closing(SubprocessPool()) as pool:
+        opened = open_labels(config.source, config.labels, context)
+        return plan_here(config, opened, Scratch(), pool)
 
 
 def planned_job(config):

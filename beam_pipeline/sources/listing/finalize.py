@@ -14,13 +14,13 @@ from beam_pipeline.sources.detect.image_folder import find_images, start_at_root
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions, Picked
 from beam_pipeline.sources.partitions import Partitioned, Summary
-from beam_pipeline.sources.reading import Opened
+from beam_pipeline.sources.reading import OpenedSource
 from beam_pipeline.sources.validation import check, check_images
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.scratch import Scratch
 
 
-def finalize_listing(opened: Opened, count: int, scratch: Scratch) -> Listing:
+def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> Listing:
     """`count` parts are in `scratch`."""
     info, options = opened.info, opened.options
     labels: list[set[Any]] = [set() for _ in opened.schema.fields]
@@ -62,7 +62,7 @@ def finalize_listing(opened: Opened, count: int, scratch: Scratch) -> Listing:
         )
 
         infer_mask_values(listing, options.mask_values or info.mask_values, info.mask_colors)
-    check(listing, info, options, opened.guessed, bool(opened.base_names))
+    check(listing, info, options, opened.detected_format, bool(opened.base_names))
     return listing
 
 

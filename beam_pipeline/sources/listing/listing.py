@@ -24,6 +24,9 @@ class Listing:
     groups: NDArray[np.uint64] | None = None  # digests; 0 for a row without a group
     catalog: Catalog = field(init=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "repeats"}
+
     def __len__(self) -> int:
         return len(self.is_rejected)
 

@@ -1,8 +1,8 @@
-"""Makes `data.zip/cat/1.jpg` a path like any other, for all that reads a conversion's input."""
+"""Mounts containers as folders, so that `data.zip/cat/1.jpg` is a path like any other."""
 
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property, lru_cache
 from typing import Any, BinaryIO
@@ -23,54 +23,58 @@ from beam_pipeline.storage.base import Readable
 
 TARS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 ARCHIVES = (".zip", *TARS)
-_ARCHIVE_ABOVE = re.compile(r"\.(?:zip|tgz|tar(?:\.gz|\.bz2|\.xz)?)(?=/)", re.IGNORECASE)
+_ARCHIVE_IN_PATH = re.compile(r"\.(?:zip|tgz|tar(?:\.gz|\.bz2|\.xz)?)(?=/)", re.IGNORECASE)
 _LFS_POINTER = b"version https://git-lfs"
-_LONG_WAIT = 200 << 20
+_LONG_WAIT_BYTES = 200 << 20  # a pass over more than this is announced
 
-_mounted: dict[str, ArchiveStore] = {}
+# This process's mount table. Several threads of a worker may have mounted one path.
+_mounted: dict[str, tuple[ArchiveStore, ...]] = {}
 _MOUNTING = threading.RLock()
 
 
 def input_store(path: str) -> Readable:
+    """Returns the store from which to read a conversion's input, which may be a container."""
     return archive_of(path) or store_for(path)
 
 
 def archive_of(path: str) -> ArchiveStore | None:
-    """The innermost that has this path. One that nobody has entered is entered now."""
+    """Returns the innermost container that has this path. An archive is mounted if need be."""
     top = path if _mounted else ""
     while top:
-        if store := _mounted.get(top):
-            return store
+        if stores := _mounted.get(top):
+            return stores[-1]
         top = top.rpartition("/")[0]
-    if _ARCHIVE_ABOVE.search(path):
-        for top in _archives_above(path):
+    if _ARCHIVE_IN_PATH.search(path):
+        for top in archives_above(path):
             if _is_stored_file(top) if paths.scheme(top) else store_for(top).info(top):
                 with _MOUNTING:
-                    return _mounted.get(top) or Mounts().mount(top, None)
+                    return _mounted[top][-1] if top in _mounted else Mounts().mount(top, None)
     return None
 
 
-def _archives_above(path: str) -> Iterator[str]:
-    return (path[: found.end()] for found in _ARCHIVE_ABOVE.finditer(path))
+def archives_above(path: str) -> Iterator[str]:
+    """Yields those of a path's parents that are named like archives, the outermost first."""
+    return (path[: found.end()] for found in _ARCHIVE_IN_PATH.finditer(path))
 
 
 @lru_cache(maxsize=1024)
 def _is_stored_file(path: str) -> bool:
-    """Or a folder named like an archive would cost a request for each image in it."""
+    """Without the cache, a folder named like an archive would cost a request for each image."""
     return "/" in path[5:] and store_for(path).info(path) is not None
 
 
 def open_input(path: str, local_buffer: int = 1 << 20) -> tuple[BinaryIO, Container]:
-    """A file that can seek. Unless the container has its path, it lies within an archive."""
+    """Opens a file that can seek. If the container has another path, the file lies within it."""
     shown = printable(paths.shown(path))
     if archive := archive_of(paths.parent(path)):
         member = archive.member(path)
         file, container, size = member.open(path), member.container, member.size
     else:
         info = store_for(path).info(path)
-        if not (size := info.size if info else 0):
+        if info is None or not info.size:
             raise UsageError(f"{shown} {'is empty' if info else 'does not exist'}.")
-        file = open_range(container := Container.of(path), 0, size, local_buffer)
+        container, size = Container.of(path), info.size
+        file = open_range(container, 0, size, local_buffer)
     if size < 1024 and file.read().startswith(_LFS_POINTER):
         raise UsageError(f"{shown} is a Git LFS pointer. Run `git lfs pull`.")
     file.seek(0)
@@ -78,105 +82,119 @@ def open_input(path: str, local_buffer: int = 1 << 20) -> tuple[BinaryIO, Contai
 
 
 def size_of(path: str) -> int:
-    """Of the file itself, also if it is entered."""
+    """Returns the size of a file itself, also if it is mounted as a folder."""
     info = (archive_of(paths.parent(path)) or store_for(path)).info(path)
     return info.size if info else 0
 
 
 class Mounts(ExitStack):
-    """The archives that one conversion has entered. Closed, it forgets them."""
+    """The containers that one conversion has mounted in this process. Closing it unmounts them."""
 
     def __init__(
-        self, make_folder: Callable[[], str] | None = None, spools_images: bool = True
+        self, make_spool_folder: Callable[[], str] | None = None, spools_images: bool = True
     ) -> None:
-        """`make_folder` gives a place for images, which every worker can read."""
+        """`make_spool_folder` returns a folder that every worker can read.
+
+        With `spools_images`, a compressed file's images are copied there as it is listed. That
+        saves a second pass over it where all of them will be needed.
+        """
         super().__init__()
-        self._make_folder = make_folder
-        self._own: dict[str, ArchiveStore] = {}
-        self._needed = 0
-        # Whether a compressed file's images are copied to the spool as it is listed. That saves a
-        # second pass where all of them will be needed.
-        self.spools_images = spools_images
+        self._make_spool_folder, self.spools_images = make_spool_folder, spools_images
+        self.stores: dict[str, ArchiveStore] = {}  # by their paths
+        self._spooled_bytes = 0
         self.callback(close_shared_cursors)
 
-    def __bool__(self) -> bool:
-        return bool(self._own)
-
     def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled source may refer to its mounts, which only this process has."""
         return Mounts, ()
 
     def enter(self, path: str, encoding: str | None) -> bool:
-        """Enters the archives on the way to a path. Tells whether it is itself one."""
-        for top in _archives_above(f"{path}/"):
-            container = archive_of(paths.parent(top)) or store_for(top)
+        """Mounts the archives on the way to a path. Returns whether the path is itself mounted."""
+        for top in archives_above(f"{path}/"):
             is_bucket = paths.parent(top) == top
-            if top not in self._own and not is_bucket and container.info(top):
-                self.mount(top, encoding)
-        return path in self._own
+            if top not in self.stores and not is_bucket:
+                parent = archive_of(paths.parent(top)) or store_for(top)
+                if parent.info(top):
+                    self.mount(top, encoding)
+        return path in self.stores
 
     def mount(self, path: str, encoding: str | None) -> ArchiveStore:
+        """Lists and mounts a zip or a tar, unless that is done. `encoding` is that of its names."""
+        if path not in self.stores:
+            with without_collector():
+                index = self._list(path, encoding)
+            self.attach([ArchiveStore(path, lambda: index)])
+        return self.stores[path]
+
+    def add(self, path: str, index: Index) -> None:
+        """Mounts a file of any format as a folder of these members."""
+        self.attach([ArchiveStore(path, lambda: index)])
+
+    def attach(self, stores: Iterable[ArchiveStore]) -> None:
+        """Mounts containers that are listed already, perhaps by another process."""
+        with _MOUNTING:
+            for store in stores:
+                self.stores[store.top] = store
+                _mounted[store.top] = (*_mounted.get(store.top, ()), store)
+                self.callback(self._detach, store)
+
+    def _detach(self, store: ArchiveStore) -> None:
+        self.stores.pop(store.top, None)
+        with _MOUNTING:
+            stores = list(_mounted[store.top])
+            stores.remove(store)
+            if stores:
+                _mounted[store.top] = tuple(stores)
+            else:
+                del _mounted[store.top]
+
+    def _list(self, path: str, encoding: str | None) -> Index:
         file, container = open_input(path, 1 << 13)
         naming = Naming(printable(paths.shown(path)), container)
         head, size = file.read(512), size_of(path)
         file.seek(0)
-        is_zip = head.startswith(b"PK\x03\x04") or path.lower().endswith(".zip")
-        compression = next((n for mark, n in COMPRESSIONS.items() if head.startswith(mark)), "")
         if head.lstrip().lower().startswith((b"<!doctype", b"<html")):
             raise UsageError(f"{naming.shown} is a web page. Its download failed: fetch it again.")
-        with without_collector(), ExitStack() as stack:
-            if is_zip and head[257:262] != b"ustar" and not compression:
-                if container.path != path:
-                    raise UsageError(
-                        f"{naming.shown} is a zip in an archive. Unpack the outer one."
-                    )
-                members = zip_members(file, naming, encoding)
-            else:
-                keep = None
-                if compression or container.path != path:
-                    keep = stack.enter_context(self.spool(path, container, size)).copy
-                elif size > _LONG_WAIT and paths.scheme(path):
-                    log.info(f"Listing {naming.shown}, which takes a pass over {size_text(size)}.")
-                members = TarListing(naming, encoding, keep).members(file, compression)
-            index = naming.index(members)
-        return self._register(path, index)
-
-    def add(self, path: str, index: Index) -> None:
-        """Makes a file of any format a folder of these members, in this process alone."""
-        self._check_can_hand_over(path)
-        self._register(path, index)
-
-    def _register(self, path: str, index: Index) -> ArchiveStore:
-        store = _mounted[path] = self._own[path] = ArchiveStore(path, index)
-        self.callback(_mounted.pop, path, None)
-        self.callback(self._own.pop, path, None)
-        return store
+        compression = next((n for magic, n in COMPRESSIONS.items() if head.startswith(magic)), "")
+        is_tar = bool(compression) or head[257:262] == b"ustar"
+        is_nested = container.path != path
+        if not is_tar and (head.startswith(b"PK\x03\x04") or path.lower().endswith(".zip")):
+            if is_nested:
+                raise UsageError(f"{naming.shown} is a zip in an archive. Unpack the outer one.")
+            return naming.index(zip_members(file, naming, encoding))
+        if not compression and not is_nested:
+            if size > _LONG_WAIT_BYTES and paths.scheme(path):
+                log.info(f"Listing {naming.shown}, which takes a pass over {size_text(size)}.")
+            return naming.index(TarListing(naming, encoding).members(file, compression))
+        # Label files are always spooled, since they are read many times and in any order.
+        spools_images = self.spools_images or is_nested
+        images_in = None if spools_images else container._replace(compression=compression)
+        with self.spool(path, container, size if spools_images else 0) as spool:
+            listing = TarListing(naming, encoding, spool.copy, images_in)
+            return naming.index(listing.members(file, compression))
 
     def spool(self, path: str, container: Container, size: int) -> SpoolWriter:
-        """For the images of this file, of which `size` bytes are expected."""
+        """Returns a writer for the images of this file, of which `size` bytes are expected."""
+
+        def folder() -> str:
+            if self._make_spool_folder is None:
+                raise UsageError(
+                    f"The pictures in {printable(paths.shown(path))} can be read only if SOURCE or "
+                    "an option names that file."
+                )
+            return self.spool_folder
+
         if size:
-            self._check_can_hand_over(path)
-            check_room(self._folder, size)
-        if self._needed <= _LONG_WAIT < self._needed + size:
+            check_room(folder(), size)
+        if self._spooled_bytes <= _LONG_WAIT_BYTES < self._spooled_bytes + size:
             log.info(
                 f"Setting the pictures of {printable(paths.shown(path))} aside, since they cannot "
                 "be read by range."
             )
-        self._needed += size
-
-        def folder() -> str:
-            self._check_can_hand_over(path)
-            return self._folder
-
+        self._spooled_bytes += size
         return SpoolWriter(folder, container.signature)
 
     @cached_property
-    def _folder(self) -> str:
-        assert self._make_folder
-        return self._make_folder()
-
-    def _check_can_hand_over(self, path: str) -> None:
-        if self._make_folder is None:
-            raise UsageError(
-                f"The pictures in {printable(paths.shown(path))} can be read only by `convert`, "
-                "and only if SOURCE or an option names that file."
-            )
+    def spool_folder(self) -> str:
+        assert self._make_spool_folder
+        return self._make_spool_folder()

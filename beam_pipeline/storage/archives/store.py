@@ -3,6 +3,7 @@
 import posixpath
 import threading
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import BinaryIO
 
 from beam_pipeline.storage.archives.index import Index
@@ -11,10 +12,16 @@ from beam_pipeline.storage.base import FileInfo
 
 
 class ArchiveStore:
-    def __init__(self, top: str, index: Index) -> None:
-        self.top, self.index = top, index
+    """Reads the members of a mounted container, whose path is `top`, as files below it."""
+
+    def __init__(self, top: str, load_index: Callable[[], Index]) -> None:
+        self.top, self._load_index = top, load_index
         self._cursor: tuple[str, BinaryIO] | None = None
         self._seeking = threading.Lock()
+
+    @cached_property
+    def index(self) -> Index:
+        return self._load_index()
 
     def _name(self, path: str) -> str:
         name = path[len(self.top) + 1 :]

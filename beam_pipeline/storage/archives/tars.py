@@ -1,4 +1,4 @@
-"""Lists a tar by its headers. One that cannot be read by range is set aside meanwhile."""
+"""Lists a tar by its headers. One that cannot be read by range is spooled meanwhile."""
 
 import lzma
 import tarfile
@@ -13,9 +13,10 @@ from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.naming import Naming
+from beam_pipeline.storage.archives.ranges import Container
 from beam_pipeline.storage.base import too_large
 
-Keep = Callable[[IO[bytes]], Member]  # copies a file, and says where to
+CopyToSpool = Callable[[IO[bytes]], Member]
 
 COMPRESSIONS = {
     b"\x1f\x8b": "gz",
@@ -41,9 +42,21 @@ class _Header(tarfile.TarInfo):
 
 
 class TarListing:
-    def __init__(self, naming: Naming, encoding: str | None, keep: Keep | None) -> None:
-        """Without `keep`, the members are ranges of the tar itself."""
-        self._naming, self._encoding, self._keep = naming, encoding, keep
+    """Lists the members of one tar."""
+
+    def __init__(
+        self,
+        naming: Naming,
+        encoding: str | None,
+        copy_to_spool: CopyToSpool | None = None,
+        images_in: Container | None = None,
+    ) -> None:
+        """Without `copy_to_spool`, the members are ranges of the tar itself.
+
+        With `images_in`, images are not copied, but are ranges of that decompressed stream.
+        """
+        self._naming, self._encoding = naming, encoding
+        self._copy_to_spool, self._images_in = copy_to_spool, images_in
 
     def members(self, file: IO[bytes], compression: str) -> Iterator[tuple[str, Member]]:
         """If it holds tars and no images, as ImageNet's does, each of those is a folder."""
@@ -99,10 +112,12 @@ class TarListing:
             return Member.faulty(container, str(too_large(info.size)))
         if info.issparse():
             return Member.faulty(container, "it is a sparse file in its archive")
-        if self._keep is None:
+        if self._images_in and looks_like_image(name):
+            return Member.plain(self._images_in, base + info.offset_data, info.size)
+        if self._copy_to_spool is None:
             return Member.plain(container, base + info.offset_data, info.size)
         try:
-            return self._keep(tar.extractfile(info))
+            return self._copy_to_spool(tar.extractfile(info))
         except UsageError:
             raise
         except _FAULTS as error:

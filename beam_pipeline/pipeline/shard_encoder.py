@@ -1,0 +1,88 @@
+"""Turns one shard's rows into batches of records, on a worker."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.encode.fetch import FetchedRow, fetch, fetch_located
+from beam_pipeline.encode.tally import Tally
+from beam_pipeline.output.spooling import in_spool
+from beam_pipeline.output.workspace import BEGUN, Job
+from beam_pipeline.records.framing import Records
+from beam_pipeline.storage import paths
+
+_READ_AHEAD_BYTES = 64 << 20
+_MOST_READERS = 32
+
+
+class EncodedBatch(NamedTuple):
+    """The records of rows `start` to `end` of a shard, and what became of those rows."""
+
+    shard: str
+    start: int
+    end: int
+    records: Records
+    tally: Tally
+
+
+def encode_shard(job: Job, name: str) -> Iterator[EncodedBatch]:
+    """Yields a shard's batches in order. It yields none if the shard is done, as on a retry."""
+    if not job.is_open() or job.work.is_done(name):
+        return
+    # Even a plain JPEG may be what ended an earlier attempt.
+    is_first_attempt = _mark_as_begun(job, name)
+    encoder = Encoder(
+        job.spec.record, job.spec.catalog.schema, trusts=is_first_attempt, for_ledger=True
+    )
+    batches = encoder.batches(_fetch_shard(job, name))
+    start, thread_counts = 0, _usable_threads(job)
+    for threads, run_of_batches in groupby(batches, lambda _: next(thread_counts)):
+        for records, tally in ordered_map(encoder.encode, run_of_batches, threads):
+            end = start + tally.records + len(tally.rejected)
+            yield EncodedBatch(name, start, end, records, tally)
+            start = end
+
+
+def _fetch_shard(job: Job, name: str) -> Iterator[FetchedRow]:
+    spec, catalog = job.spec, job.spec.catalog
+    rows = job.work.rows(name, spec.by_name[name].split)
+    readers = 1
+    if paths.scheme(paths.join(catalog.images, rows.filenames[0])):
+        readers = max(2, min(_MOST_READERS, _READ_AHEAD_BYTES // (2 * spec.sizes.largest_image)))
+    if not spec.has_members:
+        return ordered_map(fetch, catalog.checked_rows(rows), readers)
+    locations, per_row = job.work.locations(name), len(catalog.schema.media_fields)
+    if spec.spooled:
+        locations = in_spool(job, locations)
+    rows.locations = [locations[at : at + per_row] for at in range(0, len(locations), per_row)]
+    return fetch_located(list(catalog.checked_rows(rows)), readers)
+
+
+def _mark_as_begun(job: Job, name: str) -> bool:
+    """Leaves a mark, and returns whether this is the first attempt at the shard."""
+    store, mark = job.work.store, job.work.path(name + BEGUN)
+    if store.info(mark):
+        return False
+    if store.remote:
+        store.write(mark, b"")
+    else:
+        with suppress(OSError):
+            Path(mark).touch()  # the store would wait for the disk
+    return True
+
+
+def _usable_threads(job: Job) -> Iterator[int]:
+    """Yields how many threads this worker may use now. It takes over the cores of finished ones."""
+    cores, lanes = job.spec.cores, job.spec.lanes
+    busy_lanes, next_check = len(lanes), 0.0
+    while True:
+        if cores and busy_lanes > 1 and time.monotonic() >= next_check:
+            done = job.work.done()
+            busy_lanes = sum(not done.issuperset(lane) for lane in lanes)
+            next_check = time.monotonic() + (5 if job.work.store.remote else 0.25)
+        yield max(1, cores // max(busy_lanes, 1))

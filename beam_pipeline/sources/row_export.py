@@ -1,0 +1,98 @@
+"""Turns a source that has been read into batches of rows, for a pipeline of the user's own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.messages import log
+from beam_pipeline.core.options import PathLike
+from beam_pipeline.fields.catalog import Catalog
+from beam_pipeline.fields.rows import RowBatch, Source
+from beam_pipeline.sources.detect.probe import Context
+from beam_pipeline.sources.listing.finalize import finalize_listing
+from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
+from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.read_task import ReadTask, begin_reading
+from beam_pipeline.sources.scanning import Scanner
+from beam_pipeline.storage import store_for
+from beam_pipeline.storage.archives.fetching import Location
+from beam_pipeline.storage.archives.mounts import Mounts
+from beam_pipeline.storage.scratch import Scratch
+
+_ROWS_PER_BATCH = 256
+
+
+class ExportedRows(NamedTuple):
+    """Some rows with their ids, and all that is needed to encode them on any worker."""
+
+    catalog: Catalog
+    batch: RowBatch
+
+
+def submit_source(source: PathLike | Source, options: LabelOptions, folder: str) -> ReadTask:
+    """Begins to read a source. The task keeps its files in `folder`, which this makes."""
+    store_for(folder).make_folder(folder)
+    scratch = Scratch(folder)
+    try:
+        with Mounts(lambda: folder, spools_images=False) as mounts:
+            context = Context(scanner=Scanner(mounts, scratch))
+            return ReadTask.submit(begin_reading(source, options, context), context)
+    except BaseException:
+        scratch.close()
+        raise
+
+
+@dataclass(frozen=True)
+class RowExport:
+    """The steps that follow a ReadTask: one checks the source, and any load its partitions."""
+
+    reading: ReadTask
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What this process has loaded stays behind."""
+        return RowExport, (self.reading,)
+
+    def check(self) -> int:
+        """Numbers the classes and checks the whole source. Returns the number of partitions."""
+        for level, message in self.reading.messages:
+            log.log(level, message)
+        with self.reading.mounted():
+            listing = finalize_listing(*self.reading.opened(), self.reading.scratch)
+        self.reading.scratch.put("exported", (listing.catalog, listing.parts))
+        return len(listing.parts)
+
+    def load(self, index: int) -> Iterator[ExportedRows]:
+        """Yields the rows of one partition."""
+        catalog, partitions = self._checked
+        span = partitions.span(index)
+        rows = partitions.get(index).with_ids(range(span.start, span.stop))
+        if self.reading.stores:
+            with self.reading.mounted():
+                rows = catalog.located(rows)
+        for start in range(0, len(rows), _ROWS_PER_BATCH):
+            batch = rows.take(range(start, min(start + _ROWS_PER_BATCH, len(rows))))
+            locations = [list(map(self._lasting, row)) for row in batch.locations]
+            yield ExportedRows(catalog, replace(batch, locations=[*locations]))
+
+    def close(self) -> None:
+        """Removes the task's folder."""
+        self.reading.scratch.close()
+
+    @cached_property
+    def _checked(self) -> tuple[Catalog, NumberedPartitions]:
+        catalog, partitions = self.reading.scratch.get("exported")
+        return catalog, partitions
+
+    def _lasting(self, location: Location | None) -> Location | None:
+        """The spool goes with the task's folder, so an image that lies there travels in its row."""
+        member = location.member if location else None
+        if not (location and member):
+            return location
+        if not member.container.path.startswith(f"{self.reading.scratch.folder}/"):
+            return location
+        try:
+            return Location(substitute=location.substitute, data=member.read())
+        except Rejected as reason:
+            return Location(problem=str(reason))
