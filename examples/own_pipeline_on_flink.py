@@ -1,9 +1,11 @@
 """A pipeline of your own whose records stay in the Python workers, as Flink needs.
 
-    python own_pipeline_on_flink.py LABELS OUTPUT_FOLDER [Beam pipeline options]
+    python own_pipeline_on_flink.py LABELS NEW_FOLDER --runner FnApiRunner
+    python own_pipeline_on_flink.py LABELS NEW_FOLDER --runner FlinkRunner --setup_file ./setup.py …
 
 Beam's WriteToTFRecord has a side input, so Flink would pass it every record through the JVM.
 This writer has none. It writes a file for each bundle, and only the files' names leave its stage.
+All of the source's splits go into these files. To keep them apart, filter by `row.split`.
 """
 
 import struct
@@ -48,11 +50,13 @@ def publish(paths, folder):
     paths = sorted(paths)
     for number, path in enumerate(paths):
         if FileSystems.exists(path):  # this step can be retried too
-            name = f"train-{number:05}-of-{len(paths):05}.tfrecord"
+            name = f"records-{number:05}-of-{len(paths):05}.tfrecord"
             FileSystems.rename([path], [FileSystems.join(folder, name)])
 
 
 labels, output, *flags = sys.argv[1:]
+if FileSystems.match([FileSystems.join(output, "records-*")])[0].metadata_list:
+    sys.exit(f"{output} has records already, and the new ones would join them.")
 with beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
     _ = (
         pipeline

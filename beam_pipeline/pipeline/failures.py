@@ -21,6 +21,7 @@ _NO_WORKER = re.compile(r"didn't get control connection .* after (\w+)")
 _LOST_WORKER = re.compile(
     r"SDK worker disconnected|goroutine: send on closed channel"  # Prism
     r"|worker lost contact with the service|SDK harness \S+ disconnected"  # Dataflow
+    r"|StatusRuntimeException: CANCELLED: client cancelled"  # Beam's Java client, as on Flink
     r"|KilledWorker"  # Dask
 )
 _MOST_CHARACTERS = 600

@@ -103,22 +103,19 @@ def errors_of(result: Any) -> str:
     return "\n".join(texts)
 
 
-def errors_of_dataflow(result: Any) -> str:
-    """Returns the most telling error message of a Dataflow job that has failed.
+def dataflow_errors(result: Any) -> list[str]:
+    """Returns the error messages that a Dataflow job has so far, the oldest first.
 
-    Beam's `wait_until_finish` fetches no messages once it knows that the job has ended. Its
-    polling loop does: it reads every page, and waits up to 50 seconds for the first error.
+    Beam's `wait_until_finish` fetches none once it knows that the job has ended.
     """
-    runner = result._runner
-
-    def fetch_messages() -> None:
-        with suppress(Exception):
-            runner.poll_for_job_completion(runner, result, duration=None)
-
-    fetcher = threading.Thread(target=fetch_messages, daemon=True)
-    fetcher.start()
-    fetcher.join(120)  # Beam would retry a failed request for hours
-    return getattr(runner, "last_error_msg", None) or ""
+    texts, page = [], None
+    while True:
+        messages, page = result._runner.dataflow_client.list_messages(
+            result.job_id(), page_token=page, minimum_importance="JOB_MESSAGE_ERROR"
+        )
+        texts += [message.message_text for message in messages]
+        if not page:
+            return texts
 
 
 def _read_errors(result: Any, texts: list[str]) -> None:

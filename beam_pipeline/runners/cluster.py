@@ -184,15 +184,15 @@ class ClusterRunner(Runner):
     def _conclude(self, result: Any, state: str | None) -> None:
         """Without a state, the job's own files have shown that it is done."""
         self.is_alive = False
-        has_failed = state not in (PipelineState.DONE, None)
+        has_failed = state not in (PipelineState.DONE, PipelineState.CANCELLED, None)
         try:
             trace = self.errors(result) if has_failed else ""
         finally:
             internals.release(result)
+        if state == PipelineState.CANCELLED:
+            raise JobError("The job was cancelled on its cluster.")
         if has_failed:
             log.debug(trace)
-            if state == PipelineState.CANCELLED:
-                raise JobError("The job was cancelled on its cluster.")
             raise failure_from(trace or self.without_cause(state), self.memory_advice)
 
     def _cancel(self, result: Any) -> None:

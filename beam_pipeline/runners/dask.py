@@ -21,8 +21,8 @@ class DaskRunner(ClusterRunner):
     plans_from_stores = False  # it would read a list's parts one by one
     needs_wheel = False
     memory_advice = (
-        "Raise the Dask workers' --memory-limit, or lower --records-per-shard, since each holds a "
-        "whole shard."
+        "Give each Dask worker more memory, or convert to more and smaller shards, since a worker "
+        "holds a whole shard."
     )
 
     @classmethod

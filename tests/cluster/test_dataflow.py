@@ -46,12 +46,14 @@ class Api:
             self.state = "CANCELLED"
         if "/messages" not in url:
             return {"id": "job-1", "currentState": f"JOB_STATE_{self.state}"}
-        first = int(parse_qs(urlsplit(url).query).get("pageToken", ["0"])[0])
+        query = parse_qs(urlsplit(url).query)
+        first = int(query.get("pageToken", ["0"])[0])
         end = first + MESSAGES_PER_PAGE
         page = [
             {"time": f"2026-01-01T00:00:{first:02}Z", "messageText": text}
             | {"messageImportance": f"JOB_MESSAGE_{importance}"}
             for importance, text in self.messages[first:end]
+            if importance == "ERROR" or "minimumImportance" not in query
         ]
         return {"jobMessages": page, "nextPageToken": str(end) if end < len(self.messages) else ""}
 
@@ -166,8 +168,16 @@ def test_a_job_that_exceeds_max_bad_prints_that_cause(dataflow, gs, faces, tmp_p
     ("state", "errors", "expected"),
     [
         ("CANCELLED", [], "error: The job was cancelled on its cluster."),
-        ("FAILED", ["Quota 'CPUS' exceeded."], "error: The job failed: Quota 'CPUS' exceeded."),
-        ("FAILED", ["Traceback:\nMemoryError"], "out of memory. Choose a --worker_machine_type"),
+        (
+            "FAILED",
+            ["Quota 'CPUS' exceeded.", "Workflow failed."],
+            "error: The job failed: Quota 'CPUS' exceeded.",
+        ),
+        (
+            "FAILED",
+            ["Out of memory: Killed process", "Workflow failed."],
+            "out of memory. Choose a --worker_machine_type",
+        ),
     ],
     ids=["cancelled", "quota", "memory"],
 )

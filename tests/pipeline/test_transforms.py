@@ -46,7 +46,10 @@ def test_convert_is_built_from_them(tmp_path):
         def enter_composite_transform(self, node):
             kinds.update(type(node.transform).__mro__)
 
-    for task in (Planning(ReadTask(Scratch(str(tmp_path)), True)), Job(Workspace(str(tmp_path)), "token")):
+    for task in (
+        Planning(ReadTask(Scratch(str(tmp_path)), True)),
+        Job(Workspace(str(tmp_path)), "token"),
+    ):
         graph.build(pipeline := beam.Pipeline("FnApiRunner"), task)
         pipeline.visit(Visitor())
     assert {ReadLabels, EncodeExamples, beam.io.WriteToTFRecord} <= kinds

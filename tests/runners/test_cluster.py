@@ -182,6 +182,7 @@ _DECODER_KILLED = (
         ("Traceback (most recent call last):\nMemoryError", "A worker ran out of memory."),
         ("java.lang.OutOfMemoryError: Java heap space", "A Java process of the runner ran out"),
         ("Root cause: The worker lost contact with the service.", "A worker died"),
+        ("io.grpc.StatusRuntimeException: CANCELLED: client cancelled", "A worker died"),
         (_DECODER_KILLED, "Cannot convert a.tif"),
     ],
 )
