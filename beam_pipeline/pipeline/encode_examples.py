@@ -74,10 +74,17 @@ class EncodeExamples(beam.PTransform):
         masks = paths.absolute(info.mask_folder) if info.mask_folder else ""
         info = replace(info, images=list(map(paths.absolute, folders)), mask_folder=masks)
         self._encode_rows = _EncodeRowsFn(image, layout, with_rejections, RowChecker(info))
-        self._with_rejections = with_rejections
+        self._with_rejections, self._takes_shards = with_rejections, False
+
+    @classmethod
+    def _of_shards(cls) -> "EncodeExamples":
+        """Returns the transform for `convert`. It takes shards, and gives batches of records."""
+        transform = cls()
+        transform._takes_shards = True
+        return transform
 
     def expand(self, rows: beam.PCollection[CheckedRow | Row | ShardToEncode]) -> Any:
-        if rows.element_type is ShardToEncode:  # its records stay together, in batches
+        if self._takes_shards:
             return rows | "Encode" >> beam.FlatMap(_encode_shard).with_output_types(EncodedBatch)
         stop_timed_flushes()
         encode = beam.ParDo(self._encode_rows).with_output_types(bytes)

@@ -37,7 +37,7 @@ def build(pipeline: beam.Pipeline, task: Task, spreading: Spreading = Spreading.
         _ = (
             pipeline
             | "DealShards" >> DealShards(task, spreading)  # spread over the workers
-            | EncodeExamples()  # rows → read, decode, resize, serialize → batches
+            | EncodeExamples._of_shards()  # rows → read, decode, resize, serialize → batches
             | WriteShards(task)  # WriteToTFRecord: batches → files and receipts
             | "FinishShards" >> FinishShards(task)  # join, count, write the manifest
         )

@@ -113,7 +113,11 @@ def dataflow_errors(result: Any) -> list[str]:
         messages, page = result._runner.dataflow_client.list_messages(
             result.job_id(), page_token=page, minimum_importance="JOB_MESSAGE_ERROR"
         )
-        texts += [message.message_text for message in messages]
+        # The attribute has its name from the client library, which Beam has changed since 2.74.
+        texts += [
+            getattr(one, "message_text", None) or getattr(one, "messageText", "")
+            for one in messages
+        ]
         if not page:
             return texts
 

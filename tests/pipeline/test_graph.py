@@ -42,7 +42,7 @@ def test_cut_shards_and_replayed_bundles_change_nothing(faces, tmp_path, options
         _ = (
             p
             | graph.DealShards(job)
-            | EncodeExamples()
+            | EncodeExamples._of_shards()
             | beam.Map(_scatter)
             | beam.GroupByKey()
             | beam.FlatMap(lambda group: list(group[1])[::-1])
