@@ -83,7 +83,8 @@ class EncodeExamples(beam.PTransform):
         transform._takes_shards = True
         return transform
 
-    def expand(self, rows: beam.PCollection[CheckedRow | Row | ShardToEncode]) -> Any:
+    def expand(self, rows: beam.PCollection[Any]) -> Any:
+        """Beam would enforce a narrower input type here, and `_checked` gives a clearer error."""
         if self._takes_shards:
             return rows | "Encode" >> beam.FlatMap(_encode_shard).with_output_types(EncodedBatch)
         stop_timed_flushes()

@@ -59,7 +59,8 @@ class ReadLabels(beam.PTransform):
         transform._submitted, transform._spreading = task, spreading
         return transform
 
-    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[CheckedRow | ReadTask]:
+    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[Any]:
+        """Returns a CheckedRow for each row; or, for `convert`, its ReadTask."""
         stop_timed_flushes()
         seed = begin | beam.Create([0], reshuffle=False)
         if task := self._submitted:
