@@ -64,8 +64,8 @@ KNOWN_FORMATS = (
     KnownFormat("imagefolder", "imagefolder", Stage.ANNOTATIONS),
     KnownFormat("masks", "mask_folders", Stage.ANNOTATIONS),
     KnownFormat("parquet", "parquet.source", Stage.PACKED, FileKind.BYTES),
-    KnownFormat("webdataset", "webdataset", Stage.PACKED, FileKind.BYTES),
-    KnownFormat("tfrecord", "tfrecord", Stage.PACKED, FileKind.BYTES),
+    KnownFormat("webdataset", "webdataset.source", Stage.PACKED, FileKind.BYTES),
+    KnownFormat("tfrecord", "tfrecord.source", Stage.PACKED, FileKind.BYTES),
     KnownFormat("extracted", "extracted", Stage.QUICK, FileKind.BYTES),
     KnownFormat("", "unsupported", Stage.LAST),  # refuses by name what cannot be read
 )

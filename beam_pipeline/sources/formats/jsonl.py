@@ -1,7 +1,5 @@
 """JSON Lines: an object for each image, read as a table."""
 
-from functools import partial
-
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.formats import imagefolder
@@ -14,12 +12,13 @@ OPTIONS = table.OPTIONS
 
 
 def detect(probe: Probe) -> Evidence | None:
-    return None if probe.is_folder or not is_json_lines(probe.file) else Evidence("JSON Lines")
+    if probe.is_folder or not is_json_lines(probe.file):
+        return None
+    return Evidence("JSON Lines")
 
 
 def open_source(probe: Probe) -> Source:
     if probe.is_folder:
         return imagefolder.open_source(probe)
-    entries = partial(json_lines, probe.file)
-    spec = table_of_entries(probe.path, entries, probe.options, "JSON Lines")
+    spec = table_of_entries(probe, json_lines(probe.file), "JSON Lines")
     return table.TableSource(TableColumns(spec), probe.options)

@@ -1,4 +1,4 @@
-"""The files of a packed source, which is one file, a folder or a glob, and the split of each."""
+"""Finds the files of a packed source, which is one file, a folder or a glob, and their splits."""
 
 import fnmatch
 import glob
@@ -9,105 +9,133 @@ from typing import NamedTuple
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.names import is_litter, split_name
+from beam_pipeline.core.vocabulary import split_purpose_of_path
 from beam_pipeline.sources.detect.evidence import has_classes
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
-from beam_pipeline.sources.detect.folder_words import named_split
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.detect.split_folders import unused_files
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store, size_of
 
-_ILLUSTRATIONS = 10  # so many images may be those of a README
+_MOST_ILLUSTRATIONS = 10  # so many loose images may be those of a README
 _ENDING = re.compile(r"(\.(parquet|tfrecords?|tfrec|records?|tar|tgz|gz|bz2|xz|zz))+(?=$|-)", re.I)
 _NUMBERING = re.compile(r"[-_.]?\d+-of-\d+.*|[-_.]?\d+(-[0-9a-f-]+)*(\.\w+)?$")
-_COUNTED = re.compile(r"(.*?)(\d+)-of-(\d+)")
+_NUMBER_OF_COUNT = re.compile(r"(?P<stem>.*?)(?P<number>\d+)-of-(?P<count>\d+)")
 
 
 class Files(NamedTuple):
-    top: str
-    names: Sequence[str]
-    reading: Sequence[str] = ()
+    """The files of a packed source, in the order in which they are read."""
+
+    top: str  # their folder
+    names: Sequence[str]  # relative to `top`
+    summary: Sequence[str] = ()  # lines for the source summary, on the folder's unused files
 
     def path(self, name: str) -> str:
         return f"{self.top.rstrip('/')}/{name}"
 
     def shown(self, name: str) -> str:
+        """Returns a file's path as messages spell it."""
         return printable(paths.shown(self.path(name)))
 
 
 def has_few_images(probe: Probe) -> bool:
-    return len(probe.once(tree_of).pictures) <= _ILLUSTRATIONS and not probe.once(has_classes)
+    """Returns whether a folder's loose images are too few to be the dataset."""
+    is_few = len(probe.once(tree_of).pictures) <= _MOST_ILLUSTRATIONS
+    return is_few and not probe.once(has_classes)
 
 
 def named_files(probe: Probe) -> list[str]:
-    """For `Probe.once`, of what is no folder: its own name, or those that it matches as a glob."""
+    """Returns the name of a source that is a file, or the names that it matches as a glob."""
     folder, name = paths.parent(probe.path), paths.basename(probe.path)
     store = input_store(probe.path)
     if store.info(probe.path):
         return [name]
     if not glob.has_magic(name) or not store.is_folder(folder):
         return []
-    return sorted(n for n in fnmatch.filter(store.children(folder)[1], name) if not is_litter(n))
+    matches = fnmatch.filter(store.children(folder)[1], name)
+    return sorted(match for match in matches if not is_litter(match))
 
 
 def first_bytes(probe: Probe) -> bytes:
-    """For `Probe.once`: of the first of `named_files` that has any."""
-    files = (paths.join(paths.parent(probe.path), name) for name in probe.once(named_files))
-    return next((input_store(path).read(path, 1 << 16) for path in files if size_of(path)), b"")
+    """Returns the start of the first of `named_files` that is not empty."""
+    for name in probe.once(named_files):
+        path = paths.join(paths.parent(probe.path), name)
+        if size_of(path):
+            return input_store(path).read(path, 1 << 16)
+    return b""
 
 
 def find_files(
-    probe: Probe, in_folder: Callable[[Probe], Sequence[str]], kind: str, read: Sequence[str] = ()
+    probe: Probe,
+    in_folder: Callable[[Probe], Sequence[str]],
+    kind: str,
+    other_endings: Sequence[str] = (),
 ) -> Files:
-    """`read` are the endings of other files that the format uses."""
+    """Returns the source's files. Raises UsageError if there are none.
+
+    Args:
+        probe: The source.
+        in_folder: Lists the format's files, if the source is a folder.
+        kind: What messages call those files.
+        other_endings: Those of further files that the format uses, and that are not unused.
+    """
     if probe.is_folder:
         names, tree = sorted(probe.once(in_folder)), probe.once(tree_of)
-        files = Files(probe.path, names, unused_files(tree, [*names, *tree.ending(*read)]))
+        files = Files(probe.path, names, unused_files(tree, [*names, *tree.ending(*other_endings)]))
     else:
         files = Files(paths.parent(probe.path), probe.once(named_files))
     if not files.names:
         state = f"holds no {kind}" if probe.is_folder else "does not exist"
         raise UsageError(f"{probe.name} {state}.")
-    for gap in _gaps(files.names):
-        log.warning(gap)
     return files
 
 
-def _gaps(names: Sequence[str]) -> list[str]:
-    series: dict[tuple[str, int], set[str]] = {}
-    for match in filter(None, map(_COUNTED.match, names)):
-        series.setdefault((match[1], int(match[3])), set()).add(match[2])
-    return [
-        f"Only {len(found):,} of the {count:,} files {printable(stem)}* are read."
-        for (stem, count), found in series.items()
-        if len(found) < count
-    ]
+def warn_of_missing_files(files: Files) -> None:
+    """Warns if names such as `train-00001-of-00004` show that some files are not there."""
+    numbers_by_series: dict[tuple[str, int], set[str]] = {}
+    for match in filter(None, map(_NUMBER_OF_COUNT.match, files.names)):
+        series = match["stem"], int(match["count"])
+        numbers_by_series.setdefault(series, set()).add(match["number"])
+    for (stem, count), numbers in numbers_by_series.items():
+        if len(numbers) < count:
+            log.warning(
+                f"Only {len(numbers):,} of the {count:,} files {printable(stem)}* are read."
+            )
 
 
 def splits_of(names: Sequence[str]) -> dict[str, str | None]:
-    """Files whose names differ only in their numbers share one."""
-    series = {name: _series(name) for name in names}
-    found = {one: named_split(one) for one in series.values()}
-    if not any(found.values()):
+    """Returns each file's split, which is None for all if no name has a word for a split.
+
+    Files whose names differ only in their numbers are a series, and share a split. A series that
+    has no such word, or the same as another series, is a split under its own name.
+    """
+    series_by_name = {name: _series(name) for name in names}
+    purposes = {series: split_purpose_of_path(series) for series in series_by_name.values()}
+    if not any(purposes.values()):
         return dict.fromkeys(names)
     splits = {}
-    for one, split in found.items():
-        alike = sorted(other for other in found if found[other] == split)
-        if split and len(set(map(folder_of, alike))) > 1:
+    for series, purpose in purposes.items():
+        alike = sorted(other for other in purposes if purposes[other] == purpose)
+        if purpose and len(set(map(folder_of, alike))) > 1:
             raise UsageError(
-                f"There are several sets of files for the split {split}, which may be variants of "
-                f"one dataset: {listed([f'{name}*' for name in alike], 4)}. Give one's folder."
+                f"There are several sets of files for the split {purpose}, which may be variants "
+                f"of one dataset: {listed([f'{name}*' for name in alike], 4)}. Give one's folder."
             )
-        own = paths.basename(one.rstrip("/")) or "other"
-        splits[one] = split if split and len(alike) == 1 else split_name(own, printable(one))
-    return {name: splits[one] for name, one in series.items()}
+        if purpose and len(alike) == 1:
+            splits[series] = purpose
+        else:
+            own_name = paths.basename(series.rstrip("/")) or "other"
+            splits[series] = split_name(own_name, printable(series))
+    return {name: splits[series] for name, series in series_by_name.items()}
 
 
 def _series(name: str) -> str:
-    folder, slash, own = name.rpartition("/")
-    return folder + slash + _NUMBERING.sub("", _ENDING.sub("", own), 1)
+    """Returns a file's name without its ending and its numbers."""
+    folder, slash, basename = name.rpartition("/")
+    return folder + slash + _NUMBERING.sub("", _ENDING.sub("", basename), 1)
 
 
 def refuse_images(probe: Probe, kind: str) -> None:
+    """Raises UsageError for --images, which means nothing where the images are embedded."""
     if probe.options.images is not None:
         raise UsageError(f"--images is for label files, but the pictures are within the {kind}.")

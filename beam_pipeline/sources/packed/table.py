@@ -1,46 +1,24 @@
-"""A table whose images lie within the files that its rows come from."""
+"""A source that is a table spread over Parquet files or tars, which hold its images too."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, quoted
-from beam_pipeline.fields.rows import Row, SourceInfo
+from beam_pipeline.fields.rows import Row, RowBatch, SourceInfo
 from beam_pipeline.sources.detect.image_folder import folders_near
-from beam_pipeline.sources.formats.table.columns import IMAGE_NAMES, MASK_NAME, TableColumns, fold
-from beam_pipeline.sources.formats.table.json_objects import Entries, table_of_entries
+from beam_pipeline.sources.formats.table.block_sheet import (
+    BlockSheet,
+    refuse_header_line,
+    table_of_blocks,
+)
+from beam_pipeline.sources.formats.table.blocks import StoredBlock
+from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.source import TableSource
+from beam_pipeline.sources.formats.table.spec import SkippedLines, TableSpec
 from beam_pipeline.sources.options import NONE, LabelOptions
+from beam_pipeline.sources.packed.embedded_images import FOLDER_END, EmbeddedImages
 from beam_pipeline.sources.packed.files import Files, splits_of
-from beam_pipeline.sources.text.sheets import LINES_OF_A_FILE
-
-WITHIN = "/./"  # in an image's cell, between where it lies and the name that is stored
-
-
-def choose_image_columns(
-    names: Sequence[str], options: LabelOptions, shown: str
-) -> tuple[str, str | None]:
-    """Among the columns that hold images: that of the images, and that of their masks."""
-    for option, name in (("image", options.image_column), ("mask", options.mask_column)):
-        if name and name not in names:
-            raise UsageError(
-                f"--{option}-column: {shown} has no pictures in {quoted(name)}, but in "
-                f"{listed(names)}."
-            )
-    masks = [n for n in names if MASK_NAME.search(fold(n)) and "depth" not in fold(n)]
-    rest = [name for name in names if name != options.mask_column]
-    plain = [name for name in rest if not MASK_NAME.search(fold(name))] or rest
-    images = [name for name in plain if fold(name) in IMAGE_NAMES] or plain
-    if len(images) != 1 and not options.image_column:
-        raise UsageError(
-            f"{shown} has pictures in {listed(names)}. Choose with --image-column, and name any "
-            "masks with --mask-column."
-        )
-    image = options.image_column or images[0]
-    masks = [options.mask_column] if options.mask_column else [n for n in masks if n != image]
-    if len(masks) > 1 and options.label_type != NONE:
-        raise UsageError(f"{shown} has masks in {listed(masks)}. Choose with --mask-column.")
-    return image, next(iter(masks), None)
 
 
 def warn_of_unlabelled(splits: Sequence[str | None]) -> None:
@@ -51,59 +29,141 @@ def warn_of_unlabelled(splits: Sequence[str | None]) -> None:
         )
 
 
-@dataclass
-class Packed:
-    """What a format has read. The line of each entry counts on from its file's number."""
+@dataclass(frozen=True, kw_only=True)
+class PackedTable:
+    """What a format's scans found in its files."""
 
     files: Files
-    entries: Callable[[], Entries]
-    kind: str
-    reading: list[str] = field(default_factory=list)
-    names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of a column's classes
-    problems: dict[str, str] = field(default_factory=dict)  # by the image's cell
-    has_paths_alone: bool = False
+    blocks: Sequence[Sequence[StoredBlock]]  # of each file
+    description: str
+    image_key: str | None  # the blocks' column of `EmbeddedImages`, if they have one
+    summary: Sequence[str] = ()  # lines for the source summary
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column
+    has_only_paths: bool = False  # whether all images are files of their own
+
+
+class _Partition(NamedTuple):
+    block: StoredBlock
+    split: str | None  # by its file's name
+
+
+class _LoadedPartition(NamedTuple):
+    table: TableSpec  # of just its rows
+    images: EmbeddedImages | None
 
 
 class PackedSource:
-    def __init__(self, packed: Packed, options: LabelOptions, guesses_labels: bool = True) -> None:
+    """Reads a packed table as any table, and adds each row's folder and its file's split.
+
+    Each block is a partition. The source holds no rows but a sample, and can be pickled.
+    """
+
+    def __init__(
+        self, packed: PackedTable, options: LabelOptions, guesses_labels: bool = True
+    ) -> None:
+        """Unless it `guesses_labels`, a column holds labels only if it is named so."""
         self._packed, files = packed, packed.files
-        by_name = splits_of(files.names)
-        self._splits = [by_name[name] for name in files.names]
-        if len(set(self._splits)) > 1 and not options.split_column:
+        split_by_name = splits_of(files.names)
+        file_splits = [split_by_name[name] for name in files.names]
+        if len(set(file_splits)) > 1 and not options.split_column:
             options = replace(options, split_column=NONE)
-        spec = table_of_entries(
-            files.top, packed.entries, options, listed(files.names, 3), files.names, "row"
-        )
-        self._table = TableSource(TableColumns(spec), options, guesses_labels)
-        self._table.kind = packed.kind
-        self._lines = lambda: (line for line, _ in spec.rows())
-        self._left_out = self._unlabelled_splits()
+        partitions = [
+            _Partition(block, split)
+            for blocks, split in zip(packed.blocks, file_splits, strict=True)
+            for block in blocks
+        ]
 
-    def _split_at(self, line: int) -> str | None:
-        return self._splits[line // LINES_OF_A_FILE]
+        kind = listed(files.names, 3)
+        refuse_header_line(options, kind)
+        blocks = [partition.block for partition in partitions]
+        self._spec = table_of_blocks(files.top, blocks, options, kind, files.names, "row")
+        self._table = TableSource(TableColumns(self._spec), options, guesses_labels)
+        self._table.description = packed.description
 
-    def _unlabelled_splits(self) -> set[str | None]:
-        if len(set(self._splits)) < 2 or not (columns := self._table.label_columns):
-            return set()
-        entries = self._packed.entries()
-        labelled = {self._split_at(at) for at, cells in entries if any(map(cells.get, columns))}
-        lacking = set(self._splits) - labelled if labelled else set()
-        warn_of_unlabelled(sorted(lacking, key=str))
-        return lacking
+        left_out = _unlabelled_splits(set(file_splits), partitions, self._table.label_names)
+        warn_of_unlabelled(sorted(left_out, key=str))
+        self._partitions = [part for part in partitions if part.split not in left_out]
 
     def info(self) -> SourceInfo:
         info, packed, table = self._table.info(), self._packed, self._table
-        if packed.has_paths_alone:
+        if packed.has_only_paths:
             info = replace(info, images=folders_near(packed.files.path(packed.files.names[0])))
-        reading = [*info.reading, *packed.reading, *packed.files.reading]
         if info.label_type in ("class", "tags"):
-            info = replace(info, names=packed.names.get(table.label_columns[0], ()))
-        return replace(info, box_names=packed.names.get(table.box_column, ()), reading=reading)
+            info = replace(info, names=packed.class_names.get(table.label_names[0], ()))
+        return replace(
+            info,
+            box_names=packed.class_names.get(table.box_class_name, ()),
+            reading=[*info.reading, *packed.summary, *packed.files.summary],
+        )
 
     def rows(self) -> Iterator[Row]:
-        for line, row in zip(self._lines(), self._table.each_row(), strict=True):
-            if (split := self._split_at(line)) not in self._left_out:
-                mark = "\0" if self._packed.has_paths_alone else WITHIN
-                folder, _, name = row.filename.rpartition(mark)
-                problem = self._packed.problems.get(row.filename, row.problem)
-                yield Row(name, row.label, row.split or split, problem, row.annotations, folder)
+        for partition in self._partitions:
+            loaded = self._load(partition.block)
+            yield from self._one_by_one(loaded, partition.split)
+            self._spec.skipped.update(loaded.table.skipped)
+
+    def parts(self) -> Sequence[int]:
+        return range(len(self._partitions))
+
+    def read_partition(self, part: int) -> tuple[RowBatch | Iterable[Row], SkippedLines]:
+        block, split = self._partitions[part]
+        loaded = self._load(block)
+        rows = self._at_once(loaded, split) or self._one_by_one(loaded, split)
+        return rows, loaded.table.skipped
+
+    def finish(self, remarks: Sequence[SkippedLines], rows: int) -> None:
+        for skipped in remarks:
+            self._spec.skipped.update(skipped)
+
+    def _load(self, stored: StoredBlock) -> _LoadedPartition:
+        sheet, block = self._spec.file, stored.load()
+        assert isinstance(sheet, BlockSheet)
+        table = self._spec.within(sheet.with_only(stored, block))
+        if self._packed.image_key is None:
+            return _LoadedPartition(table, None)
+        images = block.columns[self._packed.image_key]
+        assert isinstance(images, EmbeddedImages)
+        if not sheet.keeps_all_rows(stored):
+            images = images.take([line - block.lines[0] for line, _ in table.rows()])
+        return _LoadedPartition(table, images)
+
+    def _at_once(self, loaded: _LoadedPartition, split: str | None) -> RowBatch | None:
+        """Returns the rows a whole column at a time, or None if some need a closer look."""
+        images = loaded.images
+        if images is not None and images.problems:
+            return None
+        embedded = None if self._packed.has_only_paths else images
+        if embedded is not None and not all(embedded.folders):
+            return None
+        if (rows := self._table.row_reader.at_once(loaded.table)) is None:
+            return None
+        rows.splits = [own_split or split for own_split in rows.splits]
+        if embedded is not None:
+            rows.filenames = embedded.names
+            rows.folders = dict(enumerate(embedded.folders))
+        return rows
+
+    def _one_by_one(self, loaded: _LoadedPartition, split: str | None) -> Iterator[Row]:
+        images = loaded.images
+        for position, row in enumerate(self._table.row_reader.one_by_one(loaded.table)):
+            folder, name, problem = "", row.filename, row.problem
+            if images is not None:
+                problem = images.problems.get(position, problem)
+            if images is not None and not self._packed.has_only_paths:
+                if images.folders[position]:
+                    folder, name = images.folders[position], images.names[position]
+                else:  # Releases have split such a path too, and stored names must not change.
+                    folder, _, name = name.rpartition(FOLDER_END)
+            yield Row(name, row.label, row.split or split, problem, row.annotations, folder)
+
+
+def _unlabelled_splits(
+    splits: set[str | None], partitions: Sequence[_Partition], label_keys: Sequence[str]
+) -> set[str | None]:
+    """Returns the splits in which no row has a label, if other splits do have labels."""
+    labelled = {
+        partition.split
+        for partition in partitions
+        if not partition.block.summary.filled_keys.isdisjoint(label_keys)
+    }
+    return splits - labelled if labelled else set()

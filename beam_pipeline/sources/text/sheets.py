@@ -1,8 +1,8 @@
-"""Tables that are no text, but come as cells: a workbook's first sheet, and JSON's objects."""
+"""Tables that arrive as cells and not as text: a workbook's sheet, JSON objects, Parquet rows."""
 
 import io
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,33 +13,47 @@ from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
 Cells = tuple[int, list[str]]  # a line's number and its cells
-LINES_OF_A_FILE = 10**12  # where a sheet joins files, each one's lines start at a multiple
+
+# Where a sheet joins several files, line n of file k has the number k * LINES_OF_A_FILE + n.
+LINES_OF_A_FILE = 10**12
 
 
 class Typed(str):
-    """A cell whose file gives its type, so that the text "7" is no number."""
+    """A cell that keeps the value which its file gave, so that the text "7" is not a number."""
 
     value: Any
 
 
+class Untyped(str):
+    """A value that its file gave as bare text. As in a CSV file, its look decides its type."""
+
+    __slots__ = ()
+
+
 def cell_of(value: Any) -> str:
+    """Returns the cell for a value: its text, or else its JSON. None and NaN give ""."""
     if value is None or value != value:
         return ""
+    if isinstance(value, Untyped):
+        return str(value)
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    (cell := Typed(text.strip())).value = value
+    cell = Typed(text.strip())
+    cell.value = value
     return cell
 
 
 def list_in(cell: str) -> list[Any] | None:
-    """Of a cell that holds a list, as JSON or Python writes one."""
-    if isinstance(cell, Typed) or not (cell.startswith("[") and cell.endswith("]")):
-        value = getattr(cell, "value", None)
+    """Returns the list that a cell holds, as JSON or Python writes one, or else None."""
+    if isinstance(cell, Typed):
+        value = cell.value
+    elif cell.startswith("[") and cell.endswith("]"):
+        value = _parse_literal(cell)
     else:
-        value = _parsed(cell)
+        return None
     return value if isinstance(value, list) else None
 
 
-def _parsed(text: str) -> Any:
+def _parse_literal(text: str) -> Any:
     from ast import literal_eval
 
     for parse in (json.loads, literal_eval):
@@ -52,17 +66,25 @@ def _parsed(text: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Sheet(TextFile):
-    every: Callable[[], Iterator[Cells]]
-    kind: str  # for the reading
-    notes: Sequence[str] = ()
+    """A table that is already split into cells. It stands in for a table's text file."""
+
+    kind: str  # what the source summary calls it
+    notes: Sequence[str] = ()  # further lines for the source summary
     members: Sequence[str] = ()  # the files that it joins, below `path`
-    unit: str = "line"  # of those
+    unit: str = "line"  # what messages call a row of those files
+
+    def all_rows(self) -> Iterator[Cells]:
+        """Yields every row, including the empty ones."""
+        raise NotImplementedError
 
     def cells(self) -> Iterator[Cells]:
-        """The rows that hold something, without empty cells at their end."""
-        for line, cells in self.every():
-            if any(cells):
-                yield line, cells[: max(at for at, cell in enumerate(cells) if cell) + 1]
+        """Yields the rows that hold something, without the empty cells at their end."""
+        for line, cells in self.all_rows():
+            width = len(cells)
+            while width and not cells[width - 1]:
+                width -= 1
+            if width:
+                yield line, cells[:width]
 
     def lines(self) -> Iterator[tuple[int, str]]:
         return ((line, "\t".join(cells)) for line, cells in self.cells())
@@ -70,19 +92,32 @@ class Sheet(TextFile):
     def where(self, line: int) -> str:
         if not self.members:
             return super().where(line)
-        member, line = divmod(line, LINES_OF_A_FILE)
-        return f"{self.name}/{printable(self.members[member])}, {self.unit} {line}"
+        return f"{self.name}/{self._where_in_member(line)}"
 
     def problem(self, line: int, message: str) -> str:
         if not self.members:
             return super().problem(line, message)
-        return f"{self.where(line).removeprefix(f'{self.name}/')}: {message}"
+        return f"{self._where_in_member(line)}: {message}"
+
+    def _where_in_member(self, line: int) -> str:
+        member, line_in_member = divmod(line, LINES_OF_A_FILE)
+        return f"{printable(self.members[member])}, {self.unit} {line_in_member}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WorkbookSheet(Sheet):
+    rows: Sequence[Cells]
+
+    def all_rows(self) -> Iterator[Cells]:
+        return iter(self.rows)
 
 
 def open_labels_file(path: str, encoding: str | None) -> TextFile:
+    """Opens a label file: a workbook as its first sheet, and anything else as text."""
     store = input_store(path)
-    is_one = store.info(path) and is_workbook(store.read(path, 4096))
-    return _first_sheet(path) if is_one else first_text(path, encoding)
+    if store.info(path) and is_workbook(store.read(path, 4096)):
+        return _first_sheet(path)
+    return first_text(path, encoding)
 
 
 def _first_sheet(path: str) -> Sheet:
@@ -95,15 +130,14 @@ def _first_sheet(path: str) -> Sheet:
         raise UsageError(
             printable(f"{paths.shown(path)} cannot be read as a workbook: {error}. Save it as CSV.")
         ) from None
-    rows = [(line, list(map(_sheet_cell, row))) for line, row in enumerate(grid, 1)]
+    rows = [(line, list(map(_workbook_cell, row))) for line, row in enumerate(grid, 1)]
     first, *others = book.sheet_names
     notes = [f"Not used: the sheets {listed(others)}."] if others else []
-    return Sheet(
-        path, "latin-1", every=rows.__iter__, kind=f"the sheet {quoted(first)}", notes=notes
-    )
+    kind = f"the sheet {quoted(first)}"
+    return _WorkbookSheet(path, "latin-1", rows=rows, kind=kind, notes=notes)
 
 
-def _sheet_cell(value: Any) -> str:
-    """People type numbers as text, so cells are typed by their look, as a CSV's are."""
+def _workbook_cell(value: Any) -> str:
+    """Returns a cell as bare text, as in a CSV file, because people type numbers as text."""
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
     return str(int(value) if is_whole else value).strip()

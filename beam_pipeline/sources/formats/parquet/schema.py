@@ -1,4 +1,4 @@
-"""What a Parquet file's schema says of its columns, with Hugging Face's notes on it."""
+"""Reads what a Parquet file's schema, and Hugging Face's metadata in it, say of its columns."""
 
 import json
 from collections.abc import Iterator
@@ -8,71 +8,84 @@ from typing import Any
 from beam_pipeline.images.formats import image_format
 from beam_pipeline.sources.records.class_names import ClassNames
 from beam_pipeline.storage.archives.mounts import open_input
-from beam_pipeline.storage.archives.parquet_pages import batches_of, naming_damage, parquet_file
+from beam_pipeline.storage.archives.parquet_pages import naming_damage, parquet_file
 from beam_pipeline.storage.archives.ranges import Container
+
+_LOCAL_BUFFER = 1 << 13  # small, or reading a label column would fetch the images around it
+_TRIED_ROWS = 16
 
 
 @contextmanager
 def open_parquet(path: str) -> Iterator[tuple[Any, Container]]:
-    """It reads page by page, since one row group may be the whole file."""
-    file, container = open_input(path)
+    """Opens a pyarrow ParquetFile. Within the block, damage raises a UsageError that names it."""
+    file, container = open_input(path, _LOCAL_BUFFER)
     with naming_damage(path):
         yield parquet_file(file), container
 
 
-def rows_of(file: Any, columns: list[str] | None = None) -> Iterator[dict[str, Any]]:
-    for batch in batches_of(file, columns):
-        yield from batch.to_pylist()
-
-
-def holds_bytes(kind: Any) -> bool:
+def holds_bytes(arrow_type: Any) -> bool:
+    """Returns whether a type is binary, or has a binary field at any depth."""
     from pyarrow import types
 
-    inner = [kind.field(i).type for i in range(kind.num_fields)]
-    tests = (types.is_binary, types.is_large_binary, types.is_fixed_size_binary)
-    is_bytes = types.is_binary_view(kind) or any(test(kind) for test in tests)
-    return is_bytes or any(map(holds_bytes, inner))
+    tests = (
+        types.is_binary,
+        types.is_large_binary,
+        types.is_fixed_size_binary,
+        types.is_binary_view,
+    )
+    if any(test(arrow_type) for test in tests):
+        return True
+    return any(holds_bytes(arrow_type.field(i).type) for i in range(arrow_type.num_fields))
 
 
 def image_columns(file: Any) -> list[str]:
+    """Returns the columns of images: Hugging Face's structs of bytes and a path, or bare bytes."""
     from pyarrow import types
 
-    features, found = _features(file), []
+    features = _hugging_face_features(file)
+    names = []
     for column in file.schema_arrow:
         if types.is_struct(column.type) and "bytes" in column.type.names:
-            noted = features.get(column.name)
-            is_picture = not isinstance(noted, dict) or noted.get("_type", "Image") == "Image"
+            feature = features.get(column.name)  # audio and video have the same struct
+            has_images = not isinstance(feature, dict) or feature.get("_type", "Image") == "Image"
         else:
-            is_plain = holds_bytes(column.type) and not column.type.num_fields
-            is_picture = is_plain and _starts_with_pictures(file, column.name)
-        found += [column.name] * is_picture
-    return found
+            is_bare = holds_bytes(column.type) and not column.type.num_fields
+            has_images = is_bare and _starts_with_images(file, column.name)
+        if has_images:
+            names.append(column.name)
+    return names
 
 
-def _starts_with_pictures(file: Any, column: str) -> bool:
-    first = next(file.iter_batches(16, columns=[column], use_threads=False), None)
-    return first is not None and any(image_format(one or b"") for one in first[0].to_pylist())
+def _starts_with_images(file: Any, column: str) -> bool:
+    batch = next(file.iter_batches(_TRIED_ROWS, columns=[column], use_threads=False), None)
+    return batch is not None and any(image_format(data or b"") for data in batch[0].to_pylist())
 
 
 def class_names(file: Any) -> dict[str, list[str]]:
-    """By column, where an inner one is `objects.category`."""
-    return {key: names for n, one in _features(file).items() for key, names in _named(n, one)}
+    """Returns the names of each column's classes. An inner column is named `objects.category`."""
+    names: dict[str, list[str]] = {}
+    for column, feature in _hugging_face_features(file).items():
+        names.update(_class_names_in(column, feature))
+    return names
 
 
-def _features(file: Any) -> dict[str, Any]:
+def _hugging_face_features(file: Any) -> dict[str, Any]:
     try:
         return dict(json.loads(file.schema_arrow.metadata[b"huggingface"])["info"]["features"])
     except (TypeError, KeyError, ValueError):
         return {}
 
 
-def _named(key: str, feature: Any) -> Iterator[tuple[str, list[str]]]:
-    if isinstance(feature, list) and feature:
-        yield from _named(key, feature[0])
-    elif isinstance(feature, dict) and not isinstance(feature.get("_type"), str):
-        for inner, one in feature.items():
-            yield from _named(f"{key}.{inner}", one)
-    elif isinstance(feature, dict) and isinstance(feature.get("names"), list):
+def _class_names_in(key: str, feature: Any) -> Iterator[tuple[str, list[str]]]:
+    """Yields the key and the names of each ClassLabel within a feature."""
+    if isinstance(feature, list) and feature:  # a list, as older versions write one
+        yield from _class_names_in(key, feature[0])
+    elif not isinstance(feature, dict):
+        return
+    elif not isinstance(feature.get("_type"), str):  # a struct
+        for inner_key, inner_feature in feature.items():
+            yield from _class_names_in(f"{key}.{inner_key}", inner_feature)
+    elif isinstance(feature.get("names"), list):
         yield key, ClassNames(list(map(str, feature["names"]))).by_number(0)
-    elif isinstance(feature, dict):
-        yield from _named(key, feature.get("feature"))
+    else:  # a Sequence or a List has its items' feature
+        yield from _class_names_in(key, feature.get("feature"))

@@ -1,19 +1,23 @@
-"""Tells what a table's columns are for, from their names and their values."""
+"""Infers what a table's columns are for, from their names and their values."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import islice, repeat
+from operator import itemgetter
 
+from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.names import looks_like_image, partition_name, split_name
+from beam_pipeline.sources.formats.table.block_sheet import BlockSheet
+from beam_pipeline.sources.formats.table.blocks import CountedCells
 from beam_pipeline.sources.formats.table.cells import integer, is_missing, path_text
 from beam_pipeline.sources.formats.table.fast_columns import grid_of
 from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.options import NONE
 
-# Folded names, likeliest first.
+# The usual names of columns, as `fold` gives them, likeliest first.
 IMAGE_NAMES = (
     *("filepath", "filepaths", "imagepath", "imgpath", "path", "imageuri", "uri", "filename"),
     *("filenames", "fname", "file", "imagefile", "imagefilename", "imagename", "imgname", "image"),
@@ -27,71 +31,105 @@ MASK_NAME = re.compile(r"mask|seg|annot|truth|depth|label|target|^gt|gt$")
 _SPLIT_NAMES = ("split", "partition")
 _CODED_SPLIT_NAMES = (*_SPLIT_NAMES, "subset")  # in which 0, 1 and 2 are CelebA's codes
 _POSSIBLE_SPLIT_NAMES = ("subset", "usage", "set", "dataset", "phase", "stage", "mode", "fold")
-_SPLIT = re.compile(
-    r"(public|private)?(train(ing|val)?|val(id(ation)?)?|test(ing)?|dev|eval|holdout)(set)?"
-)
-_TRIED = 5  # values of a column that are looked for among the images
+_TRIED_VALUES = 5  # of a column, that are looked for among the images
+_CHUNK_ROWS = 1000
 
 
 def fold(name: str) -> str:
-    """A column's name without its letter case, spaces and punctuation."""
+    """Returns a column's name in lower case, without spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def is_split(cell: str) -> bool:
-    return _SPLIT.fullmatch(fold(cell)) is not None
+    return vocabulary.is_split_cell(fold(cell))
 
 
 def mostly(test: Callable[[str], bool], values: Counter[str]) -> bool:
+    """Returns whether more than half of the counted cells pass the test."""
     return 2 * sum(count for value, count in values.items() if test(value)) > values.total()
 
 
 class TableColumns:
+    """Answers questions about a table's columns, each of which is known by its position."""
+
     def __init__(self, table: TableSpec) -> None:
-        self.table, self.names, self.file = table, table.names, table.file.name
-        self._sampled = [_present(Counter(cells)) for cells in zip(*table.sample, strict=True)]
+        self.table, self.names = table, table.names
+        self.file = table.file.name  # for messages
+        columns = zip(*table.sample, strict=True)
+        self._sampled = [_without_missing(Counter(cells)) for cells in columns]
         self._whole: dict[int, Counter[str]] = {}
         if not table.sample:
             raise UsageError(f"{self.file} lists no images.")
 
     def sampled(self, column: int) -> Counter[str]:
-        """The values in the first rows, without the missing ones."""
+        """Returns the counts of a column's cells in the first rows, without the missing ones."""
         return self._sampled[column]
 
     def whole(self, column: int) -> Counter[str]:
-        """The values in all rows. It costs a pass over the file."""
+        """Returns the same for all rows. In a text file, the first call costs a pass over it."""
         if column not in self._whole:
-            values: Counter[str] = Counter()
-            for part in [*map(self.table.within, self.table.parts)] or [self.table]:
-                if part.file.span and (grid := grid_of(part)):
-                    for cell, count in Counter(grid.raw(column)).items():
-                        values[cell.strip()] += count
-                else:
-                    values.update(cells[column] for _, cells in part.rows())
-            self._whole[column] = _present(values)
+            self._whole[column] = _without_missing(self._count_all(column))
         return self._whole[column]
 
+    def _count_all(self, column: int) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        if isinstance(self.table.file, BlockSheet):
+            for _, counted_cells in self.all_cells([column]):
+                for cell, count in counted_cells:
+                    counts[cell] += count
+            return counts
+        for part in list(map(self.table.within, self.table.parts)) or [self.table]:
+            if part.file.span and (grid := grid_of(part)):
+                for cell, count in Counter(grid.raw(column)).items():
+                    counts[cell.strip()] += count
+            else:
+                counts.update(cells[column] for _, cells in part.rows())
+        return counts
+
+    def all_cells(self, columns: Collection[int]) -> Iterator[tuple[int, CountedCells]]:
+        """Yields all cells of these columns in one pass: a column, and some of its cells.
+
+        In a table of blocks, a column with few values is answered from the blocks' summaries.
+        """
+        sheet = self.table.file
+        if not isinstance(sheet, BlockSheet):
+            yield from _cells_by_column(self.table, columns)
+            return
+        for stored in sheet.blocks:
+            if sheet.keeps_all_rows(stored):
+                keys = [self.names[column] for column in columns]
+                yield from zip(columns, stored.counted_cells(keys), strict=True)
+            else:
+                part = self.table.within(sheet.with_only(stored, stored.load()))
+                yield from _cells_by_column(part, columns)
+
     def keep_only(self, *columns: int | None) -> None:
-        """Forgets the values of the others, which may be as many as the rows."""
+        """Forgets what `whole` counted in other columns, which may have a value for each row."""
         self._whole = {column: self._whole[column] for column in self._whole if column in columns}
 
     def named(self, *folded: str) -> list[int]:
+        """Returns the columns that have one of these folded names, in the order of the names."""
         names = [fold(name) for name in self.names]
         return [i for wanted in folded for i, name in enumerate(names) if name == wanted]
 
     def find(self, option: str, wanted: str, among: Sequence[int] | None = None) -> int:
-        """A column by its name, or by its number from 1 `among` some."""
-        every = range(len(self.names))
-        among = every if among is None else among
-        found = [i for i in every if self.table.header and self.names[i] == wanted]
-        found = found or (self.named(fold(wanted)) if self.table.header and fold(wanted) else [])
-        if len(found) > 1:
+        """Returns the column that an option names, or raises UsageError.
+
+        `wanted` is a name, or a number that counts from 1 `among` some columns, or among all.
+        """
+        among = range(len(self.names)) if among is None else among
+        matches = []
+        if self.table.header:
+            matches = [i for i, name in enumerate(self.names) if name == wanted]
+            if not matches and fold(wanted):
+                matches = self.named(fold(wanted))
+        if len(matches) > 1:
             raise UsageError(
-                f"{option}: {self.file} has {len(found)} columns named {quoted(wanted)}. "
+                f"{option}: {self.file} has {len(matches)} columns named {quoted(wanted)}. "
                 "Give the column's number."
             )
-        if found:
-            return found[0]
+        if matches:
+            return matches[0]
         if re.fullmatch("[0-9]{1,9}", wanted) and 1 <= int(wanted) <= len(among):
             return among[int(wanted) - 1]
         names = [self.names[i] for i in among if self.names[i]]
@@ -101,106 +139,152 @@ class TableColumns:
         )
 
     def holds_images(self, column: int) -> bool:
+        """Returns whether most of a column's first cells end in an image's extension."""
         return mostly(looks_like_image, self.sampled(column))
 
     def image(self, wanted: str | None) -> int:
+        """Returns the column of the images: the `wanted` one, or else the only one that fits."""
         if wanted:
             return self.find("--image-column", wanted)
         if self.table.delimiter is None:
             return 0
-        every, by_name = range(len(self.names)), self.named(*IMAGE_NAMES)
-        by_value = [i for i in every if self.holds_images(i)]
-        if found := [i for i in by_name if i in by_value]:
-            return found[0]
-        plain = [i for i in by_value if not MASK_NAME.search(fold(self.names[i]))]
-        if len(plain) == 1:  # unless a column that is named for the images names other ones
-            rivals = [i for i in by_name if fold(self.names[i]) not in ("id", "name")]
-            found = plain + [i for i in rivals if self._differ(i, *plain) and self._is_on_disk(i)]
-        elif not plain:
-            found = next(([i] for i in by_name if self._is_on_disk(i)), [])
-            found = found or [i for i in every if i not in by_value and self._is_on_disk(i)]
-            found = found or by_name[:1] or by_value
-            if len(found) != 1 and (len(self.names) <= 2 or not self.names[0]):
-                found = [0]
-        if len(found) == 1:
-            return found[0]
+        candidates = self._image_candidates()
+        if len(candidates) == 1:
+            return candidates[0]
+        names = [self.names[i] for i in candidates] or self.names
         raise UsageError(
-            f"{self.file}: cannot tell which of {listed([self.names[i] for i in found or every])} "
+            f"{self.file}: cannot tell which of {listed(names)} "
             "names the images. Say so with --image-column."
         )
 
+    def _image_candidates(self) -> list[int]:
+        every = range(len(self.names))
+        by_name = self.named(*IMAGE_NAMES)
+        by_value = [i for i in every if self.holds_images(i)]
+        for column in by_name:
+            if column in by_value:
+                return [column]
+
+        unlike_masks = [
+            i for i in by_value if not vocabulary.is_mask_or_depth_column(fold(self.names[i]))
+        ]
+        if len(unlike_masks) > 1:
+            return []
+        if unlike_masks:
+            # That one it is, unless a column that is named for the images names other ones.
+            (files,) = unlike_masks
+            rivals = [i for i in by_name if fold(self.names[i]) not in ("id", "name")]
+            return [files, *(i for i in rivals if self._differ(i, files) and self._is_on_disk(i))]
+
+        # The names of the images have no extensions, so the images' folders must decide.
+        for column in by_name:
+            if self._is_on_disk(column):
+                return [column]
+        on_disk = [i for i in every if i not in by_value and self._is_on_disk(i)]
+        candidates = on_disk or by_name[:1] or by_value
+        if len(candidates) != 1 and (len(self.names) <= 2 or not self.names[0]):
+            return [0]
+        return candidates
+
     def _is_on_disk(self, column: int) -> bool:
-        """Labels such as 0 and 1 may be names of images too, but they repeat."""
+        """Returns whether a column's cells name image files that exist."""
         values = self.sampled(column)
-        is_varied = len(values) >= max(map(len, self._sampled)) / 2 or fold(self.names[column]) in (
-            IMAGE_NAMES
-        )
-        return is_varied and any(self.table.is_image(path_text(v)) for v in islice(values, _TRIED))
+        # Labels such as 0 and 1 may be the names of images too, but they repeat.
+        is_varied = len(values) >= max(map(len, self._sampled)) / 2
+        if not is_varied and fold(self.names[column]) not in IMAGE_NAMES:
+            return False
+        return any(self.table.is_image(path_text(cell)) for cell in islice(values, _TRIED_VALUES))
 
     def _differ(self, names: int, files: int) -> bool:
+        """Returns whether the column `names` holds anything but parts of the paths in `files`."""
         return not all(row[names] in row[files] for row in self.table.sample)
 
     def split(self, wanted: str | None, taken: Sequence[int]) -> int | None:
-        """A column that is not named for splits holds them only if its values say so."""
+        """Returns the column of the splits, if there is one among those that are not `taken`.
+
+        A column that is not named for splits holds them only if its values say so.
+        """
         if wanted == NONE:
             return None
         if wanted:
-            if (column := self.find("--split-column", wanted)) in taken:
+            column = self.find("--split-column", wanted)
+            if column in taken:
                 raise UsageError(f"--split-column {quoted(wanted)} holds the images or the labels.")
             return column
         possible = self.named(*_SPLIT_NAMES, *_POSSIBLE_SPLIT_NAMES)
         if len(self.names) > 2:
-            possible += [i for i in range(len(self.names)) if i not in self.named(*LABEL_NAMES)]
+            labels = self.named(*LABEL_NAMES)
+            possible += [i for i in range(len(self.names)) if i not in labels]
         return next((i for i in possible if i not in taken and self._holds_splits(i)), None)
 
     def _holds_splits(self, column: int) -> bool:
-        if fold(self.names[column]) in _SPLIT_NAMES or self._has_codes(column, "subset"):
+        if fold(self.names[column]) in _SPLIT_NAMES or self._has_split_codes(column, "subset"):
             return True
-        # `train` alone among other words is a vehicle.
-        splits = any(map(is_split, self.sampled(column))) and sum(map(is_split, self.whole(column)))
-        return bool(splits) and 2 * splits > len(self.whole(column))
+        if not any(map(is_split, self.sampled(column))):
+            return False
+        # Most of the values must be splits: `train` alone among other words is a vehicle.
+        values = self.whole(column)
+        return 2 * sum(map(is_split, values)) > len(values)
 
-    def _has_codes(self, column: int, *names: str) -> bool:
+    def _has_split_codes(self, column: int, *names: str) -> bool:
+        """Returns whether a column has one of these names, and only 0, 1, 2 and splits' names."""
         return fold(self.names[column]) in names and all(
             integer(value) in (0, 1, 2) or is_split(value) for value in self.whole(column)
         )
 
     def split_reader(self, column: int | None) -> Callable[[int, list[str]], str | None]:
-        """Other numbers than CelebA's codes are folds, named after their column."""
+        """Returns a function that gives the split of a row, from its line number and its cells.
+
+        Numbers other than CelebA's codes are folds, which are named after their column.
+        """
         if column is None:
             return lambda line, cells: None
         name = fold(self.names[column])
-        is_coded = self._has_codes(column, *_CODED_SPLIT_NAMES, str(column + 1))
+        is_coded = self._has_split_codes(column, *_CODED_SPLIT_NAMES, str(column + 1))
         prefix = "fold" if "fold" in name or name.isdigit() else name
-        known: dict[str, str] = {}
+        splits: dict[str, str] = {}  # by cell
 
         def read(line: int, cells: list[str]) -> str:
-            if (cell := cells[column]) not in known:
+            cell = cells[column]
+            if cell not in splits:
                 if is_missing(cell):
                     raise Rejected("the split is empty")
                 number, where = integer(cell), self.table.file.where(line)
-                if number is None or is_coded:
-                    known[cell] = partition_name(cell if number is None else str(number), where)
+                if number is None:
+                    splits[cell] = partition_name(cell, where)
+                elif is_coded:
+                    splits[cell] = partition_name(str(number), where)
                 else:
-                    known[cell] = split_name(f"{prefix}{number}", where)
-            return known[cell]
+                    splits[cell] = split_name(f"{prefix}{number}", where)
+            return splits[cell]
 
         return read
 
     def reading(self, roles: Mapping[str, Sequence[int | None]]) -> list[str]:
-        """The columns of each role, and those without one."""
+        """Returns lines for the source summary: the columns of each role, and the unused ones."""
+        used: set[int] = set()
+        descriptions = []
+        for role, role_columns in roles.items():
+            if columns := [column for column in role_columns if column is not None]:
+                used.update(columns)
+                descriptions.append(f"{role} from {self._listed(columns, 8)}")
+        lines = [*self.table.reading(), f"Columns: {'; '.join(descriptions)}."]
+        if unused := [i for i in range(len(self.names)) if i not in used]:
+            lines.append(f"Unused columns: {self._listed(unused, 200)}.")
+        return lines
 
-        def names(columns: Sequence[int]) -> str:
-            shown = [self.names[i] or f"column {i + 1}" for i in columns]
-            return listed(shown, 200 if columns is unused else 8)
-
-        used = {role: [i for i in some if i is not None] for role, some in roles.items()}
-        taken = {i for columns in used.values() for i in columns}
-        unused = [i for i in range(len(self.names)) if i not in taken]
-        parts = [f"{role} from {names(columns)}" for role, columns in used.items() if columns]
-        lines = [*self.table.reading(), f"Columns: {'; '.join(parts)}."]
-        return [*lines, f"Unused columns: {names(unused)}."] if unused else lines
+    def _listed(self, columns: Sequence[int], most: int) -> str:
+        return listed([self.names[i] or f"column {i + 1}" for i in columns], most)
 
 
-def _present(values: Counter[str]) -> Counter[str]:
+def _cells_by_column(
+    table: TableSpec, columns: Collection[int]
+) -> Iterator[tuple[int, CountedCells]]:
+    rows = (cells for _, cells in table.rows())
+    while chunk := list(islice(rows, _CHUNK_ROWS)):
+        for column in columns:
+            yield column, zip(map(itemgetter(column), chunk), repeat(1))
+
+
+def _without_missing(values: Counter[str]) -> Counter[str]:
     return Counter({value: count for value, count in values.items() if not is_missing(value)})

@@ -1,81 +1,76 @@
-"""A table whose rows are JSON objects. Their keys are its columns, and inner ones are `a.b`."""
+"""Reads a table whose rows are JSON objects. Their keys are its columns."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 
-from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.messages import quoted
-from beam_pipeline.sources.detect.image_folder import ImageTest
+from beam_pipeline.sources.detect.probe import Probe
+from beam_pipeline.sources.formats.table.block_sheet import refuse_header_line, table_of_blocks
+from beam_pipeline.sources.formats.table.blocks import (
+    Block,
+    Entry,
+    StoredBlock,
+    check_key_count,
+    flattened,
+    pickled,
+    summarize_block,
+)
 from beam_pipeline.sources.formats.table.spec import TableSpec
-from beam_pipeline.sources.options import LabelOptions
-from beam_pipeline.sources.text.sheets import Cells, Sheet
-from beam_pipeline.sources.text.sheets import cell_of as typed_cell
 from beam_pipeline.sources.text.text_file import TextFile
+from beam_pipeline.storage.scratch import Scratch
 
-Entries = Iterator[tuple[int, dict[str, str]]]  # each line's number, and its cells by key
-_MOST_KEYS = 10_000
+_BLOCK_ROWS = 2000  # few, because a line may be long
+_MOST_HELD_BYTES = 32 << 20  # beyond these, the blocks go to temporary files
 
 
-def json_lines(file: TextFile) -> Entries:
+def json_lines(file: TextFile) -> Iterator[Entry]:
+    """Yields the flattened object on each line. Raises UsageError for any other line."""
     for line, text in file.lines():
         try:
-            value = json.loads(text)
-            cells = cells_of(value) if isinstance(value, dict) else None
+            parsed = json.loads(text)
+            values = flattened(parsed) if isinstance(parsed, dict) else None
         except (ValueError, RecursionError) as error:
             raise file.error(line, f"the JSON is cut short or malformed: {error}.") from None
-        if cells is None:
+        if values is None:
             raise file.error(line, f"{quoted(text)} is not a JSON object.")
-        yield line, cells
-
-
-def cells_of(entry: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    """A list of objects counts as an object of lists."""
-    cells: dict[str, str] = {}
-    for key, value in entry.items():
-        if isinstance(value, list) and value and all(isinstance(one, dict) for one in value):
-            keys = dict.fromkeys(inner for one in value for inner in one)
-            value = {inner: [one.get(inner) for one in value] for inner in keys}
-        if isinstance(value, dict):
-            cells |= cells_of(value, f"{prefix}{key}.")
-        else:
-            cells[prefix + key] = typed_cell(value)
-    return cells
+        yield line, values
 
 
 def table_of_entries(
-    path: str,
-    entries: Callable[[], Entries],
-    options: LabelOptions,
-    kind: str,
-    members: Sequence[str] = (),
-    unit: str = "line",
+    probe: Probe, entries: Iterable[Entry], kind: str, members: Sequence[str] = ()
 ) -> TableSpec:
-    """`entries` is called for every pass. With `members`, `path` is their folder."""
-    if options.header_line is not None:
-        raise UsageError(f"--header-line does not apply to {kind}.")
-    keys: dict[str, None] = {}
-    for _, cells in entries():
-        keys |= dict.fromkeys(cells)
-        if len(keys) > _MOST_KEYS:
-            raise UsageError(
-                f"The rows have over {_MOST_KEYS:,} different keys, so they are no table."
-            )
-    # Where some rows have `objects: []`, the others show what that would hold.
-    parents = {key.rpartition(".")[0] for key in keys}
-    header = [key for key in keys if key not in parents or not key]
+    """Reads the entries once, and returns a table of them that lasts as long as the mounts.
 
-    def every() -> Iterator[Cells]:
-        return ((line, [cells.get(key, "") for key in header]) for line, cells in entries())
+    The arguments `kind` and `members` are those of `table_of_blocks`.
+    """
+    refuse_header_line(probe.options, kind)
+    scratch = Scratch()
+    probe.context.mounts.callback(scratch.close)
+    with without_collector():
+        blocks = list(_store_blocks(iter(entries), scratch))
+    return table_of_blocks(probe.path, blocks, probe.options, kind, members)
 
-    return TableSpec(
-        file=Sheet(path, "utf-8", every=every, kind=kind, members=members, unit=unit),
-        delimiter="\t",
-        width=len(header),
-        header=header,
-        header_line=0,
-        start=0,
-        count=None,
-        is_image=ImageTest(f"{path}/." if members else path, options.images),
-        skipped={},
-    )
+
+def _store_blocks(entries: Iterator[Entry], scratch: Scratch) -> Iterator[StoredBlock]:
+    keys: set[str] = set()
+    stored_bytes = 0
+    while chunk := list(islice(entries, _BLOCK_ROWS)):
+        block = Block.of_entries(chunk)
+        keys.update(block.columns)
+        check_key_count(keys)
+        data = pickled(block)
+        stored_bytes += len(data)
+        if stored_bytes > _MOST_HELD_BYTES:
+            scratch.spill()
+        name = f"block-{block.lines[0]}"
+        scratch.put(name, data)
+        yield StoredBlock(summarize_block(block), partial(_load_block, scratch, name))
+
+
+def _load_block(scratch: Scratch, name: str) -> Block:
+    block: Block = pickle.loads(scratch.get(name))
+    return block

@@ -1,11 +1,11 @@
-"""--keep-columns: tells each column's type from all its cells, and reads them by it."""
+"""Implements --keep-columns: infers each column's type from all its cells, and reads them by it."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, quoted
@@ -15,49 +15,66 @@ from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.options import ALL, GROUP, LabelOptions
 from beam_pipeline.sources.text.sheets import Typed, list_in
 
-_CODE = re.compile(r"\+.*|-?0[0-9].*|-?[0-9]{19,}")  # as a number, it would lose something
-_WORDS = {int: "whole numbers", float: "floats", str: "text"}
-_MISSING = {int: str(MISSING_INT), float: "NaN"}
-_EXACT = 2**24  # up to here, a float32 holds every whole number
+# Text such as +49, 007 or a very long number, which would lose something as a number.
+_CODE = re.compile(r"\+.*|-?0[0-9].*|-?[0-9]{19,}")
+_TYPE_WORDS = {int: "whole numbers", float: "floats", str: "text"}
+_MISSING_AS = {int: str(MISSING_INT), float: "NaN"}
+_FLOAT32_EXACT = 2**24  # up to here, a float32 holds every whole number
+_FLOAT32_MAX = 3.4e38
+
+
+class _ColumnType(NamedTuple):
+    item: type  # int, float or str
+    is_list: bool
 
 
 def asked_columns(columns: TableColumns, options: LabelOptions) -> dict[int, str]:
-    """Those that are named, each with the name to store it under."""
+    """Returns the columns that --keep-columns and --group-column name, with their stored names."""
     asked = {}
-    for item in (item for item in options.keep_columns or () if item != ALL):
-        old, new = (item, "") if item in columns.names else item.partition("=")[::2]
-        column = columns.find("--keep-columns", old.strip())
-        asked[column] = new.strip() or _own_name(columns, column)
+    for item in options.keep_columns or ():
+        if item == ALL:
+            continue
+        name, _, new_name = item.partition("=")
+        if item in columns.names:  # a column's own name may hold a `=`
+            name, new_name = item, ""
+        column = columns.find("--keep-columns", name.strip())
+        asked[column] = new_name.strip() or _default_name(columns, column)
     if options.group_column:
         column = columns.find("--group-column", options.group_column)
         is_kept = ALL in (options.keep_columns or ())
-        asked.setdefault(column, _own_name(columns, column) if is_kept else GROUP)
+        asked.setdefault(column, _default_name(columns, column) if is_kept else GROUP)
     return asked
 
 
-def _own_name(columns: TableColumns, column: int) -> str:
-    return (columns.table.header and columns.names[column]) or f"column_{column + 1}"
+def _default_name(columns: TableColumns, column: int) -> str:
+    if columns.table.header and columns.names[column]:
+        return columns.names[column]
+    return f"column_{column + 1}"
 
 
 class Kept:
+    """The columns whose values go with each row as they are. One named GROUP is not stored."""
+
     def __init__(
         self, columns: TableColumns, options: LabelOptions, used: Collection[int | None]
     ) -> None:
+        """The `used` columns have another role, so `--keep-columns all` leaves them out."""
         self._columns, self._decimal = columns, options.decimal
-        rest = [i for i in range(len(columns.names)) if i not in used]
-        every = {i: _own_name(columns, i) for i in rest if ALL in (options.keep_columns or ())}
-        self.names = every | asked_columns(columns, options)
+        self.names: dict[int, str] = {}  # the stored name of each column
+        if ALL in (options.keep_columns or ()):
+            unused = (i for i in range(len(columns.names)) if i not in used)
+            self.names = {column: _default_name(columns, column) for column in unused}
+        self.names |= asked_columns(columns, options)
         if twice := [name for name, count in Counter(self.names.values()).items() if count > 1]:
             raise UsageError(
                 f"--keep-columns: {columns.file} has two columns named {quoted(twice[0])}. "
                 "Rename one by its number, as in --keep-columns all,3=other."
             )
-        self._forms: dict[int, tuple[type, bool]] = {}  # a type, and whether of a list
-        self._gaps = Counter[int]()
-        if self.names:
-            self._tell_types()
+        self._missing_counts = Counter[int]()  # by column
+        self._types = self._infer_types() if self.names else {}
 
     def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the parsers, which are closures. Each process makes its own."""
         return {name: value for name, value in vars(self).items() if name != "_parsers"}
 
     @cached_property
@@ -65,7 +82,7 @@ class Kept:
         return {column: self._parser(column) for column in self.names}
 
     def _parser(self, column: int) -> Callable[[str], Any]:
-        """Gives a cell's value as it looks by itself, or None."""
+        """Returns a function that gives the value which a cell looks like, or None if missing."""
         table = self._columns.table
         whole = (cells[column] for _, cells in table.rows())
         numbers = NumberParser(self._columns.sampled(column), whole, table.delimiter, self._decimal)
@@ -82,81 +99,98 @@ class Kept:
             try:
                 if cell.lower() in ("inf", "-inf"):
                     return float(cell)
-                return numbers.read(cell) if (number := integer(cell)) is None else number
+                number = integer(cell)
+                return numbers.read(cell) if number is None else number
             except ValueError:
                 return cell
 
         return parse
 
-    def _tell_types(self) -> None:
+    def _infer_types(self) -> dict[int, _ColumnType]:
+        """Returns each column's type. It counts the missing cells too, and warns of rounding."""
         seen: dict[int, set[tuple[type | None, bool]]] = {column: set() for column in self.names}
-        large = set()
-        for _, cells in self._columns.table.rows():
-            for column, parse in self._parsers.items():
-                if (value := parse(cells[column])) is None:
-                    self._gaps[column] += 1
+        with_large_numbers = set()
+        for column, counted_cells in self._columns.all_cells(self.names):
+            parse = self._parsers[column]
+            for cell, count in counted_cells:
+                value = parse(cell)
+                if value is None:
+                    self._missing_counts[column] += count
                     continue
                 is_list = isinstance(value, list)
-                for one in (value or [None]) if is_list else [value]:
-                    seen[column].add((kind := _type_of(one), is_list))
-                    if kind in (int, float) and _EXACT < abs(one) < math.inf:
-                        large.add(column)
-        self._forms = {column: _common(forms) for column, forms in seen.items()}
-        if rounded := [self.names[i] for i in sorted(large) if self._forms[i][0] is float]:
+                items = value if is_list else [value]
+                for item in items or [None]:  # an empty list still shows a column of lists
+                    item_type = _type_of(item)
+                    seen[column].add((item_type, is_list))
+                    if item_type in (int, float) and _FLOAT32_EXACT < abs(item) < math.inf:
+                        with_large_numbers.add(column)
+        types = {column: _common_type(found) for column, found in seen.items()}
+        if rounded := [self.names[i] for i in sorted(with_large_numbers) if types[i].item is float]:
             log.warning(
                 f"Floats keep about 7 digits, so large values of {listed(rounded)} are rounded."
             )
+        return types
 
     @property
     def types(self) -> dict[str, Any]:
+        """Each column's type by its stored name, as `SourceInfo.columns` has it."""
         return {
-            self.names[column]: list[kind] if is_list else kind  # type: ignore[valid-type]
-            for column, (kind, is_list) in self._forms.items()
+            self.names[column]: list[item] if is_list else item  # type: ignore[valid-type]
+            for column, (item, is_list) in self._types.items()
         }
-
-    def reading(self) -> list[str]:
-        def described(column: int) -> str:
-            kind, is_list = self._forms[column]
-            words = "lists of " * is_list + _WORDS[kind]
-            if self._gaps[column] and (is_list or kind in _MISSING):
-                words += (
-                    f"; {self._gaps[column]:,} missing, as {'[]' if is_list else _MISSING[kind]}"
-                )
-            return f"{self.names[column]} ({words})"
-
-        return [f"Kept: {listed([*map(described, self.stored)], 200)}."] if self.stored else []
 
     @property
     def stored(self) -> list[int]:
         return [column for column, name in self.names.items() if name != GROUP]
 
+    def reading(self) -> list[str]:
+        """Returns the line of the source summary on the stored columns, if there are any."""
+        if not self.stored:
+            return []
+        return [f"Kept: {listed(list(map(self._describe, self.stored)), 200)}."]
+
+    def _describe(self, column: int) -> str:
+        item, is_list = self._types[column]
+        words = f"lists of {_TYPE_WORDS[item]}" if is_list else _TYPE_WORDS[item]
+        missing_as = "[]" if is_list else _MISSING_AS.get(item)
+        if self._missing_counts[column] and missing_as:
+            words += f"; {self._missing_counts[column]:,} missing, as {missing_as}"
+        return f"{self.names[column]} ({words})"
+
     def roles(self) -> dict[str, list[int]]:
+        """Returns its columns as `TableColumns.reading` takes them."""
         groups = [column for column, name in self.names.items() if name == GROUP]
         return {"groups": groups, "kept values": self.stored}
 
     def read(self, cells: Sequence[str]) -> dict[str, Any]:
+        """Returns a row's values by their stored names."""
         values = {}
-        for column, (kind, is_list) in self._forms.items():
+        for column, (item, is_list) in self._types.items():
             cell = cells[column]
-            value = str(cell) if kind is str and not is_list else self._parsers[column](cell)
+            value = str(cell) if item is str and not is_list else self._parsers[column](cell)
             values[self.names[column]] = value
         return values
 
 
 def _type_of(value: Any) -> type | None:
-    """`object` for what only its text can hold."""
-    if value is None or isinstance(value, str):
-        return value if value is None else str
+    """Returns the type that can store a value, which is `object` if only its text can be stored."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return str
     if isinstance(value, int) and MISSING_INT < value < 2**63:
         return int
-    is_float = isinstance(value, float) and not 3.4e38 < abs(value) < math.inf
-    return float if is_float else object
+    if isinstance(value, float) and not _FLOAT32_MAX < abs(value) < math.inf:
+        return float
+    return object
 
 
-def _common(forms: set[tuple[type | None, bool]]) -> tuple[type, bool]:
-    kinds, lists = {kind for kind, _ in forms} - {None}, {is_list for _, is_list in forms}
-    if len(lists) == 1:
-        for kind, within in ((str, {str}), (int, {int}), (float, {int, float})):
-            if kinds <= within:
-                return kind, True in lists
-    return str, False
+def _common_type(seen: set[tuple[type | None, bool]]) -> _ColumnType:
+    """Returns the type that holds all items, given each one's type and whether it was in a list."""
+    item_types = {item_type for item_type, _ in seen} - {None}
+    in_lists = {is_list for _, is_list in seen}
+    if len(in_lists) == 1:
+        for candidate, holds in ((str, {str}), (int, {int}), (float, {int, float})):
+            if item_types <= holds:
+                return _ColumnType(candidate, is_list=True in in_lists)
+    return _ColumnType(str, is_list=False)

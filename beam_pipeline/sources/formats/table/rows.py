@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.fields import rows
+from beam_pipeline.fields.rows import Row, RowBatch
 from beam_pipeline.sources.formats.table import label_cells
 from beam_pipeline.sources.formats.table.annotation_columns import Extras
+from beam_pipeline.sources.formats.table.block_sheet import BlockSheet
 from beam_pipeline.sources.formats.table.cells import path_text
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.fast_attributes import flag_grid_of
@@ -17,26 +18,28 @@ from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.formats.table.tags import tag_reader
 from beam_pipeline.sources.options import LabelOptions
 
-Reader: TypeAlias = Callable[[int, list[str]], Any]  # of a line's number and its cells
+CellReader: TypeAlias = Callable[[int, list[str]], Any]  # takes a line's number and its cells
 
 
 @dataclass
 class TableRows:
+    """Reads a table's rows: one by one, or in the common cases a whole column at a time."""
+
     columns: TableColumns
     options: LabelOptions
-    image: int
-    labels: list[int]
+    image_column: int
+    label_columns: list[int]
     label_type: str | None
-    split: int | None
+    split_column: int | None
     extras: Extras
 
     def __getstate__(self) -> dict[str, Any]:
-        """Each process makes its own readers."""
+        """Leaves out the cached readers, which are closures. Each process makes its own."""
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
-    def of(self, table: TableSpec) -> Iterator[rows.Row]:
-        """`table` is the whole, or a part."""
-        read_label, read_split, image = self._read_label, self._read_split, self.image
+    def one_by_one(self, table: TableSpec) -> Iterator[Row]:
+        """Yields the rows of the whole table, or of a partition of it."""
+        read_label, read_split, image = self._read_label, self._read_split, self.image_column
         read_extras = self.extras.read if self.extras else None
         for line, cells in table.rows():
             filename, split = path_text(cells[image]), None
@@ -44,80 +47,91 @@ class TableRows:
                 split = read_split(line, cells)
                 if not filename:
                     raise Rejected("the file name is empty")
-                found = read_extras(cells) if read_extras else None
-                yield rows.Row(filename, read_label(line, cells), split, None, found)
+                annotations = read_extras(cells) if read_extras else None
+                yield Row(filename, read_label(line, cells), split, None, annotations)
             except Rejected as reason:
-                yield rows.Row(filename, None, split, table.file.problem(line, str(reason)))
+                yield Row(filename, None, split, table.file.problem(line, str(reason)))
 
-    def at_once(self, part: TableSpec) -> rows.RowBatch | None:
-        """The same rows, checked. None if any has a flaw, which needs its line's number."""
+    def at_once(self, part: TableSpec) -> RowBatch | None:
+        """Returns the same rows of a partition, already checked, and much faster.
+
+        Returns None for the rarer kinds of label, and if any row has a flaw, since the message
+        needs that row's line number.
+        """
         read_label, read_split = self._read_label, self._read_split
-        if self.extras or self.label_type == "tags":
+        if self.extras or self.label_type in ("tags", "number"):
             return None
-        if columns := self._of_flags(part):
-            return columns
-        if self.label_type == "number" or (grid := grid_of(part)) is None:
+        if isinstance(part.file, BlockSheet):
+            grid = part.file.grid()
+        elif rows := self._attribute_list_at_once(part):
+            return rows
+        else:
+            grid = grid_of(part)
+        if grid is None:
             return None
-        if "" in (names := grid.column(self.image)):
+        names = grid.column(self.image_column)
+        if "" in names:
             return None
         labels: list[Any] = [None] * len(names)
         splits: list[Any] = [None] * len(names)
         try:
             if isinstance(read_label, label_cells.AttributeReader):
                 labels = read_label.at_once(grid)
-            elif self.labels:
-                labels = self._each(read_label, grid, self.labels[0])
-            if self.split is not None:
-                splits = self._each(read_split, grid, self.split)
+            elif self.label_columns:
+                labels = self._read_column(read_label, grid, self.label_columns[0])
+            if self.split_column is not None:
+                splits = self._read_column(read_split, grid, self.split_column)
         except (Rejected, UsageError):
             return None
-        return rows.RowBatch(_paths(names), labels, splits)
+        return RowBatch(_as_paths(names), labels, splits)
 
-    def _of_flags(self, part: TableSpec) -> rows.RowBatch | None:
-        read = self._read_label
-        if (
-            not isinstance(read, label_cells.AttributeReader)
-            or self.image
-            or self.split is not None
-        ):
+    def _attribute_list_at_once(self, part: TableSpec) -> RowBatch | None:
+        """Returns the rows of a list like CelebA's, whose lines are a name and then flags."""
+        reader = self._read_label
+        if not isinstance(reader, label_cells.AttributeReader):
+            return None
+        if self.image_column != 0 or self.split_column is not None:
             return None
         if (grid := flag_grid_of(part)) is None:
             return None
-        if (digits := read.of_flags(grid)) is None:
+        if (digits := reader.of_flags(grid)) is None:
             return None
-        return rows.RowBatch(_paths(grid.names), digits, [None] * len(digits))
+        return RowBatch(_as_paths(grid.names), digits, [None] * len(digits))
 
-    def _each(self, read: Reader, grid: Grid, column: int) -> list[Any]:
-        """A reader that looks at one column needs to see each of its values only once."""
+    def _read_column(self, read: CellReader, grid: Grid, column: int) -> list[Any]:
+        """Applies a reader that looks at only this column, once for each distinct cell."""
         cells, width = grid.raw(column), self.columns.table.width
         values = {cell: read(0, [cell.strip()] * width) for cell in set(cells)}
         return list(map(values.__getitem__, cells))
 
     @cached_property
-    def _read_split(self) -> Reader:
-        return self.columns.split_reader(self.split)
+    def _read_split(self) -> CellReader:
+        return self.columns.split_reader(self.split_column)
 
     @cached_property
-    def _read_label(self) -> Reader:
-        columns, labels = self.columns, self.labels
+    def _read_label(self) -> CellReader:
+        columns, label_columns = self.columns, self.label_columns
         if self.label_type is None:
             return lambda line, cells: None
         if self.label_type == "attributes":
-            return label_cells.AttributeReader(columns, labels)
+            return label_cells.AttributeReader(columns, label_columns)
         if self.label_type == "tags":
-            return tag_reader(columns, labels[0])
+            return tag_reader(columns, label_columns[0])
         if self.label_type == "class":
-            return label_cells.class_reader(columns, labels[0], self.options)
-        read = label_cells.number_reader(columns, labels, self.options)
+            return label_cells.class_reader(columns, label_columns[0], self.options)
+        read_numbers = label_cells.number_reader(columns, label_columns, self.options)
 
-        def targets(line: int, cells: list[str]) -> list[float]:
-            for column in labels:
+        def read_targets(line: int, cells: list[str]) -> list[float]:
+            for column in label_columns:
                 label_cells.check_present(columns.table, cells, column)
-            return read(line, cells)
+            return read_numbers(line, cells)
 
-        return targets
+        return read_targets
 
 
-def _paths(names: list[str]) -> list[str]:
+def _as_paths(names: list[str]) -> list[str]:
+    """Applies `path_text` to each name, unless one search shows that it would change none."""
     text = "".join(names)
-    return list(map(path_text, names)) if any(mark in text for mark in "\"'\\") else names
+    if any(mark in text for mark in "\"'\\"):
+        return list(map(path_text, names))
+    return names

@@ -1,6 +1,6 @@
-"""How a text file is laid out as a table, and the strict parser that reads every line by that.
+"""Describes how a file is laid out as a table, and parses every line strictly by that layout.
 
-A line that holds something is the header, a row, or skipped under a reason that is printed.
+Each line that holds something is the header or a row, or is skipped for a reason that is printed.
 """
 
 import csv
@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import islice
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.messages import counted, listed, log, quoted
@@ -27,14 +27,19 @@ PATH_THEN_VALUES = re.compile(
 )
 COMMENT_MARKS = ("#", "```")
 TOTALS = ("total", "totals", "total:", "grand total")  # a spreadsheet's last row
-_ODD_STARTS = frozenset("#`TtGg")  # of the two above, so that other lines cost one look
-_SAMPLE = 1000
+# The first letters of comments and totals, so that any other line costs only one test.
+_SKIPPABLE_STARTS = frozenset("#`TtGg")
+_SAMPLE_ROWS = 1000
+
+SkippedLines = dict[int, str]  # by its number, what each line was taken for
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARS))
 
 
 @dataclass(frozen=True)
 class TableSpec:
+    """A table's file and its layout, as `sniff` or `table_of_blocks` found it."""
+
     file: TextFile
     delimiter: str | None  # None: a path, and then values, separated by spaces
     width: int
@@ -43,74 +48,85 @@ class TableSpec:
     start: int  # the line of the first row
     count: tuple[int, int] | None  # the line that announces the number of rows, and that number
     is_image: ImageTest
-    skipped: dict[int, str]  # what each line was taken for; `rows` adds those below `start`
+    skipped: SkippedLines  # `rows` adds those below `start` as it meets them
     short_paths: bool = False  # in a list, whether spare words belong to the label, not the path
 
     @property
     def names(self) -> list[str]:
-        """Without a header, columns go by their number."""
+        """The columns' names. Without a header, those are their numbers."""
         return self.header or [str(number) for number in range(1, self.width + 1)]
 
     @cached_property
     def sample(self) -> list[list[str]]:
-        return [cells for _, cells in islice(self.rows(), _SAMPLE)]
+        """The cells of the first rows."""
+        return [cells for _, cells in islice(self.rows(), _SAMPLE_ROWS)]
 
     @cached_property
     def parts(self) -> list[TextFile]:
+        """The byte ranges of a text file that can be parsed separately."""
         return [] if isinstance(self.file, Sheet) else cut(self.file, self.delimiter)
 
     @property
     def is_of_objects(self) -> bool:
-        """Whether its header is its rows' keys."""
+        """Whether its rows are objects, as in JSON Lines, whose keys are its header."""
         return bool(self.header) and not self.header_line
 
     @property
     def folders(self) -> list[str]:
-        """The usual places of its images."""
+        """The folders where its images usually are, likeliest first."""
         is_joined = isinstance(self.file, Sheet) and self.file.members
         return [self.file.path] if is_joined else folders_near(self.file.path)
 
     def within(self, part: TextFile) -> "TableSpec":
+        """Returns the same layout for a part of the file, with its own record of skipped lines."""
         return replace(self, file=part, skipped={})
 
     def rows(self) -> Iterator[Cells]:
-        """Each row, with exactly `width` cells."""
+        """Yields each row's line number, and exactly `width` cells."""
         return self._spaced_rows() if self.delimiter is None else self._delimited_rows()
 
     def spaced_lines(self) -> Iterator[tuple[int, str]]:
-        """The rows of a list, whole."""
+        """Yields the rows of a space-separated list as whole lines."""
         for number, line in self.file.lines():
             if number >= self.start and not (
-                line[0] in _ODD_STARTS and self._skips(number, split_line(line, self.width))
+                line[0] in _SKIPPABLE_STARTS and self._skips(number, split_line(line, self.width))
             ):
                 yield number, line
 
     def check_count(self, rows: int) -> None:
-        if self.count and self.count[1] != rows:
+        """Warns if the file announces another number of rows than it has."""
+        if self.count is None:
+            return
+        line, announced = self.count
+        if announced != rows:
             log.warning(
-                f"{self.file.where(self.count[0])} announces {counted(self.count[1], 'row')}, "
+                f"{self.file.where(line)} announces {counted(announced, 'row')}, "
                 f"but the file has {rows:,}. It may be cut short."
             )
 
     def reading(self) -> list[str]:
-        """Complete once all rows have been read."""
-        separator = (DELIMITERS | {" ": "spaces"}).get(self.delimiter or " ", self.delimiter)
+        """Returns lines for the source summary. They are complete once all rows have been read."""
         header = f"the header on line {self.header_line}" if self.header else "no header"
         if isinstance(self.file, Sheet):
-            first = f"Read from {self.file.kind}" + f", with {header}" * (not self.is_of_objects)
-            return [f"{first}.", *self.file.notes, *self.skipped_lines()]
+            origin = self.file.kind if self.is_of_objects else f"{self.file.kind}, with {header}"
+            return [f"Read from {origin}.", *self.file.notes, *self.skipped_lines()]
+        separator = (DELIMITERS | {" ": "spaces"}).get(self.delimiter or " ", self.delimiter)
         return [f"Separated by {separator}, with {header}.", *self.skipped_lines()]
 
     def skipped_lines(self) -> list[str]:
+        """Returns a line of the source summary for each reason why lines were skipped."""
         by_reason = defaultdict(list)
         for number, reason in sorted(self.skipped.items()):
             by_reason[reason].append(number)
         return [f"Skipped as {reason}: {_spans(lines)}." for reason, lines in by_reason.items()]
 
     def _skips(self, number: int, cells: list[str]) -> bool:
-        """Whatever a line looks like, it is a row if it names an image."""
-        is_whole = self.delimiter is not None and len(cells) > 1
-        if cells[0].startswith(COMMENT_MARKS) and not is_whole:
+        """Returns whether a line is a comment or a total, and notes it if so.
+
+        Whatever a line looks like, it is a row if it names an image.
+        """
+        has_several_cells = self.delimiter is not None and len(cells) > 1
+        if cells[0].startswith(COMMENT_MARKS) and not has_several_cells:
             reason = "a comment"
         elif cells[0].lower() in TOTALS:
             reason = "a total"
@@ -127,6 +143,7 @@ class TableSpec:
             if header and cells[-1] == header[-1] and cells == [name for name in header if name]:
                 self.skipped[number] = "the header again"
                 continue
+            # A plain split is right for most lines. The others may have spaces in their path.
             if len(cells) != width or width == 1 or "." in cells[1]:
                 cells = line.split(None, width - 1) if self.short_paths else split_line(line, width)
                 if len(cells) == 1 and width == 2:
@@ -140,7 +157,9 @@ class TableSpec:
 
     def _delimited_rows(self) -> Iterator[Cells]:
         for number, cells in delimited_cells(self.file, self.delimiter or ",", strict=True):
-            if number < self.start or (cells[0][:1] in _ODD_STARTS and self._skips(number, cells)):
+            if number < self.start or (
+                cells[0][:1] in _SKIPPABLE_STARTS and self._skips(number, cells)
+            ):
                 continue
             if len(cells) > self.width:
                 raise self.file.error(
@@ -156,27 +175,41 @@ class TableSpec:
 
 
 def _spans(lines: list[int]) -> str:
-    runs = [[n for _, n in run] for _, run in groupby(enumerate(lines), lambda at: at[1] - at[0])]
+    """Returns rising line numbers as text, such as `lines 1-3, 7`."""
+    runs: list[list[int]] = []
+    for line in lines:
+        if runs and runs[-1][-1] == line - 1:
+            runs[-1].append(line)
+        else:
+            runs.append([line])
     spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return f"line{'s' * (len(lines) > 1)} {listed(spans, 100)}"
+    noun = "lines" if len(lines) > 1 else "line"
+    return f"{noun} {listed(spans, 100)}"
 
 
 def usual(widths: list[int]) -> int:
-    """The commonest. Of equals it is the last, since titles come first."""
+    """Returns the commonest width. Among equals it is the last, since titles come first."""
     return Counter(reversed(widths)).most_common(1)[0][0]
 
 
 def split_line(line: str, width: int) -> list[str]:
-    """A path may hold spaces, and so may a class name: the path's extension tells them apart."""
+    """Splits a line of a space-separated list into its path and its values.
+
+    A path may hold spaces, and so may a class name. The path's extension shows where it ends.
+    """
     if match := PATH_THEN_VALUES.fullmatch(line):
-        values = (match[2] or "").split()
-        is_name = width <= 2 and not all(map(is_number, values))
-        return [match[1], *([match[2]] if is_name else values)]
+        path, rest = match.groups("")
+        values = rest.split()
+        is_class_name = width <= 2 and not all(map(is_number, values))
+        return [path, rest] if is_class_name else [path, *values]
     return line.rsplit(None, width - 1)
 
 
 def delimited_cells(file: TextFile, delimiter: str, strict: bool) -> Iterator[Cells]:
-    """The rows that hold something, stripped, and without empty cells at their end."""
+    """Yields the rows that hold something, stripped, and without the empty cells at their end.
+
+    A quote that is left open raises UsageError if `strict`, and is tolerated otherwise.
+    """
     if isinstance(file, Sheet):
         yield from file.cells()
         return
@@ -187,21 +220,22 @@ def delimited_cells(file: TextFile, delimiter: str, strict: bool) -> Iterator[Ce
             cells = [cell.strip() for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
-            after = first + reader.line_num
-            if strict and after > line + 1 and _swallowed_rows(cells, delimiter):
+            next_line = first + reader.line_num
+            if strict and next_line > line + 1 and _swallowed_rows(cells, delimiter):
                 raise file.error(line, "a quote is opened here and not closed.")
             if cells:
                 yield line, cells
-            line = after
+            line = next_line
     except csv.Error as error:
         if strict:
             raise file.error(line, f"{error}. A quote may be left open.") from None
 
 
 def _swallowed_rows(cells: list[str], delimiter: str) -> bool:
-    """Whether a cell of several lines holds what look like further rows."""
+    """Returns whether a quoted cell of several lines holds what look like further rows."""
     tails = [cell.partition("\n")[2] for cell in cells if "\n" in cell]
     parts = (part for tail in tails for part in re.split(f"[\n{re.escape(delimiter)}]", tail))
-    return any(looks_like_image(part.strip('" ')) for part in parts) or (
-        "\n" in cells[-1] and all(delimiter in line for line in cells[-1].split("\n")[1:])
-    )
+    if any(looks_like_image(part.strip('" ')) for part in parts):
+        return True
+    further_lines = cells[-1].split("\n")[1:]
+    return bool(further_lines) and all(delimiter in line for line in further_lines)

@@ -1,0 +1,192 @@
+"""TFRecords, this program's or another tool's. Where it can be, an image is read in place."""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from beam_pipeline.core.errors import DatasetError, UsageError
+from beam_pipeline.core.messages import listed
+from beam_pipeline.core.names import MANIFEST
+from beam_pipeline.fields.rows import Row, Source, SourceInfo
+from beam_pipeline.records.framing import find_compression
+from beam_pipeline.sources.detect.evidence import several
+from beam_pipeline.sources.detect.file_tree import tree_of
+from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
+from beam_pipeline.sources.formats.tfrecord.scan import FileSummary, ScannedLine, scan_file
+from beam_pipeline.sources.options import NONE
+from beam_pipeline.sources.packed.files import (
+    Files,
+    find_files,
+    first_bytes,
+    has_few_images,
+    named_files,
+    refuse_images,
+    warn_of_missing_files,
+)
+from beam_pipeline.sources.packed.scan_results import BlockHandle, ScannedFile, summary_and_blocks
+from beam_pipeline.sources.records import reading
+from beam_pipeline.sources.records.class_names import ClassRenames
+from beam_pipeline.sources.records.lines import LineSource, Outline
+from beam_pipeline.sources.scanning import Scan
+
+OPTIONS = reading.OPTIONS
+_RECORD_FILE_NAME = re.compile(
+    r"\.(tfrec(ords?)?|records?)([-_.]?\d+)?(\.gz|\.zz)?$|-\d+-of-\d+(\.gz)?$", re.I
+)
+# The endings of the files that belong beside the records, and so are not reported as unused.
+_FOREIGN_SIDE_FILES = (".labels.txt",)
+_OWN_SIDE_FILES = (
+    *(".json", ".jsonl", ".labels.txt", ".idx"),
+    *("offsets.bin", "ledger.bin", "label_map.pbtxt"),
+)
+
+_Scanned = tuple[FileSummary, list[BlockHandle]]  # of one file
+
+
+def detect(probe: Probe) -> Evidence | None:
+    if probe.is_folder:
+        tree = probe.once(tree_of)
+        is_alone = not tree.pictures or (tree.named(MANIFEST) and has_few_images(probe))
+        names = probe.once(_files_in_folder) if is_alone else []
+    else:
+        names = probe.once(named_files)
+        if names and not _may_be_records(names[0], probe.once(first_bytes)):
+            return None
+    return Evidence(several(names), Strength.PACKED) if names else None
+
+
+def _may_be_records(name: str, head: bytes) -> bool:
+    if not _RECORD_FILE_NAME.search(name):
+        return bool(head and find_compression(head))
+    # A list may be named `part-0-of-2` too. A Git LFS pointer is taken, to be refused as one.
+    return not head.isascii() or head.startswith(b"version https")
+
+
+def _files_in_folder(probe: Probe) -> list[str]:
+    return list(filter(_RECORD_FILE_NAME.search, probe.once(tree_of).others))
+
+
+def scans(probe: Probe) -> list[Scan[ScannedFile[FileSummary]]]:
+    """Returns a scan of each file."""
+    records = probe.once(_records)
+    return [_scan(probe, name, records.recovery) for name in records.splits]
+
+
+def open_source(probe: Probe) -> Source:
+    files = probe.once(_files)
+    warn_of_missing_files(files)
+    records = probe.once(_records)
+    recovery, scanned = _scan_all(probe)
+    outline = recovery.outline()
+    if probe.options.label_type == NONE:
+        outline = Outline(columns={} if records.manifest else outline.columns)
+
+    partitions = []
+    for summary, handles in scanned:
+        renames = reading.class_renames(recovery, summary.recovery or recovery)
+        partitions += [_Partition(handle, renames) for handle in handles]
+    # LineSource goes through its lines at once, to find the unlabelled splits. A few will do.
+    examples = [line for summary, _ in scanned for line in summary.examples.values()]
+    description = "a dataset of img2tfrecord" if records.manifest else "TFRecords"
+    lines = [f"Read from {listed(records.splits, 3)}.", *recovery.reading(), *files.summary]
+    template = LineSource(lambda: examples, outline, probe.options, description, files.top, lines)
+    template.lines = tuple  # which, unlike the lambda, can be pickled
+    return _RecordSource(template, partitions)
+
+
+def _files(probe: Probe) -> Files:
+    refuse_images(probe, "records")
+    with _as_usage_error():
+        is_own = probe.is_folder and reading.manifest_in(probe.path)
+    side_files = _OWN_SIDE_FILES if is_own else _FOREIGN_SIDE_FILES
+    return find_files(probe, _files_in_folder, "TFRecords", side_files)
+
+
+def _records(probe: Probe) -> reading.Reading:
+    """Returns how the files are read: by their manifest, or by the usual names of features."""
+    files = probe.once(_files)
+    if probe.context.output == files.top:
+        raise UsageError("OUTPUT is the folder of the records that are read. Name another.")
+    with _as_usage_error():
+        return reading.reading_of(files, probe.is_folder, probe.options, keeps_all=False)
+
+
+@contextmanager
+def _as_usage_error() -> Iterator[None]:
+    """Reports a damaged dataset as a fault of the command's input, since here it is the source."""
+    try:
+        yield
+    except DatasetError as error:
+        raise UsageError(str(error)) from None
+
+
+def _scan(probe: Probe, name: str, recovery: reading.Recovery) -> Scan[ScannedFile[FileSummary]]:
+    files, records = probe.once(_files), probe.once(_records)
+    learns = records.manifest is None
+    return Scan(scan_file, files.path(name), (name, records.splits[name], recovery, learns))
+
+
+def _scan_all(probe: Probe) -> tuple[reading.Recovery, list[_Scanned]]:
+    """Returns a recovery that has learned from all files, and each file's scan."""
+    records, scanner = probe.once(_records), probe.context.scanner
+    recovery = records.recovery
+    try:
+        scanned = [summary_and_blocks(scanner, scan) for scan in scans(probe)]
+        learned = [summary.recovery for summary, _ in scanned if summary.recovery]
+        return reading.merged(learned or [recovery]), scanned
+    except UsageError:
+        if records.manifest or len(records.splits) == 1:
+            raise
+    # Read on its own, a file may be taken otherwise than after the files before it. So they are
+    # read again in order, which either succeeds or raises the error that users should see.
+    scanned = []
+    for name in records.splits:
+        scan = _scan(probe, name, recovery)
+        scanner.run(scan)
+        summary, handles = summary_and_blocks(scanner, scan)
+        scanned.append((summary, handles))
+        recovery = summary.recovery or recovery
+    return recovery, scanned
+
+
+class _Partition(NamedTuple):
+    block: BlockHandle
+    renames: ClassRenames  # from its file's names for the classes to those of all files
+
+    def lines(self) -> list[ScannedLine]:
+        lines: list[ScannedLine] = self.block.load()
+        for scanned in lines:
+            self.renames.apply(scanned.line)
+        return lines
+
+
+@dataclass(frozen=True)
+class _RecordSource:
+    """Gives the rows of scanned record files. Each block is a partition."""
+
+    template: LineSource  # without lines
+    partitions: Sequence[_Partition]
+
+    def info(self) -> SourceInfo:
+        return self.template.info()
+
+    def rows(self) -> Iterator[Row]:
+        for partition in self.partitions:
+            yield from self._rows_of(partition)
+
+    def parts(self) -> Sequence[int]:
+        return range(len(self.partitions))
+
+    def read_partition(self, part: int) -> tuple[Iterator[Row], None]:
+        return self._rows_of(self.partitions[part]), None
+
+    def finish(self, remarks: Sequence[None], rows: int) -> None:
+        """Does nothing, since the scans have already completed the source summary."""
+
+    def _rows_of(self, partition: _Partition) -> Iterator[Row]:
+        source = copy.copy(self.template)
+        source.lines = partition.lines
+        return source.rows()
