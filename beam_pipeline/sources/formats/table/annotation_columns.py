@@ -1,59 +1,67 @@
-"""What a table's row holds besides its label: a mask, captions, boxes and kept columns."""
+"""Finds and reads what a row holds besides its label: a mask, captions, boxes and kept columns."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
 from beam_pipeline.sources.annotations.selection import take
 from beam_pipeline.sources.formats.table.cells import is_missing
-from beam_pipeline.sources.formats.table.columns import MASK_NAME, TableColumns, fold
+from beam_pipeline.sources.formats.table.columns import TableColumns, fold
 from beam_pipeline.sources.formats.table.kept_columns import Kept
 from beam_pipeline.sources.formats.table.mask_column import MaskColumn, locate_masks
 from beam_pipeline.sources.formats.table.object_columns import Objects, find_objects
 from beam_pipeline.sources.options import NONE, LabelOptions
 from beam_pipeline.sources.text.sheets import list_in
 
-_CAPTION = re.compile(r"captions?[0-9]*")
-_TEXT = re.compile(r"(text|description|sentence|prompt|comment)s?[0-9]*")
+_CAPTION_NAME = re.compile(r"captions?[0-9]*")
+_TEXT_NAME = re.compile(r"(text|description|sentence|prompt|comment)s?[0-9]*")
 
 
 @dataclass
 class Extras:
+    """The columns that are stored besides a table's images, labels and splits.
+
+    It is false if there are none.
+    """
+
     mask: MaskColumn | None = None
     captions: Sequence[int] = ()
     objects: Objects | None = None
     kept: Kept | None = None
-    left_out: Sequence[str] = ()  # for the reading
-    passed_over: Sequence[int] = ()  # columns of annotations that were not asked for
+    left_out: Sequence[str] = ()  # lines of the source summary, on annotations that are not stored
+    passed_over: Sequence[int] = ()  # columns of annotations, which are no labels even if unused
 
     def __bool__(self) -> bool:
         return bool(self.annotated or self.kept)
 
     @property
     def annotated(self) -> list[int]:
-        """The columns of all but the kept ones."""
-        roles = self.roles()
-        return [
-            i
-            for role in roles
-            if role not in ("groups", "kept values")
-            for i in roles[role]
-            if i is not None
-        ]
+        """Returns the columns of the mask, the captions, and the boxes with their classes."""
+        roles = self._annotation_roles()
+        return [column for columns in roles.values() for column in columns if column is not None]
 
     def roles(self) -> dict[str, Sequence[int | None]]:
+        """Returns the columns by what they hold, in the words of the source summary."""
+        roles = self._annotation_roles()
+        if self.kept:
+            roles.update(self.kept.roles())
+        return roles
+
+    def _annotation_roles(self) -> dict[str, Sequence[int | None]]:
         boxes, classes = self.objects or (None, None)
         return {
             "masks": [self.mask.column] if self.mask else [],
             "captions": self.captions,
             "boxes, as x, y, width and height in pixels,": [boxes],
             "their classes": [classes],
-            **(self.kept.roles() if self.kept else {}),
         }
 
     def described(self, info: SourceInfo) -> SourceInfo:
+        """Returns a copy of a table's `info` that also declares these columns."""
+        kept_summary = self.kept.reading() if self.kept else ()
         return replace(
             info,
             masks=bool(self.mask),
@@ -61,25 +69,27 @@ class Extras:
             captions=bool(self.captions),
             boxes=bool(self.objects),
             columns=self.kept.types if self.kept else {},
-            reading=[*info.reading, *(self.kept.reading() if self.kept else ()), *self.left_out],
+            reading=[*info.reading, *kept_summary, *self.left_out],
         )
 
     def read(self, cells: list[str]) -> Annotations:
-        """Raises Rejected."""
+        """Returns a row's annotations, or raises Rejected if one is missing or malformed."""
         if self.mask and is_missing(cells[self.mask.column]):
             raise Rejected("it has no mask")
         return Annotations(
             self.objects.read(cells) if self.objects else (),
             mask=self.mask.read(cells) if self.mask else None,
-            captions=[text for column in self.captions for text in _texts(cells[column])],
+            captions=[text for column in self.captions for text in _captions_in(cells[column])],
             columns=self.kept.read(cells) if self.kept else None,
         )
 
 
-def _texts(cell: str) -> list[str]:
-    values = list_in(cell)
-    is_list = values is not None and all(isinstance(value, str) for value in values)
-    return [text.strip() for text in (values or [] if is_list else [cell]) if text.strip()]
+def _captions_in(cell: str) -> list[str]:
+    """Returns the captions in a cell, which holds one text or a list of texts."""
+    texts = list_in(cell)
+    if texts is None or not all(isinstance(text, str) for text in texts):
+        texts = [cell]
+    return [text.strip() for text in texts if text.strip()]
 
 
 def find_extras(
@@ -89,69 +99,118 @@ def find_extras(
     free: Sequence[int],
     rivals: Sequence[int],
 ) -> Extras:
-    """Among the `free` columns. A text table yields them unasked only if it has no `rivals`.
+    """Finds a table's columns of annotations, and selects those that are stored.
 
-    Those are the columns that could hold labels.
+    Args:
+        columns: The table's columns.
+        options: The user's options.
+        image: The column that names the images.
+        free: The columns that have no role yet.
+        rivals: Those of the free columns that could hold labels.
     """
-    asked, is_loose = options.annotations or (), columns.table.is_of_objects
-    objects = find_objects(columns, "boxes" in asked)
-    masks = [i for i in free if columns.holds_images(i) and _names_masks(columns, i)][:1]
-    if options.mask_column:
-        masks = [columns.find("--mask-column", options.mask_column)]
-    captions = _captions(columns, options, free, "captions" in asked)
-    found = {"boxes": [*(objects or ())], "masks": masks, "captions": captions}
-    present = [kind for kind in found if found[kind]]
-    is_stated = options.classes or options.label_column or options.attributes or options.label_type
-    usual = present
-    if not is_loose:
-        is_alone = not is_stated and set(rivals) <= set(captions)
-        usual = [k for k in present if is_alone and not (options.format and k == "captions")]
-    kinds, left_out = take(options, present, () if options.label_type == NONE else usual)
-    has_masks = masks and ("masks" in kinds or options.mask_column or options.masks)
-    return Extras(
-        mask=locate_masks(columns, masks[0], image, options) if has_masks else None,
+    requested = options.annotations or ()
+    objects = find_objects(columns, is_requested="boxes" in requested)
+    mask = _find_mask_column(columns, options, free)
+    captions = _find_caption_columns(columns, options, free, is_requested="captions" in requested)
+    columns_by_kind = {
+        "boxes": [column for column in objects or () if column is not None],
+        "masks": [] if mask is None else [mask],
+        "captions": captions,
+    }
+    present = [kind for kind in columns_by_kind if columns_by_kind[kind]]
+
+    may_have_labels = not set(rivals) <= set(captions)
+    default = _default_kinds(columns, options, present, may_have_labels)
+    kinds, not_stored_summary = take(options, present, default)
+
+    extras = Extras(
         captions=captions if "captions" in kinds else (),
         objects=objects if "boxes" in kinds else None,
-        left_out=left_out if (is_loose or masks) and not has_masks else (),
-        passed_over=[i for some in found.values() for i in some if i is not None and is_loose],
     )
+    if mask is not None and ("masks" in kinds or options.mask_column or options.masks):
+        extras.mask = locate_masks(columns, mask, image, options)
+    elif mask is not None or columns.table.is_of_objects:
+        extras.left_out = not_stored_summary
+    if columns.table.is_of_objects:
+        extras.passed_over = [column for kind in present for column in columns_by_kind[kind]]
+    return extras
 
 
-def _names_masks(columns: TableColumns, column: int) -> bool:
-    name = fold(columns.names[column])
-    return not columns.table.header or bool(MASK_NAME.search(name) and "depth" not in name)
+def _default_kinds(
+    columns: TableColumns, options: LabelOptions, present: list[str], may_have_labels: bool
+) -> list[str]:
+    """Returns which of the `present` kinds of annotation are stored without --annotations.
+
+    A table of objects, such as JSON Lines, gives them all. A text table gives them only if it has
+    nothing that could be a label, and the options mention none.
+    """
+    if options.label_type == NONE:
+        return []
+    if columns.table.is_of_objects:
+        return present
+    mentions_labels = (
+        options.classes or options.label_column or options.attributes or options.label_type
+    )
+    if mentions_labels or may_have_labels:
+        return []
+    if options.format:
+        return [kind for kind in present if kind != "captions"]
+    return present
 
 
-def _captions(
-    columns: TableColumns, options: LabelOptions, free: Sequence[int], is_asked: bool
+def _find_mask_column(
+    columns: TableColumns, options: LabelOptions, free: Sequence[int]
+) -> int | None:
+    """Returns the column that --mask-column names, or else the first that seems to hold masks."""
+    if options.mask_column:
+        return columns.find("--mask-column", options.mask_column)
+    for column in free:
+        # Without a header, any further column of images is taken for masks.
+        if columns.holds_images(column) and (
+            not columns.table.header or vocabulary.is_mask_column(fold(columns.names[column]))
+        ):
+            return column
+    return None
+
+
+def _find_caption_columns(
+    columns: TableColumns, options: LabelOptions, free: Sequence[int], is_requested: bool
 ) -> list[int]:
+    """Returns the columns of captions. Less evidence is needed if --annotations asks for them."""
     names = {column: fold(columns.names[column]) for column in free}
-    if found := [column for column, name in names.items() if _CAPTION.fullmatch(name)]:
-        return found
-    if not is_asked:
-        is_usual = columns.table.is_of_objects and not (options.label_column or options.classes)
-        return [column for column, name in names.items() if name == "text" and is_usual]
-    found = [column for column, name in names.items() if _TEXT.fullmatch(name)]
-    if not found and options.label_column:
+    named_captions = [column for column in free if _CAPTION_NAME.fullmatch(names[column])]
+    if named_captions:
+        return named_captions
+    if not is_requested:
+        if columns.table.is_of_objects and not (options.label_column or options.classes):
+            return [column for column in free if names[column] == "text"]
+        return []
+    named_texts = [column for column in free if _TEXT_NAME.fullmatch(names[column])]
+    if named_texts:
+        return named_texts
+    if options.label_column:
         return [columns.find("--label-column", options.label_column)]
-    return found or (list(free) if len(free) == 1 else [])
+    return list(free) if len(free) == 1 else []
 
 
 def with_captions_merged(rows: Iterable[Row]) -> Iterator[Row]:
-    """The rows of one image become one, if they agree in all else."""
+    """Merges the rows of each image, within a split, into one row that has all their captions.
+
+    The merged row has a problem if any of them has one, or if they differ in anything else.
+    """
     merged: dict[tuple[str, str | None], Row] = {}
     for row in rows:
-        first = merged.setdefault(key := (row.filename, row.split), row)
+        key = (row.filename, row.split)
+        first = merged.setdefault(key, row)
         if first is row or first.problem:
             continue
         if row.problem or not (first.annotations and row.annotations):
             merged[key] = row
-        elif (
-            row._replace(annotations=row.annotations._replace(captions=first.annotations.captions))
-            != first
-        ):
-            merged[key] = first._replace(problem="its rows differ in more than their captions")
-        else:
+            continue
+        with_first_captions = row.annotations._replace(captions=first.annotations.captions)
+        if row._replace(annotations=with_first_captions) == first:
             captions = [*first.annotations.captions, *row.annotations.captions]
             merged[key] = first._replace(annotations=first.annotations._replace(captions=captions))
+        else:
+            merged[key] = first._replace(problem="its rows differ in more than their captions")
     return iter(merged.values())

@@ -1,8 +1,9 @@
-"""Finds the folder where the paths in a table's column of masks start."""
+"""Finds the folder to which the paths in a table's column of masks are relative."""
 
 import posixpath
 from typing import NamedTuple
 
+from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import held_back, listed, quoted
 from beam_pipeline.core.parallel import ordered_map
@@ -14,54 +15,71 @@ from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
-_TRIED = 12
+_ROWS_TRIED = 12  # how many rows' masks are looked for in each folder
 
 
 class MaskColumn(NamedTuple):
+    """A column of paths to masks, and the folder in which they start."""
+
     column: int
     folder: str
     is_rooted: bool  # whether a leading / means that folder
 
     def read(self, cells: list[str]) -> str:
-        return _name(cells[self.column], self.is_rooted)
+        """Returns the path of a row's mask."""
+        return _path_in(cells[self.column], self.is_rooted)
 
 
-def _name(cell: str, is_rooted: bool) -> str:
+def _path_in(cell: str, is_rooted: bool) -> str:
     return path_text(cell).lstrip("/") if is_rooted else path_text(cell)
 
 
 def locate_masks(
     columns: TableColumns, column: int, image: int, options: LabelOptions
 ) -> MaskColumn:
+    """Finds the masks' folder, by looking for a few rows' masks in each likely one.
+
+    Args:
+        columns: The table's columns.
+        column: The column that names the masks.
+        image: The column that names the images.
+        options: The user's options. With --masks, only that folder is tried.
+
+    Raises:
+        UsageError: If no folder has the masks, or two equally likely ones do.
+    """
     table = columns.table
-    rows = [row for row in table.sample if row[image] and not is_missing(row[column])]
-    if not (rows := [rows[at] for at in spread(len(rows), _TRIED)]):
+    rows_with_masks = [row for row in table.sample if row[image] and not is_missing(row[column])]
+    rows = [rows_with_masks[index] for index in spread(len(rows_with_masks), _ROWS_TRIED)]
+    if not rows:
         raise UsageError(
             f"{columns.file}: the column {quoted(columns.names[column])} names no masks."
         )
-    near = table.folders
-    with held_back():  # it is said again when the images are settled
-        images = find_images(options.images, near, [path_text(row[image]) for row in table.sample])
+    image_names = [path_text(row[image]) for row in table.sample]
+    with held_back():  # any warning is logged later, when the images' folder is finally chosen
+        image_folder = find_images(options.images, table.folders, image_names)
 
-    def count(folder: str, is_rooted: bool) -> int:
-        def is_there(row: list[str]) -> bool:
-            path = paths.join(folder, _name(row[column], is_rooted))
-            own = paths.join(images, _name(row[image], is_rooted))
-            is_other = posixpath.normpath(path) != posixpath.normpath(own)
-            return is_other and input_store(path).info(path) is not None
+    def count_masks(folder: str, is_rooted: bool) -> int:
+        def has_mask(row: list[str]) -> bool:
+            mask_path = paths.join(folder, _path_in(row[column], is_rooted))
+            image_path = paths.join(image_folder, _path_in(row[image], is_rooted))
+            if posixpath.normpath(mask_path) == posixpath.normpath(image_path):
+                return False  # a mask may have its image's name, but it is not the same file
+            return input_store(mask_path).info(mask_path) is not None
 
-        return sum(ordered_map(is_there, rows, _TRIED if paths.scheme(folder) else 1))
+        threads = _ROWS_TRIED if paths.scheme(folder) else 1
+        return sum(ordered_map(has_mask, rows, threads))
 
-    usual = list(dict.fromkeys([images, near[0], above := paths.parent(images)]))
-    # Only for a folder such as images/train. Further up there are other datasets, with their masks.
-    further = [paths.parent(above)] if folder_words.is_container(paths.basename(above)) else []
-    tiers = [[one] for one in usual] + [_named_for_masks([*usual, *further], images)]
-    for folders in tiers if options.masks is None else [[paths.absolute(options.masks)]]:
+    tiers = _likely_folders(image_folder, table_folder=table.folders[0])
+    if options.masks is not None:
+        tiers = [[paths.absolute(options.masks)]]
+    for folders in tiers:
         for is_rooted in (False, True):
-            if len(found := [folder for folder in folders if count(folder, is_rooted)]) == 1:
-                return MaskColumn(column, found[0], is_rooted)
-            if found:
-                shown = listed([*map(paths.shown, found)])
+            with_masks = [folder for folder in folders if count_masks(folder, is_rooted)]
+            if len(with_masks) == 1:
+                return MaskColumn(column, with_masks[0], is_rooted)
+            if with_masks:
+                shown = listed([paths.shown(folder) for folder in with_masks])
                 raise UsageError(f"The masks could be those in {shown}. Choose with --masks.")
     raise UsageError(
         f"Cannot find the masks, such as {quoted(rows[0][column])}. Say where their paths start "
@@ -69,12 +87,26 @@ def locate_masks(
     )
 
 
-def _named_for_masks(parents: list[str], images: str) -> list[str]:
-    """Also masks/train, for images/train."""
-    found = [
-        paths.join(parent, name)
-        for parent in dict.fromkeys(parents)
-        for name in input_store(parent).children(parent)[0]
-        if folder_words.MASK_WORD.search(" ".join(folder_words.words_of(name)))
-    ]
-    return [*found, *(paths.join(folder, paths.basename(images)) for folder in found)]
+def _likely_folders(image_folder: str, table_folder: str) -> list[list[str]]:
+    """Returns the folders to try, in tiers of equally likely ones, with the likeliest first."""
+    above_images = paths.parent(image_folder)
+    nearby = list(dict.fromkeys([image_folder, table_folder, above_images]))
+    parents = list(nearby)
+    # Go further up only from a folder such as images/train. Otherwise other datasets are there,
+    # with masks of their own.
+    if folder_words.is_container(paths.basename(above_images)):
+        parents.append(paths.parent(above_images))
+    tiers = [[folder] for folder in nearby]
+    return [*tiers, _folders_named_for_masks(parents, image_folder)]
+
+
+def _folders_named_for_masks(parents: list[str], image_folder: str) -> list[str]:
+    """Returns the subfolders with a name such as `masks`, and masks/train for images/train."""
+    mask_folders = []
+    for parent in dict.fromkeys(parents):
+        subfolders, _ = input_store(parent).children(parent)
+        mask_folders += [
+            paths.join(parent, name) for name in subfolders if vocabulary.has_mask_word(name)
+        ]
+    split_folders = [paths.join(folder, paths.basename(image_folder)) for folder in mask_folders]
+    return [*mask_folders, *split_folders]

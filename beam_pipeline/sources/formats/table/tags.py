@@ -1,4 +1,4 @@
-"""Reads a cell as several names."""
+"""Reads a cell as tags: several class names, written as a list or with a separator between them."""
 
 from collections.abc import Callable
 
@@ -6,31 +6,44 @@ from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.label_cells import check_present
 from beam_pipeline.sources.text.sheets import list_in
 
-_SEPARATORS = {"|": "bars", ";": "semicolons", ",": "commas"}
+_SEPARATORS = {"|": "bars", ";": "semicolons", ",": "commas"}  # in order of preference
 
 
-def _separator(columns: TableColumns, column: int) -> str | None:
-    """Names may hold spaces, so those separate only where nothing else does."""
-    plain = [cell for cell in columns.whole(column) if list_in(cell) is None]
-    return next((mark for mark in _SEPARATORS if any(mark in cell for cell in plain)), None)
+def _detect_separator(columns: TableColumns, column: int) -> str | None:
+    """Returns the mark between a column's tags, or None for spaces.
+
+    A tag may hold spaces, so those separate tags only where nothing else does.
+    """
+    text_cells = [cell for cell in columns.whole(column) if list_in(cell) is None]
+    for separator in _SEPARATORS:
+        if any(separator in cell for cell in text_cells):
+            return separator
+    return None
 
 
 def tag_reading(columns: TableColumns, column: int) -> str:
+    """Returns the line of the source summary that says how a column's tags are read."""
     if all(list_in(cell) is not None for cell in columns.whole(column)):
         return "Each row has a list of tags."
-    marks = _SEPARATORS.get(_separator(columns, column) or "", "spaces")
-    return f"Tags are separated by {marks}, and an empty cell has none."
+    separator = _detect_separator(columns, column)
+    separator_name = _SEPARATORS[separator] if separator else "spaces"
+    return f"Tags are separated by {separator_name}, and an empty cell has none."
 
 
 def tag_reader(columns: TableColumns, column: int) -> Callable[[int, list[str]], list[str]]:
-    separator = _separator(columns, column)
+    """Returns a function that reads a row's tags, given its line's number and its cells."""
+    separator = _detect_separator(columns, column)
 
     def read(line: int, cells: list[str]) -> list[str]:
-        if cell := cells[column]:
+        cell = cells[column]
+        if cell:  # an empty cell has no tags, whereas one such as `N/A` has unknown ones
             check_present(columns.table, cells, column)
-        items = cell.split(separator) if (values := list_in(cell)) is None else values
+        items = list_in(cell)
+        if items is None:
+            items = cell.split(separator)
         if not all(isinstance(item, str | int) for item in items):
             raise columns.table.file.error(line, "a tag is neither a name nor a whole number.")
-        return [tag for item in items if (tag := str(item).strip())]
+        tags = [str(item).strip() for item in items]
+        return list(filter(None, tags))
 
     return read
