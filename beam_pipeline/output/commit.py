@@ -1,4 +1,4 @@
-"""Checks a job's finished shards, and hands them to the switch with their manifest."""
+"""Ends a job: checks its finished shards, writes the dataset's other files, and publishes all."""
 
 import uuid
 from collections import Counter
@@ -9,74 +9,80 @@ from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.manifest import all_files, dump_manifest
 from beam_pipeline.core.messages import counted, printable, quoted
 from beam_pipeline.encode.tally import Tally
-from beam_pipeline.output.appended_manifest import grown
+from beam_pipeline.output.existing_output import read_existing_output
 from beam_pipeline.output.integrity import checksum_of, is_intact
 from beam_pipeline.output.ledger import write_ledger
+from beam_pipeline.output.merged_manifest import merge_into_dataset
 from beam_pipeline.output.offsets import gather_offsets
-from beam_pipeline.output.ownership import find_previous, owned_files
+from beam_pipeline.output.ownership import owned_files
 from beam_pipeline.output.publish import Journal, finish_publishing, publish
 from beam_pipeline.output.receipts import Receipt
-from beam_pipeline.output.summary import describe, rejected_text, total
+from beam_pipeline.output.summary import DatasetMetadata, build_metadata, rejected_text, total
 from beam_pipeline.output.workspace import ROW_DIGESTS, Job
 from beam_pipeline.plan.duplicates import DUPLICATE
 from beam_pipeline.storage import paths
 
 
 def commit(job: Job) -> None:
+    """Turns the job's finished shards into the folder's dataset. It is safe to call again.
+
+    Raises JobError if a shard is missing or wrong, or if too many rows were rejected.
+    """
     work = job.work
     if finish_publishing(work) or not job.is_open():
         return
-    receipts = _checked_receipts(job)
+    receipts = _finished_receipts(job)
     _check_rejections(job, total(receipts))
-    receipts = [_as_expected(job, receipt) for receipt in receipts]
+    receipts = [_check_rebuilt_shard(job, receipt) for receipt in receipts]
     if job.spec.growth:
-        (manifest, files), receipts = grown(work, job.spec, receipts)
+        metadata, receipts = merge_into_dataset(work, job.spec, receipts)
     else:
-        manifest, files = describe(job.spec, receipts)
-    owned = owned_files(work, job.spec, all_files(manifest), find_previous(work), JobError)
-    if names.OFFSETS in manifest.files:
-        files[names.OFFSETS] = gather_offsets(work, manifest, receipts)
-    moves = {}
-    for number, (name, content) in enumerate(files.items()):
-        moves[name] = f"{job.token}-{number}"
-        work.store.write(work.path("data", moves[name]), content)
-    checksums = {name: checksum_of(content) for name, content in files.items()}
-    moves[names.LEDGER] = f"{job.token}-{uuid.uuid4().hex}"
-    checksums[names.LEDGER] = write_ledger(work, receipts, work.path("data", moves[names.LEDGER]))
+        metadata = build_metadata(job.spec, receipts)
+    wanted = all_files(metadata.manifest)
+    owned = owned_files(work, job.spec, wanted, read_existing_output(work), JobError)
+
+    moves, checksums = _stage_side_files(job, metadata, receipts)
     for receipt in receipts:
         if receipt.file:
             moves[receipt.shard] = receipt.file
             if job.spec.has_index:
                 moves[names.index_name(receipt.shard)] = f"{receipt.file}.idx"
-    stale = sorted(owned - set(all_files(manifest)))
-    added = sorted(moves.keys() - owned)
-    text = dump_manifest(manifest).decode()
-    publish(work, Journal(moves, stale, text, checksums, added, bool(job.spec.growth)))
+    journal = Journal(
+        moves=moves,
+        stale=sorted(owned - set(wanted)),
+        manifest=dump_manifest(metadata.manifest).decode(),
+        checksums=checksums,
+        added=sorted(moves.keys() - owned),
+        only_adds=bool(job.spec.growth),
+    )
+    publish(work, journal)
 
 
-def _as_expected(job: Job, receipt: Receipt) -> Receipt:
-    """A shard that was made again for want of a receipt must turn out as the manifest has it."""
-    if (checksum := job.spec.expected.get(receipt.shard)) is None:
-        return receipt
-    if checksum != receipt.checksum:
-        raise JobError(
-            f"{receipt.shard} came out other than the manifest says, so the images, labels or "
-            "libraries have changed. The dataset is left as it is. Add --overwrite to replace it."
-        )
-    in_place = replace(receipt, file=None)
-    is_sound = is_intact(receipt.listed, *job.work.places(in_place, job.spec.has_index))
-    if is_sound and receipt.file:  # the ledger may still lack its section
-        work = job.work
-        section = work.store.read(work.path("data", f"{receipt.file}{ROW_DIGESTS}"))
-        work.store.write(work.path("rows", receipt.shard + ROW_DIGESTS), section)
-    return in_place if is_sound else receipt
+def _stage_side_files(
+    job: Job, metadata: DatasetMetadata, receipts: list[Receipt]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Writes all the dataset's files but the manifest, shards and indexes to .work/data.
+
+    Returns their names there and their checksums, both by their final names.
+    """
+    work, files = job.work, dict(metadata.files)
+    if names.OFFSETS in metadata.manifest.files:
+        files[names.OFFSETS] = gather_offsets(work, metadata.manifest, receipts)
+    staged, checksums = {}, {}
+    for number, (name, content) in enumerate(files.items()):
+        staged[name] = f"{job.token}-{number}"
+        work.store.write(work.path("data", staged[name]), content)
+        checksums[name] = checksum_of(content)
+    staged[names.LEDGER] = f"{job.token}-{uuid.uuid4().hex}"
+    checksums[names.LEDGER] = write_ledger(work, receipts, work.path("data", staged[names.LEDGER]))
+    return staged, checksums
 
 
-def _checked_receipts(job: Job) -> list[Receipt]:
-    """One for each shard, in order, having checked that listed = written + rejected."""
-    found = {receipt.shard: receipt for receipt in job.work.receipts("done")}
+def _finished_receipts(job: Job) -> list[Receipt]:
+    """Returns each shard's receipt in order, having checked that listed = written + rejected."""
+    done = {receipt.shard: receipt for receipt in job.work.receipts("done")}
     for shard in job.spec.shards:
-        receipt = found.get(shard.name)
+        receipt = done.get(shard.name)
         if receipt is None or receipt.fingerprint != shard.fingerprint:
             raise JobError(f"{shard.name} was not finished.")
         written, rejected = receipt.tally.records, len(receipt.tally.rejected)
@@ -85,22 +91,52 @@ def _checked_receipts(job: Job) -> list[Receipt]:
                 f"{shard.name} lists {shard.rows:,} rows, but {written:,} were written and "
                 f"{rejected:,} rejected."
             )
-    return [found[shard.name] for shard in job.spec.shards]
+    return [done[shard.name] for shard in job.spec.shards]
 
 
 def _check_rejections(job: Job, tally: Tally) -> None:
+    """Raises JobError if more rows were rejected than --max-bad allows, or if all were."""
     allowed = job.spec.bad_rows_allowed
-    if len(tally.rejected) <= allowed and (tally.records or not tally.rejected):
+    all_rejected = bool(tally.rejected) and not tally.records
+    if len(tally.rejected) <= allowed and not all_rejected:
         return
     path = job.work.path(names.REJECTED)
     job.work.store.write(path, rejected_text(tally))
-    reasons = Counter(row["reason"] for row in tally.rejected)
-    reason, count = max(reasons.items(), key=lambda one: (not one[0].startswith(DUPLICATE), one[1]))
-    example = next(row["filename"] for row in tally.rejected if row["reason"] == reason)
-    cure = "Mend them or raise --max-bad" if tally.records else "Mend them"
+
+    # The message gives the commonest reason, and that of a duplicate only if there is no other.
+    counts = Counter(row["reason"] for row in tally.rejected)
+    faults = [reason for reason in counts if not reason.startswith(DUPLICATE)]
+    commonest = max(faults or counts, key=lambda reason: counts[reason])
+    example = next(row["filename"] for row in tally.rejected if row["reason"] == commonest)
+    if tally.records:
+        limit, suggestion = f", but --max-bad allows {allowed:,}", "Mend them or raise --max-bad"
+    else:
+        limit, suggestion = "", "Mend them"
     raise JobError(
-        f"Rejected {len(tally.rejected):,} of {counted(job.spec.rows, 'row')}"
-        + (f", but --max-bad allows {allowed:,}. " if tally.records else ". ")
-        + f"For {count:,}, such as {quoted(example)}: {printable(reason)}. "
-        f"All are listed in {printable(paths.shown(path))}. {cure}."
+        f"Rejected {len(tally.rejected):,} of {counted(job.spec.rows, 'row')}{limit}. "
+        f"For {counts[commonest]:,}, such as {quoted(example)}: {printable(commonest)}. "
+        f"All are listed in {printable(paths.shown(path))}. {suggestion}."
     )
+
+
+def _check_rebuilt_shard(job: Job, receipt: Receipt) -> Receipt:
+    """Checks that a shard which was made again for a repair came out as the manifest has it.
+
+    Returns the receipt to commit. If the published file is intact, that stays, and not the new one.
+    """
+    work = job.work
+    expected = job.spec.expected.get(receipt.shard)
+    if expected is None:
+        return receipt
+    if expected != receipt.checksum:
+        raise JobError(
+            f"{receipt.shard} came out other than the manifest says, so the images, labels or "
+            "libraries have changed. The dataset is left as it is. Add --overwrite to replace it."
+        )
+    published = replace(receipt, file=None)
+    if not is_intact(receipt.listed, *work.places(published, job.spec.has_index)):
+        return receipt
+    if receipt.file:  # the ledger may still lack its section
+        section = work.store.read(work.path("data", receipt.file + ROW_DIGESTS))
+        work.store.write(work.path("rows", receipt.shard + ROW_DIGESTS), section)
+    return published

@@ -1,10 +1,11 @@
 """Warns of identical images in a finished dataset, from the digests in its ledger."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
@@ -16,57 +17,83 @@ from beam_pipeline.dataset.ledger import StoredLedger, records_of
 from beam_pipeline.dataset.offsets import StoredOffsets, name_in, name_key
 from beam_pipeline.records.digests import distinct, repeated
 
-_SHOWN = 3
+_SHOWN_EXAMPLES = 3
+_UNKNOWN_IMAGE = 0  # the ledger's digest where it has none
+
+_DigestsByShard = dict[Shard, NDArray[np.uint64]]
 
 
 def warn_of_copies(folder: str, manifest: Manifest, added: set[str]) -> None:
-    """Of one file in two splits; and in a dataset that grew, among the old and `added` shards."""
+    """Warns of images that are in two splits, or in both an old shard and one of the `added`."""
     splits = {name: split.shards for name, split in manifest.splits.items()}
-    _warn(folder, manifest, splits, "identical in two splits", "leaves them out")
-    everything = all_shards(manifest)
-    if added and (old := [shard for shard in everything if shard.file not in added]):
-        sides = {"old": old, "new": [shard for shard in everything if shard.file in added]}
-        _warn(folder, manifest, sides, "added again under another name", "would have left them out")
+    _warn_of_shared_images(folder, manifest, splits, "identical in two splits", "leaves them out")
+    old = [shard for shard in all_shards(manifest) if shard.file not in added]
+    new = [shard for shard in all_shards(manifest) if shard.file in added]
+    if old and new:
+        _warn_of_shared_images(
+            folder,
+            manifest,
+            {"old": old, "new": new},
+            "added again under another name",
+            "would have left them out",
+        )
 
 
-def _warn(
-    folder: str, manifest: Manifest, sides: Mapping[str, Sequence[Shard]], words: str, does: str
+def _warn_of_shared_images(
+    folder: str, manifest: Manifest, sides: Mapping[str, Sequence[Shard]], finding: str, remedy: str
 ) -> None:
+    """Warns of images that occur on more than one of the `sides`, which are named sets of shards.
+
+    In the message, `finding` follows the number of images, and `remedy` follows --drop-duplicates.
+    """
     if len(sides) < 2:
         return
     ledger = StoredLedger(folder)
-
-    def pictures(shards: Sequence[Shard]) -> Iterator[np.ndarray]:
-        for row_digests in ordered_map(ledger.row_digests, shards, 4):
-            yield np.empty(0, np.uint64) if row_digests is None else row_digests["picture"].copy()
-
-    by_side = {name: list(pictures(shards)) for name, shards in sides.items()}
-    shared = repeated(np.concatenate([distinct(np.concatenate(some)) for some in by_side.values()]))
-    if not len(shared := shared[shared != 0]):
+    by_side = {side: _image_digests(ledger, shards) for side, shards in sides.items()}
+    once_a_side = [distinct(np.concatenate([*digests.values()])) for digests in by_side.values()]
+    shared = repeated(np.concatenate(once_a_side))
+    shared = shared[shared != _UNKNOWN_IMAGE]
+    if not len(shared):
         return
     examples = []
-    for digest in shared[:_SHOWN]:
-        places = []
-        for side, columns in by_side.items():
-            hits = (
-                (s, np.flatnonzero(c == digest)) for s, c in zip(sides[side], columns, strict=True)
-            )
-            for shard, at in islice(((shard, at) for shard, at in hits if len(at)), 1):
-                places.append(f"{_name(folder, manifest, shard, int(at[0]))} ({side})")
-        examples.append(" = ".join(places[:2]))
+    for digest in shared[:_SHOWN_EXAMPLES]:
+        copies = []
+        for side, digests in by_side.items():
+            if place := _first_place(digests, digest):
+                copies.append(f"{_record_name(folder, manifest, *place)} ({side})")
+        examples.append(" = ".join(copies[:2]))
     log.warning(
-        f"{counted(len(shared), 'picture')} {words}, such as {listed(examples)}. "
-        f"--drop-duplicates {does}, and `img2tfrecord audit` lists all."
+        f"{counted(len(shared), 'picture')} {finding}, such as {listed(examples)}. "
+        f"--drop-duplicates {remedy}, and `img2tfrecord audit` lists all."
     )
 
 
-def _name(folder: str, manifest: Manifest, shard: Shard, at: int) -> str:
+def _image_digests(ledger: StoredLedger, shards: Sequence[Shard]) -> _DigestsByShard:
+    """Returns the digests of each shard's images, or none for a shard that the ledger lacks."""
+    digests = {}
+    for shard, entries in zip(shards, ordered_map(ledger.row_digests, shards, 4), strict=True):
+        # The copy lets the ledger's other columns be freed.
+        digests[shard] = np.empty(0, np.uint64) if entries is None else entries["picture"].copy()
+    return digests
+
+
+def _first_place(digests: _DigestsByShard, wanted: np.uint64) -> tuple[Shard, int] | None:
+    """Returns the shard and position of the first record with this digest."""
+    for shard, in_shard in digests.items():
+        positions = np.flatnonzero(in_shard == wanted)
+        if len(positions):
+            return shard, int(positions[0])
+    return None
+
+
+def _record_name(folder: str, manifest: Manifest, shard: Shard, position: int) -> str:
+    """Returns a record's file name for a message, or its place if the name cannot be read."""
     with suppress(DatasetError):
         if key := name_key(manifest):
             if manifest.compression == "none":
                 file = RecordFile(f"{folder}/{shard.file}", "none")
-                record = Records([(file, shard)], key, None, StoredOffsets(folder)).read(at)
+                record = Records([(file, shard)], key, None, StoredOffsets(folder)).read(position)
             else:
-                record = next(islice(records_of(folder, manifest, shard), at, None))
+                record = next(islice(records_of(folder, manifest, shard), position, None))
             return quoted(name_in(record, key).decode(errors="replace"))
-    return f"record {at} of {shard.file}"
+    return f"record {position} of {shard.file}"

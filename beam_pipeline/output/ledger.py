@@ -1,4 +1,4 @@
-"""Puts a dataset's ledger.bin together."""
+"""Assembles a dataset's ledger.bin from one section for each shard."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,44 +16,52 @@ from beam_pipeline.plan.planning import Plan
 from beam_pipeline.records.ledger import head_of, row_digests_in, section_of, section_size
 
 
-def keep_row_digests(work: Workspace, plan: Plan, receipt: Receipt, ledger: StoredLedger) -> None:
-    """Makes a kept shard's section again if it is lost, or if an earlier release wrote none."""
+def ensure_ledger_section(
+    work: Workspace, plan: Plan, receipt: Receipt, ledger: StoredLedger
+) -> None:
+    """Makes a kept shard's section from its source files, unless a valid one is stored.
+
+    It may have been lost, or the shard may be from an earlier release, which wrote none.
+    """
     store = work.store
     if receipt.file:
         path = work.path("data", receipt.file + ROW_DIGESTS)
         section = store.read(path) if store.info(path) else b""
     else:
-        path, section = (
-            work.path("rows", receipt.shard + ROW_DIGESTS),
-            ledger.section(receipt.listed),
-        )
-    if row_digests_in(section, receipt.listed) is None:
-        rejected = {row["id"] for row in receipt.tally.rejected}
-        entries = (entry for entry in plan.checked_rows(receipt.shard) if entry.id not in rejected)
-        row_digests = (row_digests_of([fetch(entry)]).tobytes() for entry in entries)
-        store.write(path, section_of(b"".join(row_digests)))
+        path = work.path("rows", receipt.shard + ROW_DIGESTS)
+        section = ledger.section(receipt.listed)
+    if row_digests_in(section, receipt.listed) is not None:
+        return
+    rejected_ids = {row["id"] for row in receipt.tally.rejected}
+    rows = (row for row in plan.checked_rows(receipt.shard) if row.id not in rejected_ids)
+    row_digests = (row_digests_of([fetch(row)]).tobytes() for row in rows)
+    store.write(path, section_of(b"".join(row_digests)))
 
 
 def write_ledger(work: Workspace, receipts: Sequence[Receipt], path: str) -> str:
-    """A section waits in .work, or is in the ledger that is there. Gives the checksum."""
-    stored, store = StoredLedger(work.output), work.store
+    """Writes the ledger of these shards to `path`, and returns its checksum."""
+    old_ledger, store = StoredLedger(work.output), work.store
 
-    def section(receipt: Receipt) -> bytes:
-        waiting = [work.path("data", f"{receipt.file}{ROW_DIGESTS}")] * bool(receipt.file)
-        for source in (*waiting, work.path("rows", receipt.shard + ROW_DIGESTS)):
-            with suppress(FileNotFoundError):
-                return store.read(source)
-        return stored.section(receipt.listed)
-
-    def fitting(receipt: Receipt) -> bytes:
-        """A damaged one stays so, and moves no other."""
+    def sized_section(receipt: Receipt) -> bytes:
+        # A damaged section stays damaged, but gets the right size, so that it shifts no other.
         size = section_size(receipt.tally.records)
-        return section(receipt)[:size].ljust(size, b"\xff")
+        return _find_section(work, receipt, old_ledger)[:size].ljust(size, b"\xff")
 
+    head = head_of(receipt.listed for receipt in receipts)
+    sections = ordered_map(sized_section, receipts, 8 if store.remote else 1)
     file, crc = store.create(path), 0
-    sections = ordered_map(fitting, receipts, 8 if store.remote else 1)
-    for piece in chain([head_of(receipt.listed for receipt in receipts)], sections):
+    for piece in chain([head], sections):
         file.write(piece)
         crc = google_crc32c.extend(crc, piece)
     file.commit()
     return f"{crc:08x}"
+
+
+def _find_section(work: Workspace, receipt: Receipt, old_ledger: StoredLedger) -> bytes:
+    """Returns a shard's section from .work if one waits there, and else from the old ledger."""
+    if receipt.file:
+        with suppress(FileNotFoundError):
+            return work.store.read(work.path("data", receipt.file + ROW_DIGESTS))
+    with suppress(FileNotFoundError):
+        return work.store.read(work.path("rows", receipt.shard + ROW_DIGESTS))
+    return old_ledger.section(receipt.listed)

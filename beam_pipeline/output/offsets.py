@@ -1,4 +1,4 @@
-"""Puts a dataset's offsets.bin together."""
+"""Assembles a dataset's offsets.bin from one section for each shard."""
 
 import base64
 from collections.abc import Sequence
@@ -13,14 +13,20 @@ from beam_pipeline.records.offsets import fits, offsets_file
 
 
 def gather_offsets(work: Workspace, manifest: Manifest, receipts: Sequence[Receipt]) -> bytes:
-    """A new shard's section is in its receipt, and a kept one's in the file that is there."""
-    stored = StoredOffsets(work.output)
+    """Returns the content of offsets.bin for these shards.
 
-    def section(receipt: Receipt) -> bytes:
+    A new shard's section is in its receipt, and a kept one's in the old offsets.bin. A shard that
+    has neither is read.
+    """
+    old_offsets = StoredOffsets(work.output)
+
+    def section_for(receipt: Receipt) -> bytes:
         with suppress(ValueError):
-            if fits(own := base64.b64decode(receipt.offsets), receipt.listed):
-                return own
-        file = RecordFile(work.places(receipt, has_index=False)[0], "none")
-        return stored.section(receipt.listed) or scanned_section(file, name_key(manifest))
+            section = base64.b64decode(receipt.offsets)
+            if fits(section, receipt.listed):
+                return section
+        path, _ = work.places(receipt, has_index=False)
+        file = RecordFile(path, "none")
+        return old_offsets.section(receipt.listed) or scanned_section(file, name_key(manifest))
 
-    return offsets_file({receipt.listed: section(receipt) for receipt in receipts})
+    return offsets_file({receipt.listed: section_for(receipt) for receipt in receipts})

@@ -1,69 +1,57 @@
-"""Which files in an output folder are ours, and so may be replaced or deleted."""
+"""Decides which files in an output folder are ours, and so may be replaced or deleted."""
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import Error
-from beam_pipeline.core.manifest import FORMAT, DamagedManifest, Manifest, all_files, all_shards
+from beam_pipeline.core.manifest import FORMAT, Manifest, all_files, all_shards
 from beam_pipeline.core.messages import listed, printable
-from beam_pipeline.dataset.folder import find_manifest
-from beam_pipeline.output.receipts import Receipt
-from beam_pipeline.output.summary import outline
+from beam_pipeline.output.existing_output import ExistingOutput
+from beam_pipeline.output.receipts import recorded_files
+from beam_pipeline.output.summary import planned_manifest
 from beam_pipeline.output.tfds_files import TFDS_FEATURES, TFDS_INFO, labels_name
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import paths
 
-
-@dataclass(frozen=True)
-class Previous:
-    """What is known of the dataset that an output folder holds, or held."""
-
-    manifest: Manifest | None
-    receipts: list[Receipt]
-    damage: str = ""  # why a manifest of ours cannot be used
-
-
-def find_previous(work: Workspace) -> Previous:
-    """Raises DatasetError for a manifest.json that may not be replaced."""
-    receipts = work.committed_receipts()
-    try:
-        manifest = find_manifest(work.output)
-    except DamagedManifest as damage:
-        if receipts or f'"{FORMAT}"'.encode() in work.store.read(work.final(names.MANIFEST), 64):
-            return Previous(None, receipts, str(damage))
-        raise
-    shards, recorded = all_shards(manifest) if manifest else [], _recorded(receipts)
-    if recorded and (strange := [shard.file for shard in shards if shard.file not in recorded]):
-        cause = f"{names.RECEIPTS} knows no shard {listed(strange, 3)}"
-        return Previous(None, receipts, f"{names.MANIFEST} is damaged: {cause}.")
-    return Previous(manifest, receipts)
+_FIXED_NAMES = (
+    names.RECEIPTS,
+    names.REJECTED,
+    TFDS_INFO,
+    TFDS_FEATURES,
+    names.LABEL_MAP,
+    names.OFFSETS,
+    names.LEDGER,
+)
 
 
-def is_own_name(name: str) -> bool:
-    """We write into no folder but the indexes', and any other could be a link to elsewhere."""
+def is_writable_name(name: str) -> bool:
+    """Returns whether a name lies directly in the output folder, or in its folder of indexes.
+
+    We write into no other folder, since any other could be a link to elsewhere.
+    """
     return names.is_inside(name) and "/" not in name.removeprefix(f"{names.INDEX_FOLDER}/")
 
 
 def has_index(files: Iterable[str]) -> bool:
+    """Returns whether any of these names is that of a shard's index."""
     return any(name.startswith(f"{names.INDEX_FOLDER}/") for name in files)
 
 
 def owned_files(
-    work: Workspace, spec: JobSpec, wanted: list[str], previous: Previous, error: type[Error]
+    work: Workspace, spec: JobSpec, wanted: list[str], existing: ExistingOutput, error: type[Error]
 ) -> set[str]:
-    """The files of the dataset that is there. Raises `error` if another has a `wanted` name."""
-    folders, files = work.store.children(work.output)
-    present = set(files)
-    if names.INDEX_FOLDER in folders:
-        inner = work.store.children(work.final(names.INDEX_FOLDER))
-        folders = folders + [f"{names.INDEX_FOLDER}/{name}" for name in inner[0]]
-        present |= {f"{names.INDEX_FOLDER}/{name}" for name in inner[1]}
-    owned = present & _claimed(work, spec, wanted, previous) - {names.MANIFEST, names.INDEX_FOLDER}
-    foreign = (present | set(folders)) & set(wanted) - owned
+    """Returns the files in the folder that belong to its dataset, apart from the manifest.
+
+    Raises `error` if any other file or folder has one of the names that are `wanted` for the job.
+    """
+    folders, files = _list_output(work)
+    ours = _names_on_record(work, spec, wanted, existing) - {names.MANIFEST, names.INDEX_FOLDER}
+    owned = files & ours
+    foreign = (files | folders).intersection(wanted) - owned
     if names.INDEX_FOLDER in files and has_index(wanted):
         foreign.add(names.INDEX_FOLDER)
     if names.MANIFEST in folders:
@@ -73,6 +61,7 @@ def owned_files(
 
 
 def refuse_foreign(work: Workspace, foreign: set[str], error: type[Error]) -> None:
+    """Raises `error` if there are `foreign` files: somebody else's, in the way of ours."""
     if foreign:
         raise error(
             f"{printable(paths.shown(work.output))} has {listed(sorted(foreign), 3)}, which "
@@ -81,59 +70,54 @@ def refuse_foreign(work: Workspace, foreign: set[str], error: type[Error]) -> No
         )
 
 
-def _recorded(receipts: list[Receipt]) -> set[str]:
-    """The dataset's files, if its receipts list them."""
-    if not receipts or not receipts[0].dataset_files:
-        return set()
-    return {*receipts[0].dataset_files, *(receipt.shard for receipt in receipts)}
+def _list_output(work: Workspace) -> tuple[set[str], set[str]]:
+    """Returns the folders and the files in the output folder and in its folder of indexes."""
+    folders, files = map(set, work.store.children(work.output))
+    if names.INDEX_FOLDER in folders:
+        inner_folders, inner_files = work.store.children(work.final(names.INDEX_FOLDER))
+        folders |= {f"{names.INDEX_FOLDER}/{name}" for name in inner_folders}
+        files |= {f"{names.INDEX_FOLDER}/{name}" for name in inner_files}
+    return folders, files
 
 
-def _listed_by_us(manifest: Manifest, wanted: list[str]) -> set[str]:
-    """Not the names that somebody added by hand."""
-    shards = [shard.file for shard in all_shards(manifest)]
-    usual = [
-        names.RECEIPTS,
-        names.REJECTED,
-        TFDS_INFO,
-        TFDS_FEATURES,
-        names.LABEL_MAP,
-        names.OFFSETS,
-        names.LEDGER,
-    ]
-    derived = [*map(names.index_name, shards), *map(labels_name, manifest.features)]
-    return {*shards, *set(manifest.files).intersection([*usual, *derived, *wanted])}
-
-
-def _claimed(work: Workspace, spec: JobSpec, wanted: list[str], previous: Previous) -> set[str]:
-    receipts, recorded = previous.receipts, _recorded(previous.receipts)
-    if previous.manifest:
-        return recorded | _listed_by_us(previous.manifest, wanted)
+def _names_on_record(
+    work: Workspace, spec: JobSpec, wanted: list[str], existing: ExistingOutput
+) -> set[str]:
+    """Returns the names of the files that the manifest and the receipts show us to have written."""
+    receipts = existing.receipts
+    recorded = recorded_files(receipts)
+    if existing.manifest:
+        return recorded | _our_names_in(existing.manifest, wanted)
     if recorded or not receipts:
         return recorded
-    # The first release's receipts name only the shards.
-    claimed = {receipt.shard for receipt in receipts}
-    if [receipt.fingerprint for receipt in receipts] == [
-        shard.fingerprint for shard in spec.shards
-    ]:
-        return set(all_files(outline(spec))) - {names.OFFSETS, names.LEDGER}
-    indexes = map(names.index_name, claimed)
-    return {*claimed, *indexes, names.RECEIPTS, names.REJECTED, *_signed_sidecars(work)}
+    # The manifest is lost, and the receipts are the first release's, which name only the shards.
+    planned = [shard.fingerprint for shard in spec.shards]
+    if [receipt.fingerprint for receipt in receipts] == planned:
+        return set(all_files(planned_manifest(spec))) - {names.OFFSETS, names.LEDGER}
+    shards = {receipt.shard for receipt in receipts}
+    indexes = map(names.index_name, shards)
+    return {*shards, *indexes, names.RECEIPTS, names.REJECTED, *_our_sidecars(work)}
 
 
-def _signed_sidecars(work: Workspace) -> list[str]:
-    """The files for TensorFlow Datasets carry our name, and tell which others went with them."""
+def _our_names_in(manifest: Manifest, wanted: list[str]) -> set[str]:
+    """Returns the files that a manifest lists, without any that somebody added to it by hand."""
+    shards = [shard.file for shard in all_shards(manifest)]
+    derived = [*map(names.index_name, shards), *map(labels_name, manifest.features)]
+    return set(shards) | set(manifest.files).intersection([*_FIXED_NAMES, *derived, *wanted])
+
+
+def _our_sidecars(work: Workspace) -> list[str]:
+    """Returns TFDS's files if they carry our name, and the label files that they imply."""
 
     def read(name: str) -> Any:
         return json.loads(work.store.read(work.final(name)))
 
-    found = []
-    try:
+    sidecars = []
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
         if read(TFDS_INFO)["name"] == FORMAT:
-            found += [TFDS_INFO, TFDS_FEATURES]
+            sidecars += [TFDS_INFO, TFDS_FEATURES]
             features = read(TFDS_FEATURES)["featuresDict"]["features"]
-            found += [labels_name(key) for key in features if "classLabel" in str(features[key])]
+            sidecars += [labels_name(key) for key in features if "classLabel" in str(features[key])]
             if "image/encoded" in features and "image/object/class/label" in features:
-                found.append(names.LABEL_MAP)
-    except (FileNotFoundError, ValueError, LookupError, TypeError, RecursionError):
-        pass
-    return found
+                sidecars.append(names.LABEL_MAP)
+    return sidecars

@@ -1,8 +1,11 @@
-"""The receipt for a file of records."""
+"""Receipts: the proof that some rows of a shard were written, and what became of each.
+
+A worker writes a receipt once its file of records is durable, so a stopped job can go on from
+there. A finished dataset keeps one receipt for each shard, in receipts.jsonl.
+"""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,53 +29,73 @@ _FIELD_NAMES = {key: name for name, key in _STORED_KEYS.items()}
 
 @dataclass(frozen=True)
 class Receipt:
-    """Rows `start` to `end` of a shard are durably in `file`."""
+    """States that the rows `start` to `end` of a shard are durably in `file`."""
 
     shard: str
-    fingerprint: str
+    fingerprint: str  # of the settings and the rows that the shard was planned with
     start: int
     end: int
-    file: str | None  # a name among the unfinished work; None once it has its final name
+    file: str | None  # its name in .work/data, or None once it is published as `shard`
     num_bytes: int
     checksum: str
     tally: Tally
-    # In a dataset's first receipt: what the manifest lists, in case that is lost.
+    # A dataset's first receipt repeats the manifest's list of files, in case that is lost.
     dataset_files: tuple[str, ...] = ()
-    offsets: str = ""  # until the commit: a whole shard's section of offsets.bin, in base64
-    manifest: str = ""  # in the first receipt of a dataset that has grown: no source could give it
+    # Until the commit, a whole shard's receipt holds its section of offsets.bin, in base64.
+    offsets: str = ""
+    # A grown dataset's first receipt holds a copy of the manifest, which no source could give.
+    manifest: str = ""
 
     @property
     def listed(self) -> Shard:
+        """The shard as a manifest lists it."""
         return Shard(self.shard, self.tally.records, self.num_bytes, self.checksum)
 
 
 def dump_receipt(receipt: Receipt) -> bytes:
+    """Returns a receipt as one line of JSON."""
     data = _renamed(msgspec.to_builtins(receipt), _STORED_KEYS)
     data["tally"] = _renamed(data["tally"], _STORED_KEYS)
     return to_json(data, sort_keys=True)
 
 
-def _renamed(data: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
-    return {names.get(key, key): value for key, value in data.items()}
-
-
 def read_receipts(texts: Iterable[bytes]) -> Iterator[Receipt]:
-    """Without the damaged ones, whose shards are then made again."""
+    """Yields the receipt in each text. It skips damaged ones, whose shards are then made again."""
     for text in texts:
-        with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            data = _renamed(json.loads(text), _FIELD_NAMES)
-            data["tally"] = _renamed(data["tally"], _FIELD_NAMES)
-            # A tally without `counts` has each count as a key of its own.
-            own = {k: v for k, v in data["tally"].items() if k not in Tally.__dataclass_fields__}
-            data["tally"].setdefault("counts", own)
-            if _is_well_formed(receipt := typed(data, Receipt)):
-                yield receipt
+        try:
+            receipt = _parse_receipt(text)
+            is_valid = _is_well_formed(receipt)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            continue
+        if is_valid:
+            yield receipt
+
+
+def recorded_files(receipts: Sequence[Receipt]) -> set[str]:
+    """Returns a dataset's files as its receipts list them. The first release's list none."""
+    if not receipts or not receipts[0].dataset_files:
+        return set()
+    return {*receipts[0].dataset_files, *(receipt.shard for receipt in receipts)}
 
 
 def is_rejected_row(row: object) -> bool:
-    return isinstance(row, dict) and all(
-        isinstance(row.get(k), t) for k, t in _REJECTED_ROW.items()
-    )
+    """Returns whether a parsed JSON value has the form of a line of rejected.jsonl."""
+    if not isinstance(row, dict):
+        return False
+    return all(isinstance(row.get(key), kind) for key, kind in _REJECTED_ROW.items())
+
+
+def _parse_receipt(text: bytes) -> Receipt:
+    data = _renamed(json.loads(text), _FIELD_NAMES)
+    tally = data["tally"] = _renamed(data["tally"], _FIELD_NAMES)
+    if "counts" not in tally:  # an older tally has each count as a key of its own
+        fields = Tally.__dataclass_fields__
+        tally["counts"] = {key: value for key, value in tally.items() if key not in fields}
+    return typed(data, Receipt)
+
+
+def _renamed(data: dict[str, Any], new_keys: dict[str, str]) -> dict[str, Any]:
+    return {new_keys.get(key, key): value for key, value in data.items()}
 
 
 def _is_well_formed(receipt: Receipt) -> bool:

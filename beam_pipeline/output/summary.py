@@ -1,4 +1,4 @@
-"""From the shards' receipts to the manifest and the other small files of a dataset."""
+"""Builds a dataset's manifest and its other small files from the receipts of its shards."""
 
 import json
 from collections.abc import Container, Iterable, Sequence
@@ -8,24 +8,31 @@ from typing import Any, NamedTuple
 from beam_pipeline.core import names
 from beam_pipeline.core.manifest import Manifest, Split, all_files, dump_manifest, version_for
 from beam_pipeline.encode.tally import Tally
-from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.output.receipts import Receipt, dump_receipt
 from beam_pipeline.output.tfds_files import tfds_files
 from beam_pipeline.plan.spec import JobSpec
 
-_NO_LABELS: dict[str, Any] = {
+# The manifest has these values unless a field of the schema gives others.
+_WITHOUT_LABELS: dict[str, Any] = {
     "label_type": None,
-    **dict.fromkeys(("classes", "box_classes", "attributes"), ()),
-    **dict.fromkeys(("boxes_clipped", "boxes_dropped"), 0),
+    "classes": (),
+    "box_classes": (),
+    "attributes": (),
+    "boxes_clipped": 0,
+    "boxes_dropped": 0,
 }
+_REJECTED_KEYS = ("filename", "reason", "id", "split")
 
 
-class Described(NamedTuple):
+class DatasetMetadata(NamedTuple):
+    """A dataset's manifest, and the contents of its other small files."""
+
     manifest: Manifest
-    files: dict[str, bytes]  # all but shards, indexes, offsets and the ledger
+    files: dict[str, bytes]  # by name: all but the shards, indexes, offsets and ledger
 
 
 def total(receipts: Iterable[Receipt]) -> Tally:
+    """Returns the sum of the receipts' tallies."""
     tally = Tally()
     for receipt in receipts:
         tally.add(receipt.tally)
@@ -33,27 +40,43 @@ def total(receipts: Iterable[Receipt]) -> Tally:
 
 
 def rejected_text(tally: Tally) -> bytes:
-    rows = sorted(tally.rejected, key=lambda row: row["id"])
-    keys = ("filename", "reason", "id", "split")
-    lines = (json.dumps({key: row[key] for key in keys}, ensure_ascii=False) + "\n" for row in rows)
-    return "".join(lines).encode("utf-8", "backslashreplace")
+    """Returns the content of rejected.jsonl."""
+    lines = []
+    for row in sorted(tally.rejected, key=lambda row: row["id"]):
+        lines.append(json.dumps({key: row[key] for key in _REJECTED_KEYS}, ensure_ascii=False))
+    return "".join(f"{line}\n" for line in lines).encode("utf-8", "backslashreplace")
 
 
-def describe(spec: JobSpec, receipts: Sequence[Receipt], without: Container[str] = ()) -> Described:
-    manifest, sidecars = counted_up(spec, receipts)
-    return with_files(manifest, receipts, sidecars, without)
+def build_metadata(
+    spec: JobSpec, receipts: Sequence[Receipt], omitted: Container[str] = ()
+) -> DatasetMetadata:
+    """Returns the metadata of a dataset of these shards. For `omitted`, see `complete_metadata`."""
+    manifest, sidecars = build_manifest(spec, receipts)
+    return complete_metadata(manifest, receipts, sidecars, omitted)
 
 
-def counted_up(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest, dict[str, bytes]]:
-    """The manifest without its list of files, and the files that the fields give."""
+def planned_manifest(spec: JobSpec) -> Manifest:
+    """Returns the manifest as far as the plan decides it, with every file that it may list."""
+    # Images of one size allow the most files, since TFDS cannot read raw pixels of varying size.
+    tally = Tally(sizes=[[1, 1]])
+    receipts = [
+        Receipt(shard.name, "", start=0, end=0, file=None, num_bytes=0, checksum="", tally=tally)
+        for shard in spec.shards
+    ]
+    return build_metadata(spec, receipts).manifest
+
+
+def build_manifest(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest, dict[str, bytes]]:
+    """Returns the manifest without its list of files, and the sidecars that the fields give."""
     catalog, record, tally = spec.catalog, spec.record, total(receipts)
     features = dict(record.features)
     if tally.sizes and tally.sizes[0] == tally.sizes[-1]:  # all images turned out the same size
-        features = {key: form.with_sides(*tally.sizes[0]) for key, form in features.items()}
-    described = dict(_NO_LABELS)
+        height, width = tally.sizes[0]
+        features = {key: feature.with_sides(height, width) for key, feature in features.items()}
+    from_fields = dict(_WITHOUT_LABELS)
     sidecars: dict[str, bytes] = {}
-    for field in reversed(catalog.schema.fields):  # the earlier field's word stands
-        described |= field.describe(catalog.names_of(field), tally.counts, record.first_class)
+    for field in reversed(catalog.schema.fields):  # where two give one key, the earlier field wins
+        from_fields |= field.describe(catalog.names_of(field), tally.counts, record.first_class)
         sidecars |= field.files(catalog.names_of(field), record.first_class)
     by_split: dict[str, list[Receipt]] = {}
     for receipt in receipts:
@@ -67,71 +90,62 @@ def counted_up(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest, di
         num_rejected=len(tally.rejected),
         num_repaired=len(tally.repaired),
         settings=spec.settings,
-        splits={name: _split(spec, part) for name, part in by_split.items()},
+        splits={name: _build_split(spec, shards) for name, shards in by_split.items()},
         files=(),
-        **described,
+        **from_fields,
     )
     return manifest, sidecars
 
 
-def with_files(
+def complete_metadata(
     manifest: Manifest,
     receipts: Sequence[Receipt],
     sidecars: dict[str, bytes],
-    without: Container[str] = (),
-) -> Described:
-    """`without` are those that an earlier release did not write."""
+    omitted: Container[str] = (),
+) -> DatasetMetadata:
+    """Gives a manifest its list of files, and adds the receipts, rejected rows and TFDS's files.
+
+    `omitted` may name offsets.bin and ledger.bin, which an earlier release did not write.
+    """
     sidecars = sidecars | tfds_files(manifest)
-    indexes = [names.index_name(r.shard) for r in receipts if manifest.settings.get("index")]
-    later = [names.OFFSETS] * (manifest.compression == "none") + [names.LEDGER]
-    indexes += [name for name in later if name not in without]
-    manifest = replace(manifest, files=(names.REJECTED, names.RECEIPTS, *sidecars, *indexes))
-    lines = [replace(r, file=None, offsets="", dataset_files=(), manifest="") for r in receipts]
-    copy = dump_manifest(manifest).decode() if manifest.appends else ""
-    lines[:1] = (
-        replace(r, dataset_files=(*all_files(manifest),), manifest=copy) for r in lines[:1]
-    )
+    listed = [names.REJECTED, names.RECEIPTS, *sidecars]
+    if manifest.settings.get("index"):
+        listed += [names.index_name(receipt.shard) for receipt in receipts]
+    if manifest.compression == "none" and names.OFFSETS not in omitted:
+        listed.append(names.OFFSETS)
+    if names.LEDGER not in omitted:
+        listed.append(names.LEDGER)
+    manifest = replace(manifest, files=tuple(listed))
     files = {
         names.REJECTED: rejected_text(total(receipts)),
-        names.RECEIPTS: b"".join(map(dump_receipt, lines)),
+        names.RECEIPTS: _receipts_text(manifest, receipts),
     }
-    return Described(manifest, files | sidecars)
+    return DatasetMetadata(manifest, files | sidecars)
 
 
-def outline(spec: JobSpec) -> Manifest:
-    """The manifest as far as the plan tells it, with every file that it may come to list."""
-    blank = Tally(sizes=[[1, 1]])
-    return describe(spec, [Receipt(s.name, "", 0, 0, None, 0, "", blank) for s in spec.shards])[0]
+def _receipts_text(manifest: Manifest, receipts: Sequence[Receipt]) -> bytes:
+    """Returns the content of receipts.jsonl, whose first line stands in for a lost manifest."""
+    lines = [
+        replace(receipt, file=None, offsets="", dataset_files=(), manifest="")
+        for receipt in receipts
+    ]
+    if lines:
+        copy = dump_manifest(manifest).decode() if manifest.appends else ""
+        lines[0] = replace(lines[0], dataset_files=tuple(all_files(manifest)), manifest=copy)
+    return b"".join(map(dump_receipt, lines))
 
 
-def fits(spec: JobSpec, receipt: Receipt) -> bool:
-    """Whether a receipt is for a whole shard of this job, and counts what the job can have."""
-    planned, tally = spec.by_name.get(receipt.shard), receipt.tally
-    if planned is None or planned.fingerprint != receipt.fingerprint:
-        return False
-    classes = {kind.counted[0]: 0 for kind in KINDS if kind.counted}
-    classes |= {
-        field.counted[0]: field.countable(spec.catalog.names_of(field))
-        for field in spec.catalog.schema.fields
-        if field.counted
-    }
-    return tally.records + len(tally.rejected) == planned.rows and all(
-        name not in classes and count >= 0
-        if isinstance(count, int)
-        else name in classes and all(0 <= i < classes[name] and n >= 0 for i, n in count.items())
-        for name, count in tally.counts.items()
-    )
-
-
-def _split(spec: JobSpec, receipts: Sequence[Receipt]) -> Split:
+def _build_split(spec: JobSpec, receipts: Sequence[Receipt]) -> Split:
     tally, catalog = total(receipts), spec.catalog
     counts: dict[str, Any] = {"label_counts": {}, "box_counts": {}}
     for field in catalog.schema.fields:
         if field.counted:
-            in_tally, in_split, _ = field.counted
-            found: Any = tally.counts.get(in_tally, {})
-            named = catalog.names_of(field)
-            counts[in_split] = {field.name_of(named, i): found[i] for i in sorted(found)}
+            tally_key, split_key, _ = field.counted
+            by_number: Any = tally.counts.get(tally_key, {})
+            classes = catalog.names_of(field)
+            counts[split_key] = {
+                field.name_of(classes, number): by_number[number] for number in sorted(by_number)
+            }
     return Split(
         num_records=tally.records,
         num_bytes=sum(receipt.num_bytes for receipt in receipts),

@@ -1,1 +1,1 @@
-"""What a job is to make: its settings, its splits and its shards."""
+"""Plans a job: from its settings and its source to the splits and shards that it is to write."""

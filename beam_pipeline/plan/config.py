@@ -18,7 +18,7 @@ COMPRESSIONS = ("none", "gzip")
 
 @dataclass(frozen=True, kw_only=True)
 class ShardOptions:
-    """How to spread the records over files."""
+    """The options that say how the records are spread over splits and shards."""
 
     split: str | None = None
     records_per_shard: int | None = None
@@ -52,15 +52,18 @@ class ShardOptions:
 
     @property
     def has_shares(self) -> bool:
-        """Whether the splits are asked for, and not the source's own."""
+        """Whether --split or --folds decides the splits, in place of the source."""
         return self.split is not None or self.folds is not None
 
     @property
     def split_names(self) -> list[str]:
-        folds = [f"fold{number}" for number in range(self.folds or 0)]
-        return folds or list(parse_split_spec(str(self.split)))
+        """The names of the splits that --split or --folds asks for."""
+        if self.folds:
+            return [f"fold{number}" for number in range(self.folds)]
+        return list(parse_split_spec(str(self.split)))
 
     def sizes(self, rows: int) -> dict[str, int]:
+        """Returns how many of `rows` each of the splits of --split or --folds gets."""
         if not self.folds:
             return split_sizes(str(self.split), rows)
         return dict(zip(self.split_names, apportion(rows, [1] * self.folds), strict=True))
@@ -68,7 +71,7 @@ class ShardOptions:
 
 @dataclass(frozen=True)
 class Config:
-    """One conversion."""
+    """All the settings of one conversion. Invalid ones raise UsageError on construction."""
 
     source: PathLike | Source
     output: PathLike
@@ -99,9 +102,10 @@ class Config:
             raise UsageError("Give --append or --overwrite, not both.")
         if not os.fspath(self.output):
             raise UsageError("OUTPUT is empty. Name a folder.")
-        self.bad_rows_allowed(0)
+        self.bad_rows_allowed(0)  # which checks --max-bad
 
     def bad_rows_allowed(self, rows: int) -> int:
+        """Returns how many of `rows` --max-bad allows to be rejected."""
         text = str(self.max_bad).strip()
         if re.fullmatch(r"[0-9]+", text):
             return int(text)

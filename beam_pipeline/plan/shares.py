@@ -1,4 +1,4 @@
-"""How many rows --split gives to each split."""
+"""Parses --split, and works out how many rows it gives to each split."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from beam_pipeline.core.names import split_name
 
 
 def parse_split_spec(spec: str) -> dict[str, int | Fraction | None]:
-    """Each split's size: a count, a share, or None for the rest."""
+    """Returns each split's size in a --split value: a count, a share, or None for the rest."""
     sizes: dict[str, int | Fraction | None] = {}
     for part in spec.split(","):
         match = re.fullmatch(r"([^=]+)=\s*(rest|[0-9]+|[0-9]*\.?[0-9]+%)\s*", part)
@@ -26,26 +26,37 @@ def parse_split_spec(spec: str) -> dict[str, int | Fraction | None]:
             raise UsageError("--split can give the rest to one split only.")
         if size.endswith("%"):
             sizes[name] = Fraction(size[:-1]) / 100
+        elif size == "rest":
+            sizes[name] = None
         else:
-            sizes[name] = None if size == "rest" else int(size)
+            sizes[name] = int(size)
     return sizes
 
 
-def for_more_rows(spec: str) -> str:
-    """Counts that take all of one source's rows, as shares that fit any number."""
-    parts = parse_split_spec(spec)
-    if None in parts.values() or not any(isinstance(size, int) for size in parts.values()):
+def counts_as_shares(spec: str) -> str:
+    """Rewrites a --split value whose counts fit only one number of rows, so that it fits any.
+
+    For example, train=60,test=20 becomes train=rest,test=25.000000%. A value without counts, or
+    with a split that takes the rest, is returned as it is.
+    """
+    sizes = parse_split_spec(spec)
+    counts = [size for size in sizes.values() if isinstance(size, int)]
+    if None in sizes.values() or not counts:
         return spec
-    counts = sum(size for size in parts.values() if isinstance(size, int))
-    left = 1 - sum(size for size in parts.values() if isinstance(size, Fraction))
-    shares = {
-        n: s * left / (counts or 1) if isinstance(s, int) else s or 0 for n, s in parts.items()
-    }
-    most = max(shares, key=shares.__getitem__)
-    return ",".join(f"{n}={'rest' if n == most else f'{float(s):.6%}'}" for n, s in shares.items())
+    # The counts divide what the percentages leave.
+    left = Fraction(1) - sum(size for size in sizes.values() if isinstance(size, Fraction))
+    shares = {}
+    for name, size in sizes.items():
+        assert size is not None
+        shares[name] = size * left / (sum(counts) or 1) if isinstance(size, int) else size
+    texts = {name: f"{float(share):.6%}" for name, share in shares.items()}
+    largest = max(shares, key=lambda name: shares[name])
+    texts[largest] = "rest"  # since rounded percentages need not add up to 100
+    return ",".join(f"{name}={text}" for name, text in texts.items())
 
 
 def split_sizes(spec: str, rows: int) -> dict[str, int]:
+    """Returns how many of `rows` each split gets. Raises UsageError unless all are taken."""
     parts = parse_split_spec(spec)
     exact = {
         name: size * rows if isinstance(size, Fraction) else Fraction(size or 0)
@@ -54,10 +65,10 @@ def split_sizes(spec: str, rows: int) -> dict[str, int]:
     left = rows - sum(exact.values())
     rest = next((name for name, size in parts.items() if size is None), None)
     if left < 0 or (left and rest is None):
-        cure = "Lower a size." if left < 0 else "Give one split the size 'rest'."
+        suggestion = "Lower a size." if left < 0 else "Give one split the size 'rest'."
         raise UsageError(
             f"--split {spec} takes {round(rows - left):,} rows, but the source lists {rows:,}. "
-            + cure
+            + suggestion
         )
     if rest:
         exact[rest] = Fraction(left)
@@ -66,7 +77,7 @@ def split_sizes(spec: str, rows: int) -> dict[str, int]:
 
 
 def apportion(total: int, weights: Sequence[int]) -> list[int]:
-    """Whole shares of `total`, by largest remainder."""
+    """Divides `total` into whole numbers in proportion to `weights`, by largest remainder."""
     whole = sum(weights) or 1
     shares = [total * weight // whole for weight in weights]
     by_remainder = sorted(range(len(weights)), key=lambda i: -(total * weights[i] % whole))

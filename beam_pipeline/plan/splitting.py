@@ -1,4 +1,4 @@
-"""Gives each row of a listing its split, and warns of what that leaves amiss."""
+"""Gives each row of a listing its split, and warns of splits that are likely to be a mistake."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,36 +12,45 @@ from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_order
 from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import ShardOptions
-from beam_pipeline.plan.group_splits import fill
+from beam_pipeline.plan.group_splits import fill_splits
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below
 from beam_pipeline.plan.spec import Growth
 from beam_pipeline.sources.listing.listing import Listing
 
+NO_CLASS = -1  # the class number of a row that has none
+NO_GROUP = 0  # the group key of a row whose --group-column is empty
+
 _SHOWN_LEAKS = 3
-_TOLERANCE = 0.05  # of all rows, by which groups may leave a split from its share without a word
+# Groups may leave a split this far from its size, as a share of all rows, without a warning.
+_SIZE_TOLERANCE = 0.05
 
 
-class Held(NamedTuple):
-    """What the splits of a dataset have already."""
+class ExistingSplits(NamedTuple):
+    """What the splits of a dataset hold before rows are added to it."""
 
-    classes: dict[str, Counter[int]]  # -1 stands for no class
-    groups: dict[int, str]
+    class_counts: dict[str, Counter[int]]  # by split, the records of each class number
+    split_of_group: dict[int, str]  # by group key
 
 
 class ShardRows(NamedTuple):
+    """The rows of one shard, in the order of its records."""
+
     split: str
     rows: RowNumbers
-    checksum: str = ""  # that it had, if it is made again
+    checksum: str = ""  # for a damaged shard that is made again: the checksum that it must have
 
 
 @dataclass
 class Placed:
+    """The rows that a job is to write, by split."""
+
     splits: dict[str, RowNumbers]
-    excused: int  # what --max-bad gains by duplicates, less what earlier rejections have used up
-    reading: list[str] = field(default_factory=list)
-    # For a dataset that grows:
-    rebuilt: dict[str, ShardRows] = field(default_factory=dict)
-    ids: RowNumbers | None = None  # to store, for each row of the source
+    # This is added to --max-bad: the dropped duplicates, less what earlier rejections have used up.
+    excused: int
+    reading: list[str] = field(default_factory=list)  # further lines for the source summary
+    # The rest is only for a dataset that grows.
+    rebuilt: dict[str, ShardRows] = field(default_factory=dict)  # damaged shards, by name
+    ids: RowNumbers | None = None  # the id to store, for each row of the source
     growth: Growth | None = None
 
 
@@ -50,150 +59,203 @@ def assign_splits(
     chosen: RowNumbers | None,
     options: ShardOptions,
     dropped: Sequence[int] = (),
-    held: Held | None = None,
+    existing: ExistingSplits | None = None,
 ) -> dict[str, RowNumbers]:
-    """Of the `chosen` rows, or else of all. Those that are `dropped` count towards no share."""
+    """Returns the rows of each split: by --split or --folds if given, and else as the source says.
+
+    Args:
+        listing: The source's rows.
+        chosen: The rows to place, or None for all.
+        options: The shares, the seed, and whether to shuffle.
+        dropped: Duplicates, which count towards no share. They still get a split, so that a shard
+            lists them as rejected.
+        existing: What the splits hold already, if the rows are added to a dataset.
+    """
     if options.has_shares:
         if dropped:
-            chosen = np.setdiff1d(
-                numbers_below(len(listing)) if chosen is None else chosen, dropped
-            )
-        splits = _as_asked(listing, chosen, options, held)
+            all_rows = numbers_below(len(listing)) if chosen is None else chosen
+            chosen = np.setdiff1d(all_rows, dropped)
+        splits = _split_by_shares(listing, chosen, options, existing)
         first = next(iter(splits))
-        splits[first] = np.append(splits[first], dropped) if dropped else splits[first]
+        if dropped:
+            splits[first] = np.append(splits[first], dropped)
     else:
         splits = listed_splits(listing)
         if chosen is not None:
             splits = {name: rows[np.isin(rows, chosen)] for name, rows in splits.items()}
-            splits = _filled(splits, warns=held is None)
-        _warn_of_parted_groups(listing, splits, held)
+            splits = _without_empty(splits, warn=existing is None)
+        _warn_of_divided_groups(listing, splits, existing)
     if len(splits) > 1 and listing.repeats.images < len(listing) and not dropped:
         _warn_of_leaks(listing, splits)
     return splits
 
 
 def listed_splits(listing: Listing) -> dict[str, RowNumbers]:
-    if not (named := set(filter(None, listing.split_names))):
+    """Returns the rows of each split that the source names. Rows without a split go to train."""
+    named = set(filter(None, listing.split_names))
+    if not named:
         return {"train": numbers_below(len(listing))}
     names = sorted(named | {"train"}, key=split_order)
-    known = [names.index(name or "train") for name in listing.split_names]
-    codes = np.array(known, np.min_scalar_type(len(names)))[listing.split_codes]
+    positions = [names.index(name or "train") for name in listing.split_names]
+    codes = np.array(positions, np.min_scalar_type(len(names)))[listing.split_codes]
     if None in listing.split_names:
-        # A row without a split is counted in the first, and rejected there if it has a problem.
+        # A rejected row without a split is counted in the first one, and creates no train split.
         is_unnamed = listing.split_codes == listing.split_names.index(None)
         codes[is_unnamed & listing.is_rejected] = names.index(min(named, key=split_order))
-    rows, sizes = placement.pooled(numbers_below(len(listing)), codes)
-    pools = sorted(np.split(rows, np.cumsum(sizes[:-1], dtype=int)), key=lambda one: codes[one[0]])
-    return {names[codes[pool[0]]]: pool for pool in pools}
+    rows, sizes = placement.group_by_stratum(numbers_below(len(listing)), codes)
+    by_code = {codes[part[0]]: part for part in np.split(rows, np.cumsum(sizes[:-1], dtype=int))}
+    return {names[code]: by_code[code] for code in sorted(by_code)}
 
 
-def _as_asked(
-    listing: Listing, chosen: RowNumbers | None, options: ShardOptions, held: Held | None
+def _split_by_shares(
+    listing: Listing,
+    chosen: RowNumbers | None,
+    options: ShardOptions,
+    existing: ExistingSplits | None,
 ) -> dict[str, RowNumbers]:
+    """Splits the rows as --split or --folds asks, with each class in proportion if shuffling."""
     if any(listing.split_names):
-        log.warning(
-            f"{'--folds' if options.folds else '--split'} replaces the source's own splits."
-        )
-    classes, among = listing.catalog.classes, slice(None) if chosen is None else chosen
-    strata = listing.class_numbers[among] if classes and listing.class_numbers is not None else None
-    count = len(listing if chosen is None else chosen)
+        option = "--folds" if options.folds else "--split"
+        log.warning(f"{option} replaces the source's own splits.")
     if listing.groups is not None and not listing.groups.any():
         raise UsageError("--group-column names a column that is empty in every row.")
-    if held or listing.groups is not None:
-        groups = None if listing.groups is None else listing.groups[among]
-        strata = np.full(count, -1) if strata is None else strata
-        splits = _towards_shares(options, strata, groups, held or Held({}, {}))
+    selection = slice(None) if chosen is None else chosen
+    count = len(listing if chosen is None else chosen)
+    classes = None
+    if listing.catalog.classes and listing.class_numbers is not None:
+        classes = listing.class_numbers[selection]
+
+    # Each of these gives positions in the selection.
+    if existing or listing.groups is not None:
+        groups = None if listing.groups is None else listing.groups[selection]
+        classes = np.full(count, NO_CLASS) if classes is None else classes
+        splits = _fill_towards_shares(options, classes, groups, existing or ExistingSplits({}, {}))
     elif options.shuffle:
-        splits = placement.split_at_random(options.sizes(count), strata, options.seed)
+        splits = placement.split_at_random(options.sizes(count), classes, options.seed)
     else:
         splits = placement.split_in_order(options.sizes(count))
-    splits = splits if chosen is None else {name: chosen[at] for name, at in splits.items()}
-    splits = _filled(splits, warns=held is None)
-    present = set(listing.classes_present(among) if classes and not held else ())
-    for name, rows in splits.items():
-        if present and (lacking := present - set(listing.classes_present(rows))):
-            cause = "" if options.shuffle else ", since --no-shuffle splits in list order"
-            lacks = listed([classes[label] for label in sorted(lacking)], 5)
-            log.warning(f"The split {quoted(name)} lacks the classes {lacks}{cause}.")
+    if chosen is not None:
+        splits = {name: chosen[positions] for name, positions in splits.items()}
+
+    splits = _without_empty(splits, warn=existing is None)
+    if listing.catalog.classes and not existing:
+        _warn_of_missing_classes(listing, set(listing.classes_present(selection)), splits, options)
     return splits
 
 
-def _towards_shares(
-    options: ShardOptions, classes: RowNumbers, keys: RowNumbers | None, held: Held
+def _fill_towards_shares(
+    options: ShardOptions,
+    classes: RowNumbers,
+    group_keys: RowNumbers | None,
+    existing: ExistingSplits,
 ) -> dict[str, RowNumbers]:
-    """A row of a group that the dataset knows joins it, and the others fill the splits."""
-    counts = {name: Counter(held.classes.get(name, ())) for name in options.split_names}
+    """Returns the positions in `classes` that each split takes.
+
+    A row whose group the dataset has already joins that group's split. The other rows bring the
+    splits as near to their shares as they can.
+    """
+    counts = {name: Counter(existing.class_counts.get(name, ())) for name in options.split_names}
     joining: dict[str, list[int]] = {}
-    for row, key in enumerate(keys.tolist() if keys is not None and held.groups else ()):
-        if split := held.groups.get(key):
-            joining.setdefault(split, []).append(row)
-            counts.get(split, Counter())[int(classes[row])] += 1
+    if group_keys is not None and existing.split_of_group:
+        for row, key in enumerate(group_keys.tolist()):
+            if split := existing.split_of_group.get(key):
+                joining.setdefault(split, []).append(row)
+                if split in counts:
+                    counts[split][int(classes[row])] += 1
     taken = np.array([row for rows in joining.values() for row in rows], int)
     free = np.setdiff1d(numbers_below(len(classes)), taken, assume_unique=True)
-    sizes = options.sizes(len(free) + sum(one.total() for one in counts.values()))
-    groups = None if keys is None else _numbered(keys[free])
-    filled = fill(sizes, counts, classes[free], groups, options.seed if options.shuffle else None)
-    splits = {name: free[rows] for name, rows in filled.items()}
-    for name, size in sizes.items() if groups is not None and not held.classes else ():
-        if abs(len(splits[name]) - size) > _TOLERANCE * len(classes):
+
+    sizes = options.sizes(len(free) + sum(by_class.total() for by_class in counts.values()))
+    groups = None if group_keys is None else _group_numbers(group_keys[free])
+    seed = options.seed if options.shuffle else None
+    filled = fill_splits(sizes, counts, classes[free], groups, seed)
+    splits = {name: free[positions] for name, positions in filled.items()}
+    if groups is not None and not existing.class_counts:
+        _warn_of_missed_sizes(splits, sizes, len(classes))
+    for name, rows in joining.items():
+        splits[name] = np.sort(np.append(splits.get(name, np.empty(0, int)), rows))
+    return splits
+
+
+def _group_numbers(keys: RowNumbers) -> RowNumbers:
+    """Numbers the rows' groups from 0. A row without a group becomes a group by itself."""
+    has_group = keys != NO_GROUP
+    numbers = np.empty(len(keys), np.int64)
+    distinct, numbers[has_group] = np.unique(keys[has_group], return_inverse=True)
+    ungrouped = int(np.count_nonzero(~has_group))
+    if ungrouped:
+        log.warning(f"--group-column is empty in {counted(ungrouped, 'row')}. Each is split alone.")
+        numbers[~has_group] = len(distinct) + np.arange(ungrouped)
+    return numbers
+
+
+def _without_empty(splits: dict[str, RowNumbers], warn: bool) -> dict[str, RowNumbers]:
+    filled = {}
+    for name, rows in splits.items():
+        if len(rows):
+            filled[name] = rows
+        elif warn:
+            log.warning(f"The split {quoted(name)} gets no rows, and is left out.")
+    return filled
+
+
+def _warn_of_missed_sizes(splits: dict[str, RowNumbers], sizes: dict[str, int], rows: int) -> None:
+    for name, size in sizes.items():
+        if abs(len(splits[name]) - size) > _SIZE_TOLERANCE * rows:
             log.warning(
                 f"The groups are large, so the split {quoted(name)} gets "
                 f"{counted(len(splits[name]), 'row')} where its share is {size:,}."
             )
-    for name, rows in joining.items():
-        splits[name] = np.sort(np.append(splits.get(name, taken[:0]), rows))
-    return splits
 
 
-def _numbered(keys: RowNumbers) -> RowNumbers:
-    """A row without a group is one by itself."""
-    groups = np.empty(len(keys), np.int64)
-    distinct, groups[keys != 0] = np.unique(keys[keys != 0], return_inverse=True)
-    if lone := int(np.count_nonzero(keys == 0)):
-        log.warning(f"--group-column is empty in {counted(lone, 'row')}. Each is split alone.")
-        groups[keys == 0] = len(distinct) + np.arange(lone)
-    return groups
-
-
-def _warn_of_parted_groups(
-    listing: Listing, splits: dict[str, RowNumbers], held: Held | None
+def _warn_of_missing_classes(
+    listing: Listing, present: set[int], splits: dict[str, RowNumbers], options: ShardOptions
 ) -> None:
+    cause = "" if options.shuffle else ", since --no-shuffle splits in list order"
+    for name, rows in splits.items():
+        missing = present - set(listing.classes_present(rows))
+        if missing:
+            classes = listed([listing.catalog.classes[number] for number in sorted(missing)], 5)
+            log.warning(f"The split {quoted(name)} lacks the classes {classes}{cause}.")
+
+
+def _warn_of_divided_groups(
+    listing: Listing, splits: dict[str, RowNumbers], existing: ExistingSplits | None
+) -> None:
+    """Warns if the source's own splits put one group in several, or leave groups without effect."""
     if listing.groups is None:
         return
-    homes, parted = dict(held.groups if held else {}), {}
+    split_of_group = dict(existing.split_of_group) if existing else {}
+    divided = {}  # by group key, one of its rows
     for name, rows in splits.items():
         keys, firsts = np.unique(listing.groups[rows], return_index=True)
         for key, row in zip(keys.tolist(), rows[firsts].tolist(), strict=True):
-            if key and homes.setdefault(key, name) != name:
-                parted[key] = row
-    if parted:
+            if key != NO_GROUP and split_of_group.setdefault(key, name) != name:
+                divided[key] = row
+    if divided:
         log.warning(
-            f"The source's own splits part {counted(len(parted), 'group')}, such as that of "
-            f"{quoted(listing.image_name(min(parted.values())))}. --split or --folds keeps each "
+            f"The source's own splits part {counted(len(divided), 'group')}, such as that of "
+            f"{quoted(listing.image_name(min(divided.values())))}. --split or --folds keeps each "
             "group together."
         )
-    elif len(splits) < 2 and not held:
+    elif len(splits) < 2 and not existing:
         log.warning("--group-column does nothing without --split or --folds.")
 
 
-def _filled(splits: dict[str, RowNumbers], warns: bool) -> dict[str, RowNumbers]:
-    for name in (name for name, rows in splits.items() if warns and not len(rows)):
-        log.warning(f"The split {quoted(name)} gets no rows, and is left out.")
-    return {name: rows for name, rows in splits.items() if len(rows)}
-
-
 def _warn_of_leaks(listing: Listing, splits: dict[str, RowNumbers]) -> None:
-    names, parts = list(splits), listing.parts
-    codes = np.full(len(listing), len(names), np.min_scalar_type(len(names)))
+    """Warns of images that the source lists several times, and that end up in two splits."""
+    names = list(splits)
+    not_placed = len(names)
+    codes = np.full(len(listing), not_placed, np.min_scalar_type(not_placed))
     for code, rows in enumerate(splits.values()):
         codes[rows] = code
     count, clashes = listing.repeats.clashes(
-        lambda index, rows: codes[parts.span(index)][rows], codes < len(names), _SHOWN_LEAKS
+        lambda index, rows: codes[listing.parts.span(index)][rows], codes < not_placed, _SHOWN_LEAKS
     )
     leaks = []
     for clash in clashes:
-        first, other = sorted(codes[list(clash)])
-        leaks.append(f"{listing.image_name(clash.first)} ({names[first]} and {names[other]})")
+        first, second = sorted(codes[list(clash)])
+        leaks.append(f"{listing.image_name(clash.first)} ({names[first]} and {names[second]})")
     if leaks:
-        more = f" and {count - len(leaks):,} more" * (count > len(leaks))
+        more = f" and {count - len(leaks):,} more" if count > len(leaks) else ""
         log.warning(f"{counted(count, 'image')} in two splits: {listed(leaks)}{more}.")

@@ -94,12 +94,12 @@ def test_the_shuffle_is_fisher_yates_on_pythons_own_stream(count):
 
 
 def test_strata_and_their_rows_keep_the_order_they_come_in(monkeypatch):
-    monkeypatch.setattr(plan, "_STRETCH", 7)
+    monkeypatch.setattr(plan, "_CHUNK_ROWS", 7)
     chance = np.random.default_rng(0)
     rows, strata = chance.permutation(200), chance.integers(-1, 30, 200, np.int8)
     pools = {}
     for row in rows:
         pools.setdefault(strata[row], []).append(row)
-    found, sizes = plan.pooled(rows, strata)
+    found, sizes = plan.group_by_stratum(rows, strata)
     assert found.tolist() == [row for pool in pools.values() for row in pool]
     assert sizes == list(map(len, pools.values()))

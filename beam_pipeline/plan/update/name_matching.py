@@ -1,4 +1,4 @@
-"""Tells which rows of a source the dataset has already, by their file names."""
+"""Pairs the rows of a source with the records of a dataset, by their file names."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,41 +9,74 @@ from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.records.digests import file_digest, name_digests, repeated
 from beam_pipeline.sources.listing.listing import Listing
 
-NEW = -1
+NO_MATCH = -1
 Keys = NDArray[np.uint64]
 
+_UNREADABLE_IMAGE = 1  # a digest that is not 0, which in the ledger stands for "not known"
 
-def match(
-    listing: Listing, holdings: RecordIndex, row_homes: RowNumbers, homes: RowNumbers
+
+def match_rows(
+    listing: Listing, index: RecordIndex, row_splits: RowNumbers, record_splits: RowNumbers
 ) -> RowNumbers:
-    """For each row, its record or NEW.
+    """Returns each row's record, or NO_MATCH. No record is given to two rows.
 
-    Among equal names the images decide, then the homes of rows and records, then the order.
+    Where a name occurs several times, equal images are paired first, then rows and records with
+    equal keys in `row_splits` and `record_splits`, and the rest in the order of their ids.
     """
-    names = np.concatenate([name_digests(rows.filenames) for rows in listing.parts])
-    by_id = np.argsort(holdings.row_digests["id"], kind="stable")
-    old = holdings.row_digests[by_id]
-    found = np.full(len(names), NEW)
-    unclear = np.intersect1d(old["name"], np.concatenate([repeated(names), repeated(old["name"])]))
-    if len(rows := np.flatnonzero(np.isin(names, unclear))):
-        fetched = fetched_rows(listing, rows)
-        pictures = [1 if one.rejection else file_digest(one.files[0].data) for one in fetched]
-        keys = names[rows] ^ np.array(pictures, np.uint64)
-        found[rows] = paired(keys, old["name"] ^ old["picture"])
-    at_home = names ^ row_homes.astype(np.uint64), old["name"] ^ homes[by_id].astype(np.uint64)
-    for keys, among in (at_home, (names, old["name"])):
-        rows, left = np.flatnonzero(found == NEW), np.ones(len(old), bool)
-        left[found[found != NEW]] = False
-        found[rows] = np.append(np.flatnonzero(left), NEW)[paired(keys[rows], among[left])]
-    return np.append(by_id, NEW)[found]
+    row_names = np.concatenate([name_digests(rows.filenames) for rows in listing.parts])
+    by_id = np.argsort(index.row_digests["id"], kind="stable")
+    records = index.row_digests[by_id]
+    record_names = records["name"]
+    matches = np.full(len(row_names), NO_MATCH)  # positions in `records`
+
+    # Digests are combined by XOR, so that one key stands for a name and an image or a split.
+    repeated_names = np.concatenate([repeated(row_names), repeated(record_names)])
+    ambiguous = np.flatnonzero(np.isin(row_names, np.intersect1d(record_names, repeated_names)))
+    if len(ambiguous):
+        keys = row_names[ambiguous] ^ _image_digests(listing, ambiguous)
+        matches[ambiguous] = pair_keys(keys, record_names ^ records["picture"])
+    _match_remaining(
+        matches,
+        row_names ^ row_splits.astype(np.uint64),
+        record_names ^ record_splits[by_id].astype(np.uint64),
+    )
+    _match_remaining(matches, row_names, record_names)
+    return _look_up(by_id, matches)
 
 
-def paired(keys: Keys, among: Keys) -> RowNumbers:
-    """For the nth of each key, the position of its nth in `among`, or else NEW."""
-    own, other = np.argsort(keys, kind="stable"), np.argsort(among, kind="stable")
-    keys, among = keys[own], among[other]
-    at = np.searchsorted(among, keys) + np.arange(len(keys)) - np.searchsorted(keys, keys)
-    is_found = at < np.searchsorted(among, keys, "right")
-    found = np.full(len(keys), NEW)
-    found[own[is_found]] = other[at[is_found]]
-    return found
+def pair_keys(keys: Keys, candidates: Keys) -> RowNumbers:
+    """Returns the position of each key among the candidates, or NO_MATCH.
+
+    The nth occurrence of a key is paired with the nth occurrence among the candidates.
+    """
+    key_order = np.argsort(keys, kind="stable")
+    candidate_order = np.argsort(candidates, kind="stable")
+    keys, candidates = keys[key_order], candidates[candidate_order]
+    occurrence = np.arange(len(keys)) - np.searchsorted(keys, keys)
+    positions = np.searchsorted(candidates, keys) + occurrence
+    is_found = positions < np.searchsorted(candidates, keys, "right")
+    matches = np.full(len(keys), NO_MATCH)
+    matches[key_order[is_found]] = candidate_order[positions[is_found]]
+    return matches
+
+
+def _image_digests(listing: Listing, rows: RowNumbers) -> Keys:
+    digests = [
+        _UNREADABLE_IMAGE if fetched.rejection else file_digest(fetched.files[0].data)
+        for fetched in fetched_rows(listing, rows)
+    ]
+    return np.array(digests, np.uint64)
+
+
+def _match_remaining(matches: RowNumbers, row_keys: Keys, record_keys: Keys) -> None:
+    """Pairs the rows and records that have no partner yet, and notes that in `matches`."""
+    rows = np.flatnonzero(matches == NO_MATCH)
+    is_free = np.ones(len(record_keys), bool)
+    is_free[matches[matches != NO_MATCH]] = False
+    among_free = pair_keys(row_keys[rows], record_keys[is_free])
+    matches[rows] = _look_up(np.flatnonzero(is_free), among_free)
+
+
+def _look_up(values: RowNumbers, positions: RowNumbers) -> RowNumbers:
+    """Returns `values[positions]`, with NO_MATCH wherever the position is NO_MATCH."""
+    return np.append(values, NO_MATCH)[positions]  # as an index, -1 picks what was appended

@@ -1,4 +1,4 @@
-"""What the ledger says of every record of the dataset that a job adds to."""
+"""An index of a dataset's records: the id, digests, shard and split of each."""
 
 from functools import cached_property
 
@@ -12,23 +12,39 @@ from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.dataset.ledger import StoredLedger, scanned_row_digests
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.update.base_dataset import BaseDataset
-from beam_pipeline.records.ledger import RowDigests
+from beam_pipeline.records.ledger import RowDigests, section_of
+
+_LEDGER_THREADS = 8
 
 
 class RecordIndex:
-    """A record is its position in `marks`."""
+    """Holds the ledger's entry for every record of a dataset.
+
+    A record is identified by its position in `row_digests`, which follows the manifest's order of
+    shards. A shard that the ledger lacks is read instead, which gives only ids and names.
+    """
 
     def __init__(self, base_dataset: BaseDataset) -> None:
-        self.base_dataset, manifest = base_dataset, base_dataset.manifest
-        self.shards, self.splits = all_shards(manifest), list(manifest.splits)
-        self.starts = np.cumsum([0, *(shard.num_records for shard in self.shards)])
-        stored = list(ordered_map(StoredLedger(base_dataset.folder).row_digests, self.shards, 8))
-        self.unlisted = {at for at, row_digests in enumerate(stored) if row_digests is None}
-        if self.unlisted:
-            log.info(f"Reading {counted(len(self.unlisted), 'shard')} to learn what they hold.")
+        self.base_dataset = base_dataset
+        self.shards = all_shards(base_dataset.manifest)
+        self.splits = list(base_dataset.manifest.splits)
+        self.shard_starts = np.cumsum([0, *(shard.num_records for shard in self.shards)])
+
+        ledger = StoredLedger(base_dataset.folder)
+        stored = list(ordered_map(ledger.row_digests, self.shards, _LEDGER_THREADS))
+        # These are the numbers of the shards of which the index knows more than the ledger.
+        self._learned = {number for number, digests in enumerate(stored) if digests is None}
+        if self._learned:
+            log.info(f"Reading {counted(len(self._learned), 'shard')} to learn what they hold.")
         self.row_digests: RowDigests = np.concatenate(
-            [self._scan(s) if m is None else m for s, m in zip(self.shards, stored, strict=True)]
+            [
+                self._scan(shard) if digests is None else digests
+                for shard, digests in zip(self.shards, stored, strict=True)
+            ]
         )
+
+    def __len__(self) -> int:
+        return len(self.row_digests)
 
     def _scan(self, shard: Shard) -> RowDigests:
         try:
@@ -36,29 +52,46 @@ class RecordIndex:
         except DatasetError as error:
             raise UsageError(
                 f"Cannot tell which rows {self.base_dataset.shown} has. {error} "
-                "Run the command that "
-                "made it with --repair, which also writes ledger.bin."
+                "Run the command that made it with --repair, which also writes ledger.bin."
             ) from None
 
-    def span(self, shard: int) -> slice:
-        return slice(self.starts[shard], self.starts[shard + 1])
+    def records_in(self, shard_number: int) -> slice:
+        """Returns the positions of a shard's records."""
+        return slice(self.shard_starts[shard_number], self.shard_starts[shard_number + 1])
 
     def shard_of(self, records: RowNumbers) -> RowNumbers:
-        return np.searchsorted(self.starts, records, "right") - 1
+        """Returns the position in `shards` of each record's shard."""
+        return np.searchsorted(self.shard_starts, records, "right") - 1
 
     @cached_property
     def split_codes(self) -> RowNumbers:
-        """Of each record: a position in `splits`."""
+        """The position in `splits` of each record's split."""
         counts = [split.num_records for split in self.base_dataset.manifest.splits.values()]
         return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
 
     @cached_property
     def is_labelled(self) -> NDArray[np.bool_]:
+        """Whether each record is in a split that has labels."""
         splits = self.base_dataset.manifest.splits.values()
         return np.array([not split.is_unlabelled for split in splits])[self.split_codes]
 
     @property
     def next_id(self) -> int:
-        rejected = [row["id"] for rows in self.base_dataset.rejected.values() for row in rows]
-        most = max([int(self.row_digests["id"].max(initial=0)), *rejected])
-        return max(most + 1, len(self.row_digests) + len(rejected))
+        """The first id that neither a record nor a rejected row has had."""
+        rejected_ids = [row["id"] for row in self.base_dataset.rejected_rows]
+        highest = max([int(self.row_digests["id"].max(initial=0)), *rejected_ids])
+        # Records that hold no id count as 0 here, but each has used one up.
+        return max(highest + 1, len(self) + len(rejected_ids))
+
+    def learn(self, shard_number: int, record: int, digests: RowDigests) -> None:
+        """Stores the digests of one record, which the ledger lacked."""
+        self.row_digests[record] = digests
+        self._learned.add(shard_number)
+
+    def learned_sections(self) -> dict[str, bytes]:
+        """Returns a new ledger section for each shard of which the index has learned something."""
+        sections = {}
+        for number in self._learned:
+            digests = self.row_digests[self.records_in(number)]
+            sections[self.shards[number].file] = section_of(digests.tobytes())
+        return sections

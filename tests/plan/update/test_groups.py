@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from beam_pipeline.plan.group_splits import fill
+from beam_pipeline.plan.group_splits import fill_splits
 from tests.support.growing import SPLIT, Pets, elements
 from tests.support.making import contents, write_images
 
@@ -85,7 +85,9 @@ def test_groups_of_any_size_come_near_the_shares_of_every_class(seed):
     groups = np.repeat(np.arange(400), chance.geometric(0.1, 400))
     classes = chance.choice(3, 400, p=[0.7, 0.2, 0.1])[groups]
     shares = {"train": 0.7, "validation": 0.1, "test": 0.2}
-    splits = fill({n: int(s * len(groups)) for n, s in shares.items()}, {}, classes, groups, seed)
+    splits = fill_splits(
+        {n: int(s * len(groups)) for n, s in shares.items()}, {}, classes, groups, seed
+    )
     assert sum(len(set(groups[rows])) for rows in splits.values()) == 400
     for name, rows in splits.items():
         assert np.allclose(
@@ -96,10 +98,14 @@ def test_groups_of_any_size_come_near_the_shares_of_every_class(seed):
 
 def test_few_groups_leave_no_split_empty_and_order_is_kept():
     sizes, groups = {"train": 24, "validation": 3, "test": 3}, np.repeat(np.arange(3), 10)
-    assert [*map(len, fill(sizes, {}, np.zeros(30, int), groups, 0).values())] == [10, 10, 10]
-    splits = fill({"a": 18, "b": 12}, {}, np.zeros(30, int), groups, None)
+    assert [*map(len, fill_splits(sizes, {}, np.zeros(30, int), groups, 0).values())] == [
+        10,
+        10,
+        10,
+    ]
+    splits = fill_splits({"a": 18, "b": 12}, {}, np.zeros(30, int), groups, None)
     assert splits["b"].tolist() == list(range(20, 30))
-    full = fill({"a": 5, "b": 9}, {"a": Counter({0: 5})}, np.zeros(9, int), None, 0)
+    full = fill_splits({"a": 5, "b": 9}, {"a": Counter({0: 5})}, np.zeros(9, int), None, 0)
     assert (len(full["a"]), len(full["b"])) == (0, 9)
 
 

@@ -1,0 +1,81 @@
+"""Detects whether the source files of a shard have changed since the shard was written.
+
+A shard's receipt holds a sum of its files' signatures, which come from their metadata and so are
+cheap to check. A file that was only copied or touched has another signature, though. So where the
+sums differ, and only there, the files are read and their bytes decide.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from beam_pipeline.encode.fetch import signature_of
+from beam_pipeline.encode.tally import sum_by_row
+from beam_pipeline.fields.catalog import CheckedRow
+from beam_pipeline.storage import paths
+from beam_pipeline.storage.image_files import FileSignatures
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class _SignatureSums:
+    """The running sums of one shard's file signatures."""
+
+    is_remote: bool = False
+    current: int = 0
+    by_md5: int = 0  # what older receipts hold for files in an object store
+
+
+class FileChangeDetector:
+    """Compares the source files of shards, as they are now, with what their receipts recorded.
+
+    Add each row of the shards in question, in any order, and then call `find_changes`.
+    """
+
+    def __init__(self) -> None:
+        self._signatures = FileSignatures()
+        self._sums: dict[str, _SignatureSums] = {}
+
+    def has_rows(self, shard: str) -> bool:
+        """Returns whether any row of the shard has been added."""
+        return shard in self._sums
+
+    def add_row(self, shard: str, row_id: int, row: CheckedRow) -> None:
+        """Looks up the signatures of a row's files. `row_id` is the id that its record has."""
+        sums = self._sums.get(shard)
+        if sums is None:
+            is_remote = any(paths.scheme(ref.path) for ref in row.media if ref)
+            sums = self._sums[shard] = _SignatureSums(is_remote)
+        weight = 2 * row_id + 1  # as in `sum_by_row`, which is too slow to call for each row
+        sums.current += weight * signature_of(row, self._signatures)
+        if sums.is_remote:  # there the folder's listing is cached, so a second look is cheap
+            sums.by_md5 += weight * signature_of(row, self._signatures, by_md5=True)
+
+    def signature_sum(self, shard: str) -> int:
+        """Returns the sum that the shard's receipt would hold if it were written now."""
+        return _as_in_receipts(self._sums.get(shard, _SignatureSums()).current)
+
+    def find_changes(
+        self, recorded: Mapping[str, int | None], compare_bytes: Callable[[list[str]], Iterable[T]]
+    ) -> Iterable[T]:
+        """Returns the changes that `compare_bytes` finds in the shards whose signatures differ.
+
+        Args:
+            recorded: For each shard to check, the sum in its receipt, or None if that is lost.
+            compare_bytes: Reads the files of the given shards, and returns what has changed. It is
+                called at most once, so that it can read an archive in one pass.
+        """
+        suspects = [shard for shard, total in recorded.items() if not self._matches(shard, total)]
+        return compare_bytes(suspects) if suspects else ()
+
+    def _matches(self, shard: str, recorded: int | None) -> bool:
+        if recorded == self.signature_sum(shard):
+            return True
+        sums = self._sums.get(shard, _SignatureSums())
+        return sums.is_remote and recorded == _as_in_receipts(sums.by_md5)
+
+
+def _as_in_receipts(weighted_sum: int) -> int:
+    """Reduces a sum that is weighted already. The id 0 has the weight 1."""
+    return sum_by_row([(0, weighted_sum)])

@@ -1,0 +1,114 @@
+"""Compares a source with a dataset: which rows are the same, new or changed, and which are gone.
+
+A row is its position in the source's `Listing`, and a record its position in the `RecordIndex`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from beam_pipeline.core.messages import listed
+from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.plan.shuffling import RowNumbers
+from beam_pipeline.plan.splitting import listed_splits
+from beam_pipeline.plan.update.base_dataset import is_labelled
+from beam_pipeline.plan.update.changed_rows import Change, find_row_changes
+from beam_pipeline.plan.update.name_matching import NO_MATCH, match_rows
+from beam_pipeline.plan.update.record_index import RecordIndex
+from beam_pipeline.sources.listing.listing import Listing
+
+_NAMED_ROWS = 3
+
+
+@dataclass(frozen=True)
+class DatasetDiff:
+    """How a source differs from a dataset. It holds facts only: the caller decides what to do.
+
+    Each row is in exactly one of `same`, `new` and `changed`. All sets are in ascending order.
+    """
+
+    same: RowNumbers  # rows whose record is still right, as far as can be known
+    new: RowNumbers  # rows that have no record
+    changed: RowNumbers  # rows whose image or labels are not those of their record
+    gone: RowNumbers  # records that have no row
+    record_of: RowNumbers  # for each row, its record or NO_MATCH
+    changed_images: RowNumbers  # those of `changed` that have another image, not just other labels
+    unreadable: RowNumbers  # those of `same` whose files cannot be read now
+    moved: RowNumbers  # rows that the source lists under another split than their record's
+
+    @property
+    def known(self) -> RowNumbers:
+        """The rows that have a record: `same` and `changed` together."""
+        return np.flatnonzero(self.record_of != NO_MATCH)
+
+
+def diff_dataset(
+    listing: Listing, index: RecordIndex, encoder: Encoder, compare_splits: bool
+) -> DatasetDiff:
+    """Compares a source's rows with a dataset's records, reading as few images as it can.
+
+    Args:
+        listing: The source's rows.
+        index: The dataset's records. Where its ledger lacks a record's digests and the record
+            proves unchanged, the index learns them.
+        encoder: Makes records as the dataset's were made, to compare those that lack digests.
+        compare_splits: Whether the splits that the source names count. They do not if it names
+            none, or if --split or --folds replaces them.
+    """
+    has_labels = is_labelled(listing.catalog)
+    row_splits, record_splits = _split_keys(listing, index, compare_splits)
+    record_of = match_rows(listing, index, row_splits, record_splits)
+
+    # The arrays below have one entry for each pair of a row and a record.
+    rows = np.flatnonzero(record_of != NO_MATCH)
+    records = record_of[rows]
+    changes = find_row_changes(listing, index, rows, records, encoder)
+    in_other_split = row_splits[rows] != record_splits[records]
+    record_has_labels = index.is_labelled[records]
+
+    # Another split may well have another image of the same name, as Kaggle's test sets do.
+    only_shares_name = in_other_split & np.isin(changes, (Change.IMAGE, Change.UNREADABLE))
+    record_of[rows[only_shares_name]] = NO_MATCH
+    is_paired = ~only_shares_name
+    changes[only_shares_name] = Change.NONE
+    if not has_labels:  # then the source says nothing against a record's labels
+        changes[record_has_labels] = Change.NONE
+
+    is_changed = np.isin(changes, (Change.IMAGE, Change.LABELS))
+    is_gone = np.ones(len(index), bool)
+    is_gone[records[is_paired]] = False
+    return DatasetDiff(
+        same=rows[is_paired & ~is_changed],
+        new=np.flatnonzero(record_of == NO_MATCH),
+        changed=rows[is_changed],
+        gone=np.flatnonzero(is_gone),
+        record_of=record_of,
+        changed_images=rows[changes == Change.IMAGE],
+        unreadable=rows[changes == Change.UNREADABLE],
+        moved=rows[is_paired & in_other_split & (record_has_labels == has_labels)],
+    )
+
+
+def named_rows(listing: Listing, rows: RowNumbers) -> str:
+    """Returns the file names of the first few rows, and the number of others, for a message."""
+    filenames = listing.parts.take(rows[:_NAMED_ROWS].tolist()).filenames
+    placeholders = [""] * (len(rows) - len(filenames))  # which `listed` only counts
+    return listed([*filenames, *placeholders], _NAMED_ROWS)
+
+
+def _split_keys(
+    listing: Listing, index: RecordIndex, compare_splits: bool
+) -> tuple[RowNumbers, RowNumbers]:
+    """Returns a key for each row and for each record, equal where they belong in the same split.
+
+    The lowest bit says whether it has labels, since no split mixes rows with and without them.
+    With `compare_splits`, the higher bits are the split's position among the dataset's splits.
+    """
+    row_codes = np.zeros(len(listing), np.int64)
+    record_codes: RowNumbers = np.zeros(len(index), np.int32)
+    if compare_splits:
+        record_codes = index.split_codes
+        for name, rows in listed_splits(listing).items():
+            is_in_dataset = name in index.splits
+            row_codes[rows] = index.splits.index(name) if is_in_dataset else len(index.splits)
+    return row_codes << 1 | is_labelled(listing.catalog), record_codes << 1 | index.is_labelled
