@@ -57,6 +57,39 @@ def stored_zips(bench: Bench) -> Iterator[Row]:
             yield f"One worker on a zip in {scheme}://, shuffled, with 20 ms a read", result
 
 
+def _as_parquet(work: Work, files: int) -> Path:
+    """The faces as Hugging Face publishes them, and beside that as a table of loose files."""
+    if not (folder := work.data / "parquet").exists():
+        images = sorted((work.data / "images").iterdir())
+        labels = [number % 10 for number in range(len(images))]
+        lines = (f"{image.name},{label}\n" for image, label in zip(images, labels, strict=True))
+        (work.data / "classes.csv").write_text("file,label\n" + "".join(lines))
+        (draft := work.data / "parquet.part").mkdir(exist_ok=True)
+        size = len(images) // files
+        for number in range(files):
+            rows = slice(number * size, (number + 1) * size)
+            cells = [{"bytes": path.read_bytes(), "path": path.name} for path in images[rows]]
+            table = pa.table({"image": cells, "label": labels[rows]})
+            path = draft / f"train-{number:05}-of-{files:05}.parquet"
+            # The faces repeat, which a dictionary would turn into an unusually small file.
+            parquet.write_table(table, path, row_group_size=1000, use_dictionary=False)
+        draft.rename(folder)
+    return folder
+
+
+def parquet_faces(bench: Bench) -> Iterator[Row]:
+    work = bench.faces(100_000)
+    options = (bench.out, "--height", 128, "--width", 96, "--encoding", "raw", "--workers", 2)
+    packed = [*PRODUCT, "convert", _as_parquet(work, 10), *options]
+    loose = [*PRODUCT, "convert", work.data / "classes.csv", *options]
+    runs = bench.in_turn({"loose": loose, "parquet": packed}, work.data, agree=True)
+    seconds, ours = runs["loose"].seconds, runs["parquet"]
+    ratio = f"{ours.seconds / seconds:.2f}× the {seconds:.1f} s from loose files"
+    yield "100,000 faces from ten Parquet files", f"{cost(ours)}: {ratio}"
+    yield "The launcher's CPU time for those", f"{ours.own_seconds:.1f} s"
+    yield "With `--limit 100`", cost(bench.once([*packed, "--limit", 100]))
+
+
 def parquets(bench: Bench) -> Iterator[Row]:
     photos = data.photos(bench.folder, 4000, 1024, 768, 100)
     files = [path.read_bytes() for path in sorted((photos / "images").iterdir())[:100]]

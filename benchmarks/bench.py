@@ -98,6 +98,7 @@ def warm(data: Path) -> None:
         *data.glob("*.txt"),
         *data.glob("*.csv"),
         *data.glob("*.zip"),
+        *data.glob("parquet/*"),
         *(data / "images").iterdir(),
     ]:
         if (inode := path.stat().st_ino) not in seen:

@@ -19,18 +19,20 @@ class Run:
     megabytes: float  # the peak of the summed RSS, so shared pages count once for each process
     output: str
     thread_seconds: list[float]  # the CPU time of each thread of each process, when last seen
+    own_seconds: float  # the CPU time of the command's own process, without its children
 
 
 def measure(command: Sequence[object], by_thread: bool = False) -> Run:
     """`by_thread` costs the measured process some of its cores' time."""
     os.sync()  # no run pays for the writes of the one before
-    peak, ended = 0, threading.Event()
+    peak, own_seconds, ended = 0, 0.0, threading.Event()
     threads: dict[int, float] = {}
 
     def watch(root: psutil.Process) -> None:
-        nonlocal peak
+        nonlocal peak, own_seconds
         while not ended.wait(0.2):
             with suppress(psutil.Error):
+                own_seconds = sum(root.cpu_times()[:2])
                 family = [root, *root.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
                 for member in family if by_thread else ():
@@ -46,4 +48,4 @@ def measure(command: Sequence[object], by_thread: bool = False) -> Run:
         if process.returncode:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read()[-3000:]}")
-    return Run(started, seconds, peak / 1e6, output, list(threads.values()))
+    return Run(started, seconds, peak / 1e6, output, list(threads.values()), own_seconds)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from benchmarks import data
-from benchmarks.archives import parquets, stored_zips, zips
+from benchmarks.archives import parquet_faces, parquets, stored_zips, zips
 from benchmarks.bench import OURS, PRODUCT, REFERENCE, Bench, Row, Work, cost, examples, warm
 from benchmarks.chart import draw
 from benchmarks.growing import appending, auditing
@@ -183,6 +183,6 @@ SECTIONS = {
     for section in (
         *(reference, peers, photos, skew, reading, decoding, loaders, opening, memory),
         *(scaling, workers, start, planning, coco, voc, latency, zips, stored_zips, parquets),
-        *(appending, auditing),
+        *(parquet_faces, appending, auditing),
     )
 }

@@ -3,6 +3,7 @@
 import sys
 
 from beam_pipeline.cli.main import main
+from beam_pipeline.job import planner
 from beam_pipeline.output.workspace import Job
 from beam_pipeline.pipeline import internals
 from beam_pipeline.runners.local import LocalRunner
@@ -21,6 +22,7 @@ def run(self: LocalRunner, job: Job, *_: object) -> None:
         graph.build(pipeline, job)
 
 
+planner._needs_workers = lambda source, config: False  # the launcher plans, so none is forked
 LocalRunner.start = lambda self, job=None: None  # type: ignore[method-assign]
 LocalRunner.run = run  # type: ignore[method-assign, assignment]
 sys.exit(main())

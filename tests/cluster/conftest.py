@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -61,6 +62,25 @@ def only_beam(make_environment):
     python = make_environment(*pinned("apache-beam", "numpy"))
     assert not can_import(python, "beam_pipeline") and not can_import(python, "cv2")
     return python
+
+
+@pytest.fixture
+def prism(programs):
+    """The port of its job service."""
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        pytest.skip("Prism listens on every interface: run this as .ci/run does, with only lo")
+    command = [programs / "prism", "-job_port", port := free_port(), "-serve_http=false"]
+    with service(command, port, stderr=subprocess.DEVNULL):
+        yield port
+
+
+@pytest.fixture(scope="session")
+def dask_python(make_environment):
+    pytest.importorskip("distributed")
+    python = make_environment(*pinned("apache-beam", "dask", "distributed", "numpy"))
+    assert not can_import(python, "beam_pipeline") and not can_import(python, "cv2")
+    yield python
+    assert not can_import(python, "tensorflow")
 
 
 @pytest.fixture

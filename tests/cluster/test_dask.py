@@ -8,25 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.environments import can_import, pinned
+from tests.support.environments import pinned
 from tests.support.making import ROOT, cli, contents, finished_shards, free_port, start, wait_for
 from tests.support.services import service
 
 
 @pytest.fixture(scope="module")
-def python(make_environment):
-    pytest.importorskip("distributed")
-    python = make_environment(*pinned("apache-beam", "dask", "distributed", "numpy"))
-    assert not can_import(python, "beam_pipeline") and not can_import(python, "cv2")
-    yield python
-    assert not can_import(python, "tensorflow")
-
-
-@pytest.fixture(scope="module")
-def cluster(python, offline):
-    port, dask = free_port(), python.with_name("dask")
+def cluster(dask_python, offline):
+    port, dask = free_port(), dask_python.with_name("dask")
     local = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-    options = {"env": offline, "cwd": python.parent, "stderr": subprocess.DEVNULL}
+    options = {"env": offline, "cwd": dask_python.parent, "stderr": subprocess.DEVNULL}
     worker = [dask, "worker", f"127.0.0.1:{port}", "--nworkers", "2", "--nthreads", "1", *local]
     with (
         service([dask, "scheduler", "--port", port, *local], port, **options),
@@ -68,11 +59,11 @@ def test_a_failure_comes_back_as_our_message(cluster, faces, tmp_path):
     assert "error: Rejected 1 of 60 rows" in done.stderr
 
 
-def test_the_launcher_with_boxes(python, offline, faces, tmp_path):
+def test_the_launcher_with_boxes(dask_python, offline, faces, tmp_path):
     (tmp_path / "cache").mkdir()
-    (tmp_path / "cache/dask-workers").symlink_to(python.parents[1])
+    (tmp_path / "cache/dask-workers").symlink_to(dask_python.parents[1])
     pins = pinned("apache-beam", "dask", "distributed", "numpy")
-    (python.parents[1] / ".pins").write_text("\n".join(pins))
+    (dask_python.parents[1] / ".pins").write_text("\n".join(pins))
     rows = "".join(f"{i:06d}.jpg,face,{i},9,200,99\n" for i in range(1, 41))
     (tmp_path / "boxes.csv").write_text("file,class,xmin,ymin,xmax,ymax\n" + rows)
     options = ["--images", faces.parent / "img_align_celeba", "--num-shards", "3"]

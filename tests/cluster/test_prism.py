@@ -1,7 +1,6 @@
 """Prism, Beam's own portable runner, with an external pool of workers that have only Beam."""
 
 import shutil
-import socket
 import subprocess
 
 import psutil
@@ -12,16 +11,6 @@ from tests.support.archives import dataset, files_of, pack
 from tests.support.making import cli, contents, finished_shards, free_port, start, wait_for
 from tests.support.services import harnesses_of, service
 from tests.support.stores import upload
-
-
-@pytest.fixture
-def prism(programs):
-    """The port of its job service."""
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        pytest.skip("Prism listens on every interface: run this as .ci/run does, with only lo")
-    command = [programs / "prism", "-job_port", port := free_port(), "-serve_http=false"]
-    with service(command, port, stderr=subprocess.DEVNULL):
-        yield port
 
 
 @pytest.fixture(scope="module")

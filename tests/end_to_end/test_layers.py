@@ -2,8 +2,10 @@ import ast
 import shutil
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import grimp
 import pytest
 
 from beam_pipeline.job import Config, convert
@@ -72,3 +74,11 @@ def test_what_is_never_imported(faces, tmp_path, code, banned):
     start += "def main(words): assert run(words) == 0\n"
     done = subprocess.run([sys.executable, "-c", start + code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_no_module_imports_itself_through_others():
+    """Imports within functions and under TYPE_CHECKING count too."""
+    graph = grimp.build_graph("beam_pipeline", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    TopologicalSorter(imports).prepare()  # which raises CycleError, with the cycle
+    assert imports["beam_pipeline.pipeline.graph"]
