@@ -31,12 +31,13 @@ from beam_pipeline.plan.update.row_diff import lost_text
 from beam_pipeline.runners.base import Lanes, Runner
 from beam_pipeline.runners.targets import find_target
 from beam_pipeline.storage import paths
+from beam_pipeline.storage.archives.cursors import close_shared_cursors
 from beam_pipeline.storage.archives.mounts import Mounts
 from beam_pipeline.storage.scratch import Scratch
 
 
 class Observer:
-    """Hears of a conversion's steps. This one does nothing."""
+    """Receives a conversion's progress. This base class ignores it."""
 
     def planned(self, plan: Plan) -> None:
         pass
@@ -79,7 +80,7 @@ def dry_run(config: Config, runner: Runner) -> Plan:
         scratch = stack.enter_context(closing(Scratch()))
         temporary = partial(TemporaryDirectory, prefix="img2tfrecord-")
         mounts = Mounts(lambda: stack.enter_context(temporary()), config.drop_duplicates)
-        stack.enter_context(mounts)
+        stack.enter_context(mounts).callback(close_shared_cursors)
         with closing(runner):
             plan = make_plan(config, work, runner, scratch, mounts, is_dry=True)
         _check_paths(plan, runner)
@@ -105,7 +106,8 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         if work.store.info(work.path(JOURNAL)):  # a plan may build on the dataset that is there
             lock.acquire()
         mounts = Mounts(lambda: lock.spool_folder, _needs_every_image(config, work))
-        plan = make_plan(config, work, runner, scratch, stack.enter_context(mounts))
+        stack.enter_context(mounts).callback(close_shared_cursors)
+        plan = make_plan(config, work, runner, scratch, mounts)
         runner.start(job)  # again, since planning may have been the runner's task meanwhile
         _check_paths(plan, runner)
         observer.planned(plan)
@@ -183,6 +185,7 @@ def _with_lanes(plan: Plan, kept: set[str], runner: Runner) -> JobSpec:
 
 
 def _announce(work: Workspace, spec: JobSpec, kept: set[str]) -> None:
+    """Says how many shards are kept, and warns if the others will not fit on the disk."""
     if kept:
         log.info(f"Keeping {len(kept):,} of {counted(len(spec.shards), 'shard')}, done earlier.")
     if work.store.remote:
@@ -198,6 +201,7 @@ def _announce(work: Workspace, spec: JobSpec, kept: set[str]) -> None:
 
 
 def _finished(job: Job) -> Outcome:
+    """Checks that the job has committed its shards, and logs what its workers noticed."""
     spec, manifest = job.spec, find_manifest(job.work.output)
     # A shard that was repaired in a grown dataset keeps its receipt.
     added = {
@@ -210,10 +214,10 @@ def _finished(job: Job) -> Outcome:
     if spec.growth and spec.growth.lost:
         raise JobError(lost_text(spec.growth.lost))
     if repaired := [f"{name} ({flaw})" for r in receipts for name, flaw in r.tally.repaired]:
+        more = " receipts.jsonl names all." if len(repaired) > 10 else ""
         log.warning(
             f"Kept {counted(len(repaired), 'JPEG')} with flaws that can also be a sign of damage: "
-            f"{listed(repaired, 10)}."
-            + (" receipts.jsonl names all." if len(repaired) > 10 else "")
+            f"{listed(repaired, 10)}.{more}"
         )
     tally = total(receipts)
     for line in tally.warnings():

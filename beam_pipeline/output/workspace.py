@@ -9,8 +9,8 @@ data/UUID             records, under names that no two attempts share; with thei
 runs/SHARD@A-B.json   receipts for parts of a shard
 done/SHARD.json       receipts for whole shards
 SHARD.begun           the mark of an attempt; the next one trusts no image of that shard
-plan-TOKEN/           the parts of the labels, while a cluster plans
-commit.json           the journal of the switch to the new dataset
+plan-TOKEN/           the source's partitions, while a cluster plans
+commit.json           the journal of the steps that publish the new dataset
 running.json          the marker of a live job, where a lock cannot be had
 """
 
@@ -44,6 +44,8 @@ STORE_THREADS = 16
 
 @dataclass(frozen=True)
 class Workspace:
+    """The paths and files of one output folder's unfinished work."""
+
     output: str
 
     @property
@@ -51,22 +53,25 @@ class Workspace:
         return store_for(self.output)
 
     def final(self, name: str) -> str:
+        """Returns the path that a file has in the finished dataset."""
         return f"{self.output}/{name}"
 
     def path(self, *parts: str) -> str:
         return "/".join((self.output, names.WORK, *parts))
 
     def places(self, receipt: Receipt, has_index: bool) -> tuple[str, str | None]:
-        """Where a receipt's shard and its index are."""
+        """Returns the paths of a receipt's shard and of its index."""
         path, index = self.final(receipt.shard), self.final(names.index_name(receipt.shard))
         if receipt.file:
             path, index = self.path("data", receipt.file), self.path("data", f"{receipt.file}.idx")
         return path, index if has_index else None
 
     def refuse_links(self, error: type[Error], indexes: bool = False) -> None:
-        """Files are deleted and replaced in these folders, so none may lead out of OUTPUT."""
+        """Raises `error` if a folder whose files are deleted or replaced leads out of OUTPUT."""
         folders = [self.path(), *map(self.path, (*FOLDERS, SPOOL))]
-        for folder in folders + [self.final(names.INDEX_FOLDER)] * indexes:
+        if indexes:
+            folders.append(self.final(names.INDEX_FOLDER))
+        for folder in folders:
             if not self.store.remote and os.path.islink(folder):
                 raise error(
                     f"{printable(paths.shown(folder))} is a link, and img2tfrecord changes no "
@@ -90,10 +95,11 @@ class Workspace:
         return {name.removesuffix(".json") for name in self.files("done") if name.endswith(".json")}
 
     def count_begun(self) -> int:
-        """The shards that have had their first attempt."""
+        """Returns how many shards have had their first attempt."""
         return sum(name.endswith(BEGUN) for name in self.store.children(self.path())[1])
 
     def keep(self, receipt: Receipt, whole: bool) -> None:
+        """Writes the receipt of a whole shard, or of a run of its rows."""
         part = f"{receipt.shard}@{receipt.start}-{receipt.end}"
         path = self.path("done", receipt.shard) if whole else self.path("runs", part)
         self.store.write(f"{path}.json", dump_receipt(receipt))
@@ -111,7 +117,7 @@ class Workspace:
 
 @dataclass(frozen=True)
 class Job:
-    """All that the Beam graph holds of a job, so the graph's size never depends on the data."""
+    """A handle on a job. It is all that the Beam graph holds, whatever the data's size."""
 
     work: Workspace
     token: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
@@ -130,7 +136,7 @@ class Job:
         return _load_spec(self.file)
 
     def is_open(self) -> bool:
-        """False once the job has committed, or another has taken over its output."""
+        """Returns False once the job has committed, or another has taken over its output."""
         return self.work.store.info(self.file) is not None
 
 

@@ -30,6 +30,7 @@ from beam_pipeline.pipeline.metrics import count_rows
 from beam_pipeline.pipeline.shard_encoder import EncodedBatch, encode_shard
 from beam_pipeline.sources.pipeline_rows import RowChecker
 from beam_pipeline.storage import paths
+from beam_pipeline.storage.archives.cursors import close_shared_cursors
 
 _BUFFERED_ROWS = 64
 
@@ -125,6 +126,7 @@ class _EncodeRowsFn(beam.DoFn):
 
     def teardown(self) -> None:
         self._pool.close()
+        close_shared_cursors()
 
     def start_bundle(self) -> None:
         self._buffer: list[WindowedValue] = []

@@ -16,7 +16,7 @@ def connect(pipe: int) -> None:
 
 
 def send(kind: str, value: object = None) -> None:
-    """One write of a short line, so that several processes can share the pipe."""
+    """Sends an event in one write of a short line, so that processes can share the pipe."""
     if _pipe is not None:
         os.write(_pipe, json.dumps([kind, value]).encode() + b"\n")
 

@@ -54,7 +54,7 @@ def failure_from(trace: str, memory_advice: str) -> JobError:
 
 
 def why_no_worker() -> str:
-    """A worker that cannot start has no connection over which to say so."""
+    """Returns advice for a worker that cannot start, and so cannot report its own error."""
     from importlib.metadata import version
 
     return (
@@ -64,6 +64,7 @@ def why_no_worker() -> str:
 
 
 def cause_in(trace: str) -> str:
+    """Returns the most telling line of a report, of whichever runner."""
     worded = [line for line in trace.splitlines() if re.search(r"\w", line)]
     causes = _GRPC_DETAILS.findall(trace) or _RAISED.findall(trace) or _PANIC.findall(trace)
     causes = causes or worded

@@ -30,7 +30,7 @@ _UNUSED_MODULES = (
 
 
 def import_lean_beam() -> None:
-    """In half the time and memory, without its connectors. Only for a process of our own."""
+    """Imports Beam without its connectors, in half the time. Only for a process of our own."""
     hidden = [name for name in _UNUSED_MODULES if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     import apache_beam.runners.portability.fn_api_runner.fn_runner
@@ -42,7 +42,7 @@ def import_lean_beam() -> None:
 
 
 def unknown_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The flags that Beam does not know, and all that it does. Raises ArgumentError."""
+    """Returns the flags that Beam does not know, and all that it does. Raises ArgumentError."""
     from apache_beam.options.pipeline_options import PipelineOptions, _BeamArgumentParser
 
     parser = _BeamArgumentParser(allow_abbrev=False, exit_on_error=False, add_help=False)
@@ -55,7 +55,7 @@ def unknown_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _flink_job(result: Any) -> Any:
-    """The job behind a result, if it was sent to Flink's REST port in an uber jar."""
+    """Returns the job behind a result, if it was sent to Flink's REST port in an uber jar."""
     job = getattr(getattr(result, "_job_service", None), "_jobs", {}).get(
         getattr(result, "_job_id", "")
     )
@@ -81,7 +81,7 @@ def cancel(result: Any) -> None:
 
 
 def errors_of(result: Any) -> str:
-    """What the runner says of a job that has failed.
+    """Returns what the runner says of a job that has failed.
 
     For a job service, Beam's `wait_until_finish` would print its own threads' tracebacks, keep
     only the last message, and look for Flink's under a key that Flink 2 lacks.
@@ -136,7 +136,7 @@ def release(result: Any) -> None:
 
 
 def skip_google_credentials() -> None:
-    """Despite --no_auth, Beam looks for credentials, for half a minute."""
+    """Keeps Beam from looking for credentials, as it does for half a minute despite --no_auth."""
     from apache_beam.internal.gcp import auth
 
     auth._Credentials._credentials_init = True
@@ -144,7 +144,7 @@ def skip_google_credentials() -> None:
 
 @cache
 def listen_on_loopback_only() -> None:
-    """Beam's local runner and worker pool open their gRPC ports on every interface."""
+    """Binds the gRPC ports of Beam's local runner and worker pool to loopback alone."""
     from grpc import _server
 
     add_port = _server._Server.add_insecure_port
@@ -156,7 +156,7 @@ def listen_on_loopback_only() -> None:
 
 
 def stop_timed_flushes() -> None:
-    """Beam's local runner flushes its streams from a timer, with no lock against their writers.
+    """Switches off the timer from which Beam's local runner flushes its streams, without a lock.
 
     What is written during such a flush is lost or garbled. A full or closed stream still flushes.
     """

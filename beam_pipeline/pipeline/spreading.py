@@ -11,7 +11,7 @@ _KEY_BYTES = 8
 
 
 class Spreading(Enum):
-    """What makes a runner parallel."""
+    """The way of spreading work that makes a runner parallel."""
 
     KEYS = "keys"
     RESHUFFLE = "reshuffle"  # Flink's DataStream API deals that round robin, but hashes keys anew
@@ -39,7 +39,7 @@ class Spread(beam.PTransform):
 
 @beam.ptransform_fn
 def WaitForAll(elements: Any) -> Any:
-    """Gives one element, with all that came in."""
+    """Outputs one element that holds all of the input, once that is complete."""
     return (
         elements
         | "Key" >> beam.Map(lambda element: (0, element)).with_output_types(tuple[int, Any])
@@ -49,7 +49,7 @@ def WaitForAll(elements: Any) -> Any:
 
 
 def key_for(number: int) -> int:
-    """A key whose hash in a batch job of Flink 1 is `number`, so that slots are taken in turn.
+    """Returns a key that Flink 1's batch mode hashes to `number`, so slots are taken in turn.
 
     A key's slot there is `murmurHash(Arrays.hashCode(its varint)) % slots`. Both can be undone.
     """
@@ -65,15 +65,15 @@ def key_for(number: int) -> int:
 
 
 def _before_murmur(code: int) -> int:
-    """The 32 bits whose MurmurHash3 is `code`."""
+    """Returns the 32 bits whose MurmurHash3 is `code`."""
 
     def divided(value: int, factor: int) -> int:
         return value * pow(factor, -1, _WORD) % _WORD
 
-    def turned_right(value: int, bits: int) -> int:
+    def rotated_right(value: int, bits: int) -> int:
         return (value >> bits | value << 32 - bits) % _WORD
 
     code = divided(code ^ code >> 16, 0xC2B2AE35)
     code = divided(code ^ code >> 13 ^ code >> 26, 0x85EBCA6B)
-    code = turned_right(divided((code ^ code >> 16 ^ 4) - 0xE6546B64, 5), 13)
-    return divided(turned_right(divided(code, 0x1B873593), 15), 0xCC9E2D51)
+    code = rotated_right(divided((code ^ code >> 16 ^ 4) - 0xE6546B64, 5), 13)
+    return divided(rotated_right(divided(code, 0x1B873593), 15), 0xCC9E2D51)

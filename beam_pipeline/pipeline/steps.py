@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import apache_beam as beam
 
 from beam_pipeline.pipeline.spreading import Spread, Spreading, WaitForAll
+from beam_pipeline.storage.archives.cursors import close_shared_cursors
 
 Task = TypeVar("Task")
 
@@ -94,3 +95,4 @@ class _RunStepFn(beam.DoFn):
 
     def finish_bundle(self) -> None:
         self._cache = TaskCache()
+        close_shared_cursors()

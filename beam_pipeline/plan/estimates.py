@@ -1,4 +1,4 @@
-"""What a few images say of the sizes of all."""
+"""Estimates the sizes and the costs of all records from a few images."""
 
 import zlib
 from itertools import chain
@@ -53,7 +53,7 @@ def estimate_sizes(
 
 
 def row_costs(listing: Listing, splits: dict[str, RowNumbers]) -> dict[str, int]:
-    """By the sizes of a few files. Splits often differ, while one split's shards are alike."""
+    """Estimates the work for a row of each split. Splits often differ, and their shards do not."""
     if not 1 < len(splits) <= _MOST_WEIGHED_SPLITS:
         return dict.fromkeys(splits, 1)
 

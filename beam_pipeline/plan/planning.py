@@ -193,14 +193,12 @@ def _new_shards(
     sizes: Sizes,
     base_dataset: BaseDataset | None,
 ) -> dict[str, ShardRows]:
-    """Those that join a split count on under its `-of-`, so that no file is renamed."""
+    """Cuts the splits into shards. Appended ones keep their split's `-of-`, so none is renamed."""
     shards = {}
     for split, rows in splits.items():
-        cut, part = (
-            _cut(split, rows, options, sizes),
-            base_dataset and base_dataset.manifest.splits.get(split),
-        )
-        old = part.shards if part else ()
+        cut = _cut(split, rows, options, sizes)
+        old_split = base_dataset.manifest.splits.get(split) if base_dataset else None
+        old = old_split.shards if old_split else ()
         count = shard_count_in(old[0].file) if old else len(cut)
         for index, own in enumerate(cut, len(old)):
             shards[shard_name(split, index, count, options.compression)] = ShardRows(split, own)
@@ -216,7 +214,7 @@ def _check_first_class(other: Reference | None, record: RecordFormat) -> None:
 
 
 def _sample(rows: int, options: ShardOptions) -> RowNumbers | None:
-    """The rising numbers of the rows that --limit takes. None for all."""
+    """Returns the rising numbers of the rows that --limit takes, or None for all."""
     if options.limit is None or options.limit >= rows:
         return None
     order = numbers_below(rows)
@@ -226,7 +224,7 @@ def _sample(rows: int, options: ShardOptions) -> RowNumbers | None:
 
 
 def _check_problems(listing: Listing, chosen: RowNumbers | None, config: Config) -> int:
-    """Gives the number of rows that may be rejected."""
+    """Refuses a source with too many bad rows. Returns how many may be rejected."""
     is_rejected = listing.is_rejected if chosen is None else listing.is_rejected[chosen]
     allowed = config.bad_rows_allowed(len(is_rejected))
     if (count := int(np.count_nonzero(is_rejected))) > allowed:

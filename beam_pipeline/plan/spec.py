@@ -33,7 +33,7 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Growth:
-    """For a job whose shards join those of a dataset."""
+    """What a job needs to know if its shards join those of an existing dataset."""
 
     onto: str  # the checksum of its manifest
     repaired: tuple[int, ...]  # the ids of rejected rows that are now added
@@ -50,6 +50,8 @@ class SpooledContainer(NamedTuple):
 
 @dataclass(frozen=True)
 class JobSpec:
+    """All that workers need to make a job's shards, but their rows."""
+
     record: RecordFormat
     catalog: Catalog
     settings: dict[str, Any]  # see settings_of
@@ -81,7 +83,7 @@ class JobSpec:
 
 
 def settings_of(record: RecordFormat, config: Config) -> dict[str, Any]:
-    """The options that shape the shards, as the manifest lists them."""
+    """Returns the options that shape the shards, as the manifest lists them."""
     settings = {"layout": record.layout, **image_settings(record.image), **asdict(config.shards)}
     settings |= {
         "group_column": config.labels.group_column,
@@ -91,7 +93,7 @@ def settings_of(record: RecordFormat, config: Config) -> dict[str, Any]:
 
 
 def changed_setting(before: dict[str, Any], now: dict[str, Any]) -> str | None:
-    """Words that can follow "a dataset"."""
+    """Describes the first setting that differs, in words that can follow "a dataset"."""
     if not (changed := [name for name in now | before if before.get(name) != now.get(name)]):
         return None
     name = "bits" if "bits" in changed else changed[0]  # which can change the encoding too

@@ -1,4 +1,4 @@
-"""What the launcher asks of any place where a job can run."""
+"""The interface through which the launcher uses any place where a job can run."""
 
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Protocol, TypeAlias
@@ -12,26 +12,26 @@ if TYPE_CHECKING:
     from beam_pipeline.plan.task import Planning
 
 SideTask: TypeAlias = "Planning | Spooling | RecordScan"
-Lanes: TypeAlias = tuple[tuple[str, ...], ...]
+Lanes: TypeAlias = tuple[tuple[str, ...], ...]  # the names of the shards that each worker makes
 
 
 class Runner(Protocol):
-    """Making one refuses options that cannot work, and starts nothing."""
+    """Runs tasks somewhere. Its constructor refuses unusable options, and starts nothing."""
 
     detach: bool = False  # whether `run` returns once the job is submitted
     plans_from_stores: bool = False  # whether its workers read a large label file in a bucket
     shared_folder: str | None = None  # Beam's --temp_location
 
     def start(self, job: Job | None = None) -> None:
-        """Begin whatever can go on while the plan is made, unless that is under way."""
+        """Begins whatever can go on while the plan is made, unless that is under way."""
         return
 
     def check_path(self, role: str, path: str) -> None:
-        """Refuse a path that the workers cannot reach."""
+        """Refuses a path that the workers cannot reach."""
         return
 
     def deal(self, costs: dict[str, int]) -> tuple[Lanes, int]:
-        """The shards for each worker, and how many cores those workers share; 0 for none.
+        """Returns the shards of each worker, and how many cores those workers share, or 0.
 
         A cluster balances the load itself, so there each shard is a lane.
         """
@@ -49,5 +49,5 @@ class Runner(Protocol):
         """Returns once the job has ended, or is detached. `schemes` are those of its stores."""
 
     def close(self) -> None:
-        """End every process that was started here. It may be called twice."""
+        """Ends every process that was started here. It may be called twice."""
         return

@@ -42,9 +42,9 @@ _SIDE_TASKS = {
 
 
 class ClusterRunner(Runner):
-    """A subclass says what is particular to its kind of cluster."""
+    """Runs tasks as Beam jobs on a cluster. A subclass adds what is particular to its kind."""
 
-    extra: ClassVar[str | None] = None  # of ours, which brings what its Beam runner needs
+    extra: ClassVar[str | None] = None  # our extra that brings what its Beam runner needs
     has_own_options: ClassVar[bool] = True  # that Beam's Python does not know, and passes on
     spreading = Spreading.KEYS
     plans_from_stores = True
@@ -63,7 +63,7 @@ class ClusterRunner(Runner):
 
     @classmethod
     def load(cls, runner: Any) -> Any:
-        """Beam's runner, or its name. Raises ImportError, or ValueError for an unknown one."""
+        """Returns Beam's runner, or its name. Raises ImportError, or ValueError for an unknown one."""
         if isinstance(runner, str):
             beam.runners.create_runner(runner)
         return runner
@@ -75,7 +75,7 @@ class ClusterRunner(Runner):
         return f"job {internals.job_id(result)}"
 
     def state(self, result: Any) -> str:
-        """One of Beam's PipelineState. Raises if the runner cannot be asked."""
+        """Returns one of Beam's PipelineState. Raises if the runner cannot be asked."""
         return str(result.state)
 
     def errors(self, result: Any) -> str:
@@ -108,7 +108,7 @@ class ClusterRunner(Runner):
         waiting = {name for lane in job.spec.lanes for name in lane}
 
         def advance() -> bool:
-            """By the receipts, since not every runner reports metrics as it goes."""
+            """Reports progress by the receipts, since not every runner gives metrics meanwhile."""
             with suppress(JobError):
                 waiting.difference_update(finished := waiting & job.work.done())
                 on_rows(sum(job.spec.by_name[name].rows for name in finished))
@@ -120,13 +120,14 @@ class ClusterRunner(Runner):
                 return not job.is_open() and not job.work.store.info(job.work.path(JOURNAL))
             return False
 
-        def ask_for_workers() -> None:
+        def warn_if_no_worker_began() -> None:
             with suppress(JobError):
                 if job.is_open() and job.work.count_begun() == begun:
                     waited = duration_text(START_SECONDS)
                     log.warning(f"No worker has begun a shard in {waited}. {why_no_worker()}")
 
-        begun, reminder = job.work.count_begun(), threading.Timer(START_SECONDS, ask_for_workers)
+        begun = job.work.count_begun()
+        reminder = threading.Timer(START_SECONDS, warn_if_no_worker_began)
         with self._submitted(job, schemes) as result, ExitStack() as stack:
             log.info(f"Submitted {self.describe(result)}")
             if not self.detach:
@@ -182,7 +183,7 @@ class ClusterRunner(Runner):
         return state if PipelineState.is_terminal(state) else None
 
     def _conclude(self, result: Any, state: str | None) -> None:
-        """Without a state, the job's own files have shown that it is done."""
+        """Raises the job's error, if it has one. With no state, its files show that it is done."""
         self.is_alive = False
         has_failed = state not in (PipelineState.DONE, PipelineState.CANCELLED, None)
         try:

@@ -27,7 +27,7 @@ class DaskRunner(ClusterRunner):
 
     @classmethod
     def load(cls, runner: Any) -> str:
-        """Beam knows Dask's options only from then on."""
+        """Imports Beam's DaskRunner, which also defines its options."""
         importlib.import_module("distributed")
         importlib.import_module(_MODULE)
         return f"{_MODULE}.DaskRunner"
@@ -71,7 +71,7 @@ class DaskRunner(ClusterRunner):
 
 
 def _install(wheel: Path, dask: Any) -> None:
-    """Also on workers that join later, or that are started again after dying."""
+    """Installs the wheel on the cluster, and on workers that join it or restart later."""
     from distributed import Client
     from distributed.diagnostics.plugin import InstallPlugin
 

@@ -9,12 +9,12 @@ from beam_pipeline.core.messages import duration_text, log
 from beam_pipeline.pipeline.failures import cause_in
 
 PATIENCE = 600  # seconds without an answer or a sign of progress
-_DOUBT_AFTER = 15
+_WARN_AFTER = 15  # seconds of silence before a warning
 _MOST_PAUSE = 5
 
 
 class Follower:
-    """`poll` gives the state in which the job has ended, or None. A failed poll says nothing."""
+    """Polls a job. `poll` returns the state in which it has ended, or None; and it may fail."""
 
     def __init__(self, poll: Callable[[], str | None]) -> None:
         self._poll = poll
@@ -28,15 +28,20 @@ class Follower:
         is_over: Callable[[], bool] = bool,
         every: float = 0.5,
     ) -> str | None:
-        """The last state, or None if only `is_over` knows. `advance` tells of any progress."""
+        """Returns the job's final state, or None if the runner is silent and `is_over` is true.
+
+        `advance` is called every `every` seconds, and returns whether the job has progressed.
+        """
         poller = threading.Thread(target=self._keep_polling, daemon=True)  # a poll may hang
         poller.start()
         progressed, has_warned = time.monotonic(), False
         try:
             while poller.is_alive():
                 poller.join(every)
-                progressed = time.monotonic() if advance() else progressed
-                if self._state or (silence := time.monotonic() - self._heard) < _DOUBT_AFTER:
+                if advance():
+                    progressed = time.monotonic()
+                silence = time.monotonic() - self._heard
+                if self._state or silence < _WARN_AFTER:
                     has_warned = False
                 elif is_over():
                     return None

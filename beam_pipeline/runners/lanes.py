@@ -8,7 +8,7 @@ _THREAD_COST = 0.04  # what each further thread in a process loses to the interp
 
 
 def deal(costs: dict[str, int], cores: int) -> Lanes:
-    """The shards of each process, for the earliest finish on these cores.
+    """Returns the shards of each process, for the earliest finish on these cores.
 
     Three equal shards on two cores are better done by one process with two threads.
     """
@@ -23,6 +23,7 @@ def deal(costs: dict[str, int], cores: int) -> Lanes:
 
 
 def _balance(costs: dict[str, int], count: int) -> Lanes:
+    """Gives each shard, the costliest first, to the one of `count` lanes that has least to do."""
     lanes: list[list[str]] = [[] for _ in range(count)]
     loads = [(0, lane) for lane in range(count)]
     for name in sorted(costs, key=lambda name: -costs[name]):

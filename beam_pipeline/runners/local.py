@@ -39,10 +39,12 @@ _ENVIRONMENT = {
 
 
 class WorkerCrash(JobError):
-    """A worker died by a fault of its own, such as a decoder's."""
+    """A worker crashed, as a decoder can make it do, and was not killed from outside."""
 
 
 class LocalRunner(Runner):
+    """Runs tasks in a child process, and turns that process's events into progress and errors."""
+
     def __init__(self, options: dict[str, Any], detach: bool, workers: int | None) -> None:
         if detach:
             raise UsageError("--detach needs a cluster's --runner.")
@@ -88,7 +90,7 @@ class LocalRunner(Runner):
         self._is_started = True
 
     def run_task(self, task: SideTask, pieces: int | None, schemes: Iterable[str]) -> None:
-        """The process and its workers stay, for the next task."""
+        """Runs a task, and keeps the process and its workers for the next one."""
         self.start()
         self._name_task(task)
         try:
@@ -100,7 +102,7 @@ class LocalRunner(Runner):
     def run(
         self, job: Job, claim: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
     ) -> None:
-        """A shard's second attempt survives a decoder's crash, so a crash in a first is retried."""
+        """Runs the job, and again after a crash: a shard's second attempt survives that."""
         lanes = len(job.spec.lanes)
         while True:
             self.start(job)

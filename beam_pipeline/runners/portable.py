@@ -11,7 +11,7 @@ from beam_pipeline.runners.cluster import ClusterRunner
 
 
 class JobServiceRunner(ClusterRunner):
-    """Also any runner that has no class of its own."""
+    """Submits to a Beam job service. It also serves any runner that has no class of its own."""
 
     def usual_environment(self) -> str:
         return "DOCKER"

@@ -24,7 +24,7 @@ def _version(package: str) -> str | None:
 
 
 def build_wheel(folder: Path, schemes: Iterable[str] = ()) -> Path:
-    """`schemes` are those of the object stores that the workers must reach."""
+    """Builds the wheel in `folder`. `schemes` are those of the stores that workers must reach."""
     stores = sorted({STORE_PACKAGES[scheme] for scheme in schemes if scheme})
     packages = [*WORKER_PACKAGES, *filter(_version, EXTRA_PACKAGES), *stores]
     needs = [f"{name}=={v}" if (v := _version(name)) else name for name in packages]

@@ -30,8 +30,9 @@ Target: TypeAlias = Callable[[bool, int | None], Runner]
 
 
 def find_target(given: Any, own_flags: Sequence[str] = (), owns_process: bool = False) -> Target:
-    """`given` is None, a list of flags, or PipelineOptions. None needs no import of Beam.
+    """Checks Beam's options, and returns a function that makes the runner that they name.
 
+    `given` is None, a list of flags, or PipelineOptions. None needs no import of Beam.
     Beam and gRPC are patched only in a process that is ours, as the command's is.
     """
     if given is None or (isinstance(given, list | tuple) and not given):
@@ -78,7 +79,7 @@ def find_target(given: Any, own_flags: Sequence[str] = (), owns_process: bool = 
 
 
 def _load(name: str, runner: Any) -> tuple[Any, Any]:
-    """Our class for a cluster, and Beam's runner for it."""
+    """Returns our class for a cluster, and Beam's runner for it."""
     kind = resolve_name(f"{__package__}.{_CLUSTERS.get(name, 'portable:JobServiceRunner')}")
     try:
         return kind, kind.load(runner)
@@ -91,14 +92,15 @@ def _load(name: str, runner: Any) -> tuple[Any, Any]:
 
 
 def _pass_on(unknown: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Names the options that only a runner's Java side can know. Gives the words that are left."""
+    """Logs the options that only a runner's Java side can know, and returns the other words."""
     words, passed = list(unknown), []
     while words and _RUNNERS_FLAG.fullmatch(flag := words[0].partition("=")[0]):
         if suggestion(flag, known, likeness=0.9) or suggestion(flag.replace("_", "-"), known, 0.9):
             break  # a slip in one that we know
         passed.append(flag)
-        has_value = words.pop(0) == flag and words and not words[0].startswith("-")
-        del words[: bool(has_value)]
+        is_bare = words.pop(0) == flag
+        if is_bare and words and not words[0].startswith("-"):
+            del words[0]  # its value
     if passed and not words:
         log.info(f"Passed on unchecked, as the runner's own: {listed(passed, 20)}.")
     return words

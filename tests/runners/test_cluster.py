@@ -72,7 +72,7 @@ assert not set(state()) & set(before)
 @pytest.fixture
 def run_with(faces, tmp_path, monkeypatch):
     """Converts on a cluster whose polls are answered by `answer(do_the_job)`."""
-    monkeypatch.setattr(following, "_DOUBT_AFTER", 0.3)
+    monkeypatch.setattr(following, "_WARN_AFTER", 0.3)
     monkeypatch.setattr(following, "PATIENCE", 2)
 
     def run(answer):

@@ -12,6 +12,7 @@ from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.ranges import Container
 
 _WINDOW_BYTES = 16 << 20  # four windows are held at most
+_LOCAL_WINDOW_BYTES = 1 << 20
 _GAP = 64 << 10  # a request costs more than this many bytes that nobody needs
 _RUN_BYTES = 2 << 20
 _READERS = 32
@@ -29,6 +30,7 @@ class Location(NamedTuple):
 # A substitute's path, the bytes and their signature; or the reason why there are none.
 ReadResult: TypeAlias = tuple[str | None, bytes, int] | Rejected
 Locations: TypeAlias = Sequence[Location | None]  # None stands for a path in no container
+_Window: TypeAlias = list[tuple[Location | None, bytes | None]]  # each with its stored bytes
 
 
 def dump_locations(locations: Iterable[Location | None]) -> bytes:
@@ -64,11 +66,12 @@ def read_locations(locations: Locations) -> Iterator[ReadResult | None]:
     container, the members of each window are read in the order in which they are stored.
     """
     containers = {member.container for member in _members(locations)}
-    if not any(paths.scheme(one.path) or one.is_sequential for one in containers):
-        return (_result(location, None) for location in locations)
-    # A second thread fetches the next window meanwhile, which would only disturb a cursor.
-    threads = 1 if any(one.is_sequential for one in containers) else 2
-    fetched = ordered_map(_fetch_window, _windows(locations), threads)
+    if any(container.is_sequential for container in containers):
+        fetched: Iterator[_Window] = map(_fetch_window, _windows(locations, _WINDOW_BYTES))
+    elif any(paths.scheme(container.path) for container in containers):
+        fetched = ordered_map(_fetch_window, _windows(locations, _WINDOW_BYTES), 2)
+    else:
+        fetched = map(_read_local_window, _windows(locations, _LOCAL_WINDOW_BYTES))
     return (_result(location, stored) for location, stored in chain.from_iterable(fetched))
 
 
@@ -91,17 +94,35 @@ def _result(location: Location | None, stored: bytes | None) -> ReadResult | Non
     return substitute, data, member.container.signature
 
 
-def _windows(locations: Locations) -> Iterator[Locations]:
+def _windows(locations: Locations, most_bytes: int) -> Iterator[Locations]:
     start = size = 0
     for end, location in enumerate(locations, 1):
         if location and location.member:
             size += location.member.stored_size
-        if size >= _WINDOW_BYTES or end == len(locations):
+        if size >= most_bytes or end == len(locations):
             yield locations[start:end]
             start, size = end, 0
 
 
-def _fetch_window(window: Locations) -> list[tuple[Location | None, bytes | None]]:
+def _read_local_window(window: Locations) -> _Window:
+    """Opens each container once, which on a disk saves more than joining its ranges would."""
+    by_container: dict[Container, list[Member]] = {}
+    for member in _members(window):
+        by_container.setdefault(member.container, []).append(member)
+    stored = {
+        container: iter(container.read_local([(one.start, one.end) for one in members]))
+        for container, members in by_container.items()
+    }
+    return [
+        (
+            location,
+            next(stored[location.member.container]) if location and location.member else None,
+        )
+        for location in window
+    ]
+
+
+def _fetch_window(window: Locations) -> _Window:
     members = sorted(set(_members(window)))
     stored: dict[Member | None, bytes] = {
         member: member.read_stored() for member in members if member.container.is_sequential

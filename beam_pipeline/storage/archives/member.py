@@ -1,4 +1,4 @@
-"""A file that lies within a larger one, and how its bytes are had."""
+"""A file that lies within a container, and how its bytes are read."""
 
 import io
 import struct
@@ -21,17 +21,19 @@ _DAMAGED = "it is damaged in its archive"
 
 
 class DamagedMember(UsageError, StorageError):
-    """It ends the command if the member is needed, and not if it was only looked at."""
+    """A member cannot be read. Detection overlooks that, and only a reader that needs it fails."""
 
 
 class Member(NamedTuple):
+    """The position of one file in a container."""
+
     container: Container
     start: int  # in a zip, of its header
     end: int  # in a zip, at or past the end of its data
     size: int
-    method: int = PLAIN  # or a zip's
-    packed_size: int = 0
-    crc: int = 0
+    method: int = PLAIN  # or a zip's method of compression
+    packed_size: int = 0  # in a zip
+    crc: int = 0  # in a zip
     fault: str = ""  # why it cannot be read
 
     @classmethod
@@ -48,14 +50,14 @@ class Member(NamedTuple):
         return cls(container, 0, 0, 0, fault=fault)
 
     def check(self) -> None:
-        """Raises Rejected, before anything is fetched."""
+        """Raises Rejected if the member is not worth fetching."""
         if self.fault:
             raise Rejected(self.fault)
         if (size := max(self.size, self.packed_size)) > limits.MAX_IMAGE_BYTES:
             raise too_large(size)
 
     def read(self) -> bytes:
-        """Raises Rejected."""
+        """Returns the file's bytes, or raises Rejected."""
         self.check()
         return self.unpack(self.read_stored())
 
@@ -69,14 +71,14 @@ class Member(NamedTuple):
             return read_sequential(self.container, self.start, self.end)
         return self.container.read(self.start, self.end)
 
-    def unpack(self, span: bytes) -> bytes:
-        """From its range. Whatever a bomb holds, no more than the declared size is inflated."""
+    def unpack(self, stored: bytes) -> bytes:
+        """Returns the file's bytes, given its range. It inflates no more than the declared size."""
         if self.method == PLAIN:
-            if len(span) > limits.MAX_IMAGE_BYTES:  # a Parquet cell's size shows only now
-                raise too_large(len(span))
-            return span
-        first = _data_start(span)
-        data = span[first : first + self.packed_size]
+            if len(stored) > limits.MAX_IMAGE_BYTES:  # a Parquet cell's size shows only now
+                raise too_large(len(stored))
+            return stored
+        first = _data_start(stored)
+        data = stored[first : first + self.packed_size]
         try:
             if self.method == zipfile.ZIP_DEFLATED:
                 data = zlib.decompressobj(-15).decompress(data, self.size + 1)
@@ -89,7 +91,7 @@ class Member(NamedTuple):
         return data
 
     def open(self, path: str) -> BinaryIO:
-        """It can seek. `path` is for messages."""
+        """Opens the member as a file that can seek. `path` is for messages."""
         file: Any = open_range(self.container, self.start, self.end, 1 << 16)
         try:
             if self.fault:
@@ -101,7 +103,7 @@ class Member(NamedTuple):
             file.seek(_data_start(file.read(ZIP_HEADER.size)))
         except Rejected as reason:
             raise _unreadable(path, reason) from None
-        return io.BufferedReader(_Named(self._inflating(file), path))
+        return io.BufferedReader(_NamingReader(self._inflating(file), path))
 
     def _inflating(self, file: BinaryIO) -> zipfile.ZipExtFile:
         info = zipfile.ZipInfo()
@@ -111,6 +113,7 @@ class Member(NamedTuple):
 
 
 def _data_start(head: bytes) -> int:
+    """Returns the length of the header with which a zip's member starts."""
     if len(head) < ZIP_HEADER.size or not head.startswith(_ZIP_SIGNATURE):
         raise Rejected(f"{_DAMAGED}: its header is gone")
     _, name, extra = ZIP_HEADER.unpack_from(head)
@@ -121,7 +124,7 @@ def _unreadable(path: str, cause: object) -> DamagedMember:
     return DamagedMember(printable(f"{paths.shown(path)} cannot be read: {cause}."))
 
 
-class _Named(SeekableReader):
+class _NamingReader(SeekableReader):
     """Gives a decompressor's errors the name of the member."""
 
     def __init__(self, file: zipfile.ZipExtFile, path: str) -> None:

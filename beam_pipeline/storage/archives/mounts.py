@@ -11,7 +11,6 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.messages import log, printable, size_text
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.storage.archives.cursors import close_shared_cursors
 from beam_pipeline.storage.archives.index import Index
 from beam_pipeline.storage.archives.naming import Naming
 from beam_pipeline.storage.archives.ranges import Container, open_range
@@ -102,7 +101,6 @@ class Mounts(ExitStack):
         self._make_spool_folder, self.spools_images = make_spool_folder, spools_images
         self.stores: dict[str, ArchiveStore] = {}  # by their paths
         self._spooled_bytes = 0
-        self.callback(close_shared_cursors)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickled source may refer to its mounts, which only this process has."""

@@ -1,6 +1,9 @@
 """A large file that is read by range, on a disk or in an object store."""
 
 import io
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
 from beam_pipeline.core.errors import JobError
@@ -42,6 +45,16 @@ class Container(NamedTuple):
         if len(data) != end - start or (version and self.version and version != self.version):
             raise self._changed()
         return data
+
+    def read_local(self, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
+        """Returns several ranges of a file on a disk, as `read` would."""
+        with suppress(OSError), open(self.path, "rb", buffering=0) as file:
+            descriptor = file.fileno()
+            found = [os.pread(descriptor, end - start, start) for start, end in ranges]
+            self.read(0, 1)  # which raises if the file has changed, now or before
+            if sum(map(len, found)) == sum(end - start for start, end in ranges):
+                return found
+        return [self.read(start, end) for start, end in ranges]  # which retries, or names the cause
 
     def open(self, local_buffer: int = 1 << 20) -> BinaryIO:
         """Opens the whole file as it is stored."""

@@ -20,7 +20,7 @@ _LONGEST_HEADER = ZIP_HEADER.size + 2 * 0xFFFF
 def zip_members(
     file: BinaryIO, naming: Naming, encoding: str | None
 ) -> Iterator[tuple[str, Member]]:
-    """`encoding` is that of names which are not UTF-8."""
+    """Yields each file's name and member. `encoding` is that of names which are not UTF-8."""
     try:
         archive = zipfile.ZipFile(file)
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError) as error:
@@ -28,14 +28,17 @@ def zip_members(
             f"{naming.shown} is cut short, damaged, or one piece of a split zip "
             f"({printable(str(error))}). Fetch it again."
         ) from None
-    infos, end, doubted = archive.filelist, archive.start_dir, None
+    infos, end = archive.filelist, archive.start_dir
+    guessed_name = None  # the first whose encoding is only the format's default
     archive.NameToInfo.clear()
     infos.sort(key=lambda info: -info.header_offset)
     while infos:  # each is freed as it is passed
         info = infos.pop()
-        if not (name := info.filename).isascii() and not info.flag_bits & _UTF8:
+        name = info.filename
+        if not name.isascii() and not info.flag_bits & _UTF8:
             name, is_sure = _decoded(info, encoding)
-            doubted = doubted or (None if is_sure else name)
+            if not is_sure and guessed_name is None:
+                guessed_name = name
         name = name.replace("\\", "/")
         if name.endswith("/") or not (inside := naming.inside(name)):
             continue
@@ -52,10 +55,11 @@ def zip_members(
             except Rejected as reason:
                 member = Member.faulty(naming.container, str(reason))
         yield inside, member
-    if doubted:
+    if guessed_name:
         log.warning(
-            f"{naming.shown} has names that are not UTF-8, and they are read as cp437, as in "
-            f"{quoted(doubted)}. If that is wrong, give --text-encoding, such as cp932 or cp866."
+            f"{naming.shown} has names that are not UTF-8, and they are read as cp437, as "
+            f"in {quoted(guessed_name)}. If that is wrong, give --text-encoding, such as cp932 "
+            "or cp866."
         )
 
 
@@ -70,7 +74,10 @@ def _check(info: zipfile.ZipInfo, shown: str, fits: bool) -> None:
 
 
 def _decoded(info: zipfile.ZipInfo, encoding: str | None) -> tuple[str, bool]:
-    """And whether that is more than the format's default. Many tools write UTF-8 unannounced."""
+    """Returns a member's name, and whether its encoding is known.
+
+    Many tools write UTF-8 without setting its flag.
+    """
     try:
         raw = info.filename.encode("cp437")
     except UnicodeError:  # zipfile has found the name in an extra field
