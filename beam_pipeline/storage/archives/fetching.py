@@ -153,12 +153,3 @@ def _fetch_run(run: list[Member]) -> list[tuple[Member, bytes]]:
     first = run[0].start
     data = run[0].container.read(first, max(member.end for member in run))
     return [(member, data[member.start - first : member.end - first]) for member in run]
-
-
-def read_located(found: Sequence[Any]) -> Iterator[Any]:
-    """The same as `read_locations`, for pairs of a substitute and a member, or problems."""
-    locations = [
-        Location(problem=one) if isinstance(one, str) else Location(one[1], one[0]) for one in found
-    ]
-    for result in read_locations(locations):
-        yield (result[0], result[1:]) if isinstance(result, tuple) else result
