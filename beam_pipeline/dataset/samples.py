@@ -9,8 +9,10 @@ import numpy as np
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import IMAGE_CONTENTS, FeatureSpec
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.fields.base import Sketch, Values
+from beam_pipeline.fields.capabilities import Drawable
 from beam_pipeline.fields.registry import KINDS
+from beam_pipeline.fields.sketch import Sketch
+from beam_pipeline.fields.stored import Values
 from beam_pipeline.images.arrays import Pixels
 from beam_pipeline.images.decode_any import decode_upright, stored_bits
 from beam_pipeline.records.example import parse_example
@@ -29,7 +31,8 @@ def read_sample(record: bytes, manifest: Manifest) -> Sample:
         pixels = stored_pixels(values, manifest)
         sketch = Sketch(size=(pixels.shape[1], pixels.shape[0]))
         for kind in KINDS:
-            kind.draw(values, manifest, sketch)
+            if issubclass(kind, Drawable):
+                kind.draw(values, manifest, sketch)
         return Sample(pixels, sketch)
     except (LookupError, TypeError, ValueError) as error:
         raise Rejected(

@@ -1,1 +1,1 @@
-"""Rows to framed records, a batch at a time. Plain functions, which the DoFns only wrap."""
+"""Turns rows into framed records, a batch at a time. It is plain Python, which the DoFns wrap."""

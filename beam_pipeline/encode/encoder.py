@@ -1,12 +1,14 @@
-"""Fetched rows to framed records.
+"""Turns fetched rows into framed records.
 
 Each stage runs over a whole batch, so that its code and tables stay in the processor's caches.
 """
 
 import base64
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
 
+import msgspec
 import numpy as np
 
 from beam_pipeline.core.errors import JobError, Rejected
@@ -19,8 +21,11 @@ from beam_pipeline.encode.fetch import FetchedRow, content_checksum
 from beam_pipeline.encode.row_digests import row_digests_of
 from beam_pipeline.encode.subprocess_pool import SubprocessPool, TransientDecodeError
 from beam_pipeline.encode.tally import STAND_IN, Tally, sum_by_row
-from beam_pipeline.fields.base import Batch, Subject
+from beam_pipeline.fields.base import Field, Stationary
+from beam_pipeline.fields.batches import DecodedRow, EncodeBatch
+from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.catalog import CheckedRow, Schema
+from beam_pipeline.fields.media import CompanionField
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.images.convert import StoredImage
@@ -32,16 +37,33 @@ _BATCH_BYTES = 4 << 20  # of files, decoded pixels and stored images together
 _BATCH_ROWS = 64
 _NO_ANNOTATIONS = Annotations()
 
+# A row with the way to decode its main image, which the header shows, or with its rejection.
 Surveyed: TypeAlias = tuple[FetchedRow, Route | Rejected]
-Sound: TypeAlias = tuple[FetchedRow, StoredImage, Frame, Sequence[Any]]  # with what was rendered
 
 
-def _undecided(row: CheckedRow, cause: TransientDecodeError) -> JobError:
-    return JobError(printable(f"Cannot convert {row.path}, which may well be sound: {cause}."))
+class _Feature(NamedTuple):
+    content: str
+    owner: int  # the position of its field in the schema
+    writer: FeatureWriter
+
+
+@dataclass
+class _ValidRows:
+    """The rows of a batch that were not rejected. Each list has an entry for each row."""
+
+    fetched: list[FetchedRow] = field(default_factory=list)
+    decoded: list[DecodedRow] = field(default_factory=list)
+    images: list[StoredImage] = field(default_factory=list)
+    transformed: list[list[Any]] = field(default_factory=list)  # a value for each moving field
 
 
 class Encoder:
-    """Safe to use from several threads. For `children` and `trusts`, see `DecodeGuard`."""
+    """Encodes the rows of one schema in one record format. Several threads may share it.
+
+    Args:
+        children: The processes that decode risky files. See DecodeGuard, also for `trusts`.
+        for_ledger: Whether each tally should hold the digests of its rows.
+    """
 
     def __init__(
         self,
@@ -53,21 +75,45 @@ class Encoder:
     ) -> None:
         self._record, self._fields = record, schema.fields
         self._fractions, self._for_ledger = schema.fractions, for_ledger
-        self._rendering = [field for field in schema.fields if field.renders]
-        self._converter = DecodeGuard(record.image, children, trusts)
-        owners = {c: i for i, field in enumerate(schema.fields) for c in field.specs(record.image)}
-        self._features = [
-            (str(spec.content), owners[str(spec.content)], FeatureWriter(key, spec.kind))
+        self._guard = DecodeGuard(record.image, children, trusts)
+
+        owners = {
+            content: position
+            for position, owner in enumerate(schema.fields)
+            for content in owner.specs(record.image)
+        }
+        features = [
+            _Feature(str(spec.content), owners[str(spec.content)], FeatureWriter(key, spec.kind))
             for key, spec in record.features.items()
         ]
-        self._image_at = [c in IMAGE_CONTENTS for c, _, _ in self._features].index(True)
-        content, _, self._image_writer = self._features.pop(self._image_at)
-        self._as_floats = content == "float_image"
+        stored = {feature.owner for feature in features}
+        main_image = schema.media_fields[0]  # decoding it has already decided where it goes
+        # The fields whose `transform` is called, by their position in the schema.
+        self._moving = {
+            position: owner
+            for position, owner in enumerate(schema.fields)
+            if owner is not main_image and _needs_transform(owner, position in stored)
+        }
+        # For each companion: its position in the schema, and that of its file among a row's files.
+        self._companions = [
+            (companion, schema.fields.index(companion), file_number)
+            for file_number, companion in enumerate(schema.media_fields)
+            if isinstance(companion, CompanionField)
+        ]
+
+        # The main image's pixels bypass their field, to be resized straight into the record.
+        is_image = [feature.content in IMAGE_CONTENTS for feature in features]
+        self._image_position = is_image.index(True)
+        self._image_feature = features.pop(self._image_position)
+        self._features = features
+        self._as_floats = self._image_feature.content == "float_image"
 
     def batches(self, rows: Iterable[FetchedRow]) -> Iterator[list[Surveyed]]:
-        """Cut by the memory that the images will take, which their headers tell."""
+        """Yields batches for `encode`, cut by the memory that the images' headers predict."""
         batch: list[Surveyed] = []
-        weight, survey, scale = 0, self._converter.survey, 3 if self._as_floats else 1
+        weight = 0
+        survey = self._guard.survey
+        scale = 3 if self._as_floats else 1
         for fetched in rows:
             for file in fetched.files:
                 weight += len(file.data)
@@ -80,7 +126,7 @@ class Encoder:
             except Rejected as reason:
                 batch.append((fetched, reason.with_traceback(None)))
             except TransientDecodeError as cause:
-                raise _undecided(fetched.row, cause) from None
+                raise _job_error(fetched.row, cause) from None
             if weight >= _BATCH_BYTES or len(batch) == _BATCH_ROWS:
                 yield batch
                 batch, weight = [], 0
@@ -88,111 +134,142 @@ class Encoder:
             yield batch
 
     def encode_one(self, row: FetchedRow) -> tuple[Records, Tally]:
+        """Encodes a single row as a batch of its own."""
         return self.encode(next(self.batches([row])))
 
     def encode(self, rows: Sequence[Surveyed]) -> tuple[Records, Tally]:
-        """The records of the sound rows, in order."""
+        """Returns the records of a batch's valid rows, in order, and a tally of all its rows."""
         tally = Tally(
-            signatures=sum_by_row([(one.row.id, one.signature) for one, _ in rows]),
-            contents=sum_by_row([(one.row.id, content_checksum(one)) for one, _ in rows]),
-        )
-        if not (sound := self._decode(rows, tally)):
-            return Records.of([]), tally
-        fetched, pictures, frames, rendered = zip(*sound, strict=True)
-        if self._for_ledger:
-            tally.row_digests = [base64.b64encode(row_digests_of(fetched).tobytes()).decode()]
-        columns = zip(*[one.row for one in fetched], strict=True)
-        ids, filenames, labels, names, _, _, found, box_names, *_ = columns
-        batch = Batch(
-            ids=ids,
-            filenames=filenames,
-            labels=labels,
-            class_names=names,
-            annotations=[one or _NO_ANNOTATIONS for one in found],
-            box_names=box_names,
-            formats=[picture.format for picture in pictures],
-            frames=frames,
-            image=self._record.image,
-            first_class=self._record.first_class,
-            rendered=dict(
-                zip(map(type, self._rendering), zip(*rendered, strict=True), strict=True)
+            signatures=sum_by_row([(fetched.row.id, fetched.signature) for fetched, _ in rows]),
+            contents=sum_by_row(
+                [(fetched.row.id, content_checksum(fetched)) for fetched, _ in rows]
             ),
         )
-        sizes = [canvas[::-1] for canvas in {picture.placement.canvas for picture in pictures}]
-        tally.records, tally.sizes = len(sound), [list(min(sizes)), list(max(sizes))]
-        return self._write(self._encode_fields(batch, tally), pictures), tally
+        valid = self._decode(rows, tally)
+        if not valid.images:
+            return Records.of([]), tally
+        if self._for_ledger:
+            digests = row_digests_of(valid.fetched)
+            tally.row_digests = [base64.b64encode(digests.tobytes()).decode()]
+        canvases = {image.placement.canvas for image in valid.images}
+        sizes = [[height, width] for width, height in canvases]
+        tally.records, tally.sizes = len(valid.images), [min(sizes), max(sizes)]
+        return self._write(self._encode_fields(valid, tally), valid.images), tally
 
-    def _decode(self, rows: Sequence[Surveyed], tally: Tally) -> list[Sound]:
-        sound: list[Sound] = []
-        convert = self._converter.convert
+    def _decode(self, rows: Sequence[Surveyed], tally: Tally) -> _ValidRows:
+        """Decodes each row's files and transforms its values. Rejections go to the tally."""
+        valid = _ValidRows()
+        convert = self._guard.convert
         for fetched, route in rows:
-            entry = fetched.row
+            row = fetched.row
             try:
                 if isinstance(route, Rejected):
                     raise route
-                picture = convert(fetched.files[0].data, route)
-                declared = entry.annotations.size if entry.annotations else None
-                frame = frame_for(declared, picture.placement, picture.orientation)
+                image = convert(fetched.files[0].data, route)
+                annotations = row.annotations or _NO_ANNOTATIONS
+                frame = frame_for(annotations.size, image.placement, image.orientation)
                 if self._fractions:
-                    width, height = picture.placement.source
-                    unit = (height, width) if TURNS[frame.turn][0] else (width, height)
-                    frame = frame._replace(unit=unit)
-                rendered = self._render(fetched, picture, frame) if self._rendering else ()
+                    frame = _for_fractions(frame)
+                decoded = DecodedRow(row, annotations, frame, image.format, image.orientation)
+                if self._moving:
+                    valid.transformed.append(self._transform(decoded, fetched))
             except Rejected as reason:
-                row = {"filename": entry.filename, "reason": str(reason)}
-                tally.rejected.append(row | {"id": entry.id, "split": entry.split})
-                reason.__traceback__ = None  # it would hold this batch until a collection
+                rejected = {"filename": row.filename, "reason": str(reason)}
+                tally.rejected.append(rejected | {"id": row.id, "split": row.split})
+                reason.__traceback__ = None  # it would hold this batch until a garbage collection
                 continue
             except TransientDecodeError as cause:
-                raise _undecided(entry, cause) from None
-            sound.append((fetched, picture, frame, rendered))
-            path = fetched.files[0].path
-            if not path.endswith(entry.filename[-4:]) and looks_like_image(entry.filename):
-                tally.note(STAND_IN, [entry.filename])
-            if picture.repaired:
-                tally.repaired.append([entry.filename, picture.repaired])
-            for words in picture.notes:
-                tally.note(words, [entry.filename])
-        return sound
+                raise _job_error(row, cause) from None
+            valid.fetched.append(fetched)
+            valid.decoded.append(decoded)
+            valid.images.append(image)
+            has_listed_ending = fetched.files[0].path.endswith(row.filename[-4:])
+            if not has_listed_ending and looks_like_image(row.filename):
+                tally.note(STAND_IN, [row.filename])
+            if image.repaired:
+                tally.repaired.append([row.filename, image.repaired])
+            for words in image.notes:
+                tally.note(words, [row.filename])
+        return valid
 
-    def _render(self, fetched: FetchedRow, picture: StoredImage, frame: Frame) -> list[Any]:
-        entry, mask = fetched.row, None
-        for field, file in zip(entry.schema.media_fields[1:], fetched.files[1:], strict=True):
+    def _transform(self, row: DecodedRow, fetched: FetchedRow) -> list[Any]:
+        """Returns the value of each moving field. A companion gets the row with its own file."""
+        with_media = {}
+        for companion, position, file_number in self._companions:
+            file = fetched.files[file_number]
             try:
-                mask = self._converter.read_mask(file.data)
+                media = companion.load(file.data, self._guard)
             except Rejected as reason:
-                raise field.rejection(file.path, reason) from None
-        subject = Subject(entry.annotations or _NO_ANNOTATIONS, frame, picture.orientation, mask)
-        return [field.render(subject) for field in self._rendering]
-
-    def _encode_fields(self, batch: Batch, tally: Tally) -> list[list[bytes]]:
-        """A column of serialized features for every key but the image's."""
-        columns = [field.column(batch) for field in self._fields]
-        for field, column in zip(self._fields, columns, strict=True):
-            tally.counts |= field.count(column)
-            for words, rows in field.notes(column).items():
-                tally.note(words, [batch.filenames[row] for row in rows])
+                raise companion.rejection(file.path, reason) from None
+            with_media[position] = msgspec.structs.replace(row, media=media)
         return [
-            writer.column(self._fields[owner].encode(content, columns[owner], batch))
+            owner.transform(with_media.get(position, row))
+            for position, owner in self._moving.items()
+        ]
+
+    def _encode_fields(self, valid: _ValidRows, tally: Tally) -> list[list[bytes]]:
+        """Returns a column of serialized features for every key but the main image's."""
+        columns = dict(zip(self._moving, zip(*valid.transformed, strict=True), strict=True))
+        image, first_class = self._record.image, self._record.first_class
+        batches = [
+            EncodeBatch(valid.decoded, columns.get(position, ()), image, first_class)
+            for position in range(len(self._fields))
+        ]
+        for owner, batch in zip(self._fields, batches, strict=True):
+            if isinstance(owner, HasStatistics):
+                tally.counts |= owner.count(batch)
+                for words, positions in owner.notes(batch).items():
+                    tally.note(words, [batch.rows[i].listed.filename for i in positions])
+        return [
+            writer.column(self._fields[owner].encode(content, batches[owner]))
             for content, owner, writer in self._features
         ]
 
-    def _write(self, features: list[list[bytes]], pictures: Sequence[StoredImage]) -> Records:
-        """Lays the records out around room for their images, which are then made in place."""
-        sizes = [picture.num_bytes * (4 if self._as_floats else 1) for picture in pictures]
-        before = [*features[: self._image_at], list(map(self._image_writer.start, sizes))]
-        after = [*features[self._image_at :], [b""] * len(sizes)]
-        heads, tails = (list(map(b"".join, zip(*side, strict=True))) for side in (before, after))
+    def _write(self, features: list[list[bytes]], images: Sequence[StoredImage]) -> Records:
+        """Lays the records out with room for their images, and then resizes those into place."""
+        bytes_per_value = 4 if self._as_floats else 1
+        sizes = [image.num_bytes * bytes_per_value for image in images]
+        image_starts = list(map(self._image_feature.writer.start, sizes))
+        before = _joined([*features[: self._image_position], image_starts])
+        tails = _joined([*features[self._image_position :], [b""] * len(sizes)])
         heads = [
             example_start(len(head) + size + len(tail)) + head
-            for head, size, tail in zip(heads, sizes, tails, strict=True)
+            for head, size, tail in zip(before, sizes, tails, strict=True)
         ]
         records, rooms = Records.around(heads, sizes, tails)
-        for picture, room in zip(pictures, rooms, strict=True):
+        for image, room in zip(images, rooms, strict=True):
             if self._as_floats:
-                self._converter.fill(picture, pixels := np.empty(picture.num_bytes, np.uint8))
+                pixels = np.empty(image.num_bytes, np.uint8)
+                self._guard.fill(image, pixels)
                 np.divide(pixels, np.float32(255), out=room.view("<f4"))
             else:
-                self._converter.fill(picture, room)
+                self._guard.fill(image, room)
         records.seal()
         return records
+
+
+def _needs_transform(owner: Field, is_stored: bool) -> bool:
+    """Returns whether a field's moved values matter.
+
+    Even if a layout does not store them, they may be counted, or a file may reject the row.
+    """
+    if isinstance(owner, Stationary):
+        return False
+    return is_stored or isinstance(owner, HasStatistics | CompanionField)
+
+
+def _for_fractions(frame: Frame) -> Frame:
+    """Returns the frame for coordinates that run from 0 to 1 over the listed image."""
+    width, height = frame.placement.source
+    swaps_axes, _, _ = TURNS[frame.turn]
+    return frame._replace(unit=(height, width) if swaps_axes else (width, height))
+
+
+def _joined(columns: list[list[bytes]]) -> list[bytes]:
+    """Returns each row's bytes from all columns, joined."""
+    return list(map(b"".join, zip(*columns, strict=True)))
+
+
+def _job_error(row: CheckedRow, cause: TransientDecodeError) -> JobError:
+    """Returns the error that stops the job, since to reject the row could lose a valid image."""
+    return JobError(printable(f"Cannot convert {row.path}, which may well be sound: {cause}."))

@@ -1,4 +1,4 @@
-"""Named flags. In a column, they are a string of "0" and "1"."""
+"""Named flags for each image. In a checked row, they are a string of "0" and "1"."""
 
 import struct
 from collections.abc import Container, Sequence
@@ -7,23 +7,38 @@ from typing import Any
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.fields.base import Batch, Column, Counts, Field, Sketch, Values
-from beam_pipeline.fields.label import UNLABELLED, Label, instead_of, label_from, label_of
+from beam_pipeline.fields.base import Field
+from beam_pipeline.fields.batches import Column, EncodeBatch
+from beam_pipeline.fields.capabilities import CountKeys, Counts, HasChecks
+from beam_pipeline.fields.label import (
+    UNLABELLED,
+    Label,
+    instead_of,
+    label_from,
+    label_of,
+    stores_labels,
+)
+from beam_pipeline.fields.sketch import Sketch
+from beam_pipeline.fields.stored import StoredRecord, Values
 
-_DIGITS = b"01" + b"?" * 254
-_PAIRS = {"0": struct.pack("<2d", 1, 0), "1": struct.pack("<2d", 0, 1)}
+_DIGITS = b"01" + b"?" * 254  # translates the bytes 0 and 1 to digits, and any other to "?"
+_ONE_HOT_PAIRS = struct.pack("<4d", 1, 0, 0, 1)  # for the flag 0, and then for the flag 1
 
 
-class Attributes(Label, frozen=True):
-    label_type, noun = "attributes", "attribute"
-    counted = ("labels", "label_counts", "Attributes present")
+class Attributes(Label, HasChecks, frozen=True):
+    """The label of a multi-label dataset, stored as 0 or 1, or a one-hot pair, for each name."""
+
+    label_type = "attributes"
+    noun = "attribute"
+    counted = CountKeys("labels", "label_counts", "Attributes present")
     contents = ("label", "one_hot")
     elements = label_from(*contents)
 
     def checked(self, label: Any) -> str:
         if not isinstance(label, bytes):
             label = bytes(int(value) if value in (0, 1) else 2 for value in label)
-        if "?" in (bits := label.translate(_DIGITS).decode()) or len(bits) != self.size:
+        bits: str = label.translate(_DIGITS).decode()
+        if "?" in bits or len(bits) != self.size:
             raise ValueError
         return bits
 
@@ -37,24 +52,45 @@ class Attributes(Label, frozen=True):
         }
 
     @classmethod
-    def unmet(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
+    def unmet_need(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
         fits = "one_hot" not in wanted or isinstance(label_of(fields), cls)
         return None if fits else instead_of("attributes", fields)
 
-    def encode(self, content: str, column: Column, batch: Batch) -> Column:
-        if content == "label":
-            return [list(map(int, bits)) for bits in column]
-        return [b"".join(map(_PAIRS.__getitem__, bits)) for bits in column]
+    def _flags(self, batch: EncodeBatch) -> Any:
+        """Returns an array of 0 and 1, rows by attributes, which is faster than a loop per row."""
+        import numpy as np
 
-    def count(self, column: Column) -> Counts:
-        bits = "".join(column)
-        return {"labels": {i: bits[i :: self.size].count("1") for i in range(self.size)}}
+        digits = "".join([row.listed.label for row in batch.rows]).encode()
+        return (np.frombuffer(digits, np.uint8) - ord("0")).reshape(len(batch.rows), self.size)
+
+    def encode(self, content: str, batch: EncodeBatch) -> Column:
+        import numpy as np
+
+        flags = self._flags(batch)
+        if content == "label":
+            return list(flags.tolist())
+        pairs = np.frombuffer(_ONE_HOT_PAIRS, "<f8").reshape(2, 2)
+        return [row.tobytes() for row in pairs.take(flags, axis=0)]
+
+    def count(self, batch: EncodeBatch) -> Counts:
+        return {"labels": dict(enumerate(self._flags(batch).sum(axis=0).tolist()))}
+
+    @classmethod
+    def decode(cls, record: StoredRecord) -> dict[str, Any]:
+        """Returns the flags, or no label in an unlabelled split."""
+        if not stores_labels(record.dataset):
+            return {}
+        values = record.values
+        flags = values["label"] if "label" in values else values["one_hot"][1::2]
+        return {"label": list(map(int, flags))} if all(flag >= 0 for flag in flags) else {}
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
         flags = values["one_hot"][1::2] if "one_hot" in values else values.get("label")
-        if cls.names_in(manifest) and flags is not None:
-            pairs = zip(manifest.attributes, flags, strict=True)
-            sketch.caption = [name for name, flag in pairs if flag == 1] or [
-                "(none)" if all(flag == 0 for flag in flags) else UNLABELLED
-            ]
+        if not cls.names_in(manifest) or flags is None:
+            return
+        present = [name for name, flag in zip(manifest.attributes, flags, strict=True) if flag == 1]
+        if present:
+            sketch.caption = present
+        else:
+            sketch.caption = ["(none)" if all(flag == 0 for flag in flags) else UNLABELLED]

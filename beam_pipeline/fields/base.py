@@ -1,275 +1,156 @@
-"""What a kind of value must say for itself. Every method has a default that does nothing."""
+"""Defines Field: what every kind of value must implement.
 
-from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import IntEnum
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
+A value's life has these steps, each with an abstract method:
 
-import msgspec
+    a source's row ─ validate ─▶ transform ─▶ encode ─▶ a record ─ decode ─▶ a row again
+                                                           └─ transform_view ─▶ a reader's element
+
+The registry refuses a kind that lacks one, so none can be lost or left unmoved in silence.
+Everything optional, such as class names, statistics and drawing, is in `capabilities`.
+"""
+
+from abc import abstractmethod
+from collections.abc import Container
+from typing import Any, ClassVar, Self
 
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import Frame, Size
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.messages import counted, listed
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.core.views import ViewOptions, Views
-from beam_pipeline.fields.numbering import Numbering
-from beam_pipeline.fields.rows import Annotations, RowBatch, SourceInfo
+from beam_pipeline.core.views import ViewOptions
+from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch, ViewBatch
+from beam_pipeline.fields.capability_defaults import CapabilityDefaults
+from beam_pipeline.fields.elements import ElementGroup
+from beam_pipeline.fields.rows import Annotations, SourceInfo
+from beam_pipeline.fields.sketch import Sketch as Sketch
+from beam_pipeline.fields.stored import StoredDataset, StoredRecord
+from beam_pipeline.fields.stored import Values as Values
+from beam_pipeline.fields.validation import ValidationWarning as ValidationWarning
 
-if TYPE_CHECKING:
-    from beam_pipeline.images.masks import Mask
-
-Column: TypeAlias = Sequence[Any]  # one value for each row
-Counts: TypeAlias = dict[str, Any]  # by name: a number, or a number for each class
-Names: TypeAlias = tuple[str, ...]
-Values: TypeAlias = Mapping[str | None, Any]  # a stored record's values, by content
-
-
-class Batch(NamedTuple):
-    """Some sound rows as columns, with what became of their images."""
-
-    ids: Sequence[int]
-    filenames: Sequence[str]
-    labels: Column
-    class_names: Sequence[str | None]
-    annotations: Sequence[Annotations]
-    box_names: Sequence[Sequence[str]]
-    formats: Sequence[str]
-    frames: Sequence[Frame]
-    image: ImageOptions
-    first_class: int
-    rendered: Mapping[type, Column] = {}  # by the kinds that render
+Names = tuple[str, ...]  # of a field's classes, attributes or targets, by number
 
 
-class Subject(NamedTuple):
-    """One row, once its image is decoded."""
+class Field(CapabilityDefaults, frozen=True, tag=True):
+    """One kind of value. An instance is that kind as one source has it, such as 5 landmarks.
 
-    annotations: Annotations
-    frame: Frame
-    orientation: int  # of the image's file
-    mask: "Mask | None"
+    Instances travel with the rows, so keep them small. Class methods work on a finished dataset,
+    of which only the manifest is known.
+    """
 
-
-class Rank(IntEnum):
-    """A training's target is all elements of MASK and above, or else the highest one."""
-
-    TEXT = 0
-    LABEL = 1
-    MASK = 2
-    BOXES = 3
-
-
-class Element(NamedTuple):
-    """What a reader gives as `name`: one content, or several stacked on a last axis."""
-
-    name: str
-    contents: tuple[str, ...]
-    padding: int | None = None  # for a batch that may not be ragged
-    follows_dtype: bool = False  # whether floats take the type that the caller asks of images
-    rank: Rank = Rank.LABEL
-    each: str = ""  # the manifest's key for names, if every box has one value for each of them
-
-
-class ViewBatch(NamedTuple):
-    """A batch of stored values, by content, as a reader crops or mirrors its images."""
-
-    manifest: Manifest
-    options: ViewOptions
-    views: Views
-    values: dict[str | None, Any]  # lists are joined into one; all else has a row for each image
-    rows: Mapping[str | None, Any]  # of a list: the image of each value
-    kept: dict[str | None, Any]  # of a list: a flag for each value, if some may go
-
-
-class ValidationWarning(NamedTuple):
-    """A sign that a source was misread. The message ends with a suggestion."""
-
-    message: str
-    is_likely_wrong: bool = False  # whether it is likelier wrong than right
-
-
-class AllRows(Protocol):
-    """What can be asked of a whole source, once its classes are numbered."""
-
-    @property
-    def usable(self) -> int:
-        """How many rows have no problem."""
-
-    def classes_present(self) -> list[int]: ...
-
-    def annotations(self) -> Iterable[Annotations]:
-        """It costs a pass over the parts."""
-
-
-ElementGroup: TypeAlias = tuple[Element, ...]  # given whole, or not at all
-
-
-@dataclass
-class Sketch:
-    """What to draw with an image. Coordinates are fractions of it."""
-
-    caption: list[str] = field(default_factory=list)
-    boxes: list[tuple[float, float, float, float, str]] = field(default_factory=list)
-    points: Sequence[float] = ()
-    size: Size = (0, 0)  # of the image
-    texts: Sequence[str] = ()  # too long for a line
-    keypoints: Sequence[tuple[float, float, int]] = ()  # with 1 for hidden and 2 for visible
-    instance_masks: Sequence[Any] = ()  # an array for each box
-    mask: Any = None  # an array of class numbers
-    legend: Mapping[int, str] = field(default_factory=dict)  # its classes; all else is ignored
-
-
-class Field(msgspec.Struct, frozen=True, tag=True):
-    """One kind of value, in the shape that a source has it. It travels with rows: keep it small."""
-
-    contents: ClassVar[tuple[str, ...]] = ()  # for features to hold; "x:" stands for any "x:NAME"
-    noun: ClassVar[str] = ""  # for one of its names, if it has names
-    names_key: ClassVar[str] = ""  # under which the catalog keeps those
-    takes_classes: ClassVar[bool] = False  # whether --classes can choose them
-    in_every_row: ClassVar[bool] = True  # of annotations; then every built-in layout stores it
+    # What its features can hold, by the names that layouts use. "x:" stands for any "x:NAME".
+    contents: ClassVar[tuple[str, ...]] = ()
+    # Whether every row's Annotations have a value. Every built-in layout then stores it.
+    in_every_row: ClassVar[bool] = True
     in_every_source: ClassVar[bool] = False
-    renders: ClassVar[bool] = False  # whether its column comes from `render`
-    weight: ClassVar[int] = 1  # as how many plain rows one of its rows counts in memory
-    counted: ClassVar[tuple[str, str, str] | None] = None  # by name: in a tally, a split, a report
-    class_content: ClassVar[str | None] = None  # the content that holds the numbers of its names
+    weight: ClassVar[int] = 1  # how many plain rows take as much memory as one of its rows
+    # How the readers name and stack its contents. Without any, they give them under their keys.
     elements: ClassVar[tuple[ElementGroup, ...]] = ()
 
-    # Listing
-
-    def refuses_classes(self) -> bool:
-        """Whether it forbids --classes, since it needs the source's own numbers."""
-        return False
+    # From a source to a record
 
     @classmethod
     def declared(cls, info: SourceInfo) -> Self | None:
-        """The field as this source has it, if it does."""
-        given = (found for found in info.fields if isinstance(found, cls))
-        return cls() if cls.in_every_source else next(given, None)
+        """Returns the field as this source has it, or None if the source lacks the kind."""
+        if cls.in_every_source:
+            return cls()
+        return next((field for field in info.fields if isinstance(field, cls)), None)
 
     @classmethod
-    def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
-        """What `info` says of every row, if this row is not so."""
-        if not cls.in_every_row or not any(isinstance(given, cls) for given in info.fields):
-            return None
-        return next((name for name in cls.contents if name not in (found.values or ())), None)
+    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+        """Returns what `info` says, such as "no boxes", if a row has values that it leaves out.
 
-    def tidy(self, found: Annotations) -> Annotations:
-        """In a form that JSON holds. A ValueError says what the row lacks."""
-        return found
-
-    def class_labels(self, rows: RowBatch) -> set[Any]:
-        """The names or numbers of classes that a part's rows have."""
-        return set()
-
-    def numbered(
-        self, labels: set[Any], info: SourceInfo, chosen: Sequence[str] | None
-    ) -> tuple[Self, Names, Numbering]:
-        """From the `class_labels` of all parts. Gives the settled field, and its names too."""
-        return self, (), Numbering()
-
-    def resized(self, names: int) -> Self:
-        """For another number of names."""
-        return self
-
-    def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
-        """Replaces the columns of a part that hold classes, and changes none in place."""
-
-    def validation_warnings(
-        self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool
-    ) -> Iterable[ValidationWarning]:
-        """Raises UsageError for what cannot be right."""
-        return ()
-
-    def summary(self, names: Names) -> str:
-        """For the line that lists a source's labels."""
-        used = [*filter(None, names)]
-        return f"{counted(len(used), self.noun)} ({listed(used, 6)})" if self.noun else ""
-
-    def fingerprint(self) -> str:
-        """What shapes its values, beyond the rows, its names and its features."""
-        return ""
-
-    # Choosing features
-
-    def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
-        """How each content that it can give is stored."""
-        return {}
-
-    def keys(self, present: Container[str], prefix: str) -> dict[str, str]:
-        """The features, as key and content, that it adds to a built-in layout."""
-        return {prefix + content: content for content in self.contents if self.in_every_row}
-
-    @classmethod
-    def unmet(cls, layout: str, wanted: Container[str], fields: "Sequence[Field]") -> str | None:
-        """What a layout with the `wanted` contents needs of this kind, if `fields` lack it."""
+        Every kind is asked, since such values would otherwise be dropped in silence.
+        """
         return None
 
-    # Encoding
+    @abstractmethod
+    def validate(self, annotations: Annotations) -> Annotations:
+        """Returns a row's annotations, with this field's value in a form that JSON can hold.
 
-    def render(self, subject: Subject) -> Any:
-        """Its value in one row. Unlike `column`, it may raise Rejected."""
+        Raises ValueError with what the row should have, such as "a mask for each box".
+        """
 
-    def column(self, batch: Batch) -> Column:
-        """Its value in each row, moved with the image."""
-        return batch.rendered.get(type(self), ())
+    @abstractmethod
+    def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
+        """Returns how each of its contents is stored."""
 
-    def encode(self, content: str, column: Column, batch: Batch) -> Column:
-        """For each row an int, bytes, or a sequence of either. Floats are given by `packed`."""
-        return column
+    def keys(self, present: Container[str], prefix: str) -> dict[str, str]:
+        """Returns the features, as key and content, that it adds to a built-in layout.
 
-    def count(self, column: Column) -> Counts:
-        """What is summed over the rows, for `describe` and `counted`."""
-        return {}
+        `present` has the layout's own contents, and `prefix` starts most of its keys.
+        """
+        if not self.in_every_row:
+            return {}
+        return {prefix + content: content for content in self.contents}
 
-    def notes(self, column: Column) -> dict[str, list[int]]:
-        """The rows that the user should hear of, by words that can follow "3 images"."""
-        return {}
+    @abstractmethod
+    def transform(self, row: DecodedRow) -> Any:
+        """Returns a row's value, moved as its image is rotated, cropped, resized and padded.
 
-    # Describing a dataset
+        Raises Rejected to reject the row.
+        """
 
-    def countable(self, names: Names) -> int:
-        """The numbers that it counts by name lie below this."""
-        return len(names)
+    @abstractmethod
+    def encode(self, content: str, batch: EncodeBatch) -> Column:
+        """Returns each row's feature: an int, bytes, a list of either, or `packed` floats."""
 
-    def name_of(self, names: Names, number: int) -> str:
-        return names[number]
+    def summary(self, names: Names) -> str:
+        """Returns its part of the line that lists a source's labels."""
+        return ""
 
-    def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
-        """Its entries in the manifest. Each needs a key, with a default, in `Manifest`."""
-        return {}
+    def fingerprint(self) -> str:
+        """Returns what shapes its stored values, beyond the rows, its names and its features."""
+        return ""
 
-    def files(self, names: Names, first_class: int) -> dict[str, bytes]:
-        """Files that go beside the shards."""
-        return {}
-
-    # Reading a dataset
+    # From a record to a row again, for `convert DATASET OUT`, `extract` and `audit`
 
     @classmethod
-    def names_in(cls, manifest: Manifest) -> Names:
-        """Nothing if the dataset lacks this kind."""
-        return getattr(manifest, cls.names_key, ())
+    @abstractmethod
+    def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
+        """Returns what SourceInfo must declare for its decoded values, by argument name.
+
+        A kind without an argument of its own returns {"fields": [an instance]}. The result is None
+        if the dataset lacks the kind, and `decode` is then not called.
+        """
+
+    @classmethod
+    @abstractmethod
+    def decode(cls, record: StoredRecord) -> dict[str, Any]:
+        """Returns a record's values as a row of its stored image has them, fit for JSON.
+
+        Each key is an attribute of `sources.records.lines.Line`, or else becomes a key of
+        `Annotations.values`. Raises Rejected if the values contradict each other.
+        """
+
+    # From a record to a reader's element
+
+    @classmethod
+    @abstractmethod
+    def transform_view(cls, batch: ViewBatch) -> None:
+        """Replaces its entries in `batch.values`, to follow a reader's crops, padding and flips.
+
+        Both readers call it, so it may use only the functions of `batch.views.arrays`. It is
+        called for every dataset, even one that lacks the kind.
+        """
 
     @classmethod
     def check_view(cls, manifest: Manifest, options: ViewOptions) -> None:
-        """Raises UsageError if a dataset's values could not follow its images."""
-
-    @classmethod
-    def transform_view(cls, batch: ViewBatch) -> None:
-        """Replaces its values, with the functions of `batch.views.arrays`."""
+        """Raises UsageError if a dataset's values could not follow its images in this view."""
 
     @classmethod
     def padding(cls, spec: FeatureSpec) -> Any:
-        """What fills up a list of its own that is no Element, if 0 would mislead."""
+        """Returns the value that pads a list of its own, if 0 would mislead. See also Element."""
+        return None
+
+
+class Stationary(Field, frozen=True):
+    """A kind whose values stay the same wherever the image moves, such as a class or a caption.
+
+    The encoder skips its `transform`, so its `encode` takes the values from `batch.rows`.
+    """
+
+    def transform(self, row: DecodedRow) -> None:
+        return None
 
     @classmethod
-    def report(cls, manifest: Manifest) -> list[str]:
-        """Lines for the end of a conversion."""
-        return []
-
-    @classmethod
-    def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
-        """Adds a stored record's value to its preview."""
-
-    @classmethod
-    def draw_foreign(cls, by_key: Mapping[str, Any], sketch: Sketch) -> None:
-        """Draws another tool's record, by the usual keys."""
+    def transform_view(cls, batch: ViewBatch) -> None:
+        return None

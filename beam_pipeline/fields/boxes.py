@@ -6,64 +6,70 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.geometry import Frame
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.names import LABEL_MAP
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import ViewOptions
-from beam_pipeline.fields.base import (
-    AllRows,
-    Batch,
-    Column,
+from beam_pipeline.fields.base import Field, Names
+from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch, ViewBatch
+from beam_pipeline.fields.capabilities import (
+    CountKeys,
     Counts,
-    Element,
-    Field,
-    Names,
-    Rank,
-    Sketch,
-    ValidationWarning,
-    Values,
-    ViewBatch,
+    Drawable,
+    HasChecks,
+    HasForeignForm,
+    HasNames,
+    HasStatistics,
 )
-from beam_pipeline.fields.numbering import Numbering, by_label, number_classes
+from beam_pipeline.fields.elements import Element, Rank
+from beam_pipeline.fields.numbering import (
+    Numbering,
+    names_by_label,
+    names_by_number,
+    number_classes,
+)
 from beam_pipeline.fields.rows import Annotations, Box, RowBatch, SourceInfo
-from beam_pipeline.fields.values import packed, refuse_fractions, shown_text, stored_text
+from beam_pipeline.fields.sketch import Sketch
+from beam_pipeline.fields.stored import ImageSize, StoredDataset, StoredRecord, Values
+from beam_pipeline.fields.validation import AllRows, ValidationWarning, refuse_fractions
+from beam_pipeline.fields.values import in_pixels, json_value, packed, shown_text, stored_text
 
+# The Object Detection API's keys, each with its content.
 BOX_KEYS = {
     **{f"image/object/bbox/{side}": f"box_{side}" for side in ("xmin", "xmax", "ymin", "ymax")},
     "image/object/class/label": "box_label",
     "image/object/class/text": "box_name",
 }
-_SIDES = ("box_xmin", "box_ymin", "box_xmax", "box_ymax")  # as in a Box
-_FIELD = "box_field:"
-_FLOAT_FIELDS = ("area", "score")
+BOX_SIDES = ("box_xmin", "box_ymin", "box_xmax", "box_ymax")  # in the order of a Box
+BOX_FIELD = "box_field:"  # starts the content of a further number, such as box_field:area
+_FLOAT_FIELDS = ("area", "score")  # all others are integers
+_MIN_SIDE = 1e-3  # in pixels; a narrower box has no area
+_MAX_SAMPLE = 2000  # boxes that are looked at to see whether they are fractions
 
 
-class _Moved(NamedTuple):
+class _MovedBoxes(NamedTuple):
     """The boxes that have an area in the stored image, as fractions of it."""
 
     boxes: list[Box]
-    kept: list[int]  # their places among the listed ones
+    kept: list[int]  # their positions among the listed boxes
     area_scales: list[float]  # stored area over listed area
     clipped: int
     dropped: int
 
 
-def _is_box(box: Box) -> bool:
-    try:
-        return not any(map(math.isnan, (box.xmin, box.ymin, box.xmax, box.ymax)))
-    except (AttributeError, TypeError):
-        return False
+class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True):
+    """The objects of a detection dataset. Each side, class and further number is a list feature."""
 
-
-class Boxes(Field, frozen=True):
-    noun, names_key = "box class", "box_classes"
+    noun = "box class"
+    names_key = "box_classes"
     takes_classes = True
-    counted, class_content = ("boxes", "box_counts", "Boxes"), "box_label"
+    counted = CountKeys("boxes", "box_counts", "Boxes")
+    class_content = "box_label"
     in_every_row = False
-    contents = (*BOX_KEYS.values(), _FIELD)
+    contents = (*BOX_KEYS.values(), BOX_FIELD)
     elements = (
         (
             Element("boxes", ("box_ymin", "box_xmin", "box_ymax", "box_xmax"), rank=Rank.BOXES),
@@ -78,15 +84,18 @@ class Boxes(Field, frozen=True):
         return cls(tuple(info.box_fields)) if info.boxes else None
 
     @classmethod
-    def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
-        if not all(map(_is_box, found.boxes)):
-            return "Box objects, whose corners are numbers and not NaN"
-        if any(len(box.fields) != len(info.box_fields) for box in found.boxes):
-            return f"{len(info.box_fields)} fields for each box"
-        return "no boxes" if found.boxes and not info.boxes else None
+    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+        if info.boxes or not len(annotations.boxes):
+            return None
+        return _fault(annotations.boxes, len(info.box_fields)) or "no boxes"
+
+    def validate(self, annotations: Annotations) -> Annotations:
+        if fault := _fault(annotations.boxes, len(self.further)):
+            raise ValueError(fault)
+        return annotations
 
     def class_labels(self, rows: RowBatch) -> set[Any]:
-        return {box.label for found in rows.annotations.values() for box in found.boxes}
+        return {box.label for annotations in rows.annotations.values() for box in annotations.boxes}
 
     def numbered(
         self, labels: set[Any], info: SourceInfo, chosen: Sequence[str] | None
@@ -98,124 +107,182 @@ class Boxes(Field, frozen=True):
         numbers, reasons = numbering
         if not reasons and all(label == number for label, number in numbers.items()):
             return
-        listed, rows.annotations, rows.problems = rows.annotations, {}, dict(rows.problems)
-        for i, found in listed.items():
-            if unknown := [box.label for box in found.boxes if box.label in reasons]:
+        listed = rows.annotations
+        rows.annotations = {}
+        rows.problems = dict(rows.problems)
+        for i, annotations in listed.items():
+            if unknown := [box.label for box in annotations.boxes if box.label in reasons]:
                 rows.problems[i] = reasons[unknown[0]]
-            else:
-                boxes = [Box(*box[:4], numbers[box.label], box.fields) for box in found.boxes]
-                rows.annotations[i] = Annotations(boxes, *found[1:])
+            else:  # built by position, since `_replace` is slow for every box of a source
+                boxes = [Box(*box[:4], numbers[box.label], box.fields) for box in annotations.boxes]
+                rows.annotations[i] = Annotations(boxes, *annotations[1:])
 
     def validation_warnings(
         self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool
     ) -> Iterable[ValidationWarning]:
-        count, flat, first = 0, 0, None
-        some, stride = list[Sequence[float]](), 1  # evenly spread, and at most 2,000
-        for box in (box for found in rows.annotations() for box in found.boxes):
+        count = inverted = 0
+        first_inverted = None
+        sample: list[Sequence[float]] = []  # evenly spread over all boxes
+        stride = 1
+        for box in (box for annotations in rows.annotations() for box in annotations.boxes):
             if count % stride == 0:
-                some.append(box[:4])
-                some, stride = (some[::2], 2 * stride) if len(some) == 2000 else (some, stride)
+                sample.append(box[:4])
+                if len(sample) == _MAX_SAMPLE:
+                    sample, stride = sample[::2], 2 * stride
             if box.xmax <= box.xmin or box.ymax <= box.ymin:
-                first, flat = first or box, flat + 1
+                first_inverted = first_inverted or box
+                inverted += 1
             count += 1
         if not info.fractions:
-            refuse_fractions("boxes", some)
-        if first and 3 * flat > count and flat > 1:
+            refuse_fractions("boxes", sample)
+        if first_inverted and 3 * inverted > count and inverted > 1:
             yield ValidationWarning(
-                f"{flat:,} of {count:,} boxes end before they start, as {list(first[:4])} does. "
+                f"{inverted:,} of {count:,} boxes end before they start, as "
+                f"{list(first_inverted[:4])} does. "
                 "If the last two numbers are a size, head the columns x, y, width and height.",
-                is_likely_wrong=2 * flat > count,
+                is_likely_wrong=2 * inverted > count,
             )
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
-        dtypes = dict.fromkeys(_SIDES, "float32") | {"box_label": "int64", "box_name": "string"}
-        dtypes |= {_FIELD + n: "float32" if n in _FLOAT_FIELDS else "int64" for n in self.further}
+        dtypes = dict.fromkeys(BOX_SIDES, "float32") | {"box_label": "int64", "box_name": "string"}
+        for name in self.further:
+            dtypes[BOX_FIELD + name] = "float32" if name in _FLOAT_FIELDS else "int64"
         return {content: FeatureSpec(dtype, (None,)) for content, dtype in dtypes.items()}
 
     def keys(self, present: Container[str], prefix: str) -> dict[str, str]:
-        further = {f"image/object/{name}": _FIELD + name for name in self.further}
+        further = {f"image/object/{name}": BOX_FIELD + name for name in self.further}
         return further if "box_label" in present else BOX_KEYS | further
 
     @classmethod
-    def unmet(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
-        if any(side in wanted for side in _SIDES) and not any(isinstance(f, cls) for f in fields):
+    def unmet_need(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
+        wants_boxes = any(side in wanted for side in BOX_SIDES)
+        if wants_boxes and not any(isinstance(field, cls) for field in fields):
             return "boxes, but the source has none"
         return None
 
-    def column(self, batch: Batch) -> Column:
-        return list(map(_move, batch.annotations, batch.frames))
+    def transform(self, row: DecodedRow) -> _MovedBoxes:
+        return _move(row.annotations.boxes, row.frame)
 
-    def encode(self, content: str, column: Sequence[_Moved], batch: Batch) -> Column:
-        if content in _SIDES:
-            at = _SIDES.index(content)
-            return [packed([box[at] for box in row.boxes]) for row in column]  # type: ignore[misc]
+    def encode(self, content: str, batch: EncodeBatch) -> Column:
+        moved = batch.values
+        if content in BOX_SIDES:
+            side = BOX_SIDES.index(content)
+            return [packed([box[side] for box in row.boxes]) for row in moved]
         if content == "box_label":
-            return [[int(box.label) + batch.first_class for box in row.boxes] for row in column]
+            return [[int(box.label) + batch.first_class for box in row.boxes] for row in moved]
         if content == "box_name":
-            named = zip(column, batch.box_names, strict=True)
-            return [[stored_text(names[at]) for at in row.kept] for row, names in named]
-        at = self.further.index(name := content.removeprefix(_FIELD))
-        values = [[box.fields[at] for box in row.boxes] for row in column]
+            all_names = (row.listed.box_names for row in batch.rows)
+            named = zip(moved, all_names, strict=True)
+            return [[stored_text(names[i]) for i in row.kept] for row, names in named]
+        return self._encode_field(content.removeprefix(BOX_FIELD), moved)
+
+    def _encode_field(self, name: str, moved: Sequence[_MovedBoxes]) -> Column:
+        position = self.further.index(name)
+        values = [[box.fields[position] for box in row.boxes] for row in moved]
         if name == "area":
-            rows = zip(values, column, strict=True)
+            rows = zip(values, moved, strict=True)
             values = [list(map(operator.mul, areas, row.area_scales)) for areas, row in rows]
         return [packed(row) if name in _FLOAT_FIELDS else list(map(int, row)) for row in values]
 
-    def count(self, column: Sequence[_Moved]) -> Counts:
+    def count(self, batch: EncodeBatch) -> Counts:
         return {
-            "boxes": Counter(int(box.label) for row in column for box in row.boxes),
-            "boxes_clipped": sum(row.clipped for row in column),
-            "boxes_dropped": sum(row.dropped for row in column),
+            "boxes": Counter(int(box.label) for row in batch.values for box in row.boxes),
+            "boxes_clipped": sum(row.clipped for row in batch.values),
+            "boxes_dropped": sum(row.dropped for row in batch.values),
         }
 
-    def notes(self, column: Sequence[_Moved]) -> dict[str, list[int]]:
-        rows = [at for at, row in enumerate(column) if row.dropped]
+    def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
+        rows = [i for i, row in enumerate(batch.values) if row.dropped]
         return {"with a box that was dropped, for having no area in the picture": rows}
 
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
-        changed = {name: counts.get(name, 0) for name in ("boxes_clipped", "boxes_dropped")}
-        return dict.fromkeys(("classes", "box_classes"), by_label(names, first_class)) | changed
+        classes = names_by_label(names, first_class)
+        return {
+            "classes": classes,  # unless the images have classes of their own
+            "box_classes": classes,
+            "boxes_clipped": counts.get("boxes_clipped", 0),
+            "boxes_dropped": counts.get("boxes_dropped", 0),
+        }
 
     def files(self, names: Names, first_class: int) -> dict[str, bytes]:
-        """The Object Detection API's label map, whose ids start at 1."""
+        """Returns the Object Detection API's label map, whose ids start at 1."""
+        if not (names and first_class):
+            return {}
         items = (
             f"item {{\n  id: {number}\n  name: '{_escaped(name)}'\n}}\n"
             for number, name in enumerate(names, 1)
             if name
         )
-        return {LABEL_MAP: stored_text("".join(items))} if names and first_class else {}
+        return {LABEL_MAP: stored_text("".join(items))}
 
     @classmethod
     def report(cls, manifest: Manifest) -> list[str]:
+        if not manifest.box_classes:
+            return []
         kept = sum(sum(split.box_counts.values()) for split in manifest.splits.values())
         return [
             f"Boxes: {kept:,} stored, of which {manifest.boxes_clipped:,} clipped; "
             f"{manifest.boxes_dropped:,} dropped for having no area in the picture."
-        ] * bool(manifest.box_classes)
+        ]
+
+    @classmethod
+    def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
+        if not stores_boxes(dataset):
+            return None
+        further = [content for content in dataset.specs if content.startswith(BOX_FIELD)]
+        return {
+            "boxes": True,
+            "box_names": list(names_by_number(dataset.manifest.box_classes, dataset.first_class)),
+            "box_fields": [content.removeprefix(BOX_FIELD) for content in further],
+        }
+
+    @classmethod
+    def decode(cls, record: StoredRecord) -> dict[str, Any]:
+        values, classes = record.values, record.dataset.manifest.box_classes
+        if names := [classes[label] for label in values.get("box_label", ())]:
+            values = {**values, "box_name": names}
+        return cls.decode_geometry(values, record.image_size)
+
+    @classmethod
+    def decode_geometry(cls, values: Values, image_size: ImageSize) -> dict[str, Any]:
+        names = list(map(json_value, values.get("box_name", ())))
+        sides = [values.get(side, ()) for side in BOX_SIDES]
+        if not names and not any(map(len, sides)):
+            return {}
+        width, height = image_size()
+        if any(len(side) != len(names) for side in sides):
+            raise Rejected("the sides and the classes of its boxes differ in number")
+        corners = map(in_pixels, sides, (width, height, width, height))
+        further = {
+            content.removeprefix(BOX_FIELD): list(map(json_value, stored))
+            for content, stored in values.items()
+            if content and content.startswith(BOX_FIELD)
+        }
+        return {"boxes": list(zip(*corners, names, strict=True)), "box_fields": further}
 
     @classmethod
     def check_view(cls, manifest: Manifest, options: ViewOptions) -> None:
-        if 0 < len({spec.content for spec in manifest.features.values()} & {*_SIDES}) < 4:
+        sides = {spec.content for spec in manifest.features.values()} & {*BOX_SIDES}
+        if 0 < len(sides) < 4:
             raise UsageError("The records lack some sides of their boxes, so those cannot follow.")
 
     @classmethod
     def transform_view(cls, batch: ViewBatch) -> None:
-        if _SIDES[0] not in batch.values:
+        if "box_xmin" not in batch.values:
             return
-        views, wide = batch.views.of_rows(batch.rows[_SIDES[0]]), []
+        values, views = batch.values, batch.views.of_rows(batch.rows["box_xmin"])
         arrays = views.arrays
-        for axis, sides in ((views.x, _SIDES[0::2]), (views.y, _SIDES[1::2])):
-            low, high = (
-                views.clipped(axis, arrays.cast(batch.values[s], "float64")) for s in sides
-            )
-            ends = [arrays.cast(views.moved(axis, end), "float32") for end in (low, high)]
-            batch.values.update(
-                zip(sides, (arrays.minimum(*ends), arrays.maximum(*ends)), strict=True)
-            )
-            wide.append((high - low) * axis.size > 1e-3)
+        has_extent = []
+        for axis, low, high in ((views.x, *BOX_SIDES[0::2]), (views.y, *BOX_SIDES[1::2])):
+            start = views.clipped(axis, arrays.cast(values[low], "float64"))
+            end = views.clipped(axis, arrays.cast(values[high], "float64"))
+            has_extent.append((end - start) * axis.size > _MIN_SIDE)
+            moved = [arrays.cast(views.moved(axis, side), "float32") for side in (start, end)]
+            # A flip swaps the two sides.
+            values[low], values[high] = arrays.minimum(*moved), arrays.maximum(*moved)
         if batch.options.resize in ("crop", "random-crop"):
-            own = (content for content in batch.values if str(content).startswith("box_"))
-            batch.kept.update(dict.fromkeys(own, wide[0] & wide[1]))
+            box_contents = (content for content in values if str(content).startswith("box_"))
+            batch.kept.update(dict.fromkeys(box_contents, has_extent[0] & has_extent[1]))
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
@@ -229,36 +296,64 @@ class Boxes(Field, frozen=True):
         sketch.boxes = _outlines(values, list(map(shown_text, names)))
 
 
-def _outlines(values: Values, names: list[str]) -> list[tuple[float, float, float, float, str]]:
-    sides = [values.get(side, ()) for side in _SIDES]
-    return list(zip(*sides, names + [""] * len(sides[0]), strict=False))
+def stores_boxes(dataset: StoredDataset) -> bool:
+    """Returns whether the records hold whole boxes: all four sides, and a class."""
+    has_class = "box_label" in dataset.specs or "box_name" in dataset.specs
+    return has_class and all(side in dataset.specs for side in BOX_SIDES)
 
 
-def kept_boxes(listed: Annotations, frame: Frame) -> list[int]:
-    """For the kinds that have a value for each box."""
-    return _move(listed, frame).kept
+def kept_boxes(row: DecodedRow) -> list[int]:
+    """Returns the positions of the boxes that are stored, for kinds with a value for each box."""
+    return _move(row.annotations.boxes, row.frame).kept
 
 
-def _move(listed: Annotations, frame: Frame) -> _Moved:
+def _fault(boxes: Sequence[Box], field_count: int) -> str | None:
+    """Returns what a row's boxes should be, unless they are that."""
+    if not all(map(_is_box, boxes)):
+        return "Box objects, whose corners are numbers and not NaN"
+    if any(len(box.fields) != field_count for box in boxes):
+        return f"{field_count} fields for each box"
+    return None
+
+
+def _is_box(box: Box) -> bool:
+    try:
+        return not any(map(math.isnan, (box.xmin, box.ymin, box.xmax, box.ymax)))
+    except (AttributeError, TypeError):
+        return False
+
+
+def _move(listed: Sequence[Box], frame: Frame) -> _MovedBoxes:
+    """Clips the boxes to the stored part of the image, and drops those that are left no area."""
     placement = frame.placement
     crop, target = placement.crop, placement.target
     zoom = target.width * target.height / (crop.width * crop.height)
     slack = 1e-9 if frame.unit == (1, 1) else 1e-3  # fractions are written with few digits
     boxes, kept, scales, clipped = [], [], [], 0
-    for at, box in enumerate(listed.boxes):
-        (x0, y0), (x1, y1) = frame.upright(box.xmin, box.ymin), frame.upright(box.xmax, box.ymax)
+    for position, box in enumerate(listed):
+        x0, y0 = frame.upright(box.xmin, box.ymin)
+        x1, y1 = frame.upright(box.xmax, box.ymax)
         left, right = max(min(x0, x1), crop.x), min(max(x0, x1), crop.x + crop.width)
         top, bottom = max(min(y0, y1), crop.y), min(max(y0, y1), crop.y + crop.height)
-        if box.xmax <= box.xmin or box.ymax <= box.ymin or min(right - left, bottom - top) < 1e-3:
+        is_inverted = box.xmax <= box.xmin or box.ymax <= box.ymin
+        if is_inverted or min(right - left, bottom - top) < _MIN_SIDE:
             continue
         visible = (right - left) * (bottom - top) / abs((x1 - x0) * (y1 - y0))
-        clipped += visible < 1 - slack
+        if visible < 1 - slack:
+            clipped += 1
         corners = (*placement.move(left, top), *placement.move(right, bottom))
         boxes.append(Box(*corners, box.label, box.fields))
-        kept.append(at)
+        kept.append(position)
         scales.append(visible * zoom)
-    return _Moved(boxes, kept, scales, clipped, len(listed.boxes) - len(boxes))
+    return _MovedBoxes(boxes, kept, scales, clipped, len(listed) - len(boxes))
+
+
+def _outlines(values: Values, names: list[str]) -> list[tuple[float, float, float, float, str]]:
+    """Returns boxes for a Sketch. Those without a name get an empty one."""
+    sides = [values.get(side, ()) for side in BOX_SIDES]
+    return list(zip(*sides, names + [""] * len(sides[0]), strict=False))
 
 
 def _escaped(name: str) -> str:
+    """Returns a name as protobuf's text format needs it between single quotes."""
     return "".join(f"\\{ord(c):03o}" if c < " " or c in "'\\" else c for c in name)

@@ -1,17 +1,24 @@
 """Any number of texts about an image."""
 
 from collections.abc import Container
-from typing import Self
+from typing import Any, Self
 
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.fields.base import Batch, Column, Element, Field, Names, Rank, Sketch, Values
+from beam_pipeline.fields.base import Names, Stationary
+from beam_pipeline.fields.batches import Column, EncodeBatch
+from beam_pipeline.fields.capabilities import Drawable, HasStatistics
+from beam_pipeline.fields.elements import Element, Rank
 from beam_pipeline.fields.rows import Annotations, SourceInfo
-from beam_pipeline.fields.values import shown_text, stored_text
+from beam_pipeline.fields.sketch import Sketch
+from beam_pipeline.fields.stored import StoredDataset, StoredRecord, Values
+from beam_pipeline.fields.values import json_value, shown_text, stored_text
 
 
-class Captions(Field, frozen=True):
+class Captions(Stationary, HasStatistics, Drawable, frozen=True):
+    """A list of strings for each image, which may be empty."""
+
     contents = ("captions",)
     elements = ((Element("captions", contents, rank=Rank.TEXT),),)
 
@@ -20,11 +27,15 @@ class Captions(Field, frozen=True):
         return cls() if info.captions else None
 
     @classmethod
-    def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
-        texts = found.captions
-        if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
-            return "captions in a list of strings"
-        return "no captions" if texts and not info.captions else None
+    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+        if info.captions:
+            return None
+        return _fault(annotations.captions) or ("no captions" if annotations.captions else None)
+
+    def validate(self, annotations: Annotations) -> Annotations:
+        if fault := _fault(annotations.captions):
+            raise ValueError(fault)
+        return annotations
 
     def summary(self, names: Names) -> str:
         return "captions"
@@ -35,12 +46,28 @@ class Captions(Field, frozen=True):
     def keys(self, present: Container[str], prefix: str) -> dict[str, str]:
         return {f"{prefix}caption": "captions"}
 
-    def column(self, batch: Batch) -> Column:
-        return [list(map(stored_text, found.captions)) for found in batch.annotations]
+    def encode(self, content: str, batch: EncodeBatch) -> Column:
+        return [list(map(stored_text, row.annotations.captions)) for row in batch.rows]
 
-    def notes(self, column: Column) -> dict[str, list[int]]:
-        return {"without a caption": [at for at, texts in enumerate(column) if not texts]}
+    def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
+        rows = [i for i, row in enumerate(batch.rows) if not row.annotations.captions]
+        return {"without a caption": rows}
+
+    @classmethod
+    def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
+        return {"captions": True} if "captions" in dataset.specs else None
+
+    @classmethod
+    def decode(cls, record: StoredRecord) -> dict[str, Any]:
+        return {"captions": list(map(json_value, record.values["captions"]))}
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
         sketch.texts = list(map(shown_text, values.get("captions", ())))
+
+
+def _fault(captions: Any) -> str | None:
+    """Returns what a row's captions should be, unless they are that."""
+    if isinstance(captions, list | tuple) and all(isinstance(text, str) for text in captions):
+        return None
+    return "captions in a list of strings"

@@ -12,6 +12,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import check_choice
 from beam_pipeline.fields.base import Field, Names
+from beam_pipeline.fields.capabilities import HasChecks, HasNames
 from beam_pipeline.fields.media import MediaField, MediaRef
 from beam_pipeline.fields.numbering import Numbering, refuse_other_kind
 from beam_pipeline.fields.registry import KINDS, LABELS
@@ -20,7 +21,7 @@ from beam_pipeline.storage.image_files import locate
 
 if TYPE_CHECKING:
     AnyField = Field
-else:  # msgspec tells the kinds apart by their tags
+else:  # a union of the kinds, which msgspec distinguishes by their tags
     AnyField = reduce(operator.or_, KINDS)
 
 _FIRST_NAMES = ("classes", "box_classes", "attributes")
@@ -32,7 +33,7 @@ class Schema:
 
     fields: tuple[AnyField, ...]
     layout: str  # to use when the caller names none
-    further: str = ""  # SourceInfo.fields with their parameters, on which the records depend
+    further: str = ""  # the `repr` of SourceInfo.fields, on whose parameters the records depend
     fractions: bool = False  # see SourceInfo
 
     @cached_property
@@ -42,26 +43,36 @@ class Schema:
 
     @property
     def row_weight(self) -> int:
+        """How many plain rows take as much memory as one of these."""
         return max(field.weight for field in self.fields)
 
     @property
     def fingerprint(self) -> str:
         """What shapes the records, beyond their features and the names."""
-        return self.further + "".join(f.fingerprint() for f in self.fields) + "/" * self.fractions
+        parameters = "".join(field.fingerprint() for field in self.fields)
+        return self.further + parameters + ("/" if self.fractions else "")
 
     @classmethod
     def of(cls, info: SourceInfo) -> "Schema":
+        """Returns the schema that a source declares. Raises UsageError if that is impossible."""
         check_choice("The source's label_type", info.label_type, list(LABELS))
         _check_names(info)
-        if unknown := [found for found in info.fields if type(found) not in KINDS]:
+        if unknown := [field for field in info.fields if type(field) not in KINDS]:
             raise UsageError(f"The source's field {unknown[0]!r} is of no registered kind.")
-        fields = tuple(found for kind in KINDS if (found := kind.declared(info)) is not None)
+        declared = (kind.declared(info) for kind in KINDS)
+        fields = tuple(field for field in declared if field is not None)
         if (info.instance_masks or info.keypoints) and not info.boxes:
             raise UsageError("Instance masks and keypoints belong to boxes, so give boxes=True.")
         if info.fractions and info.landmarks:
             raise UsageError("Landmarks are pixels, so they cannot go with boxes in fractions.")
-        usual = "detection" if info.boxes else "segmentation" if info.masks else "standard"
-        return cls(fields, info.layout or usual, "".join(map(repr, info.fields)), info.fractions)
+        return cls(fields, _default_layout(info), "".join(map(repr, info.fields)), info.fractions)
+
+    def class_labels(self, rows: RowBatch) -> list[set[Any]]:
+        """Returns, for each field, the class names or numbers that occur in these rows."""
+        return [
+            field.class_labels(rows) if isinstance(field, HasNames) else set()
+            for field in self.fields
+        ]
 
     def numbered(
         self,
@@ -70,35 +81,61 @@ class Schema:
         chosen: Sequence[str] | None,
         base_dataset: Mapping[str, Names] = {},
     ) -> tuple["Schema", dict[str, Names], list[Numbering]]:
-        """Numbers each field's `labels`. `chosen` goes to the first field that has classes.
+        """Returns the final schema, the names by `names_key`, and a numbering for each field.
 
-        The names of an `earlier` dataset keep their numbers, and new ones follow them.
+        Args:
+            labels: The `class_labels` of all rows.
+            chosen: The names from --classes. They go to the first field that takes classes.
+            base_dataset: The names in the dataset that is added to. They keep their numbers, and
+                new names follow them.
         """
-        has_names = any(field.names_key for field in self.fields)
-        if chosen and (not has_names or any(field.refuses_classes() for field in self.fields)):
+        if chosen and not self._accepts_classes():
             raise UsageError(f"--classes does not apply to {info.description}.")
-        fields, names, numberings = [], {}, []
-        for field, found in zip(self.fields, labels, strict=True):
-            settled, names[field.names_key], numbering = field.numbered(found, info, chosen)
-            if numbering.numbers and (old := base_dataset.get(field.names_key)):
+        fields: list[Field] = []
+        names_by_key, numberings = {}, []
+        for field, field_labels in zip(self.fields, labels, strict=True):
+            if not isinstance(field, HasNames):
+                fields.append(field)
+                numberings.append(Numbering())
+                continue
+            final, names, numbering = field.numbered(field_labels, info, chosen)
+            old_names = base_dataset.get(field.names_key)
+            if numbering.numbers and old_names:
                 if not chosen:
-                    refuse_other_kind(old, names[field.names_key])
-                names[field.names_key], numbering = numbering.after(old, names[field.names_key])
-                settled = settled.resized(len(names[field.names_key]))
-            chosen = None if field.takes_classes else chosen
-            fields.append(settled)
+                    refuse_other_kind(old_names, names)
+                names, numbering = numbering.after(old_names, names)
+                final = final.with_name_count(len(names))
+            if field.takes_classes:
+                chosen = None
+            fields.append(final)
+            names_by_key[field.names_key] = names
             numberings.append(numbering)
-        names.pop("", None)
-        return replace(self, fields=tuple(fields)), names, numberings
+        return replace(self, fields=tuple(fields)), names_by_key, numberings
+
+    def _accepts_classes(self) -> bool:
+        if any(isinstance(field, HasChecks) and field.refuses_classes() for field in self.fields):
+            return False
+        return any(isinstance(field, HasNames) for field in self.fields)
 
     def renumbered(self, rows: RowBatch, numberings: Sequence[Numbering]) -> RowBatch:
+        """Returns a copy of the rows with class numbers. An unknown class rejects its row."""
         rows = replace(rows)
         for field, numbering in zip(self.fields, numberings, strict=True):
-            field.renumber(rows, numbering)
+            if isinstance(field, HasNames):
+                field.renumber(rows, numbering)
         return rows
 
 
+def _default_layout(info: SourceInfo) -> str:
+    if info.layout:
+        return info.layout
+    if info.boxes:
+        return "detection"
+    return "segmentation" if info.masks else "standard"
+
+
 def _check_names(info: SourceInfo) -> None:
+    """Raises UsageError unless each list of names is ordered, and classes are distinct strings."""
     for key in ("names", "box_names", "mask_names", "keypoints"):
         names = getattr(info, key)
         are_classes = key != "names" or info.label_type in ("class", "tags")
@@ -138,23 +175,26 @@ class CheckedRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Catalog:
+    """What holds for all rows of a source: its schema, its names, and where its files are."""
+
     description: str
-    images: str
+    images: str  # their folder
     schema: Schema
     names: dict[str, Names]  # by each field's `names_key`
     reading: tuple[str, ...] = ()  # how the source was read, and what of it was not used
     masks: str = ""  # their folder, if it is not that of the images
 
     def names_of(self, field: Field) -> Names:
-        return self.names.get(field.names_key, ())
+        """Returns the names of a field's classes or attributes, if it has any."""
+        return self.names.get(field.names_key, ()) if isinstance(field, HasNames) else ()
 
     @property
     def classes(self) -> Names:
-        """Of the images themselves. Splits are stratified by them."""
+        """The classes of the images themselves. Splits are stratified by them."""
         return self.names.get("classes", ())
 
     def all_names(self) -> list[Names]:
-        """In an order that never changes, since each shard's fingerprint holds it."""
+        """Returns all fields' names, in an order that must never change: fingerprints hold it."""
         return list((dict.fromkeys(_FIRST_NAMES, ()) | self.names).values())
 
     def media_paths(self, rows: RowBatch) -> list[Sequence[str | None]]:
@@ -180,7 +220,7 @@ class Catalog:
         media = zip(*map(partial(_refs, rows), count(), self.media_paths(rows)), strict=True)
         columns = zip(rows.ids, rows.filenames, rows.labels, rows.splits, media, strict=True)
         for i, (number, filename, label, split, refs) in enumerate(columns):
-            found = rows.annotations.get(i)
+            annotations = rows.annotations.get(i)
             yield CheckedRow(
                 number,
                 filename,
@@ -188,8 +228,8 @@ class Catalog:
                 classes[label] if classes and label is not None else None,
                 split or "train",
                 rows.problems.get(i),
-                found,
-                [box_classes[int(box.label)] for box in found.boxes] if found else (),
+                annotations,
+                [box_classes[int(box.label)] for box in annotations.boxes] if annotations else (),
                 self.schema,
                 refs,
                 rows.groups.get(i, 0),

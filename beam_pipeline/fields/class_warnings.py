@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from beam_pipeline.core.messages import quoted
-from beam_pipeline.fields.base import ValidationWarning
+from beam_pipeline.fields.validation import ValidationWarning
 
 _FEW_ROWS = 8  # in a trial of fewer, every row may well have a class of its own
 

@@ -1,4 +1,4 @@
-"""One class for each image. In a column, it is a number from 0."""
+"""One class for each image. In a checked row, it is a number from 0."""
 
 import operator
 from collections import Counter
@@ -8,29 +8,34 @@ from typing import Any, Self
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.fields.base import (
-    AllRows,
-    Batch,
-    Column,
-    Counts,
-    Field,
-    Names,
-    Sketch,
-    ValidationWarning,
-    Values,
-)
+from beam_pipeline.fields.base import Field, Names
+from beam_pipeline.fields.batches import Column, EncodeBatch
+from beam_pipeline.fields.capabilities import CountKeys, Counts, HasChecks
 from beam_pipeline.fields.class_warnings import class_warnings
-from beam_pipeline.fields.label import NO_LABEL, UNLABELLED, Label, instead_of, label_of
-from beam_pipeline.fields.numbering import Numbering, by_label, number_classes
+from beam_pipeline.fields.label import (
+    NO_LABEL,
+    UNLABELLED,
+    Label,
+    instead_of,
+    label_of,
+    stores_labels,
+)
+from beam_pipeline.fields.numbering import Numbering, names_by_label, number_classes
 from beam_pipeline.fields.rows import RowBatch, SourceInfo
-from beam_pipeline.fields.values import stored_text
+from beam_pipeline.fields.sketch import Sketch
+from beam_pipeline.fields.stored import StoredDataset, StoredRecord, Values
+from beam_pipeline.fields.validation import AllRows, ValidationWarning
+from beam_pipeline.fields.values import json_value, stored_text
 
 
-class Classes(Label, frozen=True):
+class Classes(Label, HasChecks, frozen=True):
+    """The label of a classification dataset, stored as a number and perhaps also as a name."""
+
     label_type = noun = "class"
     names_key = "classes"
     takes_classes = True
-    counted, class_content = ("labels", "label_counts", "Classes"), "label"
+    counted = CountKeys("labels", "label_counts", "Classes")
+    class_content = "label"
     contents = ("label", "class_name")
 
     def checked(self, label: Any) -> str | int:
@@ -53,7 +58,7 @@ class Classes(Label, frozen=True):
 
     def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
         if reasons := numbering.reasons:
-            unknown = {i: reasons[x] for i, x in enumerate(rows.labels) if x in reasons}
+            unknown = {i: reasons[label] for i, label in enumerate(rows.labels) if label in reasons}
             rows.problems = rows.problems | unknown
         rows.labels = list(map(numbering.numbers.get, rows.labels))
 
@@ -62,28 +67,45 @@ class Classes(Label, frozen=True):
     ) -> Iterable[ValidationWarning]:
         if chosen or info.names:  # someone has named the classes
             return ()
-        return class_warnings(
-            [names[label] for label in rows.classes_present()], rows.usable, names
-        )
+        present = [names[label] for label in rows.classes_present()]
+        return class_warnings(present, rows.usable, names)
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         return {"label": FeatureSpec("int64"), "class_name": FeatureSpec("string")}
 
     @classmethod
-    def unmet(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
+    def unmet_need(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
         fits = layout != "imagenet" or isinstance(label_of(fields), cls | None)
         return None if fits else instead_of("classes", fields)
 
-    def encode(self, content: str, column: Column, batch: Batch) -> Column:
+    def encode(self, content: str, batch: EncodeBatch) -> Column:
         if content == "label":
-            return [number + batch.first_class for number in column]
-        return [stored_text(name or "") for name in batch.class_names]
+            return [row.listed.label + batch.first_class for row in batch.rows]
+        return [stored_text(row.listed.class_name or "") for row in batch.rows]
 
-    def count(self, column: Column) -> Counts:
-        return {"labels": Counter(column)}
+    def count(self, batch: EncodeBatch) -> Counts:
+        return {"labels": Counter([row.listed.label for row in batch.rows])}
 
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
-        return super().describe(by_label(names, first_class), counts, first_class)
+        return super().describe(names_by_label(names, first_class), counts, first_class)
+
+    @classmethod
+    def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
+        if dataset.manifest.label_type != cls.label_type or not stores_labels(dataset):
+            return None
+        names = dataset.manifest.classes[dataset.first_class :]
+        return {"label_type": cls.label_type, "names": list(names)}
+
+    @classmethod
+    def decode(cls, record: StoredRecord) -> dict[str, Any]:
+        """Returns the class by name, or None in an unlabelled split."""
+        values, classes = record.values, record.dataset.manifest.classes
+        if "label" in values:
+            number = values["label"][0]
+            return {"label": None if number == NO_LABEL else classes[number]}
+        if "mtcnn_label" in values:  # whose negative codes count from the end
+            return {"label": classes[values["mtcnn_label"][0]]}
+        return {"label": json_value(values["class_name"][0]) or None}
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:

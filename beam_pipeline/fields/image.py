@@ -1,25 +1,41 @@
-"""The image and its facts. The encoder puts the pixels themselves straight into the record."""
+"""The main image of a row, and the features that describe it, such as its height."""
+
+from typing import Any
 
 from beam_pipeline.core.features import IMAGE_CONTENTS, FeatureSpec
+from beam_pipeline.core.geometry import Placement
+from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.fields.base import Batch, Column
+from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch
+from beam_pipeline.fields.capabilities import Raster
 from beam_pipeline.fields.media import MediaField, MediaFile
-from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.fields.rows import Annotations, RowBatch
+from beam_pipeline.fields.stored import StoredDataset, StoredRecord
 from beam_pipeline.images.embedded import embedded_image
 from beam_pipeline.storage import paths
 
 
 def stored_sides(image: ImageOptions) -> tuple[int | None, int | None]:
+    """Returns the height and width that all stored images have, or None where they may differ."""
     return (None, None) if image.resize == "fit" else (image.height, image.width)
 
 
 class Image(MediaField, frozen=True):
+    """The image whose placement every other field follows.
+
+    Its pixels do not pass through `encode`: the encoder resizes them straight into the record.
+    """
+
     may_substitute = True
     contents = (
         *IMAGE_CONTENTS,
         *("height", "width", "channels", "format", "format_upper", "colorspace"),
     )
-    in_every_source, in_every_row = True, False
+    in_every_source = True
+    in_every_row = False
+
+    def validate(self, annotations: Annotations) -> Annotations:
+        return annotations  # only decoding can show whether the file is valid
 
     def paths(self, rows: RowBatch, folder: str) -> list[str]:
         if not rows.folders:
@@ -30,10 +46,10 @@ class Image(MediaField, frozen=True):
         ]
 
     def unwrap(self, file: MediaFile) -> MediaFile:
-        """A LabelMe file may hold its image itself."""
-        return (
-            file._replace(data=embedded_image(file.data)) if file.path.endswith(".json") else file
-        )
+        """Returns the image that a LabelMe file embeds, or any other file as it is."""
+        if file.path.endswith(".json"):
+            return file._replace(data=embedded_image(file.data))
+        return file
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         shape = (*stored_sides(image), image.channels)
@@ -46,11 +62,29 @@ class Image(MediaField, frozen=True):
             **dict.fromkeys(("format", "format_upper", "colorspace"), FeatureSpec("string")),
         }
 
-    def encode(self, content: str, column: Column, batch: Batch) -> Column:
+    def transform(self, row: DecodedRow) -> Placement:
+        """Returns where the pixels go, which every row's frame already says."""
+        return row.frame.placement
+
+    def encode(self, content: str, batch: EncodeBatch) -> Column:
         if content in ("width", "height"):
-            axis = content == "height"
-            return [frame.placement.canvas[axis] for frame in batch.frames]
-        if content in ("format", "format_upper"):
-            return [(f if content == "format" else f.upper()).encode() for f in batch.formats]
+            axis = ("width", "height").index(content)
+            return [row.frame.placement.canvas[axis] for row in batch.rows]
+        if content == "format":
+            return [row.format.encode() for row in batch.rows]
+        if content == "format_upper":
+            return [row.format.upper().encode() for row in batch.rows]
         facts = {"channels": batch.image.channels, "colorspace": batch.image.color.upper().encode()}
-        return [facts[content]] * len(batch.ids)
+        return [facts[content]] * len(batch.rows)
+
+    @classmethod
+    def describe_source(cls, dataset: StoredDataset) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def decode(cls, record: StoredRecord) -> dict[str, Any]:
+        return {"image": record.image}
+
+    @classmethod
+    def rasters(cls, manifest: Manifest) -> list[Raster]:
+        return [Raster(content, is_mask=False) for content in IMAGE_CONTENTS]

@@ -1,7 +1,10 @@
-"""A mask for each box. It travels as polygons or run lengths, or as the JSON text of those."""
+"""A mask for each box. A row holds it as polygons or run lengths, or as the JSON text of those.
+
+The modules that need NumPy are imported where they are used, so that `--help` starts quickly.
+"""
 
 import json
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple, Self
 
 from beam_pipeline.core.errors import Rejected
@@ -9,30 +12,32 @@ from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.geometry import TURNS
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.fields.base import (
-    Batch,
-    Column,
-    Element,
-    Field,
-    Names,
-    Rank,
-    Sketch,
-    Subject,
-    Values,
-    ViewBatch,
+from beam_pipeline.fields.base import Names
+from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch, ViewBatch
+from beam_pipeline.fields.boxes import kept_boxes, stores_boxes
+from beam_pipeline.fields.capabilities import (
+    Drawable,
+    HasForeignForm,
+    HasPixels,
+    HasStatistics,
+    Raster,
 )
-from beam_pipeline.fields.boxes import kept_boxes
+from beam_pipeline.fields.elements import Element, Rank
 from beam_pipeline.fields.image import stored_sides
 from beam_pipeline.fields.rows import Annotations, SourceInfo
+from beam_pipeline.fields.sketch import Sketch
+from beam_pipeline.fields.stored import ImageSize, StoredDataset, StoredRecord, Values
 
 
-class _Stored(NamedTuple):
-    files: list[bytes]
+class _PaintedMasks(NamedTuple):
+    pngs: list[bytes]  # one for each stored box
     has_empty: bool
 
 
-class InstanceMasks(Field, frozen=True):
-    renders, weight = True, 20
+class InstanceMasks(HasPixels, HasStatistics, Drawable, HasForeignForm, frozen=True):
+    """The masks of an instance segmentation dataset, each stored as a PNG of the image's size."""
+
+    weight = 20
     contents = ("instance_masks",)
     elements = ((Element("instance_masks", contents, rank=Rank.MASK),),)
 
@@ -41,13 +46,14 @@ class InstanceMasks(Field, frozen=True):
         return cls() if info.instance_masks else None
 
     @classmethod
-    def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
-        if info.instance_masks:
-            return None if len(found.instance_masks) == len(found.boxes) else "a mask for each box"
-        return "no instance masks" if len(found.instance_masks) else None
+    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+        is_undeclared = not info.instance_masks and len(annotations.instance_masks)
+        return "no instance masks" if is_undeclared else None
 
-    def tidy(self, found: Annotations) -> Annotations:
-        return found._replace(instance_masks=list(map(_portable, found.instance_masks)))
+    def validate(self, annotations: Annotations) -> Annotations:
+        if len(annotations.instance_masks) != len(annotations.boxes):
+            raise ValueError("a mask for each box")
+        return annotations._replace(instance_masks=list(map(_for_json, annotations.instance_masks)))
 
     def summary(self, names: Names) -> str:
         return "a mask for each box"
@@ -58,35 +64,63 @@ class InstanceMasks(Field, frozen=True):
     def keys(self, present: Container[str], prefix: str) -> dict[str, str]:
         return {"image/object/mask": "instance_masks"}
 
-    def render(self, subject: Subject) -> _Stored:
+    def transform(self, row: DecodedRow) -> _PaintedMasks:
         from beam_pipeline.images.masks import as_png, sampled
         from beam_pipeline.images.shapes import painted
 
-        found, frame = subject.annotations, subject.frame
+        frame = row.frame
         width, height = frame.placement.source
-        size, files = (height, width) if TURNS[frame.turn][0] else (width, height), []
-        has_empty = False
-        for at in kept_boxes(found, frame):
+        swaps_axes, _, _ = TURNS[frame.turn]
+        size = (height, width) if swaps_axes else (width, height)
+        pngs, has_empty = [], False
+        for position in kept_boxes(row):
+            shape = row.annotations.instance_masks[position]
             try:
-                shape = found.instance_masks[at]
-                plane = painted(
-                    json.loads(shape) if type(shape) is str else shape, size, frame.unit
-                )
+                if type(shape) is str:
+                    shape = json.loads(shape)
+                plane = painted(shape, size, frame.unit)
             except (Rejected, ValueError, RecursionError) as reason:
-                raise Rejected(f"the mask of its object {at + 1} is faulty: {reason}") from None
-            files.append(as_png(sampled(plane, frame), frame, 0))
+                raise Rejected(
+                    f"the mask of its object {position + 1} is faulty: {reason}"
+                ) from None
+            pngs.append(as_png(sampled(plane, frame), frame, 0))
             has_empty = has_empty or not plane.any()
-        return _Stored(files, has_empty)
+        return _PaintedMasks(pngs, has_empty)
 
-    def encode(self, content: str, column: Sequence[_Stored], batch: Batch) -> Column:
-        return [row.files for row in column]
+    def encode(self, content: str, batch: EncodeBatch) -> Column:
+        return [masks.pngs for masks in batch.values]
 
-    def notes(self, column: Sequence[_Stored]) -> dict[str, list[int]]:
-        rows = [at for at, row in enumerate(column) if row.has_empty]
+    def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
+        rows = [i for i, masks in enumerate(batch.values) if masks.has_empty]
         return {"with a box whose mask covers no pixel": rows}
 
     @classmethod
+    def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
+        if not stores_boxes(dataset) or "instance_masks" not in dataset.specs:
+            return None
+        return {"instance_masks": True}
+
+    @classmethod
+    def decode(cls, record: StoredRecord) -> dict[str, Any]:
+        return cls.decode_geometry(record.values, record.image_size)
+
+    @classmethod
+    def decode_geometry(cls, values: Values, image_size: ImageSize) -> dict[str, Any]:
+        if "instance_masks" not in values or not len(values.get("box_xmin", ())):
+            return {}
+        from beam_pipeline.images.masks import read_mask
+        from beam_pipeline.images.shapes import run_lengths
+
+        files = values["instance_masks"]
+        return {"instance_masks": [run_lengths(read_mask(file).values) for file in files]}
+
+    @classmethod
+    def rasters(cls, manifest: Manifest) -> list[Raster]:
+        return [Raster("instance_masks", is_mask=True)]
+
+    @classmethod
     def transform_view(cls, batch: ViewBatch) -> None:
+        """Drops the masks of the boxes that a crop drops."""
         if "box_xmin" in batch.kept:
             batch.kept["instance_masks"] = batch.kept["box_xmin"]
 
@@ -102,8 +136,11 @@ class InstanceMasks(Field, frozen=True):
         sketch.instance_masks = [stored_mask(file, sketch.size, "uint8") > 0 for file in files]
 
 
-def _portable(shape: Any) -> Any:
-    """In a form that JSON holds. As lists, an array of pixels would pass for polygons."""
+def _for_json(shape: Any) -> Any:
+    """Returns a mask in a form that JSON can hold.
+
+    An array of pixels becomes run lengths, since as lists it would be taken for polygons.
+    """
     if getattr(shape, "ndim", 0) == 2:
         from beam_pipeline.images.shapes import run_lengths
 

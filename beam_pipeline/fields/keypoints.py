@@ -1,4 +1,4 @@
-"""The same named points for each box: x, y, and 0 unlabelled, 1 hidden or 2 visible."""
+"""The same named points for each box: x, y, and 0 for unlabelled, 1 for hidden or 2 for visible."""
 
 import math
 from collections.abc import Container, Iterable, Sequence
@@ -12,44 +12,47 @@ from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, listed
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import ViewOptions
-from beam_pipeline.fields.base import (
-    AllRows,
-    Batch,
-    Column,
+from beam_pipeline.fields.base import Names
+from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch, ViewBatch
+from beam_pipeline.fields.boxes import kept_boxes, stores_boxes
+from beam_pipeline.fields.capabilities import (
     Counts,
-    Element,
-    Field,
-    Names,
-    Rank,
-    Sketch,
-    ValidationWarning,
-    Values,
-    ViewBatch,
+    Drawable,
+    HasChecks,
+    HasForeignForm,
+    HasStatistics,
 )
-from beam_pipeline.fields.boxes import kept_boxes
+from beam_pipeline.fields.elements import Element, Rank
 from beam_pipeline.fields.mirroring import mirror_order
 from beam_pipeline.fields.rows import Annotations, SourceInfo
-from beam_pipeline.fields.values import packed, refuse_fractions, stored_text
+from beam_pipeline.fields.sketch import Sketch
+from beam_pipeline.fields.stored import ImageSize, StoredDataset, StoredRecord, Values
+from beam_pipeline.fields.validation import AllRows, ValidationWarning, refuse_fractions
+from beam_pipeline.fields.values import in_pixels, packed, stored_text
 
 Point = tuple[float, float, int]
-_AXES = ("keypoint_x", "keypoint_y", "keypoint_visibility")
+KEYPOINT_AXES = ("keypoint_x", "keypoint_y", "keypoint_visibility")  # in the order of a Point
+_X, _Y, _VISIBILITY = KEYPOINT_AXES
 _DTYPES = {"x": "float32", "y": "float32", "visibility": "int64", "num": "int64", "text": "string"}
-_ABSENT = (0.0, 0.0, 0)
-_SLACK = 1e-3  # of a pixel
+_UNLABELLED = (0.0, 0.0, 0)
+_SLACK = 1e-3  # the part of a pixel by which a point may lie outside the image
+_MISCOUNTED = "its keypoints do not fit the number of its boxes"
 
 
 def are_points(values: Sequence[float], count: int) -> bool:
-    """Whether these are `count` triples, or nothing."""
+    """Returns whether these are `count` valid triples, or no values at all."""
     try:
-        is_sound = math.isfinite(sum(values)) and set(values[2::3]) <= {0, 1, 2}
-        return is_sound and len(values) in (0, 3 * count)
+        is_valid = math.isfinite(sum(values)) and set(values[2::3]) <= {0, 1, 2}
+        return is_valid and len(values) in (0, 3 * count)
     except (TypeError, OverflowError):
         return False
 
 
-class Keypoints(Field, frozen=True):
+class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True):
+    """The points of a pose dataset. Each feature lists those of all boxes, box after box."""
+
     contents = tuple(f"keypoint_{name}" for name in _DTYPES)
-    elements = ((Element("keypoints", _AXES, rank=Rank.MASK, each="keypoints"),),)
+    elements = ((Element("keypoints", KEYPOINT_AXES, rank=Rank.MASK, per_box_names="keypoints"),),)
 
     names: tuple[str, ...]
 
@@ -58,29 +61,33 @@ class Keypoints(Field, frozen=True):
         return cls(tuple(info.keypoints)) if info.keypoints else None
 
     @classmethod
-    def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
-        if not (count := len(info.keypoints)):
-            return "no keypoints" if len(found.keypoints) else None
-        fits = len(found.keypoints) == len(found.boxes)
-        if fits and all(are_points(values, count) for values in found.keypoints):
-            return None
-        return f"for each box a flat list of {count} times x, y and a visibility of 0, 1 or 2"
+    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+        return "no keypoints" if not info.keypoints and len(annotations.keypoints) else None
 
-    def tidy(self, found: Annotations) -> Annotations:
-        return found._replace(keypoints=list(found.keypoints))
+    def validate(self, annotations: Annotations) -> Annotations:
+        count, by_box = len(self.names), annotations.keypoints
+        has_one_per_box = len(by_box) == len(annotations.boxes)
+        if not (has_one_per_box and all(are_points(values, count) for values in by_box)):
+            raise ValueError(
+                f"for each box a flat list of {count} times x, y and a visibility of 0, 1 or 2"
+            )
+        return annotations._replace(keypoints=list(by_box))
 
     def validation_warnings(
         self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool
     ) -> Iterable[ValidationWarning]:
         if not info.fractions:
-            every = (
-                values for found in islice(rows.annotations(), 1000) for values in found.keypoints
-            )
-            refuse_fractions("keypoints", [[*one[::3], *one[1::3]] for one in every if len(one)])
+            coordinates = [
+                [*values[::3], *values[1::3]]
+                for annotations in islice(rows.annotations(), 1000)
+                for values in annotations.keypoints
+                if len(values)
+            ]
+            refuse_fractions("keypoints", coordinates)
         return ()
 
     def fingerprint(self) -> str:
-        return repr(self)
+        return repr(self)  # receipts hold a digest of this, so the class and attribute names stay
 
     def summary(self, names: Names) -> str:
         return f"{counted(len(self.names), 'keypoint')} ({listed(self.names, 4)})"
@@ -91,39 +98,67 @@ class Keypoints(Field, frozen=True):
     def keys(self, present: Container[str], prefix: str) -> dict[str, str]:
         return {f"image/object/keypoint/{name}": f"keypoint_{name}" for name in _DTYPES}
 
-    def column(self, batch: Batch) -> list[list[list[Point]]]:
-        return [
-            [self._moved(found.keypoints[at], frame) for at in kept_boxes(found, frame)]
-            for found, frame in zip(batch.annotations, batch.frames, strict=True)
-        ]
+    def transform(self, row: DecodedRow) -> list[list[Point]]:
+        return [self._moved(row.annotations.keypoints[i], row.frame) for i in kept_boxes(row)]
 
     def _moved(self, values: Sequence[float], frame: Frame) -> list[Point]:
-        """A point outside the stored image becomes unlabelled."""
+        """Returns one box's points. One that falls outside the stored image becomes unlabelled."""
         crop, points = frame.placement.crop, []
-        for at in range(0, len(values), 3):
-            x, y = frame.upright(values[at], values[at + 1])
+        for start in range(0, len(values), 3):
+            x, y = frame.upright(values[start], values[start + 1])
+            visibility = values[start + 2]
             near_x = min(max(x, crop.x), crop.x + crop.width)
             near_y = min(max(y, crop.y), crop.y + crop.height)
-            is_there = values[at + 2] and max(abs(x - near_x), abs(y - near_y)) < _SLACK
-            point = (*frame.placement.move(near_x, near_y), int(values[at + 2]))
-            points.append(point if is_there else _ABSENT)
-        return points or [_ABSENT] * len(self.names)
+            if visibility and max(abs(x - near_x), abs(y - near_y)) < _SLACK:
+                points.append((*frame.placement.move(near_x, near_y), int(visibility)))
+            else:
+                points.append(_UNLABELLED)
+        return points or [_UNLABELLED] * len(self.names)
 
-    def encode(self, content: str, column: Sequence[list[list[Point]]], batch: Batch) -> Column:
+    def encode(self, content: str, batch: EncodeBatch) -> Column:
+        moved: Sequence[list[list[Point]]] = batch.values
         if content == "keypoint_text":
-            return [list(map(stored_text, self.names)) * len(row) for row in column]
+            return [list(map(stored_text, self.names)) * len(boxes) for boxes in moved]
         if content == "keypoint_num":
-            return [[sum(seen > 0 for *_, seen in points) for points in row] for row in column]
-        axis = _AXES.index(content)
-        rows = [[point[axis] for points in row for point in points] for row in column]
-        return rows if axis == 2 else list(map(packed, rows))
+            return [
+                [sum(visibility > 0 for _, _, visibility in points) for points in boxes]
+                for boxes in moved
+            ]
+        axis = KEYPOINT_AXES.index(content)
+        rows = [[point[axis] for points in boxes for point in points] for boxes in moved]
+        return rows if content == _VISIBILITY else list(map(packed, rows))
 
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
         return {"keypoints": self.names}
 
     @classmethod
+    def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
+        stored = [axis in dataset.specs for axis in KEYPOINT_AXES]
+        if not stores_boxes(dataset) or not any(stored):
+            return None
+        return {"keypoints": list(dataset.manifest.keypoints)} if all(stored) else {}
+
+    @classmethod
+    def decode(cls, record: StoredRecord) -> dict[str, Any]:
+        return cls.decode_geometry(record.values, record.image_size)
+
+    @classmethod
+    def decode_geometry(cls, values: Values, image_size: ImageSize) -> dict[str, Any]:
+        box_count = len(values.get("box_xmin", ()))
+        x, y, visibility = (values.get(axis, ()) for axis in KEYPOINT_AXES)
+        if not box_count or not (len(x) or len(y) or len(visibility)):
+            return {}
+        if not len(x) == len(y) == len(visibility) or len(x) % box_count:
+            raise Rejected(_MISCOUNTED)
+        width, height = image_size()
+        triples = zip(in_pixels(x, width), in_pixels(y, height), visibility, strict=True)
+        flat = [value for triple in triples for value in triple]
+        per_box = len(flat) // box_count
+        return {"keypoints": [flat[i : i + per_box] for i in range(0, len(flat), per_box)]}
+
+    @classmethod
     def check_view(cls, manifest: Manifest, options: ViewOptions) -> None:
-        present = {spec.content for spec in manifest.features.values()} & {*_AXES}
+        present = {spec.content for spec in manifest.features.values()} & {*KEYPOINT_AXES}
         if 0 < len(present) < 3:
             raise UsageError("The records lack a part of their keypoints, so those cannot follow.")
         if present and options.flip:
@@ -131,34 +166,39 @@ class Keypoints(Field, frozen=True):
 
     @classmethod
     def transform_view(cls, batch: ViewBatch) -> None:
-        if _AXES[0] not in batch.values:
+        if _X not in batch.values:
             return
-        views, names = batch.views.of_rows(batch.rows[_AXES[0]]), batch.manifest.keypoints
-        arrays, moved, is_there = views.arrays, [], batch.values[_AXES[2]] > 0
-        for axis, content in zip((views.x, views.y), _AXES, strict=False):
-            near = views.clipped(axis, given := arrays.cast(batch.values[content], "float64"))
-            is_there &= abs(near - given) * axis.size < _SLACK
-            moved.append(arrays.cast(views.moved(axis, near), "float32"))
-        for content, values in zip(_AXES, (*moved, batch.values[_AXES[2]]), strict=True):
-            values = values * arrays.cast(is_there, values.dtype)
+        views = batch.views.of_rows(batch.rows[_X])
+        arrays, names = views.arrays, batch.manifest.keypoints
+        moved = {}
+        is_labelled = batch.values[_VISIBILITY] > 0
+        for axis, content in ((views.x, _X), (views.y, _Y)):
+            stored = arrays.cast(batch.values[content], "float64")
+            nearest = views.clipped(axis, stored)
+            is_labelled &= abs(nearest - stored) * axis.size < _SLACK
+            moved[content] = arrays.cast(views.moved(axis, nearest), "float32")
+        moved[_VISIBILITY] = batch.values[_VISIBILITY]
+        for content, values in moved.items():
+            values = values * arrays.cast(is_labelled, values.dtype)  # zeros for the others
             if batch.options.flip:
                 order = mirror_order(batch.options.flip, len(names), names, "keypoints")
                 swapped = arrays.take(arrays.reshape(values, [-1, len(names)]), order, axis=1)
                 values = arrays.where(views.mirrored > 0, arrays.reshape(swapped, [-1]), values)
             batch.values[content] = values
-        each = arrays.reshape(arrays.cast(is_there, "int64"), [-1, len(names)])
-        batch.values["keypoint_num"] = arrays.sum(each, 1)
-        if (kept := batch.kept.get("box_xmin")) is not None:
+        by_box = arrays.reshape(arrays.cast(is_labelled, "int64"), [-1, len(names)])
+        batch.values["keypoint_num"] = arrays.sum(by_box, 1)
+        if "box_xmin" in batch.kept:
+            kept = batch.kept["box_xmin"]
             batch.kept.update(dict.fromkeys(cls.contents, arrays.repeat(kept, len(names))))
             batch.kept["keypoint_num"] = kept
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
-        if not all(axis in values for axis in _AXES):
+        if not all(axis in values for axis in KEYPOINT_AXES):
             return
-        points = list(zip(*(values[axis] for axis in _AXES), strict=True))
-        if "box_xmin" in values and len(points) != len(values["box_xmin"]) * len(
-            manifest.keypoints
-        ):
-            raise Rejected("its keypoints do not fit the number of its boxes")
-        sketch.keypoints = [point for point in points if point[2]]
+        points = list(zip(*(values[axis] for axis in KEYPOINT_AXES), strict=True))
+        if "box_xmin" in values:
+            expected = len(values["box_xmin"]) * len(manifest.keypoints)
+            if len(points) != expected:
+                raise Rejected(_MISCOUNTED)
+        sketch.keypoints = [(x, y, visibility) for x, y, visibility in points if visibility]

@@ -1,4 +1,7 @@
-"""A class number for each pixel, from a file beside the image."""
+"""A class number for each pixel, from a mask file beside the image.
+
+The modules that need NumPy are imported where they are used, so that `--help` starts quickly.
+"""
 
 import os
 from collections import Counter
@@ -9,25 +12,27 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.geometry import TURNS, Frame
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.mask_values import COLOUR, IGNORE, Rule, rules_text, spelled
+from beam_pipeline.core.mask_values import COLOUR, IGNORE, KEEP, Rule, rules_text, spelled
 from beam_pipeline.core.messages import counted, printable
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.fields.base import (
-    Batch,
-    Column,
+from beam_pipeline.fields.base import Field, Names
+from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch
+from beam_pipeline.fields.capabilities import (
+    CountKeys,
     Counts,
-    Element,
-    Field,
-    Names,
-    Rank,
-    Sketch,
-    Subject,
-    Values,
+    Drawable,
+    HasChecks,
+    HasNames,
+    HasStatistics,
+    Raster,
 )
+from beam_pipeline.fields.elements import Element, Rank
 from beam_pipeline.fields.image import stored_sides
-from beam_pipeline.fields.media import MediaField
+from beam_pipeline.fields.media import CompanionField, Decoder
 from beam_pipeline.fields.numbering import Numbering
 from beam_pipeline.fields.rows import Annotations, RowBatch, SourceInfo
+from beam_pipeline.fields.sketch import Sketch
+from beam_pipeline.fields.stored import StoredDataset, StoredRecord, Values
 from beam_pipeline.storage import paths
 
 if TYPE_CHECKING:
@@ -38,53 +43,62 @@ MASK_KEYS = {
     "image/segmentation/class/format": "mask_format",
 }
 IGNORED = "(ignored)"  # among the names of `pixel_counts`
-_UNTURNED = "with an EXIF orientation that their masks' size cannot show, and so taken as upright"
+_AMBIGUOUS = "with an EXIF orientation that their masks' size cannot show, and so taken as upright"
 _TWO_VALUES = "whose mask has only 0 and the ignored value (if that is a class, give --mask-values)"
 
 
-class _Stored(NamedTuple):
+class _MovedMask(NamedTuple):
     png: bytes
-    pixels: Counter[int]
-    notes: dict[str, bool]
+    pixel_counts: Counter[int]  # by class
+    is_ambiguous: bool  # whether it might as well be of the image before its EXIF rotation
+    is_binary: bool  # whether it has only 0 and the ignored value
 
 
-class Masks(MediaField, frozen=True):
+class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen=True):
+    """The mask of a semantic segmentation dataset, stored as a grey PNG of class numbers."""
+
     folder_key = "masks"
-    noun, names_key = "mask class", "mask_classes"
-    takes_classes = renders = True
-    counted = ("pixels", "pixel_counts", "Pixels")
+    noun = "mask class"
+    names_key = "mask_classes"
+    takes_classes = True
+    counted = CountKeys("pixels", "pixel_counts", "Pixels")
     contents = tuple(MASK_KEYS.values())
     elements = ((Element("mask", ("mask",), rank=Rank.MASK),),)
 
     size: int = 0  # how many classes have names
     bits: int = 8
-    rules: tuple[Rule, ...] = ()  # without any, a value is its class
+    rules: tuple[Rule, ...] = ()  # without any, a pixel's value is its class
     by_colour: bool = False
-    # What a sample of the masks was taken to show, and every other one must bear out.
+    # These two were inferred from a sample of the masks, and every other mask must agree.
     is_soft: bool = False  # black and white, with soft edges
     palette: tuple[tuple[int, int], ...] = ()  # each index with its colour
 
     @property
     def ignore(self) -> int:
+        """The stored value of pixels that have no class."""
         return 2**self.bits - 1
 
     @classmethod
-    def declared(cls, info: SourceInfo) -> Self | None:
-        size = len(info.mask_names)
-        return cls(size, 8 if size < 256 else 16) if info.masks else None
+    def _for_classes(cls, count: int) -> Self:
+        return cls(count, 8 if count < 256 else 16)
 
     @classmethod
-    def lacks(cls, found: Annotations, info: SourceInfo) -> str | None:
-        if info.masks and not (isinstance(found.mask, str | os.PathLike) and found.mask):
-            return "the path of a mask"
-        return "no masks" if found.mask is not None and not info.masks else None
+    def declared(cls, info: SourceInfo) -> Self | None:
+        return cls._for_classes(len(info.mask_names)) if info.masks else None
 
-    def tidy(self, found: Annotations) -> Annotations:
-        return found._replace(mask=os.fspath(found.mask or ""))
+    @classmethod
+    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+        return "no masks" if annotations.mask is not None and not info.masks else None
+
+    def validate(self, annotations: Annotations) -> Annotations:
+        if not (isinstance(annotations.mask, str | os.PathLike) and annotations.mask):
+            raise ValueError("the path of a mask")
+        return annotations._replace(mask=os.fspath(annotations.mask))
 
     def paths(self, rows: RowBatch, folder: str) -> list[str | None]:
-        annotations = map(rows.annotations.get, range(len(rows)))
-        return [paths.join(folder, one.mask) if one and one.mask else None for one in annotations]
+        by_row = map(rows.annotations.get, range(len(rows)))
+        names = (annotations.mask if annotations else None for annotations in by_row)
+        return [paths.join(folder, name) if name else None for name in names]
 
     def rejection(self, path: str, cause: Rejected) -> Rejected:
         return Rejected(f"its mask {printable(paths.basename(path))}: {cause}")
@@ -93,10 +107,10 @@ class Masks(MediaField, frozen=True):
         self, labels: set[Any], info: SourceInfo, chosen: Sequence[str] | None
     ) -> tuple[Self, Names, Numbering]:
         names = tuple(chosen or info.mask_names)
-        return type(self)(len(names), 8 if len(names) < 256 else 16), names, Numbering()
+        return self._for_classes(len(names)), names, Numbering()
 
     def fingerprint(self) -> str:
-        return repr(self)
+        return repr(self)  # receipts hold a digest of this, so the class and attribute names stay
 
     def summary(self, names: Names) -> str:
         return super().summary(names) if names else "masks of class numbers"
@@ -109,47 +123,53 @@ class Masks(MediaField, frozen=True):
         return MASK_KEYS
 
     @classmethod
-    def unmet(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
+    def unmet_need(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
         if "mask" in wanted and not any(isinstance(field, cls) for field in fields):
             return "a mask file for each picture, but the source has none (see --masks)"
         return None
 
-    def render(self, subject: Subject) -> _Stored:
+    def load(self, data: bytes, decoder: Decoder) -> Any:
+        return decoder.read_mask(data)
+
+    def transform(self, row: DecodedRow) -> _MovedMask:
         from beam_pipeline.images import masks
 
-        assert subject.mask
-        frame, is_unsure = _frame_of(subject.mask, subject)
-        if subject.mask.is_lossy and not self.rules:
+        mask: Mask = row.media
+        frame, is_ambiguous = _frame_of(mask, row)
+        if mask.is_lossy and not self.rules:
             raise Rejected("its mask is a JPEG, which blurs class numbers; give --mask-values")
-        given = subject.mask.colours if self.by_colour else subject.mask.values
-        found = masks.census(values := masks.sampled(given, frame))
-        self._check_like_the_sample(subject.mask, found)
-        numbers = {value: self._class_of(value) for value in found}
+        values = masks.sampled(mask.colours if self.by_colour else mask.values, frame)
+        value_counts = masks.census(values)
+        self._check_like_the_sample(mask, value_counts)
+        numbers = {value: self._class_of(value) for value in value_counts}
         width, height = frame.placement.canvas
-        pixels = Counter({self.ignore: width * height - values.size})
-        for value, count in found.items():
-            pixels[numbers[value]] += count
+        pixel_counts = Counter({self.ignore: width * height - values.size})  # the padding
+        for value, count in value_counts.items():
+            pixel_counts[numbers[value]] += count
         png = masks.as_png(masks.renumbered(values, numbers, self.bits), frame, self.ignore)
-        is_binary = not self.rules and [*found] == [0, self.ignore]
-        return _Stored(png, +pixels, {_UNTURNED: is_unsure, _TWO_VALUES: is_binary})
+        is_binary = not self.rules and list(value_counts) == [0, self.ignore]
+        return _MovedMask(png, +pixel_counts, is_ambiguous, is_binary)  # + drops counts of 0
 
-    def _check_like_the_sample(self, mask: "Mask", found: dict[int, int]) -> None:
+    def _check_like_the_sample(self, mask: "Mask", value_counts: dict[int, int]) -> None:
+        """Raises Rejected if a mask contradicts what was inferred from a sample of the masks."""
         from beam_pipeline.images.masks import has_grey_area
 
         if self.is_soft and (0 < mask.values.max() < 32 or has_grey_area(mask.values)):
             raise Rejected("its mask is not black and white as the others are; see --mask-values")
-        if self.palette and mask.palette is not None:
-            colours = dict(self.palette)
-            for index, colour in ((index, int(mask.palette[index])) for index in found):
-                if colours.get(index) != colour and (
-                    index in colours or colour in colours.values()
-                ):
-                    raise Rejected(
-                        f"its mask's palette has {spelled(colour, True)} at the index {index}, "
-                        "unlike the others'; map the colours with --mask-values"
-                    )
+        if not self.palette or mask.palette is None:
+            return
+        colours = dict(self.palette)
+        for index in value_counts:
+            colour = int(mask.palette[index])
+            is_known = index in colours or colour in colours.values()
+            if is_known and colours.get(index) != colour:
+                raise Rejected(
+                    f"its mask's palette has {spelled(colour, True)} at the index {index}, "
+                    "unlike the others'; map the colours with --mask-values"
+                )
 
     def _class_of(self, value: int) -> int:
+        """Returns the number to store for a value in a source's mask. Raises Rejected."""
         shown = spelled(value, self.by_colour)
         if self.rules:
             for low, high, number in self.rules:
@@ -161,33 +181,35 @@ class Masks(MediaField, frozen=True):
             raise Rejected(
                 f"its mask has the {kind} {shown}, unlike the other masks; see --mask-values"
             )
-        if self.size and self.size <= value != self.ignore:
+        if self.size and value >= self.size and value != self.ignore:
             classes = counted(self.size, "named class")
             raise Rejected(f"its mask has the value {shown}, but there are only {classes}")
         return value
 
-    def encode(self, content: str, column: Sequence[_Stored], batch: Batch) -> Column:
-        return [row.png if content == "mask" else b"png" for row in column]
+    def encode(self, content: str, batch: EncodeBatch) -> Column:
+        return [mask.png if content == "mask" else b"png" for mask in batch.values]
 
-    def count(self, column: Sequence[_Stored]) -> Counts:
-        return {"pixels": sum((row.pixels for row in column), Counter())}
+    def count(self, batch: EncodeBatch) -> Counts:
+        return {"pixels": sum((mask.pixel_counts for mask in batch.values), Counter())}
 
-    def notes(self, column: Sequence[_Stored]) -> dict[str, list[int]]:
+    def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
         return {
-            words: [at for at, row in enumerate(column) if row.notes[words]]
-            for words in (_UNTURNED, _TWO_VALUES)
+            _AMBIGUOUS: [i for i, mask in enumerate(batch.values) if mask.is_ambiguous],
+            _TWO_VALUES: [i for i, mask in enumerate(batch.values) if mask.is_binary],
         }
 
     def countable(self, names: Names) -> int:
         return self.ignore + 1
 
     def name_of(self, names: Names, number: int) -> str:
-        return IGNORED if number == self.ignore else names[number] if names else str(number)
+        if number == self.ignore:
+            return IGNORED
+        return names[number] if names else str(number)
 
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
-        most = max(counts.get("pixels", {}).keys() - {self.ignore}, default=0)
+        highest = max(counts.get("pixels", {}).keys() - {self.ignore}, default=0)
         return {
-            "mask_classes": names or tuple(map(str, range(most + 1))),
+            "mask_classes": names or tuple(map(str, range(highest + 1))),
             "mask_ignore": self.ignore,
             "mask_values": rules_text(self.rules, self.by_colour) or None,
         }
@@ -197,11 +219,25 @@ class Masks(MediaField, frozen=True):
         pixels = sum((Counter(split.pixel_counts) for split in manifest.splits.values()), Counter())
         if not pixels:
             return []
-        total, ignored = pixels.total(), pixels.pop(IGNORED, 0)
+        total = pixels.total()
+        ignored = pixels.pop(IGNORED, 0)
         return [
             f"Masks: {counted(len(pixels), 'class')} present; {ignored / total:.1%} of the pixels "
             f"have the value {manifest.mask_ignore}, to be ignored."
         ]
+
+    @classmethod
+    def describe_source(cls, dataset: StoredDataset) -> dict[str, Any]:
+        names = {"mask_names": list(dataset.manifest.mask_classes)}
+        return {**names, "masks": True, "mask_values": KEEP} if "mask" in dataset.specs else names
+
+    @classmethod
+    def decode(cls, record: StoredRecord) -> dict[str, Any]:
+        return {"mask": record.values["mask"][0]} if "mask" in record.values else {}
+
+    @classmethod
+    def rasters(cls, manifest: Manifest) -> list[Raster]:
+        return [Raster("mask", is_mask=True, outside=manifest.mask_ignore or 0)]
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
@@ -215,12 +251,16 @@ class Masks(MediaField, frozen=True):
         sketch.legend = {number: manifest.mask_classes[number] for number in sorted(present)}
 
 
-def _frame_of(mask: "Mask", subject: Subject) -> tuple[Frame, bool]:
-    """And whether the mask might as well be of the image as stored."""
-    placement, turn = subject.frame.placement, subject.orientation
-    (width, height), swaps = placement.source, TURNS[turn][0]
+def _frame_of(mask: "Mask", row: DecodedRow) -> tuple[Frame, bool]:
+    """Returns how a mask reaches the stored image, and whether that is ambiguous.
+
+    Only its size shows whether it was drawn before or after the image's EXIF rotation.
+    """
+    placement = row.frame.placement
+    width, height = placement.source
+    swaps_axes, _, _ = TURNS[row.orientation]
     if mask.size == (width, height):
-        return Frame(placement), turn != 1 and (not swaps or width == height)
-    if swaps and mask.size == (height, width):
-        return Frame(placement, turn), False
+        return Frame(placement), row.orientation != 1 and (not swaps_axes or width == height)
+    if swaps_axes and mask.size == (height, width):
+        return Frame(placement, row.orientation), False
     raise Rejected(f"its mask is {mask.size[0]}×{mask.size[1]}, but the image is {width}×{height}")

@@ -1,10 +1,11 @@
 """Fields whose values are image files. A row holds only references, which workers then read."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.fields.base import Field
+from beam_pipeline.fields.capabilities import HasPixels
 from beam_pipeline.fields.rows import RowBatch
 from beam_pipeline.storage.archives.fetching import Location
 
@@ -28,16 +29,16 @@ class MediaFile(NamedTuple):
     signature: int
 
 
-class MediaField(Field, frozen=True):
+class MediaField(HasPixels, frozen=True):
     """A field with an image file for each row. A schema's first one is the main image."""
 
     folder_key: ClassVar[str] = "images"  # the Catalog's attribute that has its folder
     # Whether a file that differs only in its extension may stand in for a missing one.
     may_substitute: ClassVar[bool] = False
 
+    @abstractmethod
     def paths(self, rows: RowBatch, folder: str) -> Sequence[str | None]:
         """Returns the path of each row's file, or None for a row that has none."""
-        raise NotImplementedError
 
     def unwrap(self, file: MediaFile) -> MediaFile:
         """Returns the image, where a file only wraps one. Raises Rejected."""
@@ -46,3 +47,24 @@ class MediaField(Field, frozen=True):
     def rejection(self, path: str, cause: Rejected) -> Rejected:
         """Returns the reason for rejecting a row whose file cannot be read or decoded."""
         return cause
+
+
+class Decoder(Protocol):
+    """Decodes files so that a bad one cannot harm the process. See `encode.decode_guard`."""
+
+    def survey(self, data: bytes) -> Any:
+        """Returns the route by which `convert` decodes an image. Raises Rejected."""
+
+    def convert(self, data: bytes, route: Any) -> Any:
+        """Returns an `images.convert.StoredImage`, by the job's image options. Raises Rejected."""
+
+    def read_mask(self, data: bytes) -> Any:
+        """Returns an `images.masks.Mask`, with the values as stored. Raises Rejected."""
+
+
+class CompanionField(MediaField, frozen=True):
+    """A media field beside the main image, such as a mask. It must follow where that one moves."""
+
+    @abstractmethod
+    def load(self, data: bytes, decoder: Decoder) -> Any:
+        """Returns its file, decoded, which `transform` gets as `row.media`. Raises Rejected."""

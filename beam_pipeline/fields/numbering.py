@@ -57,11 +57,18 @@ class ClassTable:
         ).rstrip(".")
 
 
-def by_label(classes: Sequence[str], first: int) -> tuple[str, ...]:
-    """The name of each stored label."""
+def names_by_label(classes: Sequence[str], first: int) -> tuple[str, ...]:
+    """Returns a name for each stored label, with placeholders for the background and for gaps."""
     named = tuple(name or f"unused_{number}" for number, name in enumerate(classes, first))
-    background = BACKGROUNDS[BACKGROUNDS[0] in named]
-    return (background,) * first + named if named else ()
+    if not named or not first:
+        return named
+    usual, fallback = BACKGROUNDS
+    return (fallback if usual in named else usual, *named)
+
+
+def names_by_number(by_label: Sequence[str], first: int) -> tuple[str, ...]:
+    """Undoes `names_by_label`: returns the names from the first class on, with "" for a gap."""
+    return tuple(re.sub(r"^unused_\d+$", "", name) for name in by_label[first:])
 
 
 def refuse_other_kind(old: Sequence[str], new: Sequence[str]) -> None:

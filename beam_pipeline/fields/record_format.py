@@ -7,6 +7,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.features import COLUMN, FeatureSpec
 from beam_pipeline.core.messages import printable, quoted
 from beam_pipeline.core.options import ImageOptions, check_choice
+from beam_pipeline.fields.capabilities import HasChecks
 from beam_pipeline.fields.catalog import Schema
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.fields.registry import ELEMENT_NAMES, KINDS
@@ -25,7 +26,8 @@ def record_format(choice: str | Layout | None, image: ImageOptions, schema: Sche
     contents = {feature.key: feature.content for feature in layout.features}
     wanted = set(contents.values())
     for kind in KINDS:
-        if needs := kind.unmet(layout.name, wanted, schema.fields):
+        needs = issubclass(kind, HasChecks) and kind.unmet_need(layout.name, wanted, schema.fields)
+        if needs:
             raise UsageError(f"--layout {layout.name} needs {needs}.")
     image = replace(image, encoding=_encoding(layout, image))
     specs: dict[str, FeatureSpec] = {}

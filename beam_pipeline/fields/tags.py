@@ -7,15 +7,19 @@ from typing import Any, Self
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.fields.attributes import Attributes
-from beam_pipeline.fields.base import Counts, Field, Names
+from beam_pipeline.fields.base import Field, Names
+from beam_pipeline.fields.capabilities import Counts
 from beam_pipeline.fields.numbering import Numbering, number_classes
 from beam_pipeline.fields.rows import RowBatch, SourceInfo
 
-_MOST_TAGS = 50_000  # every record has a flag for each
+_MAX_TAGS = 50_000  # every record has a flag for each
 
 
 class Tags(Attributes, frozen=True):
-    label_type, noun = "tags", "tag"
+    """A label that lists an image's tags. A finished dataset knows them only as Attributes."""
+
+    label_type = "tags"
+    noun = "tag"
     takes_classes = True
 
     def checked(self, label: Any) -> Any:
@@ -32,7 +36,7 @@ class Tags(Attributes, frozen=True):
     def numbered(
         self, labels: set[Any], info: SourceInfo, chosen: Sequence[str] | None
     ) -> tuple[Self, Names, Numbering]:
-        if len(labels) > _MOST_TAGS and not chosen:
+        if len(labels) > _MAX_TAGS and not chosen:
             raise UsageError(
                 f"There are {len(labels):,} different tags, and each record has a flag for each. "
                 "Choose some with --classes, or keep the column with --keep-columns."
@@ -44,9 +48,12 @@ class Tags(Attributes, frozen=True):
         return type(self)(len(table.names)), tuple(table.names), table.numbering(labels, ())
 
     def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
-        (numbers, reasons), given = numbering, rows.labels
-        rows.labels, rows.problems = [None] * len(given), dict(rows.problems)
-        for row, tags in enumerate(given):
+        """Replaces each row's tags by a string of flags, as Attributes has them."""
+        numbers, reasons = numbering
+        tags_by_row = rows.labels
+        rows.labels = [None] * len(tags_by_row)
+        rows.problems = dict(rows.problems)
+        for row, tags in enumerate(tags_by_row):
             if unknown := [tag for tag in tags or () if tag in reasons]:
                 rows.problems[row] = reasons[unknown[0]]
             elif tags is not None:
@@ -56,7 +63,7 @@ class Tags(Attributes, frozen=True):
                 rows.labels[row] = bits.decode()
 
     @classmethod
-    def unmet(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
+    def unmet_need(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
         return None  # Attributes answers for both
 
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from beam_pipeline.core.views import ViewOptions, plain
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.dataset.folder import open_splits
 from beam_pipeline.dataset.shaping import Shaping
-from beam_pipeline.fields.base import Element
+from beam_pipeline.fields.elements import Element
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.own_parsing import OwnParser
 from beam_pipeline.reader.parsing import Tensors
@@ -166,8 +166,8 @@ class _Finish:
         return self._shaping.finished(element)
 
     def _element(self, part: Element, sides: list[Any]) -> Any:
-        if part.each:
-            count = len(getattr(self._shaping.manifest, part.each))
+        if part.per_box_names:
+            count = len(getattr(self._shaping.manifest, part.per_box_names))
             return _grouped(_stack([tf.cast(side, tf.float32) for side in sides]), count)
         value = _stack(sides)
         casts = part.follows_dtype and self._dtype and tf.as_dtype(self._dtype).is_floating

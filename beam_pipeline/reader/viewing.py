@@ -1,4 +1,4 @@
-"""Cuts, resizes and mirrors a batch's images and masks, with TensorFlow's own operations."""
+"""Crops, resizes and flips a batch's images and masks, with TensorFlow's own operations."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,35 +12,50 @@ from beam_pipeline.core.views import LEAST_DETAIL, MOST_DETAIL, RATIOS, ViewOpti
 from beam_pipeline.reader.decoding import decode_plain
 from beam_pipeline.reader.pixels import smoothly
 
+
+def _first(flags: Any, values: Any, otherwise: Any) -> Any:
+    """Returns the first flagged value of each row, or `otherwise` where none is flagged."""
+    first = tf.gather(values, tf.argmax(flags, 1), batch_dims=1)
+    return tf.where(tf.reduce_any(flags, 1), first, otherwise)
+
+
+# The functions that views and fields may use, under NumPy's names. See `dataset.arrays`.
 ARRAYS = SimpleNamespace(
     **{name: getattr(tf, name) for name in ("round", "floor", "sqrt", "exp", "minimum", "maximum")},
     **{name: getattr(tf, name) for name in ("where", "reshape", "repeat", "stack", "cast")},
     take=lambda values, indexes, axis=0: tf.gather(values, indexes, axis=axis),
     sum=tf.reduce_sum,
-    first=lambda flags, values, otherwise: tf.where(
-        tf.reduce_any(flags, 1), tf.gather(values, tf.argmax(flags, 1), batch_dims=1), otherwise
-    ),
+    first=_first,
 )
-_MOST_MARGIN = 6
-_WHOLE, _AREA, _BILINEAR, _SHRUNK = range(4)  # the ways from a file to its pixels
+_MAX_MARGIN = 6
+# The ways from a file to its pixels: decode all of it and resize with antialiasing; decode a JPEG's
+# needed part and resize by area, or bilinearly; or, from _SHRUNK on, shrink it by one of RATIOS.
+_WHOLE, _AREA, _BILINEAR, _SHRUNK = range(4)
 
 
 class Windows:
-    """What each image of a batch needs, as rows that can be taken apart."""
+    """Plans and applies the view of each image in a batch.
+
+    A window is a dict of tensors with a row for each image, so that it can be unbatched with them.
+    Its "axes" hold the values of `core.views.Axis`, each for y and then for x.
+    """
 
     def __init__(self, options: ViewOptions) -> None:
-        self._options, self._cuts = options, options.resize in ("crop", "random-crop")
+        self._options = options
+        self._crops = options.resize in ("crop", "random-crop")
+        self._is_random_crop = options.resize == "random-crop"
 
     def of(self, views: Views, is_jpeg: Any) -> dict[str, Any]:
+        """Returns the windows of a batch, each with the fastest way to decode its main image."""
         y, x = (tf.stack(list(axis), 1) for axis in (views.y, views.x))
         size, start, length, offset, span, canvas = tf.unstack(tf.stack([y, x], 2), axis=1)
-        detail = length / span
+        detail = length / span  # stored pixels for each pixel of the view
         least, most = tf.reduce_min(detail, 1), tf.reduce_max(detail, 1)
-        level = tf.add_n([tf.cast(least >= LEAST_DETAIL * r, tf.int32) for r in RATIOS])
-        if self._options.resize == "random-crop":  # a shrunk part costs more than it saves there
+        level = tf.add_n([tf.cast(least >= LEAST_DETAIL * ratio, tf.int32) for ratio in RATIOS])
+        if self._is_random_crop:  # shrinking a part costs more than it saves there
             level = tf.where(most <= MOST_DETAIL, 0, level)
         ratio = tf.gather(tf.constant([1, *RATIOS], tf.float64), level)
-        is_smooth = (least >= 1) & (self._options.resize != "random-crop")
+        is_smooth = (least >= 1) & (not self._is_random_crop)
         way = tf.where(level > 0, _SHRUNK - 1 + level, tf.where(is_smooth, _AREA, _BILINEAR))
         way = tf.where(is_jpeg & (most <= MOST_DETAIL * ratio), way, _WHOLE)
 
@@ -51,66 +66,72 @@ class Windows:
         }
         # In a shrunk image, the edges fall between pixels.
         start, length = start / ratio[:, None], length / ratio[:, None]
-        return window | (_corners(start, length, span) if self._cuts else _margins(length, span))
+        return window | (_corners(start, length, span) if self._crops else _margins(length, span))
 
-    def picture(self, stored: Any, spec: FeatureSpec, window: dict[str, Any]) -> Any:
+    def image(self, stored: Any, spec: FeatureSpec, window: dict[str, Any]) -> Any:
+        """Returns the view of one main image, decoded in the way that its window says."""
+        if not (spec.encoding == "image" and spec.dtype == "uint8" and self._options.height):
+            return self.whole_image(stored, spec, window)
+        decode_part = partial(self._decode_jpeg_part, stored, spec, window)
+        ways: list[Callable[[], Any]] = [
+            partial(self._decode_whole, stored, spec, window),
+            partial(decode_part, 1, "area"),
+            *(partial(decode_part, ratio, "bilinear") for ratio in (1, *RATIOS)),
+        ]
+        return self._placed(tf.switch_case(window["way"], ways), spec, window, 0)
+
+    def whole_image(self, stored: Any, spec: FeatureSpec, window: dict[str, Any]) -> Any:
+        """Returns the view of one image in any encoding, by decoding all of it."""
+        return self._placed(self._decode_whole(stored, spec, window), spec, window, 0)
+
+    def _decode_whole(self, stored: Any, spec: FeatureSpec, window: dict[str, Any]) -> Any:
         size, start, length, _, span, _ = tf.unstack(window["axes"])
+        if spec.encoding == "image":
+            pixels = decode_plain(stored, spec)
+        else:
+            values = tf.io.decode_raw(stored, spec.dtype) if stored.dtype == tf.string else stored
+            pixels = tf.reshape(values, [size[0], size[1], spec.shape[2]])
+        if self._crops:
+            pixels = pixels[start[0] : start[0] + length[0], start[1] : start[1] + length[1]]
+        if self._options.height is None:
+            return pixels
+        has_its_size = tf.reduce_all(length == span)
+        return tf.cond(has_its_size, lambda: pixels, lambda: smoothly(pixels, span))
 
-        def whole() -> Any:
-            if spec.encoding == "image":
-                pixels = decode_plain(stored, spec)
-            else:
-                values = (
-                    tf.io.decode_raw(stored, spec.dtype) if stored.dtype == tf.string else stored
-                )
-                pixels = tf.reshape(values, [size[0], size[1], spec.shape[2]])
-            if self._cuts:
-                pixels = pixels[start[0] : start[0] + length[0], start[1] : start[1] + length[1]]
-            if self._options.height is None:
-                return pixels
-            return tf.cond(
-                tf.reduce_all(length == span), lambda: pixels, lambda: smoothly(pixels, span)
-            )
-
-        is_random = (
-            self._options.resize == "random-crop"
-        )  # then a shade or two are worth saving time
-
-        def part(ratio: int, method: str) -> Any:
-            settings = {"channels": spec.shape[2], "ratio": ratio, "dct_method": "INTEGER_ACCURATE"}
-            if is_random:
-                settings["dct_method"] = "INTEGER_FAST"
-            if self._cuts:
-                pixels = tf.io.decode_and_crop_jpeg(stored, window["decoded"], **settings)
-            else:
-                pixels = tf.io.decode_jpeg(stored, **settings)
-            if ratio == 1:
-                resized = tf.image.resize(pixels[None], span, method)[0]
-            elif self._cuts:
-                resized = tf.image.crop_and_resize(pixels[None], window["corners"], [0], span)[0]
-            else:
-                resized = tf.image.resize(tf.pad(pixels, window["margins"])[None], window["over"])[
-                    0
-                ]
-                resized = tf.slice(resized, [0, 0, 0], window["wanted"])
-            return tf.cast(resized if is_random else resized + 0.5, tf.uint8)
-
-        if spec.encoding == "image" and spec.dtype == "uint8" and self._options.height:
-            ways: list[Callable[[], Any]] = [whole, partial(part, 1, "area")]
-            ways += [partial(part, ratio, "bilinear") for ratio in (1, *RATIOS)]
-            return self._placed(tf.switch_case(window["way"], ways), spec, window, 0)
-        return self._placed(whole(), spec, window, 0)
+    def _decode_jpeg_part(
+        self, file: Any, spec: FeatureSpec, window: dict[str, Any], ratio: int, method: str
+    ) -> Any:
+        """Decodes only the needed part of a JPEG, shrunk by `ratio`, and resizes it."""
+        _, _, _, _, span, _ = tf.unstack(window["axes"])
+        # For a random crop, the time saved is worth an error of a shade or two.
+        dct_method = "INTEGER_FAST" if self._is_random_crop else "INTEGER_ACCURATE"
+        settings = {"channels": spec.shape[2], "ratio": ratio, "dct_method": dct_method}
+        if self._crops:
+            pixels = tf.io.decode_and_crop_jpeg(file, window["decoded"], **settings)
+        else:
+            pixels = tf.io.decode_jpeg(file, **settings)
+        if ratio == 1:
+            resized = tf.image.resize(pixels[None], span, method)[0]
+        elif self._crops:
+            resized = tf.image.crop_and_resize(pixels[None], window["corners"], [0], span)[0]
+        else:
+            padded = tf.pad(pixels, window["margins"])
+            oversized = tf.image.resize(padded[None], window["over"])[0]
+            resized = tf.slice(oversized, [0, 0, 0], window["wanted"])
+        return tf.cast(resized if self._is_random_crop else resized + 0.5, tf.uint8)
 
     def mask(self, file: Any, spec: FeatureSpec, window: dict[str, Any], outside: int) -> Any:
-        """The value under the centre of each pixel."""
+        """Returns the view of one mask. Each pixel takes the stored value under its centre."""
         _, start, length, _, span, _ = tf.unstack(tf.cast(window["axes"], tf.int64))
         mask = tf.io.decode_png(file, 1, spec.dtype)
-        for axis in (0, 1) if self._options.height else ():
-            places = (2 * tf.range(span[axis]) + 1) * length[axis] // (2 * span[axis])
-            mask = tf.gather(mask, start[axis] + places, axis=axis)
+        if self._options.height:
+            for axis in (0, 1):
+                places = (2 * tf.range(span[axis]) + 1) * length[axis] // (2 * span[axis])
+                mask = tf.gather(mask, start[axis] + places, axis=axis)
         return self._placed(mask, spec, window, outside)
 
     def _placed(self, pixels: Any, spec: FeatureSpec, window: dict[str, Any], outside: int) -> Any:
+        """Pads resized pixels with the value `outside`, and flips them, as the window says."""
         if self._options.resize == "pad":
             *_, offset, span, canvas = tf.unstack(window["axes"])
             margins = tf.concat([tf.stack([offset, canvas - offset - span], 1), [[0, 0]]], 0)
@@ -121,16 +142,17 @@ class Windows:
         return tf.cond(window["mirrored"], lambda: tf.reverse(shaped, [1]), lambda: shaped)
 
     def shape(self, spec: FeatureSpec) -> list[int | None]:
+        """Returns the static shape of one image or mask in the view."""
         height, width, channels = spec.shape[-3:]
         return [self._options.height or height, self._options.width or width, channels]
 
 
 def _corners(start: Any, length: Any, span: Any) -> dict[str, Any]:
-    """The whole pixels to decode, and within them the centres of the first and the last given."""
+    """Returns the whole pixels to decode, and the centres of the view's corner pixels in them."""
     first, end, inset = tf.floor(start), tf.math.ceil(start + length), length / span / 2
     centres = (start + inset, start + length - inset)
     corners = tf.concat(
-        [(one - 0.5 - first) / tf.maximum(end - first - 1, 1) for one in centres], 1
+        [(centre - 0.5 - first) / tf.maximum(end - first - 1, 1) for centre in centres], 1
     )
     return {
         "decoded": tf.cast(tf.concat([first, end - first], 1), tf.int32),
@@ -139,14 +161,13 @@ def _corners(start: Any, length: Any, span: Any) -> dict[str, Any]:
 
 
 def _margins(length: Any, span: Any) -> dict[str, Any]:
-    """Padding with which a plain resize has all but the right scale.
+    """Returns padding with which a plain resize has almost exactly the right scale.
 
     That takes half the time of `crop_and_resize`. 187.5 rows are decoded as 188, and with 2 more
     they become 227, of which the first 224 are wanted.
     """
-    sizes = (tf.math.ceil(length)[..., None] + tf.range(_MOST_MARGIN, dtype=tf.float64)) * (
-        span / length
-    )[..., None]
+    padded = tf.math.ceil(length)[..., None] + tf.range(_MAX_MARGIN, dtype=tf.float64)
+    sizes = padded * (span / length)[..., None]
     misses = abs(sizes - tf.round(sizes))
     best = tf.argmin(tf.maximum(misses, 0.02), 2, tf.int32)  # the first that is good enough
     after = tf.pad(best, [[0, 0], [0, 1]])
