@@ -1,3 +1,5 @@
+"""Sources of boxes: WIDER FACE, COCO, tables of boxes, and MTCNN's lists."""
+
 import json
 
 import pytest

@@ -1,18 +1,20 @@
-"""Every file below a source folder, from one walk."""
+"""Lists every file below a source folder in one walk, and sorts the images from the rest."""
 
 import posixpath
 import re
 from collections.abc import Collection, Iterable
 from itertools import groupby
 
-from beam_pipeline.core.errors import StorageError, UsageError
+from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.images.formats import SIGNATURE_BYTES, image_format
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.joins.mask_folder import MaskFolder
+from beam_pipeline.sources.text.text_file import read_head
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
+# Extensions, by the kind of file.
 TABLES = (".csv", ".tsv")
 LISTS = (*TABLES, ".txt")
 STRUCTURED = (".json", ".jsonl", ".xml")
@@ -21,65 +23,62 @@ ANNOTATIONS = (
     *(".mat", ".npy", ".npz", ".pts", ".xlsx", ".parquet"),
 )
 ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".7z", ".rar")
-# Any other file is opened, which for millions of them would take long.
+# Any other file is opened to see if it is an image, which for millions of them would take long.
 _NEVER_IMAGES = (*ANNOTATIONS, *ARCHIVES, ".md", ".py", ".tfrecord", ".idx")
 _DOCUMENT = re.compile(
     r"(read_?me|licen[cs]e|copying|copyright|notice|citation|changelog|authors|credits)(\W|_|$)"
     r"|.*\.(md|rst|bib|cff)$",
     re.IGNORECASE,
 )
-_HEAD_BYTES = 1 << 14
 
 
 class Tree:
-    """All names are relative to `top`."""
+    """The files below a folder, by kind. All their names are relative to `top`."""
 
     def __init__(self, top: str, names: Iterable[str]) -> None:
         self.top = top
         self.pictures: list[str] = []  # sorted
-        self.documents: list[str] = []  # for people to read
-        self.others: list[str] = []  # those nearest the top first
+        self.documents: list[str] = []  # such as a README or a licence
+        self.others: list[str] = []  # like the documents, those nearest the top first
         for name in names:
             if looks_like_image(name) or is_image_file(self.path(name)):
                 self.pictures.append(name)
+            elif _DOCUMENT.match(name.rpartition("/")[2]):
+                self.documents.append(name)
             else:
-                is_document = _DOCUMENT.match(name.rpartition("/")[2])
-                (self.documents if is_document else self.others).append(name)
+                self.others.append(name)
         self.pictures.sort()
         for files in (self.documents, self.others):
             files.sort()
             files.sort(key=lambda name: name.count("/"))
         self.folders: dict[str, list[str]] = {}  # the images that lie directly in each
-        for folder, pictures in groupby(self.pictures, folder_of):
-            self.folders.setdefault(folder, []).extend(pictures)
+        for folder, images in groupby(self.pictures, folder_of):
+            self.folders.setdefault(folder, []).extend(images)
 
     def path(self, name: str) -> str:
+        """Returns the absolute path of a name."""
         return f"{self.top}/{name}"
 
     def ending(self, *endings: str) -> list[str]:
-        """Of the files that are no images."""
+        """Returns those of `others` that have one of these lower-case endings."""
         return [name for name in self.others if name.lower().endswith(endings)]
 
     def named(self, *names: str) -> list[str]:
+        """Returns those of `others` that have one of these lower-case names, in any folder."""
         return [name for name in self.ending(*names) if paths.basename(name).lower() in names]
 
-    def head(self, name: str, size: int = _HEAD_BYTES) -> str:
-        """Good for finding marks in ASCII, in any encoding. Empty if the file cannot be read."""
-        store, path = input_store(self.top), self.path(name)
-        try:
-            data = store.read(path, size) if store.info(path) else b""
-        except StorageError:  # a file that is only looked at must not stop the job
-            return ""
-        return data.replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff")
+    def head(self, name: str, size: int | None = None) -> str:
+        """Returns a file's beginning, to search for ASCII in. It is empty if it cannot be read."""
+        return read_head(self.path(name), size)
 
     def count(self, folders: Collection[str]) -> int:
+        """Returns the number of images that lie directly in these folders."""
         return sum(len(self.folders[folder]) for folder in folders)
 
 
 def tree_of(probe: Probe) -> Tree:
-    """For `Probe.once`."""
+    """Walks the source, without OUTPUT, --masks and hidden files. For `Probe.once`."""
     output = _output_within(probe.path, probe.context.output)
-
     masks = MaskFolder.of(probe.options.masks) if probe.options.masks else None
 
     def skip(name: str) -> bool:
@@ -90,25 +89,28 @@ def tree_of(probe: Probe) -> Tree:
 
 
 def folder_of(name: str) -> str:
+    """Returns the folder of a name in a tree, which is "" at the top."""
     return name.rpartition("/")[0]
 
 
 def stem_of(name: str) -> str:
-    """A file's own name without its extension."""
+    """Returns a file's own name without its extension."""
     last = name.rpartition("/")[2]
     return last.rpartition(".")[0] or last
 
 
 def is_image_file(path: str) -> bool:
-    """By its extension, or where that says nothing, by its first bytes."""
-    if looks_like_image(path) or path.lower().endswith(_NEVER_IMAGES):
-        return looks_like_image(path)
+    """Returns whether a file is an image, by its extension or else by its first bytes."""
+    if looks_like_image(path):
+        return True
+    if path.lower().endswith(_NEVER_IMAGES):
+        return False
     store = input_store(path)
     return bool(store.info(path) and image_format(store.read(path, SIGNATURE_BYTES)))
 
 
 def _output_within(folder: str, output: str | None) -> str | None:
-    """The output folder's path below the source, if it lies there."""
+    """Returns OUTPUT's name within the source. One that lies elsewhere stays an absolute path."""
     if output is None:
         return None
     if not paths.scheme(folder) and not paths.scheme(output):

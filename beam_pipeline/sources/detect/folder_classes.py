@@ -1,4 +1,4 @@
-"""Gives each folder of images its split and its class: `[split/]class/.../image`."""
+"""Infers the split and the class of each folder of images: `[split/]class/.../image`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -8,18 +8,23 @@ from typing import NamedTuple, TypeAlias
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed
-from beam_pipeline.core.vocabulary import parse_split_folder
+from beam_pipeline.core.vocabulary import is_plain_split_word, parse_split_folder, words_of
 from beam_pipeline.sources.detect import folder_words
 from beam_pipeline.sources.detect.file_tree import Tree, tree_of
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.options import NONE
 
-Steps: TypeAlias = tuple[str, ...]
+Steps: TypeAlias = tuple[str, ...]  # a path, as the names of its folders
+# The names of the folders within each top folder. On either level, IMAGES_HERE stands for images.
+Subfolders: TypeAlias = dict[str, set[str]]
+IMAGES_HERE = ""
 _MOST_SPLITS = 8
 
 
-class Place(NamedTuple):
-    split: str | None  # the folder's own name
+class FolderRole(NamedTuple):
+    """The split and the class of one folder's images."""
+
+    split: str | None  # as the split's folder is named
     steps: Steps  # the class's folder, and those below it
 
     @property
@@ -28,100 +33,115 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Places:
-    by_folder: dict[str, Place]
+class FolderRoles:
+    """The roles of all folders of images in a tree."""
+
+    by_folder: dict[str, FolderRole]
     strays: list[str] = field(default_factory=list)  # folders of images that are left out
-    container: str | None = None  # the one folder in a class's place, which names none
-    lettered: bool = False
+    container: str | None = None  # a folder like `images`, which stands where a class would
+    is_under_letters: bool = False  # whether the classes are filed as in a/abbey and b/bakery
 
     @cached_property
     def classes(self) -> list[str]:
-        return sorted({place.steps[0] for place in self.by_folder.values() if place.steps})
+        return sorted({role.label for role in self.by_folder.values() if role.label})
 
     @cached_property
-    def inside(self) -> dict[str, set[str]]:
-        """What each class's folder holds, as `next_steps` tells it."""
-        return next_steps(place.steps for place in self.by_folder.values() if place.steps)
+    def subfolders(self) -> Subfolders:
+        """What each class's folder holds."""
+        return _subfolders(role.steps for role in self.by_folder.values() if role.steps)
 
     @cached_property
     def classes_by_split(self) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = {}
-        for split, steps in self.by_folder.values():
-            if split is not None:
-                found.setdefault(split, set()).update(steps[:1])
-        return found
+        classes: dict[str, set[str]] = {}
+        for role in self.by_folder.values():
+            if role.split is not None:
+                classes.setdefault(role.split, set()).update(role.steps[:1])
+        return classes
 
 
-def places_of(probe: Probe) -> Places:
-    """For `Probe.once`."""
-    tree = probe.once(tree_of)
-    steps = _unwrapped({folder: tuple(filter(None, folder.split("/"))) for folder in tree.folders})
-    inside = next_steps(steps.values())
-    if probe.options.format and probe.options.label_type != NONE:
-        return Places(_placed(steps, _named_as_splits(inside)))
-    by_folder = _placed(steps, False)
+def folder_roles_of(probe: Probe) -> FolderRoles:
+    """Returns the role of each folder that holds images. For `Probe.once`."""
+    tree, options = probe.once(tree_of), probe.options
+    steps = {folder: tuple(filter(None, folder.split("/"))) for folder in tree.folders}
+    steps = _without_top_wrappers(steps)
+    top = _subfolders(steps.values())
+    if options.format and options.label_type != NONE:  # the user has said that they are classes
+        return FolderRoles(_assign_roles(steps, has_splits=_are_named_as_splits(top)))
+
+    by_folder = _assign_roles(steps, has_splits=False)
     strays = _strays(tree, by_folder)
-    if not strays and _are_splits(inside, probe):
-        by_folder = _without_wrappers(_placed(steps, True))
+    if not strays and _are_splits(top, probe):
+        by_folder = _without_split_wrappers(_assign_roles(steps, has_splits=True))
         strays = _strays(tree, by_folder)
-    if probe.options.label_type == NONE:
-        return Places({folder: Place(place.split, ()) for folder, place in by_folder.items()})
+    if options.label_type == NONE:
+        return FolderRoles(_without_classes(by_folder))
     if strays:
-        return Places({f: place for f, place in by_folder.items() if not place.steps}, strays)
-    flat = _without_container(by_folder, has_masks=probe.options.masks is not None)
-    return flat or _below_letters(by_folder) or Places(by_folder)
+        loose = {folder: role for folder, role in by_folder.items() if not role.steps}
+        return FolderRoles(loose, strays)
+    return (
+        _as_container(by_folder, has_masks=options.masks is not None)
+        or _as_index_of_letters(by_folder)
+        or FolderRoles(by_folder)
+    )
 
 
-def next_steps(paths: Iterable[Steps]) -> dict[str, set[str]]:
-    """Each first folder, with those in it. "" stands for images, on either level."""
-    inside: dict[str, set[str]] = defaultdict(set)
+def shared_folders(subfolders: Subfolders) -> list[str]:
+    """Returns the names that occur in most of the top folders, and in two at least."""
+    counts = Counter(name for names in subfolders.values() for name in names if name)
+    return sorted(name for name, count in counts.items() if count > max(1, len(subfolders) // 2))
+
+
+def _subfolders(paths: Iterable[Steps]) -> Subfolders:
+    """Returns the first two levels of a tree, given the paths of its folders of images."""
+    subfolders: Subfolders = defaultdict(set)
     for steps in paths:
-        inside[steps[0] if steps else ""].add(steps[1] if len(steps) > 1 else "")
-    return dict(inside)
+        first = steps[0] if steps else IMAGES_HERE
+        subfolders[first].add(steps[1] if len(steps) > 1 else IMAGES_HERE)
+    return dict(subfolders)
 
 
-def shared_folders(inside: dict[str, set[str]]) -> list[str]:
-    """The names that occur in most of the first folders, and in two at least."""
-    uses = Counter(name for names in inside.values() for name in names if name)
-    return sorted(name for name, count in uses.items() if count > max(1, len(inside) // 2))
-
-
-def _unwrapped(steps: dict[str, Steps]) -> dict[str, Steps]:
-    """A folder that holds nothing but more folders only wraps the data."""
-    while len(inside := next_steps(steps.values())) == 1:
-        [(name, below)] = inside.items()
-        if "" in below or parse_split_folder(name):
+def _without_top_wrappers(steps: dict[str, Steps]) -> dict[str, Steps]:
+    """Removes a sole top folder that holds nothing but more folders, as often as there is one."""
+    while len(top := _subfolders(steps.values())) == 1:
+        [(name, below)] = top.items()
+        if IMAGES_HERE in below or parse_split_folder(name):
             break
-        steps = {folder: rest[1:] for folder, rest in steps.items()}
+        steps = {folder: path[1:] for folder, path in steps.items()}
     return steps
 
 
-def _named_as_splits(inside: dict[str, set[str]]) -> bool:
-    """A lone `train` among other folders is a class, as it is beside `bus` and `car`."""
-    names = [name for name in inside if name]
-    if names and all(parse_split_folder(name) for name in names):
+def _are_named_as_splits(top: Subfolders) -> bool:
+    """Returns whether all top folders are named like splits, or two that hold only folders are.
+
+    A lone `train` among other folders is a class, as it is beside `bus` and `car`.
+    """
+    names = [name for name in top if name != IMAGES_HERE]
+    if names and all(map(parse_split_folder, names)):
         return True
-    plain = [name for name in names if folder_words.PLAIN_SPLIT.fullmatch(name.lower())]
-    return sum("" not in inside[name] for name in plain) >= 2
+    plain = [name for name in names if is_plain_split_word(name.lower())]
+    return sum(IMAGES_HERE not in top[name] for name in plain) >= 2
 
 
-def _are_splits(inside: dict[str, set[str]], probe: Probe) -> bool:
-    names = [name for name in inside if name]
-    if not _named_as_splits(inside):
+def _are_splits(top: Subfolders, probe: Probe) -> bool:
+    """Returns whether the top folders are splits. Raises UsageError if they may well be classes."""
+    names = [name for name in top if name != IMAGES_HERE]
+    if not _are_named_as_splits(top):
         siblings = folder_words.split_siblings(names)  # such as `Train Data` and `Test Data`
-        have_classes = len(siblings) == len(names) and len(shared_folders(inside)) > 1
+        have_classes = len(siblings) == len(names) and len(shared_folders(top)) > 1
         return bool(siblings) and (have_classes or probe.options.label_type == NONE)
-    shared = bool(shared_folders(inside))
-    matches = [match for name in names if (match := parse_split_folder(name))]
-    if len(matches) < len(names):
-        return shared or len(names) <= _MOST_SPLITS
-    prefixes = {tuple(folder_words.words_of(match.prefix)) for match in matches}
+    share_folders = bool(shared_folders(top))
+    parsed = list(filter(None, map(parse_split_folder, names)))
+    if len(parsed) < len(names):
+        return share_folders or len(names) <= _MOST_SPLITS
+    prefixes = {tuple(words_of(folder.prefix)) for folder in parsed}
     if len(prefixes) == 1 or folder_words.split_siblings(names):
         return True
-    one_use = len({match.word[:3] for match in matches}) == 1
-    if one_use and not shared:  # freight_train and passenger_train
+    # The spellings of a split word, such as `train`, `training` and `trainval`, start alike.
+    have_one_word = len({folder.word[:3] for folder in parsed}) == 1
+    if have_one_word and not share_folders:  # freight_train and passenger_train
         return False
-    if () in prefixes or (shared and not one_use):
+    has_bare_split = () in prefixes
+    if has_bare_split or (share_folders and not have_one_word):
         return True
     if probe.options.label_type:
         return probe.options.label_type == NONE
@@ -131,68 +151,83 @@ def _are_splits(inside: dict[str, set[str]], probe: Probe) -> bool:
     )
 
 
-def _placed(steps: dict[str, Steps], has_splits: bool) -> dict[str, Place]:
-    def place(rest: Steps) -> Place:
-        if not has_splits or not rest:
-            return Place(None, rest)
+def _assign_roles(steps: dict[str, Steps], has_splits: bool) -> dict[str, FolderRole]:
+    def role(path: Steps) -> FolderRole:
+        if not has_splits or not path:
+            return FolderRole(None, path)
+        split, below = path[0], path[1:]
         # Archives often unpack as train/train/cat or train/images/cat.
-        wrapped = len(rest) > 2 and rest[1] in (rest[0], "images")
-        return Place(rest[0], rest[1 + wrapped :])
+        is_wrapped = len(below) > 1 and below[0] in (split, "images")
+        return FolderRole(split, below[1:] if is_wrapped else below)
 
-    return {folder: place(rest) for folder, rest in steps.items()}
+    return {folder: role(path) for folder, path in steps.items()}
 
 
-def _without_wrappers(by_folder: dict[str, Place]) -> dict[str, Place]:
-    """Looks through a split's only folder, as in train/data/cat."""
-    seconds = next_steps((split or "", *steps) for split, steps in by_folder.values())
-    shallow = {split for split, steps in by_folder.values() if len(steps) < 2}
+def _without_classes(by_folder: dict[str, FolderRole]) -> dict[str, FolderRole]:
+    return {folder: FolderRole(role.split, ()) for folder, role in by_folder.items()}
+
+
+def _without_split_wrappers(by_folder: dict[str, FolderRole]) -> dict[str, FolderRole]:
+    """Removes a split's sole folder if it only wraps the classes, as in train/data/cat."""
+    roles = by_folder.values()
+    in_splits = _subfolders((role.split or "", *role.steps) for role in roles)
+    shallow = {role.split for role in roles if len(role.steps) < 2}
     wrapped = {
         split
-        for split, names in seconds.items()
+        for split, names in in_splits.items()
         if split and split not in shallow and len(names) == 1 and folder_words.is_container(*names)
     }
     if not wrapped:
         return by_folder
-    return _without_wrappers(
-        {f: Place(split, steps[split in wrapped :]) for f, (split, steps) in by_folder.items()}
-    )
+    unwrapped = {
+        folder: FolderRole(role.split, role.steps[1:]) if role.split in wrapped else role
+        for folder, role in by_folder.items()
+    }
+    return _without_split_wrappers(unwrapped)
 
 
-def _strays(tree: Tree, by_folder: dict[str, Place]) -> list[str]:
-    """The folders of a lone class that has no more images than lie loose beside it."""
-    if len({place.label for place in by_folder.values() if place.steps}) != 1:
+def _strays(tree: Tree, by_folder: dict[str, FolderRole]) -> list[str]:
+    """Returns the folders of a lone class, if it has no more images than lie loose beside it."""
+    in_class = [folder for folder, role in by_folder.items() if role.steps]
+    if len({by_folder[folder].label for folder in in_class}) != 1:
         return []
-    below = [folder for folder, place in by_folder.items() if place.steps]
-    splits = {by_folder[folder].split for folder in below}
-    loose = [f for f, place in by_folder.items() if not place.steps and place.split in splits]
-    return below if tree.count(loose) >= tree.count(below) else []
+    splits = {by_folder[folder].split for folder in in_class}
+    loose = [
+        folder for folder, role in by_folder.items() if not role.steps and role.split in splits
+    ]
+    return in_class if tree.count(loose) >= tree.count(in_class) else []
 
 
-def _without_container(by_folder: dict[str, Place], has_masks: bool) -> Places | None:
-    """In images/1.jpg, or train/train/1.jpg and test/test/1.jpg, there is no class."""
-    places = set(by_folder.values())
-    labels = sorted({place.steps[0] for place in places if place.steps})
-    one_in_each = len({place.split for place in places}) == len(places)
-    is_lone = has_masks and len(labels) == 1
-    if not is_lone and not (labels and one_in_each and all(map(folder_words.is_container, labels))):
+def _as_container(by_folder: dict[str, FolderRole], has_masks: bool) -> FolderRoles | None:
+    """Returns roles without classes, if the would-be classes only contain the images.
+
+    That is so in images/1.jpg, and in train/train/1.jpg beside test/test/1.jpg.
+    """
+    roles = set(by_folder.values())
+    labels = sorted({role.label for role in roles if role.label})
+    if not labels:
         return None
-    flat = {folder: Place(place.split, ()) for folder, place in by_folder.items()}
-    return Places(flat, container=labels[0])
+    is_one_in_each_split = len({role.split for role in roles}) == len(roles)
+    are_containers = is_one_in_each_split and all(map(folder_words.is_container, labels))
+    if are_containers or (has_masks and len(labels) == 1):
+        return FolderRoles(_without_classes(by_folder), container=labels[0])
+    return None
 
 
-def _below_letters(by_folder: dict[str, Place]) -> Places | None:
-    """As in an index: a/abbey, b/bakery/shop. The class is then the whole path."""
+def _as_index_of_letters(by_folder: dict[str, FolderRole]) -> FolderRoles | None:
+    """Returns roles whose class is the whole path, if the paths are like a/abbey, b/bakery/shop."""
 
-    def is_filed(steps: Steps) -> bool:
+    def is_under_its_initial(steps: Steps) -> bool:
         return len(steps) > 1 and steps[1][0].lower() == steps[0].lower()
 
-    paths = {place.steps for place in by_folder.values() if place.steps}
-    if not paths or not all(map(is_filed, paths)):
+    paths = {role.steps for role in by_folder.values() if role.steps}
+    if not paths or not all(map(is_under_its_initial, paths)):
         return None
-    if 2 * sum(len(steps[1]) > 1 and steps[1][:2].isalpha() for steps in paths) <= len(paths):
-        return None  # a/a1 and b/b1 are takes of the letters themselves
-    places = {
-        folder: Place(split, ("/".join(steps),) if steps else ())
-        for folder, (split, steps) in by_folder.items()
+    word_count = sum(len(steps[1]) > 1 and steps[1][:2].isalpha() for steps in paths)
+    if 2 * word_count <= len(paths):
+        return None  # in a/a1 and b/b1, the letters themselves are the classes
+    joined = {
+        folder: FolderRole(role.split, ("/".join(role.steps),) if role.steps else ())
+        for folder, role in by_folder.items()
     }
-    return Places(places, lettered=True)
+    return FolderRoles(joined, is_under_letters=True)

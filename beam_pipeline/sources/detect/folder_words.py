@@ -1,4 +1,7 @@
-"""The words that name a dataset's structure, and not what its images show."""
+"""Judges whether a folder's name describes the dataset's structure, or what its images show.
+
+The words for splits and for masks come from `core.vocabulary`.
+"""
 
 import re
 from collections import defaultdict
@@ -8,82 +11,91 @@ from beam_pipeline.core import vocabulary
 from beam_pipeline.core.vocabulary import words_of as words_of
 
 _SPLITS = vocabulary.PLAIN_SPLIT_PATTERN
-_IMAGES = r"(?:jpe?g|png)?(?:images?|imgs?)"
-_PICTURES = rf"{_IMAGES}|jpe?gs?|pngs?|pics|pictures|photos|frames|data(?:set)?|files|raw|rgb"
 _MASKS = vocabulary.MASK_PATTERN
+_IMAGES = r"(?:jpe?g|png)?(?:images?|imgs?)"
+_CONTENTS = rf"{_IMAGES}|jpe?gs?|pngs?|pics|pictures|photos|frames|data(?:set)?|files|raw|rgb"
 _FILLERS = r"inputs?|originals?|targets?|all|set"
 
 PLAIN_SPLIT = re.compile(_SPLITS)
 IMAGE_WORD = re.compile(_IMAGES)
-MASK_WORD = re.compile(rf"(?<![a-z])(?:{_MASKS})(?![a-z])|(?:annot(?:ations?)?|masks?)$")
-_STRUCTURE = re.compile(rf"\d*(?:(?:{_SPLITS}|{_PICTURES}|{_MASKS}|{_FILLERS})\d*)+")
-_CONTAINER = re.compile(rf"(?:(?:{_SPLITS}|{_PICTURES}|all|set)\d*)+")
+_STRUCTURE = re.compile(rf"\d*(?:(?:{_SPLITS}|{_CONTENTS}|{_MASKS}|{_FILLERS})\d*)+")
+_CONTAINER = re.compile(rf"(?:(?:{_SPLITS}|{_CONTENTS}|all|set)\d*)+")
 _NEVER_A_CLASS = re.compile(
     rf"(?:{_SPLITS}|all|input)?(?:(?:jpe?g|png)?images|imgs|annotations)(?:{_SPLITS})?"
 )
 _PIECE = re.compile(rf"(?:.*\s)?(?:{_IMAGES}|data|batch|fold|part|shard|chunk|subset|split)")
-_KIND = re.compile(rf"{_PICTURES}|{_FILLERS}|class|aug|xmls?|jsons?|dir|fine")
+_KIND_OF_FILE = re.compile(rf"{_CONTENTS}|{_FILLERS}|class|aug|xmls?|jsons?|dir|fine")
 _UNKNOWN = re.compile(r"unknown|unlabell?ed|unsorted|nolabels?")
 
 
-def _joined(name: str) -> str:
+def _folded(name: str) -> str:
     return "".join(words_of(name))
 
 
 def is_structure(name: str) -> bool:
-    """Such a name may still be one class among others, as `mask`, `photos` and `train` are."""
-    return _STRUCTURE.fullmatch(_joined(name)) is not None
+    """Returns whether a name has only words for splits, images and masks, as `train_gt` does.
+
+    Such a name may still be one class among others, as `mask`, `photos` and `train` are.
+    """
+    return _STRUCTURE.fullmatch(_folded(name)) is not None
 
 
 def is_container(name: str) -> bool:
-    """Whether it says no more than that there are images in it."""
-    return _CONTAINER.fullmatch(_joined(name)) is not None
+    """Returns whether a folder's name says no more than that there are images in it."""
+    return _CONTAINER.fullmatch(_folded(name)) is not None
 
 
 def is_never_a_class(name: str) -> bool:
-    return _NEVER_A_CLASS.fullmatch(_joined(name)) is not None
+    """Returns whether nobody would give a class this name, as with `JPEGImages`."""
+    return _NEVER_A_CLASS.fullmatch(_folded(name)) is not None
 
 
 def is_unlabelled(name: str) -> bool:
-    return is_container(name) or _UNKNOWN.fullmatch(_joined(name)) is not None
+    """Returns whether a folder's name suits images without labels, as `unknown` does."""
+    return is_container(name) or _UNKNOWN.fullmatch(_folded(name)) is not None
 
 
 def subject_of(folder: str) -> tuple[str, ...]:
-    """What is left of a path without the words for images, masks and annotations."""
-    steps = (MASK_WORD.sub("", " ".join(words_of(step))) for step in folder.split("/"))
-    steps = (step.replace("left img 8 bit", "") for step in steps)  # Cityscapes'
-    return tuple(word for step in steps for word in step.split() if not _KIND.fullmatch(word))
+    """Returns the words of a path, without those for images, masks and annotations.
+
+    `images/train/berlin` and `gt_fine/train/berlin` have the same subject.
+    """
+    subject: list[str] = []
+    for step in folder.split("/"):
+        text = vocabulary.without_mask_words(" ".join(words_of(step)))
+        text = text.replace("left img 8 bit", "")  # Cityscapes' word for its images
+        subject += (word for word in text.split() if not _KIND_OF_FILE.fullmatch(word))
+    return tuple(subject)
 
 
 def split_of(folder: str) -> str | None:
-    """The first split that a path's words name."""
-    found = next(filter(PLAIN_SPLIT.fullmatch, subject_of(folder)), None)
-    return found and vocabulary.split_purpose(found)
-
-
-def named_split(path: str) -> str | None:
-    """As Hugging Face tells it."""
-    return vocabulary.split_purpose_of_path(path)
+    """Returns the purpose of the first split that a path names plainly, such as "validation"."""
+    word = next(filter(vocabulary.is_plain_split_word, subject_of(folder)), None)
+    return vocabulary.split_purpose(word) if word else None
 
 
 def series_of(names: Collection[str]) -> str | None:
-    """The words of names that differ only in their numbers."""
-    found = {" ".join(word for word in words_of(name) if not word.isdecimal()) for name in names}
-    return found.pop() if len(found) == 1 else None
+    """Returns the words that all names share, if the names differ only in their numbers."""
+    series = {" ".join(word for word in words_of(name) if not word.isdecimal()) for name in names}
+    return series.pop() if len(series) == 1 else None
 
 
 def is_piece(series: str) -> bool:
-    """As in `images_001` and `batch2`, but not `class_1`."""
+    """Returns whether a series numbers pieces of a set, as in `batch2` but not in `class_1`."""
     return _PIECE.fullmatch(series) is not None
 
 
 def split_siblings(names: Collection[str]) -> list[str]:
-    """Those that differ only in the split that they name, as `train_x` and `test_x` do."""
-    alike: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    """Returns the names that differ only in their split, as `train_x` and `test_x` do."""
+    # For each sequence of other words: the names that have it, with their splits' purposes.
+    groups: dict[tuple[str, ...], dict[str, str | None]] = defaultdict(dict)
     for name in names:
         words = [word for word in words_of(name) if not word.isdecimal() and word != "set"]
-        if use := next(filter(PLAIN_SPLIT.fullmatch, words), None):
-            alike[tuple(word for word in words if word != use)][name] = use[:3]
-    found = next((list(uses) for uses in alike.values() if len(set(uses.values())) > 1), [])
-    # Among the many words of a sign language, `train` and `test` are just two.
-    return found if 4 * len(found) >= len(names) else []
+        if split := next(filter(vocabulary.is_plain_split_word, words), None):
+            other_words = tuple(word for word in words if word != split)
+            groups[other_words][name] = vocabulary.split_purpose(split)
+    for purposes in groups.values():
+        if len(set(purposes.values())) > 1:
+            # Among the many words of a sign language, `train` and `test` are just two.
+            return list(purposes) if 4 * len(purposes) >= len(names) else []
+    return []

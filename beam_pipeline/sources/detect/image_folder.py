@@ -1,4 +1,4 @@
-"""Finds the folder where a label file's relative paths start."""
+"""Finds the folder of images: the one where a label file's relative paths start."""
 
 import os
 import posixpath
@@ -27,18 +27,19 @@ CELEBA_FOLDERS = (
 _TRIED_ROWS = 12
 _MOST_SUBFOLDERS = 30
 _MOST_LISTINGS = 1000
-_LISTING = threading.Lock()  # several threads may ask, and one lists the folders
+_LISTING_LOCK = threading.Lock()  # several threads may ask, and one lists the folders
 
 
 def folders_near(label_file: str) -> list[str]:
-    """The usual places of a label file's images, likeliest first."""
+    """Returns the usual places of a label file's images, likeliest first."""
     here = paths.parent(label_file)
     above = paths.parent(here)
     stem = posixpath.splitext(paths.basename(label_file))[0]
     subject = re.sub(r"[_-]?(labels?|annotations?|list)$|^instances_", "", stem) or stem
-    own = (subject, f"{subject}_images", f"images/{subject}")
-    folders = [here, *(paths.join(here, name) for name in (*own, "images", *CELEBA_FOLDERS))]
-    folders += [paths.join(above, name) for name in (*own, "images", *CELEBA_FOLDERS)]
+    named_after_file = (subject, f"{subject}_images", f"images/{subject}")
+    names = (*named_after_file, "images", *CELEBA_FOLDERS)
+    # `_search` counts on the file's own folder being first, and those named after it next.
+    folders = [here, *(paths.join(top, name) for top in (here, above) for name in names)]
     if wider := re.match(r"wider_face_([a-z]+)", stem):
         folders += [paths.join(top, f"WIDER_{wider[1]}/images") for top in (above, here)]
     folders += [above, paths.parent(above), paths.parent(paths.parent(above))]
@@ -46,18 +47,26 @@ def folders_near(label_file: str) -> list[str]:
 
 
 def spread(count: int, most: int) -> list[int]:
-    """Up to `most` positions out of `count`, from the first to the last."""
+    """Returns up to `most` evenly spaced positions out of `count`, from the first to the last."""
     return sorted({i * (count - 1) // (most - 1) for i in range(most)}) if count else []
 
 
+def _sample(names: Sequence[str]) -> list[str]:
+    return [names[i] for i in spread(len(names), _TRIED_ROWS)]
+
+
 def count_found(folder: str, names: Sequence[str]) -> int:
+    """Returns how many of the listed images exist below a folder."""
     files = [paths.join(folder, name) for name in names]
     threads = len(files) if any(map(paths.scheme, files)) else 1
     return sum(size is not None for size in ordered_map(image_size, files, min(threads, 16)))
 
 
 class ImageTest:
-    """Whether a cell names an image: by its extension, or else because there is such a file."""
+    """Says whether a cell names an image: by its extension, or because there is such a file.
+
+    Such files are looked for under `given`, which is --images, or else near the label file.
+    """
 
     def __init__(self, label_file: str, given: PathLike | None) -> None:
         self._label_file = label_file
@@ -65,10 +74,12 @@ class ImageTest:
 
     def __call__(self, cell: str) -> bool:
         name = path_text(cell)
-        if looks_like_image(name) or not _may_be_a_path(name):
-            return looks_like_image(name)
+        if looks_like_image(name):
+            return True
+        if not _may_be_a_path(name):
+            return False
         forms = dict.fromkeys((name, name.lstrip("/") or name))
-        with _LISTING:
+        with _LISTING_LOCK:
             if self._folders is None:
                 near = folders_near(self._label_file)
                 self._folders = list(dict.fromkeys([*_existing(near), *_subfolders(near[0])]))
@@ -80,7 +91,7 @@ def _may_be_a_path(name: str) -> bool:
 
 
 def _is_image(path: str) -> bool:
-    """A file called `labels` or `notes` beside the table is none."""
+    """Returns whether a file has an image's content, which `labels` or `notes` would not."""
     try:
         return image_size(path) is not None and image_format(read_image_file(path)[0]) is not None
     except (Rejected, StorageError):
@@ -88,39 +99,47 @@ def _is_image(path: str) -> bool:
 
 
 def start_at_root(folder: str, rooted: Sequence[str]) -> bool:
-    """Whether these names, such as `/a/1.jpg`, mean files below `folder`."""
-    tried = [rooted[i] for i in spread(len(rooted), _TRIED_ROWS)]
-    return bool(rooted) and not count_found("", tried) and _holds_any(folder, _Unrooted(rooted))
+    """Returns whether names such as `/a/1.jpg` mean files below `folder`, and not below /."""
+    if not rooted or count_found("", _sample(rooted)):
+        return False
+    return _holds_any(folder, _WithoutLeadingSlash(rooted))
 
 
-class _Unrooted(Sequence[str]):
+class _WithoutLeadingSlash(Sequence[str]):
+    """A view of the names, which may be too many to copy, as relative paths."""
+
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
 
     def __len__(self) -> int:
         return len(self._names)
 
-    def __getitem__(self, at: Any) -> Any:
-        return self._names[at].lstrip("/")
+    def __getitem__(self, index: Any) -> Any:
+        return self._names[index].lstrip("/")
 
     def __iter__(self) -> Iterator[str]:
         return (name.lstrip("/") for name in self._names)
 
 
 def _holds_any(folder: str, names: Sequence[str]) -> bool:
-    """By listing the folders that the names lead to, since a download may hold few of them."""
-    if count_found(folder, [names[i] for i in spread(len(names), _TRIED_ROWS)]):
+    """Returns whether any of the listed images is below a folder.
+
+    A partial download may hold few of them. So if a sample finds none, this lists the folders that
+    the names lead to.
+    """
+    if count_found(folder, _sample(names)):
         return True
     store = input_store(folder)
-    tops = {"", ".", *store.children(folder)[0]}
-    stems: dict[str, set[str]] = {}
+    subfolders, _ = store.children(folder)
+    first_steps = {"", ".", *subfolders}
+    stems_in: dict[str, set[str]] = {}  # the images of each folder that was listed
     for name in names:
-        below, _, file = name.rpartition("/")
-        is_new = below not in stems and len(stems) < _MOST_LISTINGS
-        if is_new and below.partition("/")[0] in tops and below[:1] != "/":
-            files = store.children(paths.join(folder, below))[1]
-            stems[below] = set(map(_stem, filter(looks_like_image, files)))
-        if stems.get(below) and _stem(file) in stems[below]:
+        parent, _, file = name.rpartition("/")
+        may_list = parent not in stems_in and len(stems_in) < _MOST_LISTINGS
+        if may_list and parent.partition("/")[0] in first_steps and not parent.startswith("/"):
+            _, files = store.children(paths.join(folder, parent))
+            stems_in[parent] = set(map(_stem, filter(looks_like_image, files)))
+        if stems_in.get(parent) and _stem(file) in stems_in[parent]:
             return True
     return False
 
@@ -130,75 +149,102 @@ def _stem(name: str) -> str:
 
 
 def find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[str]) -> str:
-    """The folder under which some of the listed `names` exist, perhaps without a leading /."""
+    """Returns the folder under which some of the listed images exist, or raises UsageError.
+
+    Args:
+        given: The value of --images. Without it, the folder is searched for.
+        usual: The folders where the format expects its images, likeliest first.
+        names: The listed names. If they are not found as they are, a leading / is dropped.
+    """
     try:
         return _find_images(given, usual, names)
     except UsageError:
         if any(name.startswith("/") for name in names):
             with suppress(UsageError):
-                return _find_images(given, usual, _Unrooted(names))
+                return _find_images(given, usual, _WithoutLeadingSlash(names))
         raise
 
 
 def _find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[str]) -> str:
-    tried = [names[i] for i in spread(len(names), _TRIED_ROWS)]
     usual = [paths.absolute(folder) for folder in usual] or [os.getcwd()]
-    if given is not None:
-        folder = paths.absolute(given)
-        for place in dict.fromkeys((folder, *sole_folders(folder))):
-            if _holds_any(place, names):
-                return place
-        raise _not_found(tried, folder, usual)
-    best, most = "", 0
+    if given is None:
+        return _search(usual, names)
+    folder = paths.absolute(given)
+    for candidate in dict.fromkeys((folder, *sole_folders(folder))):
+        if _holds_any(candidate, names):
+            return candidate
+    raise _not_under_images(_sample(names), folder, usual)
+
+
+def _search(usual: Sequence[str], names: Sequence[str]) -> str:
+    """Looks in the usual folders, then in the first one's subfolders, then in the current one."""
+    tried, likeliest = _sample(names), usual[0]
+    best, most_found = "", 0
     for folder in _existing(usual):
-        if (found := count_found(folder, tried)) > most:
-            best, most = folder, found
-        if 2 * most > len(tried):
-            _warn_of_rival(best, usual[1:4] if best == usual[0] else (), tried)
+        found = count_found(folder, tried)
+        if found > most_found:
+            best, most_found = folder, found
+        if 2 * most_found > len(tried):
+            if best == likeliest:
+                _warn_of_rivals(best, usual[1:4], tried)  # those named after the label file
             return best
-    others = [folder for folder in _subfolders(usual[0]) if count_found(folder, tried) > most]
-    # Masks often have the images' names, with another extension.
-    others = [one for one in others if len(others) > 1 and _has_as_spelled(one, tried)] or others
-    if len(others) > 1:
-        raise UsageError(
-            f"The listed images could be those in {listed([paths.shown(f) for f in others])}. "
-            "Choose with --images."
-        )
-    if others or best:
-        return others[0] if others else best
-    if not paths.scheme(usual[0]) and count_found(os.getcwd(), tried):
+    if best := _better_subfolder(likeliest, tried, most_found) or best:
+        return best
+    if not paths.scheme(likeliest) and count_found(os.getcwd(), tried):
         return os.getcwd()
     with suppress(StorageError):
-        if partial := next((one for one in _existing(usual) if _holds_any(one, names)), None):
-            return partial
-    packed = [n for n in input_store(usual[0]).children(usual[0])[1] if n.endswith(ARCHIVES)]
-    raise UsageError(
-        f"Cannot find the images: {quoted(tried[0])} is not in {printable(paths.shown(usual[0]))} "
-        "or in the usual folders near it. Say where they are with --images"
-        + (f", which also takes an archive such as {quoted(packed[0])}." if packed else ".")
-    )
+        for folder in _existing(usual):
+            if _holds_any(folder, names):
+                return folder
+    raise _not_found_anywhere(tried[0], likeliest)
+
+
+def _better_subfolder(folder: str, tried: Sequence[str], to_beat: int) -> str | None:
+    """Returns the subfolder with more than `to_beat` of the images. Several are a UsageError."""
+    better = [sub for sub in _subfolders(folder) if count_found(sub, tried) > to_beat]
+    if len(better) > 1:  # masks often have the images' names, with another extension
+        better = [sub for sub in better if _has_as_spelled(sub, tried)] or better
+    if len(better) > 1:
+        raise UsageError(
+            f"The listed images could be those in {listed([paths.shown(sub) for sub in better])}. "
+            "Choose with --images."
+        )
+    return better[0] if better else None
 
 
 def sole_folders(archive: str) -> Iterator[str]:
-    """The folder that an archive wraps all its files in, then the one that this does, and so on."""
-    folder, store = archive, archive_of(archive)
-    while store and store.top == archive:
+    """Yields the folder that wraps all of an archive's files, then the one within that, and so on.
+
+    It yields nothing for a path that is not a mounted archive.
+    """
+    store = archive_of(archive)
+    if store is None or store.top != archive:
+        return
+    folder = archive
+    while True:
         children = store.index.children(folder[len(archive) + 1 :])
-        first = list(islice((one for one in children if not is_litter(one[0])), 2))
-        if len(first) != 1 or not first[0][1]:
+        visible = ((name, is_folder) for name, is_folder in children if not is_litter(name))
+        first_two = list(islice(visible, 2))
+        if len(first_two) != 1:
             return
-        yield (folder := f"{folder}/{first[0][0]}")
+        [(name, is_folder)] = first_two
+        if not is_folder:
+            return
+        folder = f"{folder}/{name}"
+        yield folder
 
 
 def _has_as_spelled(folder: str, names: Sequence[str]) -> bool:
-    return any(input_store(path := paths.join(folder, name)).info(path) for name in names)
+    """Returns whether any of the names exists exactly, and not only with another extension."""
+    files = (paths.join(folder, name) for name in names)
+    return any(input_store(path).info(path) for path in files)
 
 
-def _warn_of_rival(best: str, others: Sequence[str], tried: Sequence[str]) -> None:
-    """Beside test.csv, there may be both 0.jpg and test/0.jpg."""
-    if any(name.startswith("/") or paths.scheme(name) for name in tried):
+def _warn_of_rivals(best: str, others: Sequence[str], tried: Sequence[str]) -> None:
+    """Warns if other folders have the same names: beside test.csv, both 0.jpg and test/0.jpg."""
+    if not others or any(name.startswith("/") or paths.scheme(name) for name in tried):
         return
-    for folder in _existing([best, *others]) if others else ():
+    for folder in _existing([best, *others]):
         if folder != best and 2 * count_found(folder, tried) > len(tried):
             log.warning(
                 f"The images are read from {printable(paths.shown(best))}, but the same names "
@@ -206,7 +252,19 @@ def _warn_of_rival(best: str, others: Sequence[str], tried: Sequence[str]) -> No
             )
 
 
-def _not_found(tried: Sequence[str], folder: str, usual: Sequence[str]) -> UsageError:
+def _not_found_anywhere(example: str, folder: str) -> UsageError:
+    """Returns the error for a search that has failed."""
+    _, files = input_store(folder).children(folder)
+    archives = [name for name in files if name.endswith(ARCHIVES)]
+    return UsageError(
+        f"Cannot find the images: {quoted(example)} is not in {printable(paths.shown(folder))} "
+        "or in the usual folders near it. Say where they are with --images"
+        + (f", which also takes an archive such as {quoted(archives[0])}." if archives else ".")
+    )
+
+
+def _not_under_images(tried: Sequence[str], folder: str, usual: Sequence[str]) -> UsageError:
+    """Returns the error for a wrong --images. It names a folder nearby that has the images."""
     shown = printable(paths.shown(folder))
     if not input_store(folder).is_folder(folder):
         message = f"--images {shown} is not a folder."
@@ -220,6 +278,7 @@ def _not_found(tried: Sequence[str], folder: str, usual: Sequence[str]) -> Usage
 
 
 def _existing(folders: Sequence[str]) -> Iterator[str]:
+    """Yields the folders that exist. Only for the first is a lack of access an error."""
     for folder in folders:
         try:
             if input_store(folder).is_folder(folder):
@@ -230,6 +289,8 @@ def _existing(folders: Sequence[str]) -> Iterator[str]:
 
 
 def _subfolders(folder: str) -> list[str]:
-    names = [name for name in input_store(folder).children(folder)[0] if not is_litter(name)]
+    """Returns the paths of a folder's first few subfolders that the user may enter."""
+    children, _ = input_store(folder).children(folder)
+    names = [name for name in children if not is_litter(name)]
     below = [paths.join(folder, name) for name in names[:_MOST_SUBFOLDERS]]
     return [sub for sub in below if paths.scheme(sub) or archive_of(sub) or os.access(sub, os.X_OK)]

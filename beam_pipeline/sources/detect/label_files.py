@@ -1,10 +1,13 @@
-"""Finds the files in a tree that say something about its images."""
+"""Finds the files in a tree that say something about its images.
+
+A sidecar describes one image, and is named after it. A label list describes many.
+"""
 
 import re
 from collections import defaultdict
 
 from beam_pipeline.core import names
-from beam_pipeline.sources.detect import folder_words
+from beam_pipeline.core.vocabulary import find_mask_word
 from beam_pipeline.sources.detect.file_tree import (
     ANNOTATIONS,
     LISTS,
@@ -17,72 +20,82 @@ from beam_pipeline.sources.detect.file_tree import (
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.storage import paths
 
-MOST_OPENED = 24
-_OURS = (names.MANIFEST, names.REJECTED, names.RECEIPTS)
+MOST_OPENED = 24  # how many files of a kind are looked into
+_OUR_OUTPUTS = (names.MANIFEST, names.REJECTED, names.RECEIPTS)
 _CELL = re.compile(r'[^,;\t|"]+')
+# The text after a quote, a tag or a slash, where JSON and XML would have a file's name.
 _QUOTED = re.compile(r"""(?<=["'>/\\])[^"'<>/\\\n]+""")
 
 
 def sidecars_of(probe: Probe) -> dict[str, list[str]]:
-    """For `Probe.once`: the annotation files that are named after an image, by extension."""
+    """Returns the annotation files that are named after an image, by extension.
+
+    For `Probe.once`.
+    """
     tree = probe.once(tree_of)
     files = tree.ending(*ANNOTATIONS)
-    stems = set(map(stem_of, tree.pictures)) if files else set()
-    found = defaultdict(list)
+    image_stems = set(map(stem_of, tree.pictures)) if files else set()
+    by_extension = defaultdict(list)
     for name in files:
-        # Also 1.jpg.json and gt_1.txt.
-        if (stem := stem_of(name)) in stems or stem_of(stem) in stems or unmarked(stem) in stems:
-            found[name.rpartition(".")[2].lower()].append(name)
-    return dict(found)
+        stem = stem_of(name)
+        if (
+            stem in image_stems
+            or stem_of(stem) in image_stems  # 1.jpg.json
+            or without_mask_word(stem) in image_stems  # gt_1.txt
+        ):
+            by_extension[name.rpartition(".")[2].lower()].append(name)
+    return dict(by_extension)
 
 
-def unmarked(stem: str) -> str:
-    """`1_mask`, `1_gtFine_color` and `gt_1` are all about `1`."""
-    if not (mark := folder_words.MASK_WORD.search(stem.lower())):
+def without_mask_word(stem: str) -> str:
+    """Returns the image's stem within an annotation's: `1` for `1_gtFine_color` and for `gt_1`."""
+    word = find_mask_word(stem.lower())
+    if word is None:
         return stem
-    return (stem[: mark.start()] or stem[mark.end() :]).strip("_-. ")
+    before, after = stem[: word.start()], stem[word.end() :]
+    return (before or after).strip("_-. ")
 
 
-def lists_of(probe: Probe) -> list[str]:
-    """For `Probe.once`: the files that list images with something more, likeliest first."""
+def label_lists_of(probe: Probe) -> list[str]:
+    """Returns the files that list images with something more, likeliest first. For `Probe.once`."""
     tree = probe.once(tree_of)
-    sidecars = {name for found in probe.once(sidecars_of).values() for name in found}
-    files = [
+    sidecars = {name for files in probe.once(sidecars_of).values() for name in files}
+    candidates = [
         name
         for name in tree.ending(*LISTS, *STRUCTURED)
-        if name not in sidecars and paths.basename(name) not in _OURS and not is_submission(name)
+        if not (name in sidecars or paths.basename(name) in _OUR_OUTPUTS or is_submission(name))
     ]
-    lines = {name: _mentions(tree, name) for name in files[:MOST_OPENED]}
-    mentioned = {word for found in lines.values() for line in found for word in line}
+    mentions = {name: _mentioned_stems(tree, name) for name in candidates[:MOST_OPENED]}
+    mentioned = {stem for stems in mentions.values() for stem in stems}
     present = mentioned.intersection(map(stem_of, tree.pictures)) if mentioned else set()
-    lists = [name for name, found in lines.items() if any(line & present for line in found)]
-    return sorted(lists, key=_rank)
+    return sorted((name for name, stems in mentions.items() if stems & present), key=_rank)
 
 
 def is_submission(name: str) -> bool:
-    """A competition's form for answers lists images too, with dummy labels."""
+    """Returns whether a file is a competition's form for answers, whose labels are dummies."""
     return re.search(r"submi(ssion|t)|sample_?sub", paths.basename(name).lower()) is not None
 
 
-def _mentions(tree: Tree, name: str) -> list[set[str]]:
-    """For each of the first lines with two cells or more, the stems that it may be about."""
+def _mentioned_stems(tree: Tree, name: str) -> set[str]:
+    """Returns what may be the stems of images at a file's start. Lines of one cell do not count."""
     head = tree.head(name)
     if name.lower().endswith(STRUCTURED):
-        return [{stem_of(text) for text in _QUOTED.findall(head) if names.looks_like_image(text)}]
-    found = []
+        return {stem_of(text) for text in _QUOTED.findall(head) if names.looks_like_image(text)}
+    is_table = name.lower().endswith(TABLES)
+    stems: set[str] = set()
     for line in head.replace("\\", "/").splitlines():
         cells = [cell.strip() for cell in _CELL.findall(line)]
         if len(cells) < 2 and not names.looks_like_image(line.strip()):
             cells = line.split()
         if len(cells) > 1:
             # In prose or in a list of classes, a bare number is no image's name.
-            is_table = name.lower().endswith(TABLES)
             cells = [cell for cell in cells if is_table or not cell.isdecimal()]
-            found.append({*cells, *map(stem_of, filter(names.looks_like_image, cells))})
-    return found
+            stems.update(cells, map(stem_of, filter(names.looks_like_image, cells)))
+    return stems
 
 
 def _rank(name: str) -> tuple[bool, ...]:
-    last = paths.basename(name).lower()
-    is_table = last.endswith(LISTS)
-    return not is_table, "test" in last, not re.search("label|truth", last), "train" not in last
+    """Returns a sort key by which tables come first, and among those the training labels."""
+    base = paths.basename(name).lower()
+    is_table = base.endswith(LISTS)
+    return not is_table, "test" in base, not re.search("label|truth", base), "train" not in base

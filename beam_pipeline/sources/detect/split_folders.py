@@ -1,6 +1,9 @@
-"""Trees that keep a label file and a folder of images for each split."""
+"""Helps with trees that have a label file and a folder of images for each split, as COCO does.
 
-from collections.abc import Callable, Iterable, Sequence
+It finds each split's images, and names whatever else in the tree is not used.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
@@ -17,108 +20,142 @@ _TRIED_NAMES = 200
 
 
 class SplitFolder(NamedTuple):
+    """An opened label file, with its split and the folder of its images."""
+
     file: TextFile
     split: str | None = None
-    folder: str = ""  # below the folder of images
+    folder: str = ""  # below the source's folder of images
 
 
 class Member(NamedTuple):
-    """A label file of a tree."""
+    """A label file that a format has found in a tree, with the folders where its images may be."""
 
     name: str  # below the top
     split: str
     places: Sequence[str]  # the usual folders of its images, likeliest first
-    folder: str | None  # the one that the tree has
+    folder: str | None  # the one of those that the tree has
 
 
 def parts_of(
     probe: Probe, members: Sequence[Member], names_in: Callable[[TextFile], Sequence[str]]
 ) -> list[SplitFolder]:
-    """The members whose images are there, in the tree or under --images."""
-    if probe.options.images is None:
-        folders = [member.folder for member in members]
-    else:
-        images = paths.absolute(probe.options.images)
-        folders = [_named_folder(images, member) for member in members]
-        if all(folder is None for folder in folders):
-            files = (probe.open_text(paths.join(probe.path, member.name)) for member in members)
-            folders = [_folder_with(images, names_in(file)) for file in files]
-        if all(folder is None for folder in folders):  # the search for the images will say why
-            folders = ["" for _ in members]
-    parts = []
-    for (name, split, places, _), folder in zip(members, folders, strict=True):
+    """Opens the label files whose images are there, in the tree or under --images.
+
+    Args:
+        probe: The tree.
+        members: Its label files. If only some lack their images, each of those gets a warning.
+        names_in: Returns the names of the images that a label file lists.
+    """
+    folders = _image_folders(probe, members, names_in)
+    has_any_images = any(folder is not None for folder in folders)
+    opened = []
+    for member, folder in zip(members, folders, strict=True):
         if folder is not None:
-            file = probe.open_text(paths.join(probe.path, name))
-            parts.append(SplitFolder(file, split_name(split, name), folder))
-        elif any(found is not None for found in folders):
-            where = " under --images" if probe.options.images else ""
-            log.warning(printable(f"{name} is left out, since there is no {places[0]}{where}."))
-    return parts
+            file = probe.open_text(paths.join(probe.path, member.name))
+            opened.append(SplitFolder(file, split_name(member.split, member.name), folder))
+        elif has_any_images:
+            missing = member.places[0] + (" under --images" if probe.options.images else "")
+            log.warning(printable(f"{member.name} is left out, since there is no {missing}."))
+    return opened
 
 
-def _named_folder(images: str, member: Member) -> str | None:
-    """What is left of a usual folder, if --images names the first steps of it, or none of them."""
+def _image_folders(
+    probe: Probe, members: Sequence[Member], names_in: Callable[[TextFile], Sequence[str]]
+) -> list[str | None]:
+    """Returns the folder of each label file's images, or None where there is none."""
+    if probe.options.images is None:
+        return [member.folder for member in members]
+    images = paths.absolute(probe.options.images)
+    folders = [_usual_folder_under(images, member) for member in members]
+    if all(folder is None for folder in folders):
+        files = (probe.open_text(paths.join(probe.path, member.name)) for member in members)
+        folders = [_folder_that_holds(images, names_in(file)) for file in files]
+    if all(folder is None for folder in folders):  # the search for the images will say why
+        folders = ["" for _ in members]
+    return folders
+
+
+def _usual_folder_under(images: str, member: Member) -> str | None:
+    """Returns the path from --images to a usual folder, whose first steps --images may include."""
     for place in filter(None, (member.folder, *member.places)):
         steps = place.split("/")
-        for cut in range(len(steps) + 1):
-            rest = "/".join(steps[cut:])
+        for included in range(len(steps) + 1):
+            rest = "/".join(steps[included:])
             folder = paths.join(images, rest)
             if folder.endswith(f"/{place}") and input_store(folder).is_folder(folder):
                 return rest
     return None
 
 
-def _folder_with(images: str, names: Sequence[str]) -> str | None:
+def _folder_that_holds(images: str, names: Sequence[str]) -> str | None:
+    """Returns "" or "images", whichever of those below --images holds some of the names."""
     tried = [names[i] for i in spread(len(names), _TRIED_NAMES)]
-    return next((f for f in ("", "images") if count_found(paths.join(images, f), tried)), None)
+    for folder in ("", "images"):
+        if count_found(paths.join(images, folder), tried):
+            return folder
+    return None
 
 
 def unused(probe: Probe, used: Iterable[str]) -> list[str]:
-    """A line that names all else in the tree. Nothing that is used is looked into."""
-    below = {path.removeprefix(f"{probe.path}/") for path in used if path.startswith(probe.path)}
+    """Returns the summary's line that names all in the tree but the `used` paths, if there is any.
+
+    It lists only the folders on the way to those paths, and so never a folder of images.
+    """
+    top = probe.path
+    used_names = {path.removeprefix(f"{top}/") for path in used if path.startswith(top)}
     if probe.context.output:
-        below.add(probe.context.output.removeprefix(f"{probe.path}/"))
+        used_names.add(probe.context.output.removeprefix(f"{top}/"))
+    if top in used_names:
+        return []
 
-    def rest(prefix: str) -> Iterable[str]:
-        store = input_store(probe.path)
-        folders, files = store.children(f"{probe.path}/{prefix[:-1]}") if prefix else probe.children
-        for name in (*folders, *files):
-            if any(path.startswith(f"{prefix}{name}/") for path in below):
-                yield from () if prefix + name in below else rest(f"{prefix}{name}/")
-            elif prefix + name not in below and not is_litter(name):
-                yield prefix + name
+    def unused_in(folder: str) -> Iterator[str]:
+        folders, files = input_store(top).children(f"{top}/{folder}") if folder else probe.children
+        for child in (*folders, *files):
+            name = f"{folder}/{child}" if folder else child
+            if name in used_names:
+                continue
+            if any(path.startswith(f"{name}/") for path in used_names):
+                yield from unused_in(name)
+            elif not is_litter(child):
+                yield name
 
-    names = [] if probe.path in below else list(rest(""))
+    names = list(unused_in(""))
     return [f"Not used: {listed(names)}."] if names else []
 
 
 def unused_files(tree: Tree, used: Iterable[str]) -> list[str]:
-    """The same for a tree that was walked: whole folders where nothing in them is used."""
-    known = set(used)
-    busy = {""}
-    for folder in set(map(folder_of, known)):
-        while folder not in busy:
-            busy.add(folder)
+    """Returns the same line as `unused`, for a tree that was walked and names relative to it.
+
+    A folder in which nothing is used is named in place of its files.
+    """
+    used_files = set(used)
+    used_folders = {""}
+    for folder in set(map(folder_of, used_files)):
+        while folder not in used_folders:
+            used_folders.add(folder)
             folder = folder_of(folder)
     names: dict[str, None] = {}
     for name in (*tree.others, *tree.pictures, *tree.documents):
-        if name not in known:
-            while folder_of(name) not in busy:
+        if name not in used_files:
+            while folder_of(name) not in used_folders:
                 name = folder_of(name)
             names[name] = None
     return [f"Not used: {listed(names, 6)}."] if names else []
 
 
 def images_for(probe: Probe) -> tuple[str, list[str]]:
-    """The folder of a tree's images, which --images may name, and those below it."""
+    """Returns the folder of a tree's images, which --images may name, and the images below it."""
     if probe.options.images is None:
         return probe.path, probe.once(tree_of).pictures
-    if not input_store(folder := paths.absolute(probe.options.images)).is_folder(folder):
+    folder = paths.absolute(probe.options.images)
+    store = input_store(folder)
+    if not store.is_folder(folder):
         raise UsageError(f"--images {printable(paths.shown(folder))} is not a folder.")
-    below = input_store(folder).walk(folder, lambda name: is_litter(paths.basename(name)))
-    return folder, sorted(filter(looks_like_image, below))
+    files = store.walk(folder, lambda name: is_litter(paths.basename(name)))
+    return folder, sorted(filter(looks_like_image, files))
 
 
 def used_by(probe: Probe, parts: Sequence[SplitFolder]) -> list[str]:
+    """Returns the paths of the splits' label files, and of their folders of images."""
     images = paths.absolute(probe.options.images or probe.path)
     return [path for part in parts for path in (part.file.path, paths.join(images, part.folder))]

@@ -1,19 +1,21 @@
-"""Folders as labels: `[split/]class/.../image`, or a flat folder without labels."""
+"""Reads folders as labels: `[split/]class/.../image`, or a flat folder without labels."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_name
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
-from beam_pipeline.sources.detect.class_folder_warnings import cautions
+from beam_pipeline.sources.detect.class_folder_warnings import class_folder_warnings
 from beam_pipeline.sources.detect.file_tree import LISTS, TABLES, Tree, folder_of, tree_of
 from beam_pipeline.sources.detect.file_tree import is_image_file as is_image_file
-from beam_pipeline.sources.detect.folder_classes import Places, places_of
+from beam_pipeline.sources.detect.folder_classes import FolderRole, FolderRoles, folder_roles_of
 from beam_pipeline.sources.detect.folder_words import split_siblings
-from beam_pipeline.sources.detect.label_files import is_submission, lists_of
+from beam_pipeline.sources.detect.label_files import is_submission, label_lists_of
 from beam_pipeline.sources.detect.mask_pairs import mask_pair_of
+from beam_pipeline.sources.detect.pairing import NO_SPLIT
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.mounting import mount_all
 from beam_pipeline.sources.options import NONE
@@ -24,11 +26,25 @@ OPTIONS = ("label_type",)
 
 
 def detect(probe: Probe) -> Evidence | None:
-    """Whatever `unread` finds in the folder outweighs this."""
+    """Accepts any folder, with evidence so weak that even that of `unsupported` outweighs it."""
     return Evidence("a folder", Strength.SHAPE) if probe.is_folder else None
 
 
 def open_source(probe: Probe) -> Source:
+    """Opens a folder of images, or a folder of archives that hold them."""
+    _check_options(probe)
+    probe = _with_archives_mounted(probe)
+    tree = probe.once(tree_of)
+    if not tree.pictures:
+        only = f", only {listed(tree.others, 3)}" if tree.others else ""
+        raise UsageError(f"{probe.name} holds no images{only}.{_label_file_hint(probe)}")
+    source = FolderSource(tree, probe.once(folder_roles_of))
+    for warning in _warnings(probe):
+        log.warning(warning)
+    return source
+
+
+def _check_options(probe: Probe) -> None:
     if not probe.is_folder:
         raise UsageError(f"--format folders needs a folder, but {probe.file.name} is a file.")
     if probe.options.images is not None:
@@ -38,87 +54,91 @@ def open_source(probe: Probe) -> Source:
             f"--label-type {probe.options.label_type} is for tables and lists. The labels of a "
             f"folder such as {probe.name} are `class` or `none`."
         )
-    if not (tree := probe.once(tree_of)).pictures and (archives := tree.ending(*ARCHIVES)):
-        if loose := [name for name in tree.others if name not in archives]:
-            log.warning(f"Skipped what is beside the archives: {listed(loose, 3)}.")
-        mount_all(probe.path, archives, probe.options, probe.context.mounts)
-        probe = replace(probe)
-    if not (tree := probe.once(tree_of)).pictures:
-        only = f", only {listed(tree.others, 3)}" if tree.others else ""
-        raise UsageError(f"{probe.name} holds no images{only}.{_hint(probe)}")
-    source = FolderSource(tree, probe.once(places_of))
-    for warning in _warnings(probe):
-        log.warning(warning)
-    return source
+
+
+def _with_archives_mounted(probe: Probe) -> Probe:
+    """Returns a probe that sees each archive as a folder, if there are no images outside them."""
+    tree = probe.once(tree_of)
+    archives = [] if tree.pictures else tree.ending(*ARCHIVES)
+    if not archives:
+        return probe
+    if skipped := [name for name in tree.others if name not in archives]:
+        log.warning(f"Skipped what is beside the archives: {listed(skipped, 3)}.")
+    mount_all(probe.path, archives, probe.options, probe.context.mounts)
+    return replace(probe)  # a copy starts with an empty cache, so it walks the folder anew
 
 
 def _warnings(probe: Probe) -> Iterator[str]:
     tree = probe.once(tree_of)
-    if others := tree.others:
-        files = counted(len(others), "file")
-        yield f"Skipped {files} without an image: {listed(others, 3)}.{_hint(probe)}"
+    if tree.others:
+        files, hint = counted(len(tree.others), "file"), _label_file_hint(probe)
+        yield f"Skipped {files} without an image: {listed(tree.others, 3)}.{hint}"
     if probe.options.label_type == NONE:
         if pair := probe.once(mask_pair_of):
             yield (
-                f"{quoted(pair[1])} looks like the mask of {quoted(pair[0])}, but masks are stored "
-                "as images too. To leave them out, give the images' own folder as SOURCE."
+                f"{quoted(pair.mask)} looks like the mask of {quoted(pair.image)}, but masks are "
+                "stored as images too. To leave them out, give the images' own folder as SOURCE."
             )
     elif not probe.options.format:
-        yield from cautions(tree, probe.once(places_of))
-    elif splits := split_siblings(probe.once(places_of).classes):
+        yield from class_folder_warnings(tree, probe.once(folder_roles_of))
+    elif splits := split_siblings(probe.once(folder_roles_of).classes):
         yield f"The classes {listed(splits)} are named like splits. If so, convert each alone."
 
 
-def _hint(probe: Probe) -> str:
+def _label_file_hint(probe: Probe) -> str:
+    """Returns a sentence that points out a likely label file in the folder, or else ""."""
     if probe.options.label_type == NONE:
         return ""
     tables = (name for name in probe.once(tree_of).ending(*TABLES) if not is_submission(name))
-    lists = [name for name in probe.once(lists_of) if name.lower().endswith(LISTS)]
-    classes = probe.once(places_of).classes  # what lies in one of those labels no other
-    files = (name for name in lists or tables if set(name.split("/")).isdisjoint(classes))
-    likeliest = next(files, None)
-    return f" If {quoted(likeliest)} holds the labels, give that file as SOURCE." * bool(likeliest)
+    lists = [name for name in probe.once(label_lists_of) if name.lower().endswith(LISTS)]
+    classes = probe.once(folder_roles_of).classes
+    for name in lists or tables:
+        if set(name.split("/")).isdisjoint(classes):  # a file within one class labels no other
+            return f" If {quoted(name)} holds the labels, give that file as SOURCE."
+    return ""
 
 
 class FolderSource:
-    def __init__(self, tree: Tree, places: Places) -> None:
-        self._tree, self._places = tree, places
+    """The images of a tree, each with the split and the class that its folder has."""
+
+    def __init__(self, tree: Tree, roles: FolderRoles) -> None:
+        self._tree, self._roles = tree, roles
         where = paths.shown(tree.top)
-        self._splits = {name: split_name(name, where) for name in places.classes_by_split}
+        self._splits = {folder: split_name(folder, where) for folder in roles.classes_by_split}
 
     def info(self) -> SourceInfo:
-        labelled = bool(self._places.classes)
-        kind = "class folders" if labelled else "a folder of images"
+        has_classes = bool(self._roles.classes)
+        kind = "class folders" if has_classes else "a folder of images"
         return SourceInfo(
             description=kind + (" within split folders" if self._splits else ""),
-            label_type="class" if labelled else None,
+            label_type="class" if has_classes else None,
             images=[self._tree.top],
-            reading=list(self._reading()),
+            reading=list(self._summary()),
         )
 
-    def _reading(self) -> Iterator[str]:
-        if self._places.container:
-            yield f"The folder {quoted(self._places.container)} is not taken for a class."
-        if self._places.lettered:
+    def _summary(self) -> Iterator[str]:
+        if self._roles.container:
+            yield f"The folder {quoted(self._roles.container)} is not taken for a class."
+        if self._roles.is_under_letters:
             yield "The letters only sort the classes, so each folder below them is a class."
         if self._tree.documents:
             yield f"Not used: {listed(self._tree.documents, 3)}."
 
     def rows(self) -> Iterator[Row]:
-        previous, found = None, None
-        for file in self._tree.pictures:
-            if (folder := folder_of(file)) != previous:
-                previous, found = folder, self._shared_by(folder)
-            if found:
-                yield Row(file, *found)
+        # Sorted by path, a folder's images may come in several runs, between its subfolders.
+        for folder, images in groupby(self._tree.pictures, folder_of):
+            role = self._roles.by_folder.get(folder)
+            if role is None:  # a stray folder, which is left out
+                continue
+            label, problem = role.label, self._problem_of(role)
+            split = self._splits.get(role.split or "")
+            for image in images:
+                yield Row(image, label, split, problem)
 
-    def _shared_by(self, folder: str) -> tuple[str | None, str | None, str | None] | None:
-        """The label, the split and the problem of a folder's rows."""
-        if (place := self._places.by_folder.get(folder)) is None:
-            return None
-        problem = None
-        if self._splits and place.split is None:
-            problem = "the image is in no split folder"
-        elif self._places.classes and place.label is None:
-            problem = "the image is in no class folder"
-        return place.label, self._splits.get(place.split or ""), problem
+    def _problem_of(self, role: FolderRole) -> str | None:
+        """Returns why a folder's images are rejected, if they are."""
+        if self._splits and role.split is None:
+            return NO_SPLIT
+        if self._roles.classes and role.label is None:
+            return "the image is in no class folder"
+        return None

@@ -1,12 +1,12 @@
-"""A tree of images and their masks, such as images/1.jpg and masks/1.png, or 1_mask.png."""
+"""Reads a tree of images and their masks, such as images/1.jpg and masks/1.png, or 1_mask.png."""
 
 from collections.abc import Callable, Iterator
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.core.vocabulary import has_mask_word
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
-from beam_pipeline.sources.detect import folder_words
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, tree_of
 from beam_pipeline.sources.detect.mask_pairs import mask_pair_of
 from beam_pipeline.sources.detect.pairing import NO_SPLIT, splits_by_folder, warn_of
@@ -18,15 +18,20 @@ OPTIONS = ()
 
 
 def detect(probe: Probe) -> Evidence | None:
-    given = probe.options.masks
-    if not probe.is_folder or (given is not None and paths.absolute(given) != probe.path):
+    """Recognizes a folder whose masks differ from its images by name, unless --masks has others."""
+    masks = probe.options.masks
+    if not probe.is_folder or (masks is not None and paths.absolute(masks) != probe.path):
         return None
     pair = probe.once(mask_pair_of)
-    return Evidence(" and ".join(pair), Strength.PAIRS) if pair and _mask_test(probe) else None
+    if pair is None or _mask_predicate(probe) is None:
+        return None
+    return Evidence(f"{pair.image} and {pair.mask}", Strength.PAIRS)
 
 
 def open_source(probe: Probe) -> Source:
-    if not probe.is_folder or (is_mask := _mask_test(probe)) is None:
+    """Opens a folder that holds both images and masks."""
+    is_mask = _mask_predicate(probe) if probe.is_folder else None
+    if is_mask is None:
         raise UsageError(
             f"In {probe.name}, no names tell masks from pictures. Name the masks' folder with "
             "--masks, or a table's column with --mask-column, and leave --format out."
@@ -39,54 +44,71 @@ def open_source(probe: Probe) -> Source:
     return PairSource(probe.once(tree_of), is_mask)
 
 
-def _marks(name: str) -> int:
-    steps = (" ".join(folder_words.words_of(step)) for step in name.split("/"))
-    return sum(folder_words.MASK_WORD.search(step) is not None for step in steps)
+def _mask_word_count(path: str) -> int:
+    """Returns how many steps of a path have a word for masks."""
+    return sum(map(has_mask_word, path.split("/")))
 
 
-def _mask_test(probe: Probe) -> Callable[[str], bool] | None:
-    """Whatever sets the first pair apart is taken to mark every mask."""
-    if (pair := probe.once(mask_pair_of)) is None:
+def _mask_predicate(probe: Probe) -> Callable[[str], bool] | None:
+    """Returns a function that says whether a file is a mask, or None if names do not show that.
+
+    Whatever sets the first pair's mask apart is taken to hold for every mask: a word in its
+    folder's name, a word in its own name, or its extension.
+    """
+    pair = probe.once(mask_pair_of)
+    if pair is None:
         return None
-    picture, mask = (name if looks_like_image(name) else f"{name}/" for name in pair)
-    if _marks(folder_of(mask)) > (usual := _marks(folder_of(picture))):
-        marked = {folder for folder in probe.once(tree_of).folders if _marks(folder) > usual}
-        return lambda name: folder_of(name) in marked
-    if _marks(paths.basename(mask)) > (usual := _marks(paths.basename(picture))):
-        return lambda name: _marks(paths.basename(name)) > usual
-    ending = mask.rpartition(".")[2].lower()
-    if folder_of(picture) == folder_of(mask) and not picture.lower().endswith(ending):
-        return lambda name: name.lower().endswith(ending)
+    image, mask = (name if looks_like_image(name) else f"{name}/" for name in pair)
+
+    in_image_folder = _mask_word_count(folder_of(image))
+    if _mask_word_count(folder_of(mask)) > in_image_folder:
+        folders = probe.once(tree_of).folders
+        mask_folders = {folder for folder in folders if _mask_word_count(folder) > in_image_folder}
+        return lambda name: folder_of(name) in mask_folders
+
+    if has_mask_word(paths.basename(mask)) and not has_mask_word(paths.basename(image)):
+        return lambda name: has_mask_word(paths.basename(name))
+
+    extension = mask.rpartition(".")[2].lower()
+    if folder_of(image) == folder_of(mask) and not image.lower().endswith(extension):
+        return lambda name: name.lower().endswith(extension)
     return None
 
 
 class PairSource:
+    """The images of a tree, each with its mask. Folders in which no image has one are left out."""
+
     def __init__(self, tree: Tree, is_mask: Callable[[str], bool]) -> None:
         self._top, self._unused = tree.top, [*tree.others, *tree.documents]
-        pictures = [name for name in tree.pictures if not is_mask(name)]
-        self._pairs = pair_masks(pictures, list(filter(is_mask, tree.pictures)))
-        folders = set(map(folder_of, self._pairs))
-        self._pictures = [name for name in pictures if folder_of(name) in folders]
-        rest = [name for name in pictures if folder_of(name) not in folders]
-        warn_of(rest, "image", "in folders that have no masks")
-        self._splits = splits_by_folder(self._pictures)
+        images = [name for name in tree.pictures if not is_mask(name)]
+        self._pairs = pair_masks(images, list(filter(is_mask, tree.pictures)))
+        paired_folders = set(map(folder_of, self._pairs))
+        self._images = [name for name in images if folder_of(name) in paired_folders]
+        left_out = [name for name in images if folder_of(name) not in paired_folders]
+        warn_of(left_out, "image", "in folders that have no masks")
+        self._splits = splits_by_folder(self._images)
 
     def info(self) -> SourceInfo:
-        unused = [f"Not used: {listed(self._unused, 3)}."] if self._unused else []
-        if not self._splits and len(folders := dict.fromkeys(map(folder_of, self._pictures))) > 1:
-            unused.append(
-                f"The folders {listed(folders, 3)} are taken for neither splits nor classes."
-            )
         return SourceInfo(
             description="pictures and their masks",
             images=[self._top],
             masks=True,
-            reading=[example(self._pairs), *unused],
+            reading=list(self._summary()),
         )
 
+    def _summary(self) -> Iterator[str]:
+        yield example(self._pairs)
+        if self._unused:
+            yield f"Not used: {listed(self._unused, 3)}."
+        if not self._splits:
+            folders = dict.fromkeys(map(folder_of, self._images))
+            if len(folders) > 1:
+                yield f"The folders {listed(folders, 3)} are taken for neither splits nor classes."
+
     def rows(self) -> Iterator[Row]:
-        for name in self._pictures:
+        for name in self._images:
             mask, problem = sole_mask(self._pairs.get(name, ()))
             split = self._splits.get(folder_of(name))
-            problem = NO_SPLIT if self._splits and not split else problem
+            if self._splits and not split:
+                problem = NO_SPLIT
             yield Row(name, None, split, problem, Annotations(mask=mask))

@@ -1,1 +1,1 @@
-"""Reads label files as text or as cells, in whatever encoding they were saved."""
+"""Opens label files as lines of text or as cells, in whatever encoding they were saved."""

@@ -1,8 +1,9 @@
-"""Settles a label file's encoding when its first bytes do not declare one."""
+"""Infers the code page of a label file that is not UTF-8, and declares no encoding."""
 
 import hashlib
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import held_back
@@ -13,42 +14,67 @@ from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.text.text_file import CODE_PAGES, first_undecodable_line
 from beam_pipeline.storage import paths
 
+_TRIED_NAMES = 200
+
+
+class _Trial(NamedTuple):
+    """The result of reading a label file under one code page."""
+
+    images_found: int  # among a sample of the names that are not ASCII
+    digest: bytes  # of all that was read; it is the same for pages that agree on this file
+
 
 def with_code_page(probe: Probe, open_source: Callable[[Probe], Source]) -> Probe:
-    """For a file that is not UTF-8: with the code page under which most listed files exist."""
+    """Returns a probe with the code page under which most of the listed images exist.
 
-    def under(page: str) -> Probe:
-        return replace(probe, options=replace(probe.options, text_encoding=page))
+    The probe itself is returned if its file's encoding is given, declared or UTF-8. Raises
+    UsageError if the best code pages do not agree on what the file says.
 
+    Args:
+        probe: A source that is a text file.
+        open_source: Opens it, and is called once for each code page that can decode it.
+    """
     file = probe.file
     if probe.options.text_encoding or file.encoding != "utf-8":
         return probe
-    if (line := first_undecodable_line(file.path, file.encoding)) is None:
+    bad_line = first_undecodable_line(file.path, file.encoding)
+    if bad_line is None:
         return probe
-    found: dict[str, tuple[int, bytes]] = {}
-    failure = None
-    for page in CODE_PAGES:
-        if first_undecodable_line(file.path, page) is None:
-            try:
-                with held_back():
-                    found[page] = _try(open_source(under(page)), probe.options.images)
-            except UsageError as error:
-                failure = failure or error
-    if not found and failure:
-        raise failure
-    most = max((count for count, _ in found.values()), default=0)
-    best = {page: digest for page, (count, digest) in found.items() if count == most}
-    if len(set(best.values())) != 1:
+    trials = _try_code_pages(probe, open_source)
+    most_found = max((trial.images_found for trial in trials.values()), default=0)
+    best = [page for page, trial in trials.items() if trial.images_found == most_found]
+    if len({trials[page].digest for page in best}) != 1:
         raise file.error(
-            line,
+            bad_line,
             "the text is not UTF-8, and the names of the images do not show its code page. "
-            f"Name it with --text-encoding, such as {next(iter(best), 'cp1252')}.",
+            f"Name it with --text-encoding, such as {best[0] if best else 'cp1252'}.",
         )
-    return under(next(iter(best)))
+    return _with_encoding(probe, best[0])
 
 
-def _try(source: Source, images: PathLike | None) -> tuple[int, bytes]:
-    """How many of the files with unusual letters exist, and a digest of all that was read."""
+def _with_encoding(probe: Probe, page: str) -> Probe:
+    return replace(probe, options=replace(probe.options, text_encoding=page))
+
+
+def _try_code_pages(probe: Probe, open_source: Callable[[Probe], Source]) -> dict[str, _Trial]:
+    """Returns the trials that succeed, by code page. If all fail, raises the first one's error."""
+    trials = {}
+    first_error = None
+    for page in CODE_PAGES:
+        if first_undecodable_line(probe.file.path, page) is not None:
+            continue
+        try:
+            with held_back():  # the source is opened again later, and then gives its warnings
+                source = open_source(_with_encoding(probe, page))
+                trials[page] = _read_on_trial(source, probe.options.images)
+        except UsageError as error:
+            first_error = first_error or error
+    if first_error and not trials:
+        raise first_error
+    return trials
+
+
+def _read_on_trial(source: Source, images: PathLike | None) -> _Trial:
     info = source.info()
     digest = hashlib.sha256(ascii(info.names).encode())
     names = []
@@ -56,5 +82,6 @@ def _try(source: Source, images: PathLike | None) -> tuple[int, bytes]:
         digest.update(ascii(row).encode())
         names.append(paths.join(row.folder, row.filename))
     folder = find_images(images, info.images, names)
-    unusual = [name for name in names if not name.isascii()]
-    return count_found(folder, [unusual[i] for i in spread(len(unusual), 200)]), digest.digest()
+    not_ascii = [name for name in names if not name.isascii()]
+    sample = [not_ascii[i] for i in spread(len(not_ascii), _TRIED_NAMES)]
+    return _Trial(count_found(folder, sample), digest.digest())

@@ -1,4 +1,7 @@
-"""Tells kinds of JSON apart by their keys, which needs no more than a file's beginning."""
+"""Recognizes JSON, and some tools' kinds of it, from no more than a file's beginning.
+
+A new JSON format needs no change here: it is asked before a file is described by these names.
+"""
 
 import re
 
@@ -6,9 +9,9 @@ from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage.archives.mounts import input_store
 
 LABELME = "a LabelMe annotation"
-_LINES = re.compile(r"\s*\{.*\}[ \t\r]*\n\s*\{")
-# Each kind, and the keys that it has.
-_KINDS = (
+_TWO_LINES_OF_OBJECTS = re.compile(r"\s*\{.*\}[ \t\r]*\n\s*\{")
+# What a message calls each kind, and the keys that it has.
+_OTHER_KINDS = (
     (LABELME, ("shapes", "imagePath")),
     (LABELME, ("shapes", "label", "points")),
     ("COCO's captions", ("image_id", "caption")),
@@ -17,43 +20,50 @@ _KINDS = (
     ("a Label Studio export", ("from_name", "to_name")),
     ("a Create ML annotation", ("image", "annotations", "coordinates")),
 )
+# COCO's three lists of objects, each with a key that its objects have beside `id`.
+_COCO_LISTS = {"images": "file_name", "annotations": "image_id", "categories": "name"}
 
 
 def is_json(file: TextFile) -> bool:
-    """One that is named so may have a comment above it, which its parser will point out."""
-    head = input_store(file.path).read(file.path, 256).decode(file.encoding, "replace")
+    """Returns whether a file starts like a JSON object or array.
+
+    A file named `.json` may have a comment above that, which its parser will point out.
+    """
     find = re.search if file.path.lower().endswith(".json") else re.match
-    return find(r'(?m)^\ufeff?\s*(\{\s*["}]|\[\s*[\[{"\]])', head) is not None
+    return find(r'(?m)^\ufeff?\s*(\{\s*["}]|\[\s*[\[{"\]])', _head(file, 256)) is not None
 
 
 def is_json_lines(file: TextFile) -> bool:
+    """Returns whether a file is JSON Lines, by its extension or by its first two lines."""
     if file.path.lower().endswith((".jsonl", ".ndjson")):
         return True
-    head = input_store(file.path).read(file.path, 1 << 20).decode(file.encoding, "replace")
-    return _LINES.match(head.lstrip("\ufeff")) is not None
+    return _TWO_LINES_OF_OBJECTS.match(_head(file, 1 << 20).lstrip("\ufeff")) is not None
 
 
-def _has(text: str, *keys: str) -> bool:
+def _head(file: TextFile, size: int) -> str:
+    return input_store(file.path).read(file.path, size).decode(file.encoding, "replace")
+
+
+def _has_keys(text: str, *keys: str) -> bool:
     return all(re.search(rf'"{key}"\s*:', text) for key in keys)
 
 
 def is_coco(text: str) -> bool:
-    return re.match(r"\s*\{", text) is not None and any(
-        re.search(rf'"{key}"\s*:\s*\[\s*\{{', text) and _has(text, "id", inner)
-        for key, inner in (
-            ("images", "file_name"),
-            ("annotations", "image_id"),
-            ("categories", "name"),
-        )
+    """Returns whether the text begins an object that has at least one of COCO's lists."""
+    if not re.match(r"\s*\{", text):
+        return False
+    return any(
+        re.search(rf'"{name}"\s*:\s*\[\s*\{{', text) and _has_keys(text, "id", key)
+        for name, key in _COCO_LISTS.items()
     )
 
 
 def other_json(text: str) -> str | None:
-    """What the text is, if it is known to be something other than COCO's instances."""
-    if _LINES.match(text):
+    """Returns what the text is, if it is known to be something other than COCO's instances."""
+    if _TWO_LINES_OF_OBJECTS.match(text):
         return "JSON Lines"
-    if re.match(r"\s*\[", text) and _has(text, "image_id", "category_id"):
+    if re.match(r"\s*\[", text) and _has_keys(text, "image_id", "category_id"):
         return "a list of a detector's results"
-    if is_coco(text) and _has(text, "bbox") and not _has(text, "segments_info"):
+    if is_coco(text) and _has_keys(text, "bbox") and not _has_keys(text, "segments_info"):
         return None
-    return next((kind for kind, keys in _KINDS if _has(text, *keys)), None)
+    return next((kind for kind, keys in _OTHER_KINDS if _has_keys(text, *keys)), None)

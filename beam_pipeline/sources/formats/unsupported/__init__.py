@@ -1,44 +1,56 @@
-"""Datasets that cannot be read, known by their marks so that they are refused by name."""
+"""Recognizes folders that no format can read, in order to refuse them with useful advice.
+
+Without this, they would be taken for class folders. It is asked last, and only if no format is
+sure, so a new format needs no change here.
+"""
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.file_tree import tree_of
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
-from beam_pipeline.sources.formats.unsupported import annotated, general
+from beam_pipeline.sources.formats.unsupported import general_signs, known_datasets
 from beam_pipeline.sources.formats.unsupported.finding import Finding
 from beam_pipeline.sources.options import NONE
 
 OPTIONS = ()
 # The first to find something names the folder, so the particular come before the general.
-_MARKS = (
-    *(annotated.tree_below, annotated.coco, annotated.cvat, annotated.tiny_imagenet),
-    general.masks,
-    general.archives,
-    *(general.sidecars, general.label_file, general.structure),
+_CHECKS = (
+    known_datasets.dataset_in_a_subfolder,
+    known_datasets.coco,
+    known_datasets.cvat,
+    known_datasets.tiny_imagenet,
+    general_signs.masks,
+    general_signs.archives,
+    general_signs.sidecars,
+    general_signs.label_file,
+    general_signs.structure,
 )
-_ANYWAY = (
+_TO_CONVERT_ANYWAY = (
     " --label-type none takes all its images without labels, and --format folders takes its "
     "folders for classes."
 )
 
 
 def detect(probe: Probe) -> Evidence | None:
-    found = probe.once(_finding)
-    return found and Evidence(found.seen, Strength.HINT)
+    """Returns evidence that outweighs class folders, but no other format."""
+    finding = probe.once(_first_finding)
+    return Evidence(finding.seen, Strength.HINT) if finding else None
 
 
 def open_source(probe: Probe) -> Source:
-    found = probe.once(_finding)
-    assert found, "no --format names this module, so it is opened only on its own evidence"
-    anyway = _ANYWAY if probe.once(tree_of).pictures else ""
-    message = f"{probe.name} looks like {found.kind} ({found.seen}){found.cure}{anyway}"
+    """Always raises UsageError, which says what the folder looks like and what to do."""
+    finding = probe.once(_first_finding)
+    assert finding, "no --format names this module, so it is opened only on its own evidence"
+    message = f"{probe.name} looks like {finding.kind} ({finding.seen}){finding.advice}"
+    if probe.once(tree_of).pictures:
+        message += _TO_CONVERT_ANYWAY
     raise UsageError(printable(message))
 
 
-def _finding(probe: Probe) -> Finding | None:
+def _first_finding(probe: Probe) -> Finding | None:
     if not probe.is_folder:
         return None
     if probe.options.label_type == NONE and probe.once(tree_of).pictures:
         return None
-    return next(filter(None, (marks(probe) for marks in _MARKS)), None)
+    return next(filter(None, (check(probe) for check in _CHECKS)), None)

@@ -1,3 +1,5 @@
+"""Folders that no format reads are refused by name, and all others are read."""
+
 import re
 
 import numpy as np
@@ -194,9 +196,12 @@ SAMPLES = {
     "archive": "archives",
     "cocorle": (2, "person"),
     "cvat": "CVAT",
+    "dicom": (1, None),
+    "geotiff": (2, None),
     "imagefolder_diffengine": (1, None),
     "imagefolder_dnth": (8, "0"),
     "labelme": (3, "date"),
+    "labelstudio": "holds no images",
     "masks_imagesegkeras": (4, None),
     "masks_unet": (3, None),
     "mtcnn": "Cannot find the images",

@@ -1,3 +1,5 @@
+"""Folders as splits and classes."""
+
 import pytest
 
 from beam_pipeline import UsageError

@@ -1,0 +1,77 @@
+"""Recognizes well-known datasets and tools' exports that cannot be read as they were given."""
+
+import re
+
+from beam_pipeline.sources.detect.evidence import several
+from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
+from beam_pipeline.sources.detect.label_files import MOST_OPENED
+from beam_pipeline.sources.detect.probe import Probe
+from beam_pipeline.sources.formats.coco.single_file import coco_files, folder_of_first
+from beam_pipeline.sources.formats.unsupported.finding import CANNOT_BE_READ, Finding, as_typed
+from beam_pipeline.sources.text.json_kinds import other_json
+from beam_pipeline.storage import paths
+
+_DATASET_OF_LABEL_FILE = {
+    "list_attr_celeba.txt": "CelebA",
+    "list_attr_celeba.csv": "CelebA",
+    "wider_face_train_bbx_gt.txt": "WIDER FACE",
+    "wider_face_val_bbx_gt.txt": "WIDER FACE",
+}
+
+
+def dataset_in_a_subfolder(probe: Probe) -> Finding | None:
+    """Finds a dataset that could be read, if a folder or a file further down were SOURCE."""
+    label_files = probe.once(tree_of).named(*_DATASET_OF_LABEL_FILE)
+    if not label_files:
+        return None
+    label_file = label_files[0]
+    folder, name = folder_of(label_file), paths.basename(label_file)
+    top = re.sub(r"(^|/)(Anno|wider_face_split)$", "", folder)
+    is_usual_layout = top != folder or "celeba" in name
+    source = top if top and is_usual_layout else label_file
+    advice = f". Give {as_typed(probe, source)} as SOURCE."
+    return Finding(_DATASET_OF_LABEL_FILE[name.lower()], label_file, advice)
+
+
+def coco(probe: Probe) -> Finding | None:
+    """Finds COCO files that hold no instances, or whose folders the COCO format does not know."""
+    heads = probe.once(coco_files)
+    if not heads:
+        return None
+    other_kinds = {name: kind for name, head in heads.items() if (kind := other_json(head))}
+    instances = [name for name in heads if name not in other_kinds]
+    if not instances:
+        name, kind = next(iter(other_kinds.items()))
+        if "captions" in kind:
+            return Finding(kind, name, f". Give {as_typed(probe, name)} as SOURCE.")
+        return Finding(kind, name, CANNOT_BE_READ)
+    instances.sort(key=lambda name: "keypoints" in name)
+    folder = folder_of_first(probe.once(tree_of), heads[instances[0]])
+    images = "FOLDER" if folder is None else as_typed(probe, folder)
+    advice = f". Give {as_typed(probe, instances[0])} as SOURCE, with --images {images}"
+    advice += ", and convert each such file by itself." if len(instances) > 1 else "."
+    return Finding("a COCO dataset in folders of other names", several(instances), advice)
+
+
+def cvat(probe: Probe) -> Finding | None:
+    """Finds an export in CVAT's own XML."""
+    tree = probe.once(tree_of)
+    advice = f"{CANNOT_BE_READ} In CVAT, export the dataset as 'COCO 1.0', and give that as SOURCE."
+    for name in tree.ending(".xml")[:MOST_OPENED]:
+        if re.search(r"<annotations>\s*<(version|meta|image|track)\b", tree.head(name)):
+            return Finding("an export in CVAT's XML", name, advice)
+    return None
+
+
+def tiny_imagenet(probe: Probe) -> Finding | None:
+    """Finds Tiny ImageNet, which has class folders for training and a list for validation."""
+    tree = probe.once(tree_of)
+    for name in tree.named("val_annotations.txt"):
+        if paths.join(folder_of(name), "images") in tree.folders:
+            advice = (
+                ", whose validation images lie in no class folders. Convert its train folder, "
+                f"and then {as_typed(probe, name)} with --label-column 2 --split validation=rest "
+                "--classes-from FIRST_OUTPUT."
+            )
+            return Finding("Tiny ImageNet", name, advice)
+    return None
