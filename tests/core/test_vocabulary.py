@@ -4,6 +4,8 @@ import pytest
 
 from beam_pipeline.core import vocabulary
 from beam_pipeline.core.names import split_name
+from tests.support.making import rows_of
+from tests.support.trees import write_tree
 
 
 @pytest.mark.parametrize(
@@ -25,6 +27,25 @@ def test_a_split_word_means_the_same_in_every_kind_of_name(word, purpose, stored
     assert vocabulary.split_purpose_of_path(f"data/{word}-00001") == purpose
     assert vocabulary.is_plain_split_word(word) == is_plain
     assert split_name(word, "here") == stored
+
+
+@pytest.mark.parametrize(
+    ("source", "files", "stored"),
+    [
+        ("", {}, "dev"),
+        ("a.csv", {"a.csv": "file,label,x\ntrain/a/1.jpg,a,train\ndev/a/1.jpg,a,dev\n"}, "dev"),
+        (
+            "",
+            {f"{top}/metadata.csv": "file_name,label\na/1.jpg,a\n" for top in ("train", "dev")},
+            "validation",
+        ),
+    ],
+    ids=["class folders", "a table's column", "Hugging Face's folders"],
+)
+def test_dev_is_a_split_in_each_source_and_keeps_its_released_name(tmp_path, source, files, stored):
+    write_tree(tmp_path, ["train/a/1.jpg", "dev/a/1.jpg"], files)
+    assert {split for *_, split in rows_of(tmp_path / source)} == {"train", stored}
+    assert vocabulary.split_purpose(stored) == "validation"
 
 
 @pytest.mark.parametrize("word", ["device", "trains", "contest", ""])
