@@ -15,6 +15,7 @@ from beam_pipeline.plan.task import Planning
 from beam_pipeline.runners.base import Runner
 from beam_pipeline.runners.local import LocalRunner, WorkerCrash
 from beam_pipeline.sources.detect.probe import Context
+from beam_pipeline.sources.options import input_paths
 from beam_pipeline.sources.read_task import ReadTask, UnopenedSource, begin_reading
 from beam_pipeline.sources.reading import OpenedSource
 from beam_pipeline.sources.scanning import Scanner
@@ -55,7 +56,8 @@ def make_plan(
             if isinstance(source, OpenedSource) and not _needs_workers(source, config):
                 return plan_here(config, source, scratch, pool, base)
         images = os.fspath(config.labels.images or path)
-        schemes = set(map(paths.scheme, (path, images, work.output, *_side_files(config))))
+        inputs = map(os.fspath, input_paths(config.labels).values())
+        schemes = set(map(paths.scheme, (path, work.output, *inputs)))
         on_cluster = may_use_cluster and _cluster_can_open(source, config)
         if on_cluster:
             runner.check_path("--images", images)
@@ -80,14 +82,11 @@ def _needs_workers(source: OpenedSource, config: Config) -> bool:
     return len(source.parts) > 1 or (config.drop_duplicates and source.path is not None)
 
 
-def _side_files(config: Config) -> list[str]:
-    labels = config.labels
-    given = (labels.masks, labels.partition, labels.identity, labels.landmarks, labels.boxes)
-    return [os.fspath(path) for path in given if path]
-
-
 def _cluster_can_open(source: OpenedSource | UnopenedSource, config: Config) -> bool:
-    return isinstance(source, OpenedSource) or all(map(paths.scheme, _side_files(config)))
+    """A worker that opens a source reads its side lists too, so those must be in a store."""
+    if isinstance(source, OpenedSource):
+        return True
+    return all(paths.scheme(os.fspath(path)) for path in input_paths(config.labels).values())
 
 
 def _plan_locally(task: Planning, runner: Runner, schemes: set[str]) -> None:

@@ -19,12 +19,11 @@ from beam_pipeline.pipeline.internals import stop_timed_flushes
 from beam_pipeline.pipeline.metrics import count_rows
 from beam_pipeline.pipeline.spreading import Spreading, WaitForAll
 from beam_pipeline.pipeline.steps import ListSteps, RunSteps, Step, TaskCache
-from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.options import LabelOptions, with_absolute_paths
 from beam_pipeline.sources.read_task import ReadTask
 from beam_pipeline.sources.row_export import ExportedRows, RowExport, submit_source
 from beam_pipeline.storage import paths
 
-_PATH_OPTIONS = ("images", "masks", "partition", "identity", "landmarks", "boxes", "classes_from")
 _ON_ONE_MACHINE = ("SwitchingDirectRunner", "BundleBasedDirectRunner", "FnApiRunner")
 
 
@@ -42,10 +41,10 @@ class ReadLabels(beam.PTransform):
         super().__init__()
         options = options or LabelOptions()
         check_type("options", options, LabelOptions)
-        given = {name: getattr(options, name) for name in _PATH_OPTIONS}
-        absolute: dict[str, Any] = {k: paths.absolute(v) for k, v in given.items() if v is not None}
+        if options.classes_from is not None:
+            options = replace(options, classes_from=paths.absolute(options.classes_from))
         self._source = paths.absolute(source) if isinstance(source, str | os.PathLike) else source
-        self._options = replace(options, **absolute)
+        self._options = with_absolute_paths(options)
         self._submitted: ReadTask | None = None
         self._spreading = Spreading.KEYS
 

@@ -1,7 +1,8 @@
 """The options that say how to read a source, and the checks that they fit together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.mask_values import parse_mask_values
@@ -9,6 +10,7 @@ from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import PathLike, check_choice, check_range
 from beam_pipeline.fields.registry import LABELS
 from beam_pipeline.sources.known_formats import FORMATS_BY_NAME
+from beam_pipeline.storage import paths
 
 FORMATS = tuple(FORMATS_BY_NAME)  # the values of --format
 # The options that a format refuses, unless its module lists them in `OPTIONS`.
@@ -117,3 +119,11 @@ def input_paths(options: LabelOptions) -> dict[str, PathLike]:
     """Returns the files and folders that are read along with SOURCE, by the option's name."""
     values = {name: getattr(options, name) for name in _INPUT_PATHS}
     return {name: path for name, path in values.items() if path}
+
+
+def with_absolute_paths(options: LabelOptions) -> LabelOptions:
+    """Returns options that mean the same in a process with another working directory."""
+    absolute: dict[str, Any] = {
+        option: paths.absolute(path) for option, path in input_paths(options).items()
+    }
+    return replace(options, **absolute)

@@ -22,7 +22,7 @@ from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.format import SourceSpec
 from beam_pipeline.sources.listing.class_reference import Reference
-from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.options import LabelOptions, with_absolute_paths
 from beam_pipeline.sources.reading import (
     OpenedSource,
     open_resolved,
@@ -62,7 +62,7 @@ def begin_reading(
     path = paths.absolute(source)
     if tars := _large_tars([path, options.images, options.masks]):
         scans = [archive_scan(tar, options.text_encoding) for tar in tars]
-        return UnopenedSource(path, options, reference, scans)
+        return UnopenedSource(path, with_absolute_paths(options), reference, scans)
     with without_collector():
         spec = detect_source(path, options, context)
     scans = scans_of(spec, context)

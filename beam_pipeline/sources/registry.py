@@ -18,7 +18,7 @@ from beam_pipeline.sources.format import SourceSpec, load_format
 from beam_pipeline.sources.joins.masks import MaskedSource
 from beam_pipeline.sources.joins.side_lists import JoinedSource, joined
 from beam_pipeline.sources.mounting import mount_options, mount_source
-from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions, input_paths
+from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions, with_absolute_paths
 from beam_pipeline.sources.scanning import Scan
 from beam_pipeline.sources.text.encodings import with_code_page
 from beam_pipeline.storage import paths
@@ -35,7 +35,7 @@ def detect_source(source: PathLike, options: LabelOptions, context: Context) -> 
     return SourceSpec(
         path,
         choice.module,
-        _with_absolute_paths(probe.options),
+        with_absolute_paths(probe.options),
         choice.detected_format,
         is_encoding_inferred=probe.options.text_encoding != options.text_encoding,
     )
@@ -58,14 +58,6 @@ def open_custom(source: Source, options: LabelOptions, context: Context) -> Sour
         raise UsageError(f"The source must be a path, or have info() and rows(); not {source!r}.")
     mount_options(options, context.mounts)
     return _with_joins(_with_table_options(source, options, supported=()), options)
-
-
-def _with_absolute_paths(options: LabelOptions) -> LabelOptions:
-    """Returns options that mean the same in a process with another working directory."""
-    absolute: dict[str, Any] = {
-        option: paths.absolute(path) for option, path in input_paths(options).items()
-    }
-    return replace(options, **absolute)
 
 
 def _new_probe(path: str, options: LabelOptions, context: Context) -> Probe:

@@ -19,6 +19,7 @@ from beam_pipeline.sources.detect.pairing import NO_SPLIT
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.mounting import mount_all
 from beam_pipeline.sources.options import NONE
+from beam_pipeline.sources.scanning import Scan, archive_scan
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import ARCHIVES
 
@@ -28,6 +29,12 @@ OPTIONS = ("label_type",)
 def detect(probe: Probe) -> Evidence | None:
     """Accepts any folder, with evidence so weak that even that of `unsupported` outweighs it."""
     return Evidence("a folder", Strength.SHAPE) if probe.is_folder else None
+
+
+def scans(probe: Probe) -> list[Scan[None]]:
+    """Returns a scan that lists each archive, if the folder is one of archives."""
+    names = _archives(probe) if probe.is_folder else []
+    return [archive_scan(f"{probe.path}/{name}", probe.options.text_encoding) for name in names]
 
 
 def open_source(probe: Probe) -> Source:
@@ -56,10 +63,15 @@ def _check_options(probe: Probe) -> None:
         )
 
 
-def _with_archives_mounted(probe: Probe) -> Probe:
-    """Returns a probe that sees each archive as a folder, if there are no images outside them."""
+def _archives(probe: Probe) -> list[str]:
+    """Returns the folder's archives, if there are no images outside them."""
     tree = probe.once(tree_of)
-    archives = [] if tree.pictures else tree.ending(*ARCHIVES)
+    return [] if tree.pictures else tree.ending(*ARCHIVES)
+
+
+def _with_archives_mounted(probe: Probe) -> Probe:
+    """Returns a probe that sees each of the folder's archives as a folder."""
+    tree, archives = probe.once(tree_of), _archives(probe)
     if not archives:
         return probe
     if skipped := [name for name in tree.others if name not in archives]:
