@@ -6,8 +6,13 @@ import pytest
 from pyarrow import parquet
 
 from beam_pipeline import UsageError
+from beam_pipeline.cli.main import main
+from beam_pipeline.job import Config, ShardOptions
+from beam_pipeline.sources.formats.parquet import image_column
+from beam_pipeline.storage.archives.spool import SpoolWriter
 from tests.support.archives import dataset, files_of, pack, reasons, run
-from tests.support.making import encoded, examples, picture
+from tests.support.making import encoded, examples, listing_of, picture
+from tests.support.planning import make_plan
 from tests.support.scenes import png, unpng
 from tests.support.stores import upload
 from tests.support.trees import write_tree
@@ -163,3 +168,29 @@ def test_a_class_name_that_the_schema_has_twice(tmp_path):
     path = write(tmp_path / "a.parquet", features, image=IMAGES, label=[2, 1, 0, 2])
     assert run(path, tmp_path / "out", shards=IN_ORDER).classes == ("crane", "dog", "crane (2)")
     assert [one["label"] for one in examples(tmp_path / "out")] == [[2], [1], [0], [2]]
+
+
+@pytest.mark.parametrize("path", ["a.jpg", None])
+def test_planning_copies_no_image(path, tmp_path, monkeypatch):
+    copied = []
+    monkeypatch.setattr(SpoolWriter, "add", lambda self, chunks: copied.append(chunks))
+    images = [{"bytes": data, "path": path} for data in PHOTOS]
+    source = write(tmp_path / "a.parquet", image=images, label=BITS)
+    config = Config(source, tmp_path / "out", shards=ShardOptions(limit=2), workers=1)
+    make_plan(config, str(tmp_path / "out"))
+    assert main(["convert", str(source), str(tmp_path / "out"), "--dry-run"]) == 0
+    assert not copied and not (tmp_path / "out").exists()
+
+
+def test_images_are_read_only_where_their_names_need_them(tmp_path, monkeypatch):
+    rows_read, read = [], image_column._BytesReader.read
+    monkeypatch.setattr(
+        image_column._BytesReader,
+        "read",
+        lambda self, row: rows_read.append(row) or read(self, row),
+    )
+    images = [{"bytes": PHOTOS[0], "path": f"{n}.jpg"} for n in range(12)]
+    images[1] = images[10] = {"bytes": encoded(picture(0), "PNG"), "path": None}
+    names = listing_of(write(tmp_path / "a.parquet", image=images)).filenames
+    assert rows_read == [1, 10]
+    assert (names[0], names[1], names[10]) == ("0.jpg", "a-2.png", "a-11.png")

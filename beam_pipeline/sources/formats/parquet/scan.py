@@ -161,6 +161,8 @@ def _with_class_names(
     """
     columns = dict(block.columns)
     for column in names.keys() & columns.keys():
+        if set(map(type, columns[column])) == {int} and _NO_CLASS not in columns[column]:
+            continue  # the usual case, which needs no look at each value
         values: list[Any] = []
         for value in columns[column]:
             if isinstance(value, list):

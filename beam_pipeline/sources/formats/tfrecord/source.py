@@ -31,6 +31,7 @@ from beam_pipeline.sources.records import reading
 from beam_pipeline.sources.records.class_names import ClassRenames
 from beam_pipeline.sources.records.lines import LineSource, Outline
 from beam_pipeline.sources.scanning import Scan
+from beam_pipeline.storage.archives.shared_mounts import save_mounts
 
 OPTIONS = reading.OPTIONS
 _RECORD_FILE_NAME = re.compile(
@@ -146,6 +147,8 @@ def _scan_all(probe: Probe) -> tuple[reading.Recovery, list[_Scanned]]:
     for name in records.splits:
         scan = _scan(probe, name, recovery)
         scanner.run(scan)
+        # This scan may find other images than the first did, whose index may be saved already.
+        save_mounts(scanner.mounts, scanner.scratch, scanner.mounts.stores.keys() - {scan.path})
         summary, handles = summary_and_blocks(scanner, scan)
         scanned.append((summary, handles))
         recovery = summary.recovery or recovery
