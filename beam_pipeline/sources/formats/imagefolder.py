@@ -15,7 +15,7 @@ from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.pairing import warn_of
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.detect.split_folders import unused_files
-from beam_pipeline.sources.formats.parquet.schema import open_parquet
+from beam_pipeline.sources.formats.parquet.opening import open_parquet
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.formats.table.blocks import Entry, flattened
 from beam_pipeline.sources.formats.table.cells import path_text

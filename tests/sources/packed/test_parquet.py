@@ -7,8 +7,11 @@ from pyarrow import parquet
 
 from beam_pipeline import UsageError
 from beam_pipeline.cli.main import main
-from beam_pipeline.job import Config, ShardOptions
+from beam_pipeline.job import Config, LabelOptions, ShardOptions
+from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.formats.parquet import image_column
+from beam_pipeline.sources.reading import open_labels
+from beam_pipeline.storage.archives.ranges import Container
 from beam_pipeline.storage.archives.spool import SpoolWriter
 from tests.support.archives import dataset, files_of, pack, reasons, run
 from tests.support.making import encoded, examples, listing_of, picture
@@ -194,3 +197,16 @@ def test_images_are_read_only_where_their_names_need_them(tmp_path, monkeypatch)
     names = listing_of(write(tmp_path / "a.parquet", image=images)).filenames
     assert rows_read == [1, 10]
     assert (names[0], names[1], names[10]) == ("0.jpg", "a-2.png", "a-11.png")
+
+
+def test_a_store_is_not_asked_for_large_images_with_their_labels(remote, tmp_path, monkeypatch):
+    fetched, read = [], Container.read
+    monkeypatch.setattr(
+        Container, "read", lambda self, *span: fetched.append(span) or read(self, *span)
+    )
+    noise = np.random.default_rng(0)
+    images = [{"bytes": PHOTOS[0] + noise.bytes(1 << 20), "path": f"{n}.jpg"} for n in range(12)]
+    write(tmp_path / "in/a.parquet", image=images, label=BITS * 3)
+    upload(tmp_path / "in", remote)
+    assert len(open_labels(f"{remote}/a.parquet", LabelOptions(), Context()).parts) == 1
+    assert sum(end - start for start, end in fetched) < 2 << 20  # of over 12 MB

@@ -10,7 +10,8 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.records.digests import file_digest
 from beam_pipeline.sources.formats.parquet.image_column import ImageColumnScanner
-from beam_pipeline.sources.formats.parquet.schema import class_names, open_parquet
+from beam_pipeline.sources.formats.parquet.opening import open_parquet
+from beam_pipeline.sources.formats.parquet.schema import class_names
 from beam_pipeline.sources.formats.table.blocks import (
     Block,
     BlockSummary,
@@ -68,14 +69,15 @@ def scan_file(
 ) -> ScannedFile[FileSummary]:
     """Scans the source's file of this `name` and `number`, and mounts it as a folder of images."""
     summary = FileSummary()
+    has_images = bool(layout.image_columns)
     blocks = []
     with ExitStack() as stack:
-        file, container = stack.enter_context(open_parquet(path))
+        file, container = stack.enter_context(open_parquet(path, skips_images=has_images))
         names = class_names(file)
         _check_layout(path, file.schema_arrow.names, names, layout)
 
         spool = None
-        if container.path != path and layout.image_columns:  # the file is within an archive
+        if container.path != path and has_images:  # the file is within an archive
             spool = stack.enter_context(mounts.spool(path, container, size_of(path)))
         scanners = {}
         for column in layout.image_columns:

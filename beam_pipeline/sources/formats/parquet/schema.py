@@ -2,25 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from beam_pipeline.images.formats import image_format
 from beam_pipeline.sources.records.class_names import ClassNames
-from beam_pipeline.storage.archives.mounts import open_input
-from beam_pipeline.storage.archives.parquet_pages import naming_damage, parquet_file
-from beam_pipeline.storage.archives.ranges import Container
 
-_LOCAL_BUFFER = 1 << 13  # small, or reading a label column would fetch the images around it
 _TRIED_ROWS = 16
-
-
-@contextmanager
-def open_parquet(path: str) -> Iterator[tuple[Any, Container]]:
-    """Opens a pyarrow ParquetFile. Within the block, damage raises a UsageError that names it."""
-    file, container = open_input(path, _LOCAL_BUFFER)
-    with naming_damage(path):
-        yield parquet_file(file), container
 
 
 def holds_bytes(arrow_type: Any) -> bool:

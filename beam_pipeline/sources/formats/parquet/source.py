@@ -14,6 +14,7 @@ from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.evidence import several
 from beam_pipeline.sources.detect.file_tree import tree_of
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
+from beam_pipeline.sources.formats.parquet.opening import open_parquet
 from beam_pipeline.sources.formats.parquet.scan import (
     ColumnLayout,
     FileSummary,
@@ -24,7 +25,6 @@ from beam_pipeline.sources.formats.parquet.schema import (
     class_names,
     holds_bytes,
     image_columns,
-    open_parquet,
 )
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.formats.table.blocks import StoredBlock
