@@ -27,7 +27,6 @@ LABEL_NAMES = (
     *("label", "labels", "class", "classes", "classname", "classid", "classlabel", "labelname"),
     *("labelid", "category", "categoryid", "target", "identity", "identityid"),
 )
-MASK_NAME = re.compile(r"mask|seg|annot|truth|depth|label|target|^gt|gt$")
 _SPLIT_NAMES = ("split", "partition")
 _CODED_SPLIT_NAMES = (*_SPLIT_NAMES, "subset")  # in which 0, 1 and 2 are CelebA's codes
 _POSSIBLE_SPLIT_NAMES = ("subset", "usage", "set", "dataset", "phase", "stage", "mode", "fold")
