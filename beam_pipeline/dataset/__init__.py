@@ -1,1 +1,1 @@
-"""Our output and other tools' record files, opened and decoded without TensorFlow."""
+"""Opens and decodes our output and other tools' record files, without TensorFlow."""

@@ -1,4 +1,4 @@
-"""Records by their number or their file name. It holds no open file, so it pickles and forks."""
+"""Reads single records by their number or their file name."""
 
 import operator
 from bisect import bisect_right
@@ -27,15 +27,29 @@ _THREADS = 8
 
 
 @dataclass
-class _File:
+class _IndexedFile:
+    """A record file, with what has been learned so far of where its records lie."""
+
     file: RecordFile
     shard: Shard | None = None
-    starts: NDArray[np.integer] | None = field(default=None, repr=False)  # and the file's end
-    hashes: NDArray[np.uint32] | None = field(default=None, repr=False)
+    starts: NDArray[np.integer] | None = field(default=None, repr=False)  # then the file's end
+    hashes: NDArray[np.uint32] | None = field(default=None, repr=False)  # of the file names
     version: str | None = None  # of the file, when it was last read
 
 
 class Records:
+    """The records of several uncompressed files, numbered in one sequence.
+
+    It holds no open file, so it can be pickled and used after a fork.
+
+    Args:
+        files: Each with its entry in the manifest. A file without one is scanned at once, in order
+            to count its records.
+        name_key: The feature that holds each record's file name.
+        version: Of the manifest, to notice that the dataset is replaced.
+        offsets: The dataset's index, which spares scanning the files.
+    """
+
     def __init__(
         self,
         files: Sequence[tuple[RecordFile, Shard | None]],
@@ -43,50 +57,54 @@ class Records:
         version: Version | None = None,
         offsets: StoredOffsets | None = None,
     ) -> None:
-        """Files without a Shard are walked at once, in order to count their records."""
         for file, _ in files:
             if file.compression != "none":
                 raise UsageError(
                     f"{file.name} is compressed with {file.compression}, so its records cannot be "
                     "reached by number. Convert without --compression, or unpack the files."
                 )
-        self._files = [_File(*pair) for pair in files]
+        self._files = [_IndexedFile(*pair) for pair in files]
         self._name_key, self._version, self._offsets = name_key, version, offsets
         counts = ordered_map(self._count, self._files, 1 if version else _THREADS)
-        self._firsts = list(accumulate(counts, initial=0))
+        self._firsts = list(
+            accumulate(counts, initial=0)
+        )  # each file's first number, then the total
 
     def __len__(self) -> int:
         return self._firsts[-1]
 
-    def _count(self, one: _File) -> int:
-        return one.shard.num_records if one.shard else len(self._starts(one)) - 1
+    def _count(self, indexed: _IndexedFile) -> int:
+        return indexed.shard.num_records if indexed.shard else len(self._starts(indexed)) - 1
 
-    def _section(self, one: _File) -> bytes | None:
-        if not (self._offsets and one.shard):
+    def _section(self, indexed: _IndexedFile) -> bytes | None:
+        """Returns a file's part of offsets.bin, unless that is missing or damaged."""
+        if not (self._offsets and indexed.shard):
             return None
-        if (section := self._offsets.section(one.shard)) is None:
+        if (section := self._offsets.section(indexed.shard)) is None:
             self._check_version()
             log.warning(f"{names.OFFSETS} is missing or damaged, so opening is slow. {REPAIR_HINT}")
             self._offsets = None
         return section
 
-    def _starts(self, one: _File) -> NDArray[np.integer]:
-        """Threads that find them at the same time find the same."""
-        if one.starts is None:
-            if (section := self._section(one)) is not None:
+    def _starts(self, indexed: _IndexedFile) -> NDArray[np.integer]:
+        """Returns where a file's records start. It needs no lock: all threads find the same."""
+        if indexed.starts is None:
+            if (section := self._section(indexed)) is not None:
                 sizes: Any = columns_of(section)[0]
             else:
-                with store_for(one.file.path).open(one.file.path) as file:
-                    sizes = np.fromiter(record_sizes(file, one.file.name), np.int64)
-            if one.shard and len(sizes) != one.shard.num_records:
+                with store_for(indexed.file.path).open(indexed.file.path) as file:
+                    sizes = np.fromiter(record_sizes(file, indexed.file.name), np.int64)
+            if indexed.shard and len(sizes) != indexed.shard.num_records:
                 self._check_version()
-                raise DatasetError(f"{one.file.name} is not as the manifest says. {REPAIR_HINT}")
+                raise DatasetError(
+                    f"{indexed.file.name} is not as the manifest says. {REPAIR_HINT}"
+                )
             starts = np.concatenate([[0], np.cumsum(sizes + OVERHEAD, dtype=np.int64)])
-            one.starts = starts.astype(np.min_scalar_type(starts[-1]))
-        return one.starts
+            indexed.starts = starts.astype(np.min_scalar_type(starts[-1]))
+        return indexed.starts
 
     def place(self, index: Any) -> int:
-        """From 0, also for an index that counts from the end."""
+        """Returns the record number for an index, which may count from the end."""
         try:
             number = operator.index(index)
         except TypeError:
@@ -99,21 +117,26 @@ class Records:
         return number % len(self)
 
     def where(self, number: int) -> str:
-        at = bisect_right(self._firsts, number) - 1
-        return f"{self._files[at].file.name}: record {number - self._firsts[at]}"
+        """Returns a record's file and its number there, for messages."""
+        indexed, position = self._locate(number)
+        return f"{indexed.file.name}: record {position}"
+
+    def _locate(self, number: int) -> tuple[_IndexedFile, int]:
+        file_number = bisect_right(self._firsts, number) - 1
+        return self._files[file_number], number - self._firsts[file_number]
 
     def read(self, number: int) -> bytes:
-        at = bisect_right(self._firsts, number) - 1
-        one, own = self._files[at], number - self._firsts[at]
+        """Returns a record, once its checksum is verified. Raises DatasetError."""
+        indexed, position = self._locate(number)
         try:
-            start, end = self._starts(one)[own : own + 2].tolist()
-            frame, version = store_for(one.file.path).read_range(one.file.path, start, end)
+            start, end = self._starts(indexed)[position : position + 2].tolist()
+            frame, version = store_for(indexed.file.path).read_range(indexed.file.path, start, end)
         except FileNotFoundError:
             self._check_version()
-            raise DatasetError(f"{one.file.name} is missing.") from None
-        if version != one.version:  # records of one size would pass every other check
+            raise DatasetError(f"{indexed.file.name} is missing.") from None
+        if version != indexed.version:  # records of one size would pass every other check
             self._check_version()
-            one.version = version
+            indexed.version = version
         try:
             return unframed(frame)
         except EOFError as error:
@@ -124,12 +147,13 @@ class Records:
             self._version.check()
 
     def find(self, name: str) -> int:
-        """The first record of that file name."""
+        """Returns the number of the first record with this file name. Raises DatasetError."""
         if not isinstance(name, str | bytes):
             raise UsageError(f"index takes a file name, not {quoted(repr(name))}.")
         if self._name_key is None:
             raise DatasetError("The records hold no file names.")
-        for number in self.named(name):
+        number = next(self.named(name), None)
+        if number is not None:
             return number
         example = name_in(self.read(0), self._name_key).decode(errors="replace") if self else ""
         raise DatasetError(
@@ -137,14 +161,15 @@ class Records:
         )
 
     def named(self, name: str | bytes) -> Iterator[int]:
+        """Yields the numbers of all records with this file name."""
         wanted = name if isinstance(name, bytes) else stored_text(name)
         for number in self._with_hash(name_hash(wanted)):
             if name_in(self.read(number), self._name_key) == wanted:
                 yield number
 
     def _with_hash(self, wanted: int) -> Iterator[int]:
-        for one, first in zip(self._files, self._firsts, strict=False):
-            if one.hashes is None:
-                section = self._section(one) or scanned_section(one.file, self._name_key)
-                one.hashes = columns_of(section)[1].copy()
-            yield from (first + np.flatnonzero(one.hashes == wanted)).tolist()
+        for indexed, first in zip(self._files, self._firsts, strict=False):
+            if indexed.hashes is None:
+                section = self._section(indexed) or scanned_section(indexed.file, self._name_key)
+                indexed.hashes = columns_of(section)[1].copy()
+            yield from (first + np.flatnonzero(indexed.hashes == wanted)).tolist()

@@ -1,4 +1,4 @@
-"""TFRecord files of any origin, found by path or glob and told by their content."""
+"""Finds TFRecord files of any origin by path or glob, and recognizes them by their content."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,26 +14,30 @@ from beam_pipeline.storage import paths, store_for
 
 
 class RecordFile(NamedTuple):
+    """A TFRecord file, on a disk or in an object store."""
+
     path: str
     compression: str
 
     @property
     def name(self) -> str:
+        """Its path, as messages show it."""
         return printable(paths.shown(self.path))
 
     def records(self) -> Iterator[bytes]:
+        """Yields its records in order, and checks each."""
         with store_for(self.path).open(self.path) as file:
             yield from read_records(file, self.compression, self.name)
 
 
 def find_record_files(patterns: PathLike | Sequence[PathLike]) -> list[RecordFile]:
-    """Other files that a folder or a glob brings along are left out."""
-    found = find_files(patterns)
-    for folder in {paths.parent(path) for path in found}:
+    """Returns the record files among those that the patterns name. Other files are left out."""
+    candidates = find_files(patterns)
+    for folder in {paths.parent(path) for path in candidates}:
         finished_manifest(folder, foreign_ok=True)  # refuses an unfinished output
-    files = list(filter(None, ordered_map(_sniff, found, 16)))
+    files = list(filter(None, ordered_map(_sniff, candidates, 16)))
     if not files:
-        shown = listed([paths.shown(path) for path in found], 3)
+        shown = listed([paths.shown(path) for path in candidates], 3)
         raise DatasetError(f"Not a TFRecord file, or damaged at its start: {shown}.")
     return files
 
@@ -44,10 +48,11 @@ def _sniff(path: str) -> RecordFile | None:
 
 
 def compression_of(path: str, head: bytes) -> str | None:
-    """None for a file of another kind."""
+    """Returns a record file's compression from its first bytes, or None if it is no such file."""
     name = paths.basename(path).lower()
     is_named = name.removesuffix(".gz").endswith((".tfrecord", ".tfrecords", ".record", ".tfrec"))
     compression = find_compression(head)
     if compression is None and (is_named or names.is_numbered_shard(name)) and not head.isascii():
-        compression = "gzip" if head.startswith(b"\x1f\x8b") else "none"  # reading names the fault
+        # It is damaged at its start. Reading it will say how.
+        compression = "gzip" if head.startswith(b"\x1f\x8b") else "none"
     return compression if head or is_named else None

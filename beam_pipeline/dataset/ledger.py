@@ -25,6 +25,8 @@ from beam_pipeline.storage import paths, store_for
 
 
 class StoredLedger:
+    """Reads a dataset's ledger.bin, which has a section of row digests for each shard."""
+
     def __init__(self, folder: str) -> None:
         self._path = paths.join(folder, names.LEDGER)
 
@@ -33,23 +35,25 @@ class StoredLedger:
         return find_starts(first_line(self._path))
 
     def section(self, shard: Shard) -> bytes:
-        """Unchecked."""
+        """Returns a shard's section without checking it, or no bytes if there is none."""
         with suppress(FileNotFoundError, KeyError):
             start = self._starts[shard.file, shard.checksum]
             return store_for(self._path).read(self._path, section_size(shard.num_records), start)
         return b""
 
     def row_digests(self, shard: Shard) -> RowDigests | None:
+        """Returns a shard's row digests, or None if its section is missing or damaged."""
         return row_digests_in(self.section(shard), shard)
 
 
 def has_ledger(folder: str, manifest: Manifest) -> bool:
-    """Whether ledger.bin is sound, and serves every shard."""
+    """Returns whether ledger.bin has a valid section for every shard."""
     stored = StoredLedger(folder)
     return all(stored.row_digests(shard) is not None for shard in all_shards(manifest))
 
 
 def records_of(folder: str, manifest: Manifest, shard: Shard) -> Iterator[bytes]:
+    """Yields a shard's records. Raises DatasetError if it is missing or damaged."""
     try:
         yield from RecordFile(paths.join(folder, shard.file), manifest.compression).records()
     except FileNotFoundError:
@@ -57,7 +61,7 @@ def records_of(folder: str, manifest: Manifest, shard: Shard) -> Iterator[bytes]
 
 
 def scanned_row_digests(folder: str, manifest: Manifest, shard: Shard) -> RowDigests:
-    """The ids and names alone. It reads every record."""
+    """Returns row digests with only ids and names, which it gets by reading every record."""
     ids, filenames = [], []
     for record in records_of(folder, manifest, shard):
         try:
@@ -66,9 +70,9 @@ def scanned_row_digests(folder: str, manifest: Manifest, shard: Shard) -> RowDig
         except (Rejected, LookupError):
             raise DatasetError(f"The records of {shard.file} hold no file names.") from None
         # Where the source gives none, the source id is the row's number.
-        (given,) = values.get("id") or values.get("source_id") or [0]
-        is_number = isinstance(given, int) or (given.isdigit() and len(given) < 10)
-        ids.append(int(given) if is_number else 0)
+        (row_id,) = values.get("id") or values.get("source_id") or [0]
+        is_number = isinstance(row_id, int) or (row_id.isdigit() and len(row_id) < 10)
+        ids.append(int(row_id) if is_number else 0)
     if len(ids) != shard.num_records:
         raise DatasetError(f"{shard.file} is not as the manifest says.")
     row_digests = np.zeros(len(ids), ROW_DIGEST)

@@ -1,7 +1,6 @@
 """Finds where a shard's records lie: in offsets.bin, or else in the shard itself."""
 
 import zlib
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -16,17 +15,19 @@ _HEAD_BYTES = 1 << 16
 
 
 def first_line(path: str) -> bytes:
-    """Nothing if the file is missing."""
+    """Returns a file's first line with its newline, or no bytes if the file is missing."""
     store, size = store_for(path), _HEAD_BYTES
     if store.info(path) is None:
         return b""
-    while b"\n" not in (head := store.read(path, size)) and len(head) == size:
+    head = store.read(path, size)
+    while b"\n" not in head and len(head) == size:
         size *= 8
+        head = store.read(path, size)
     return head[: head.find(b"\n") + 1]
 
 
 class StoredOffsets:
-    """A section is used only if it is whole, and is for the very shard that is asked about."""
+    """Reads a dataset's offsets.bin, which has the sizes and name hashes of each shard."""
 
     def __init__(self, folder: str) -> None:
         self._path = paths.join(folder, names.OFFSETS)
@@ -36,35 +37,39 @@ class StoredOffsets:
         return find_sections(first_line(self._path))
 
     def section(self, shard: Shard) -> bytes | None:
+        """Returns a shard's section, unless it is missing, damaged or for an older shard."""
         with suppress(FileNotFoundError):
-            if found := self._sections.get((shard.file, shard.checksum)):
-                data = (
-                    store_for(self._path).read(self._path, found.size, found.start)
-                    if found.size
-                    else b""
-                )
-                return data if zlib.crc32(data) == found.crc and fits(data, shard) else None
+            if entry := self._sections.get((shard.file, shard.checksum)):
+                store = store_for(self._path)
+                data = store.read(self._path, entry.size, entry.start) if entry.size else b""
+                if zlib.crc32(data) == entry.crc and fits(data, shard):
+                    return data
         return None
 
 
 def has_offsets(folder: str, manifest: Manifest) -> bool:
-    """Whether offsets.bin is sound, and serves every shard."""
+    """Returns whether offsets.bin has a valid section for every shard."""
     stored = StoredOffsets(folder)
     return all(stored.section(shard) is not None for shard in all_shards(manifest))
 
 
 def name_key(manifest: Manifest) -> str | None:
+    """Returns the key of the feature that holds file names, if the layout has one."""
     return next(
         (key for key, spec in manifest.features.items() if spec.content == "filename"), None
     )
 
 
 def name_in(record: bytes, key: str | None) -> bytes:
+    """Returns the file name that a record has under `key`, or no bytes."""
     kind, values = (parse_example(record) or {}).get(key or "", (None, ()))
     return values[0] if key and kind == "bytes" and values else b""
 
 
 def scanned_section(file: RecordFile, key: str | None) -> bytes:
-    """It reads, and so checks, every record."""
-    found: Sequence[tuple[int, bytes]] = [(len(one), name_in(one, key)) for one in file.records()]
-    return section_of([size for size, _ in found], (name for _, name in found))
+    """Returns the section that offsets.bin would have. It reads, and so checks, every record."""
+    sizes, filenames = [], []
+    for record in file.records():
+        sizes.append(len(record))
+        filenames.append(name_in(record, key))
+    return section_of(sizes, filenames)

@@ -1,4 +1,4 @@
-"""One record as an image with its caption, boxes and landmarks."""
+"""Parses one of our records by its manifest: into values, pixels, and a sample to preview."""
 
 import math
 from collections.abc import Sequence
@@ -19,13 +19,15 @@ from beam_pipeline.records.example import parse_example
 
 
 class Sample(NamedTuple):
+    """A record's image, with what to draw on and beside it."""
+
     pixels: Pixels  # grey or RGB, of 8 or 16 bits
     sketch: Sketch
     is_mask: bool = False
 
 
 def read_sample(record: bytes, manifest: Manifest) -> Sample:
-    """Raises Rejected if the record does not fit the manifest, or its image does not decode."""
+    """Decodes a record. Raises Rejected if it does not fit the manifest, or its image is bad."""
     try:
         values = stored_values(record, manifest)
         pixels = stored_pixels(values, manifest)
@@ -41,6 +43,7 @@ def read_sample(record: bytes, manifest: Manifest) -> Sample:
 
 
 def stored_values(record: bytes, manifest: Manifest) -> Values:
+    """Returns a record's values by content, with image files left as bytes. Raises Rejected."""
     features = parse_example(record)
     if features is None:
         raise Rejected("it is not a tf.train.Example")
@@ -52,15 +55,16 @@ def stored_values(record: bytes, manifest: Manifest) -> Values:
 
 
 def stored_pixels(values: Values, manifest: Manifest) -> Pixels:
-    """Grey or RGB."""
+    """Returns a record's main image as grey or RGB pixels. Raises Rejected."""
     spec = next(spec for spec in manifest.features.values() if spec.content in IMAGE_CONTENTS)
-    sizes = zip(("height", "width"), spec.shape, strict=False)
-    shape = (*(values[name][0] if name in values else size for name, size in sizes), spec.shape[2])
-    pixels = _pixels(values[spec.content], spec, shape)
+    height = values["height"][0] if "height" in values else spec.shape[0]
+    width = values["width"][0] if "width" in values else spec.shape[1]
+    pixels = _pixels(values[spec.content], spec, (height, width, spec.shape[2]))
     return pixels[..., ::-1] if manifest.color == "bgr" else pixels
 
 
 def _values(stored: Sequence[Any], spec: FeatureSpec) -> Any:
+    """Returns a feature's values as a flat sequence, with raw bytes unpacked."""
     if spec.encoding != "raw":
         return stored
     dtype = np.dtype(spec.dtype)
@@ -68,11 +72,14 @@ def _values(stored: Sequence[Any], spec: FeatureSpec) -> Any:
 
 
 def _pixels(values: Any, spec: FeatureSpec, shape: tuple[Any, ...]) -> Pixels:
+    """Decodes an image, and checks it against `shape`, in which None allows any size."""
     if spec.encoding == "image":
         pixels = decode_upright(values[0], None, stored_bits(values[0]))
         if pixels.dtype != spec.dtype:
             raise Rejected(f"its image is {pixels.dtype}, but should be {spec.dtype}")
-        if any(size not in (None, found) for size, found in zip(shape, pixels.shape, strict=True)):
+        if any(
+            size not in (None, actual) for size, actual in zip(shape, pixels.shape, strict=True)
+        ):
             raise Rejected(f"its image is {list(pixels.shape)}, but should be {list(shape)}")
         return pixels
     if None in shape or len(values) != math.prod(shape):
@@ -81,6 +88,7 @@ def _pixels(values: Any, spec: FeatureSpec, shape: tuple[Any, ...]) -> Pixels:
 
 
 def to_pixels(values: Any, shape: Sequence[int]) -> Pixels:
+    """Returns flat values as an image. Floats and signed integers are scaled to 8 bits."""
     if values.dtype.kind != "u":
         low, high = min(0, values.min()), values.max()
         values = np.rint((values - low) * 255 / (max(1, high) - low)).astype(np.uint8)

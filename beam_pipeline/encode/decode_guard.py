@@ -1,6 +1,6 @@
 """Keeps one file from crashing, exhausting or stalling the process that converts it.
 
-A sound JPEG or PNG whose header bounds its cost is converted here, since a round trip would cost
+A valid JPEG or PNG whose header bounds its cost is converted here, since a round trip would cost
 a small one as much again. Any other image is converted in a child process, alone.
 """
 
@@ -29,24 +29,33 @@ _PLAIN_SAMPLE_BYTES = 160 << 20  # a photo of 26 million pixels, stored at its o
 
 
 class DecodeGuard:
-    """A Converter's three steps. `survey` and `convert` raise Rejected or NoVerdict."""
+    """Runs a Converter's steps, `survey`, `convert` and `fill`, each where it is safe to.
+
+    All but `fill` raise Rejected for a bad file, and TransientDecodeError if a child process fails
+    for a reason that may not be the file's.
+
+    Args:
+        children: The processes to use. By default, this process has a pool of its own.
+        trusts: Whether to decode ordinary files here. If not, the children decode all.
+    """
 
     def __init__(
         self, options: ImageOptions, children: SubprocessPool | None, trusts: bool
     ) -> None:
-        """Without `children`, those of this process serve. Unless it `trusts`, they decode all."""
         self._options, self._children = options, children or _children_of(os.getpid())
         self._converter = Converter(options, repairs=False)
         self._plain_samples = min(_PLAIN_SAMPLE_BYTES, usable_memory() // 16) if trusts else -1
         self.fill = self._converter.fill
 
     def survey(self, data: bytes) -> Route:
+        """Returns how an image is to be decoded, and at what cost, from its header."""
         if len(data) <= _PLAIN_FILE_BYTES and data.startswith(_PLAIN_STARTS):
             return self._converter.survey(data)  # which calls no decoder
-        format_of(data)  # what is no image needs no child
+        format_of(data)  # which rejects a file that is no image, without starting a child
         return self._in_child(_survey, data)
 
     def convert(self, data: bytes, route: Route) -> StoredImage:
+        """Decodes an image by its route, and encodes it unless it is stored raw."""
         if (
             route.sample_bytes <= self._plain_samples
             and len(data) <= _PLAIN_FILE_BYTES
@@ -56,32 +65,39 @@ class DecodeGuard:
                 return self._converter.convert(data, route)
             except Rejected:
                 raise
-            except Exception:  # a flaw to repair, or too little memory
+            except Exception:  # a flaw to repair, or too little memory: a child tries again
                 pass
         return self._in_child(_convert, data, route)
 
     def read_mask(self, data: bytes) -> "Mask":
+        """Decodes a mask, with its values as stored."""
         route = self.survey(data)
         is_small = route.sample_bytes <= self._plain_samples and len(data) <= _PLAIN_FILE_BYTES
         if is_small and route.format == "png":
             return _read_mask(self._options, data, route)
         return self._in_child(_read_mask, data, route)
 
-    def _in_child(self, step: Callable[..., Any], data: bytes, *route: Route) -> Any:
-        size = len(data) + sum(min(r.sample_bytes, 2 * limits.MAX_SAMPLE_BYTES) for r in route)
+    def _in_child(self, step: Callable[..., Any], data: bytes, route: Route | None = None) -> Any:
+        """Runs a step in a child, with limits on time and memory that grow with the image."""
+        size = len(data)
+        arguments: list[Any] = [self._options, data]
+        if route is not None:
+            size += min(route.sample_bytes, 2 * limits.MAX_SAMPLE_BYTES)
+            arguments.append(route)
         budget = Budget(
             limits.DECODE_SECONDS + int(limits.DECODE_SECONDS_PER_MB * size / 1e6),
             limits.DECODE_BYTES + limits.DECODE_BYTES_PER_BYTE * size,
         )
-        return self._children.call(budget, step, self._options, data, *route)
+        return self._children.call(budget, step, *arguments)
 
 
 @cache
 def _children_of(pid: int) -> SubprocessPool:
-    """A forked process must not share its parent's."""
+    """Returns a process's default pool. It goes by id, since a fork must not use its parent's."""
     return SubprocessPool()
 
 
+# What follows runs in the children.
 _converter = cache(Converter)
 
 
@@ -96,10 +112,10 @@ def _read_mask(options: ImageOptions, data: bytes, route: Route) -> "Mask":
 
 
 def _convert(options: ImageOptions, data: bytes, route: Route) -> StoredImage:
-    """Resized here, so that no more than the record's bytes go back."""
+    """Converts an image and resizes it too, so that only the record's bytes are sent back."""
     converter = _converter(options)
-    picture = converter.convert(data, route)
-    if picture.format != "raw":
-        return picture
-    converter.fill(picture, room := np.empty(picture.num_bytes, np.uint8))
-    return picture._replace(content=room)
+    image = converter.convert(data, route)
+    if image.format != "raw":
+        return image
+    converter.fill(image, room := np.empty(image.num_bytes, np.uint8))
+    return image._replace(content=room)

@@ -1,4 +1,4 @@
-"""What became of some rows."""
+"""Defines Tally, which counts what became of the rows of a batch, a shard or a whole job."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,24 +7,28 @@ from typing import Any
 from beam_pipeline.core.messages import counted, listed
 
 _PRIME = 2**61 - 1
-_MOST_NAMED = 1000
+_MAX_NAMED = 1000  # file names that are kept for each note
 
 STAND_IN = "found under another extension than the listed one"
 
 
 def sum_by_row(values: Iterable[tuple[int, int]]) -> int:
-    """Of rows' ids, each with a value. It is a sum, so its parts can be added later."""
+    """Returns a digest of (row id, value) pairs. It is a sum, so partial ones can be added."""
     return sum([(2 * row + 1) * value for row, value in values]) % _PRIME
 
 
 @dataclass
 class Noted:
+    """The images that one note applies to."""
+
     count: int = 0
     filenames: list[str] = field(default_factory=list)  # the first ones
 
 
 @dataclass
 class Tally:
+    """The outcome of some rows. Receipts store it as JSON, so its attributes keep their names."""
+
     records: int = 0
     rejected: list[dict[str, Any]] = field(default_factory=list)
     repaired: list[list[str]] = field(default_factory=list)  # a filename and its flaw
@@ -37,13 +41,14 @@ class Tally:
     row_digests: list[str] = field(default_factory=list)
 
     def note(self, words: str, filenames: Sequence[str], count: int | None = None) -> None:
-        """Something that the user should hear of images that were stored."""
+        """Records a warning about stored images. `count` is for when not all of them are named."""
         if filenames:
             noted = self.notes.setdefault(words, Noted())
             noted.count += count or len(filenames)
-            noted.filenames += filenames[: _MOST_NAMED - len(noted.filenames)]
+            noted.filenames += filenames[: _MAX_NAMED - len(noted.filenames)]
 
     def warnings(self) -> list[str]:
+        """Returns a line for each note, which names its first images."""
         lines = []
         for words, noted in sorted(self.notes.items()):
             named = noted.filenames[:10]
@@ -52,6 +57,7 @@ class Tally:
         return lines
 
     def add(self, other: "Tally") -> None:
+        """Adds the outcome of other rows to this one."""
         self.records += other.records
         self.rejected += other.rejected
         self.repaired += other.repaired
@@ -63,8 +69,9 @@ class Tally:
             if isinstance(more, int):
                 counts[name] = counts.get(name, 0) + more
             else:
-                each = counts.setdefault(name, {})
-                each |= {number: each.get(number, 0) + count for number, count in more.items()}
+                by_class = counts.setdefault(name, {})
+                for number, count in more.items():
+                    by_class[number] = by_class.get(number, 0) + count
         if sizes := self.sizes + other.sizes:
             self.sizes = [min(sizes), max(sizes)]
         self.signatures = (self.signatures + other.signatures) % _PRIME

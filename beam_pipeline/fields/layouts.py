@@ -1,4 +1,4 @@
-"""Layouts: which features a record has, and what each one holds."""
+"""Defines the layouts, which say what features a record has and what each one holds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,8 @@ class Feature:
     content: str
 
     def __post_init__(self) -> None:
-        if "".join(self.content.partition(":")[:2]) not in CONTENTS:
+        family, colon, _ = self.content.partition(":")  # CONTENTS has "column:" for "column:age"
+        if family + colon not in CONTENTS:
             raise UsageError(
                 f"Feature {quoted(self.key)} holds {quoted(self.content)}, but must hold one of "
                 f"{listed(CONTENTS, len(CONTENTS))}.{suggestion(self.content, CONTENTS)}"
@@ -46,6 +47,7 @@ class Layout:
             raise UsageError(f"Layout {quoted(self.name)}: first_class must be 0 or 1.")
 
     def has(self, *contents: str) -> bool:
+        """Returns whether some feature holds any of these contents."""
         return any(feature.content in contents for feature in self.features)
 
 

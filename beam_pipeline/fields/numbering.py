@@ -1,4 +1,4 @@
-"""Gives each class its number."""
+"""Gives each class its number, from the labels that a source's rows have."""
 
 import re
 import unicodedata
@@ -12,49 +12,57 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, quoted, suggestion
 
 BACKGROUNDS = ("background", "__background__")
-_CURE = "To number separate conversions alike, give --classes-from or --classes."
-_RAISED = f"A box has the class 0, the background's, so every class is raised by 1. {_CURE}"
+_SUGGESTION = "To number separate conversions alike, give --classes-from or --classes."
+_RAISED = f"A box has the class 0, the background's, so every class is raised by 1. {_SUGGESTION}"
 _KEPT = (
     "No box has the class 0, so the classes keep their numbers, while in a file with a 0 they "
-    f"are all raised by 1. {_CURE}"
+    f"are all raised by 1. {_SUGGESTION}"
 )
 _DIGITS = re.compile("-?[0-9]{1,18}")
 
 
 class Numbering(NamedTuple):
-    """What becomes of each label that a source gave."""
+    """Says what becomes of each label that a source gave: a class number, or a rejection."""
 
     numbers: Mapping[Any, int] = {}
     reasons: Mapping[Any, str] = {}  # to reject a row, for the labels without a number
 
-    def after(self, old: Sequence[str], own: Sequence[str]) -> tuple[tuple[str, ...], "Numbering"]:
-        """From numbers among its `own` names to those of the `old` ones, which the rest follow."""
+    def after(self, old: Sequence[str], new: Sequence[str]) -> tuple[tuple[str, ...], "Numbering"]:
+        """Returns the `old` names followed by the other `new` ones, and the numbering among those.
+
+        This numbering is among the `new` names.
+        """
         known = set(old)
-        names = (*old, *(name for name in own if name and name not in known))
-        places = {name: number for number, name in enumerate(names)}
-        numbers = {label: places[own[number]] for label, number in self.numbers.items()}
+        names = (*old, *(name for name in new if name and name not in known))
+        positions = {name: number for number, name in enumerate(names)}
+        numbers = {label: positions[new[number]] for label, number in self.numbers.items()}
         return names, self._replace(numbers=numbers)
 
 
 @dataclass(frozen=True)
 class ClassTable:
+    """The classes of a source, in the order of their numbers."""
+
     names: Sequence[str]  # "" for a number that no class has
     numbers: dict[str | int, int]  # of each label that the source gave, if it is a known one
 
     def numbering(self, labels: set[Any], given_names: Sequence[str]) -> Numbering:
+        """Returns the numbers of the known `labels`, and reasons to reject the others."""
         unknown = labels - {*self.numbers}
-        # A few may be slips. Many are left out on purpose, and a search for each would be slow.
-        near = self.names[:1000] if len(unknown) * min(len(self.names), 1000) <= 10_000 else ()
-        reasons = {label: self._reason(label, given_names, near) for label in unknown}
+        # A few may be typos. Many are left out on purpose, and a search for each would be slow.
+        candidates = self.names[:1000]
+        if len(unknown) * len(candidates) > 10_000:
+            candidates = ()
+        reasons = {label: self._reason(label, given_names, candidates) for label in unknown}
         return Numbering(self.numbers, reasons)
 
-    def _reason(self, label: str | int, given_names: Sequence[str], near: Sequence[str]) -> str:
+    def _reason(
+        self, label: str | int, given_names: Sequence[str], candidates: Sequence[str]
+    ) -> str:
         is_named = isinstance(label, int) and 0 <= label < len(given_names)
         name = given_names[int(label)] if is_named else label
-        return (
-            f"the class {quoted(name)} is not one of {listed(self.names, 4)}."
-            + suggestion(str(name), near)
-        ).rstrip(".")
+        reason = f"the class {quoted(name)} is not one of {listed(self.names, 4)}."
+        return (reason + suggestion(str(name), candidates)).rstrip(".")
 
 
 def names_by_label(classes: Sequence[str], first: int) -> tuple[str, ...]:
@@ -72,9 +80,13 @@ def names_by_number(by_label: Sequence[str], first: int) -> tuple[str, ...]:
 
 
 def refuse_other_kind(old: Sequence[str], new: Sequence[str]) -> None:
-    """Numbers beside names would all be new classes, though they likely mean the old ones."""
-    were, are = ({bool(_DIGITS.fullmatch(name)) for name in names if name} for names in (old, new))
-    if were.isdisjoint(are):
+    """Raises UsageError if a dataset's classes are names and a source's numbers, or vice versa.
+
+    They would all become new classes, though they likely mean the old ones.
+    """
+    old_kinds = {bool(_DIGITS.fullmatch(name)) for name in old if name}
+    new_kinds = {bool(_DIGITS.fullmatch(name)) for name in new if name}
+    if old_kinds.isdisjoint(new_kinds):
         raise UsageError(
             f"The dataset's classes are {listed(old, 4)}, but the source's are {listed(new, 4)}. "
             "Write its labels as the dataset has them, or name them in order with --classes."
@@ -87,76 +99,92 @@ def number_classes(
     chosen: Sequence[str] | None,
     first: int = 0,
 ) -> ClassTable:
-    """Numbers from 0 for `labels`.
+    """Returns the classes for a source's labels, numbered from 0.
 
-    `given_names` are the source's own, by number, and `chosen` are those of --classes.
-    `first` is 1 where the stored labels will count from 1, so that integers keep their values.
+    Args:
+        labels: The names or integers that the rows have.
+        given_names: The source's own names, by number.
+        chosen: The names from --classes.
+        first: 1 if the stored labels will count from 1, so that integers can keep their values.
     """
-    spelled = {label: _spelled(label, given_names) for label in labels}
-    integers = [label for label in spelled.values() if isinstance(label, int)]
+    resolved = {label: _resolved(label, given_names) for label in labels}
+    integers = [label for label in resolved.values() if isinstance(label, int)]
     if integers and _names_other_positions(given_names):
         raise UsageError(
             f"The label {integers[0]} is no position among {listed(given_names, 4)}, which count "
             "from 0. To mean a class by its name, give every label as text."
         )
     if integers and first and not chosen:
-        first = int(min(integers) > 0)
+        first = 1 if min(integers) > 0 else 0
         log.warning(_KEPT if first else _RAISED)
-    names: Sequence[str]
     if chosen or given_names:
-        names = [_normal(name) for name in chosen or given_names]
-    elif integers and len(integers) == len(spelled):
-        if min(integers) < 0 or max(integers) >= limits.MAX_CLASSES:
-            raise UsageError(
-                f"The labels run from {min(integers)} to {max(integers)}, but class numbers run "
-                f"from 0 to {limits.MAX_CLASSES - 1:,}. Give --classes or --label-type number."
-            )
-        names = [str(number) for number in range(first, max(integers) + 1)]
+        names = [_normalized(name) for name in chosen or given_names]
+    elif integers and len(integers) == len(resolved):
+        names = _names_of_integers(integers, first)
     else:
-        names = sorted({str(name) for name in spelled.values()})
-    by_name: dict[str | int, int] = {name: number for number, name in enumerate(names) if name}
-    if all(map(_DIGITS.fullmatch, names)):
-        by_name |= {int(name): number for number, name in enumerate(names)}
-        padded = (name for name in spelled.values() if _DIGITS.fullmatch(str(name)))
-        by_name = {name: by_name[int(name)] for name in padded if int(name) in by_name} | by_name
-    elif chosen:
-        if first and integers and 0 not in integers and len(names) not in integers:
+        names = sorted({str(name) for name in resolved.values()})
+
+    numbers: dict[str | int, int] = {name: number for number, name in enumerate(names) if name}
+    if all(map(_DIGITS.fullmatch, names)):  # then 7, "7" and "007" all mean the class "7"
+        numbers |= {int(name): number for number, name in enumerate(names)}
+        digits = (name for name in resolved.values() if _DIGITS.fullmatch(str(name)))
+        numbers = {name: numbers[int(name)] for name in digits if int(name) in numbers} | numbers
+    elif chosen:  # an integer is a position among the chosen names
+        if 0 in integers:
+            first = 0
+        if first and integers and len(names) not in integers:
             log.warning(
                 f"No box has the class 0, so 1 is taken to mean {quoted(names[0])}. If the "
                 "numbers count from 0, write the classes' names in their place."
             )
-        first = 0 if 0 in integers else first
-        by_name |= {number + first: number for number in range(len(names))}
-    else:
-        by_name |= {number: by_name[str(number)] for number in integers if str(number) in by_name}
-    _warn_of_twins(names)
-    known = {label: by_name[name] for label, name in spelled.items() if name in by_name}
+        numbers |= {number + first: number for number in range(len(names))}
+    else:  # an integer is the name of a class
+        numbers |= {label: numbers[str(label)] for label in integers if str(label) in numbers}
+    _warn_of_similar_names(names)
+    known = {label: numbers[name] for label, name in resolved.items() if name in numbers}
     return ClassTable(names, known)
 
 
+def _names_of_integers(integers: Sequence[int], first: int) -> list[str]:
+    """Returns a name for every number up to the highest label, so that labels keep their values."""
+    if min(integers) < 0 or max(integers) >= limits.MAX_CLASSES:
+        raise UsageError(
+            f"The labels run from {min(integers)} to {max(integers)}, but class numbers run "
+            f"from 0 to {limits.MAX_CLASSES - 1:,}. Give --classes or --label-type number."
+        )
+    return [str(number) for number in range(first, max(integers) + 1)]
+
+
 def _names_other_positions(names: Sequence[str]) -> bool:
-    """Then one number could be read as a position, and the next as a name."""
-    numbered = ((at, int(name)) for at, name in enumerate(names) if _DIGITS.fullmatch(name))
-    return any(at != number and 0 <= number < len(names) for at, number in numbered)
+    """Returns whether some name is the number of another position among the names.
+
+    One integer label could then be read as a position, and the next as a name.
+    """
+    return any(
+        _DIGITS.fullmatch(name) and int(name) != position and 0 <= int(name) < len(names)
+        for position, name in enumerate(names)
+    )
 
 
-def _spelled(label: str | int, given_names: Sequence[str]) -> str | int:
+def _resolved(label: str | int, given_names: Sequence[str]) -> str | int:
+    """Returns a label's normalized name, or its integer if the source has no name for that."""
     if isinstance(label, str):
-        return _normal(label)
-    return _normal(given_names[label]) if 0 <= label < len(given_names) else int(label)
+        return _normalized(label)
+    return _normalized(given_names[label]) if 0 <= label < len(given_names) else int(label)
 
 
-def _normal(name: str) -> str:
-    """macOS spells the accents in a folder's name differently from a typed name."""
+def _normalized(name: str) -> str:
+    """Returns the NFC form, since macOS spells a folder's accents differently from typed ones."""
     return unicodedata.normalize("NFC", name)
 
 
-def _warn_of_twins(names: Sequence[str]) -> None:
+def _warn_of_similar_names(names: Sequence[str]) -> None:
     groups = defaultdict(list)
     for name in filter(None, names):
         letters = unicodedata.normalize("NFKC", name).casefold()
         groups["".join(letters.split()).rstrip(".")].append(name)
-    if twins := [" and ".join(map(quoted, group)) for group in groups.values() if len(group) > 1]:
+    similar = [" and ".join(map(quoted, group)) for group in groups.values() if len(group) > 1]
+    if similar:
         log.warning(
-            f"Separate classes differ only in case or spacing, or by a dot: {listed(twins, 3)}."
+            f"Separate classes differ only in case or spacing, or by a dot: {listed(similar, 3)}."
         )

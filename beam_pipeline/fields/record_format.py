@@ -1,4 +1,4 @@
-"""Settles what a record holds, from a layout, the image options and the source's schema."""
+"""Decides what a record holds, from a layout, the image options and the source's schema."""
 
 from dataclasses import dataclass, replace
 
@@ -15,35 +15,45 @@ from beam_pipeline.fields.registry import ELEMENT_NAMES, KINDS
 
 @dataclass(frozen=True)
 class RecordFormat:
-    layout: str
+    """All that the encoder needs to know of a job's records."""
+
+    layout: str  # its name
     first_class: int
-    image: ImageOptions
-    features: dict[str, FeatureSpec]
+    image: ImageOptions  # with the encoding that the layout implies
+    features: dict[str, FeatureSpec]  # by key
 
 
 def record_format(choice: str | Layout | None, image: ImageOptions, schema: Schema) -> RecordFormat:
+    """Returns the format for the chosen layout, or the source's default. Raises UsageError.
+
+    A built-in layout also stores all else that the source has. A Layout object stores just its own.
+    """
     layout = _layout(choice, schema)
+    is_custom = isinstance(choice, Layout)
+    _check_needs(layout, schema)
+    image = replace(image, encoding=_encoding(layout, image))
     contents = {feature.key: feature.content for feature in layout.features}
     wanted = set(contents.values())
-    for kind in KINDS:
-        needs = issubclass(kind, HasChecks) and kind.unmet_need(layout.name, wanted, schema.fields)
-        if needs:
-            raise UsageError(f"--layout {layout.name} needs {needs}.")
-    image = replace(image, encoding=_encoding(layout, image))
     specs: dict[str, FeatureSpec] = {}
     for field in schema.fields:
         specs |= field.specs(image)
-        if layout is not choice:  # a built-in layout stores all that the source knows
+        if not is_custom:
             added = field.keys(wanted, "image/" if "image/encoded" in contents else "")
-            _refuse_clashes(added, {k: c for k, c in contents.items() if c in specs})
+            stored = {key: content for key, content in contents.items() if content in specs}
+            _refuse_clashes(added, stored)
             contents |= added
-    if layout is choice and (lacking := [c for c in contents.values() if c not in specs]):
+    lacking = [content for content in contents.values() if content not in specs]
+    if is_custom and lacking:
         raise UsageError(
             f"Layout {layout.name} stores {lacking[0]}, which this source does not have."
         )
-    features = {key: replace(specs[c], content=c) for key, c in contents.items() if c in specs}
-    unsized = image.encoding == "raw" and (image.height is None or image.resize == "fit")
-    if unsized and not (layout.has("height") and layout.has("width")):
+    features = {
+        key: replace(specs[content], content=content)
+        for key, content in contents.items()
+        if content in specs
+    }
+    is_unsized = image.encoding == "raw" and (image.height is None or image.resize == "fit")
+    if is_unsized and not (layout.has("height") and layout.has("width")):
         raise UsageError(f"Layout {layout.name} needs height and width for raw images of any size.")
     if any(4 * (spec.size or 0) > limits.MAX_RECORD_BYTES for spec in features.values()):
         raise UsageError("--height and --width give records over protobuf's limit of 2 GiB.")
@@ -56,12 +66,16 @@ def format_with(
     image: ImageOptions,
     schema: Schema,
 ) -> RecordFormat:
-    """With the keys and contents of these `features`, whatever the layout asks of a source."""
+    """Returns a format with the keys and contents of `features`, whatever the layout needs."""
     layout = _layout(choice, schema)
     image = replace(image, encoding=_encoding(layout, image))
-    specs = {c: spec for field in schema.fields for c, spec in field.specs(image).items()}
-    own = {key: replace(specs[str(s.content)], content=s.content) for key, s in features.items()}
-    return RecordFormat(layout.name, layout.first_class, image, own)
+    specs: dict[str, FeatureSpec] = {}
+    for field in schema.fields:
+        specs |= field.specs(image)
+    new_features = {
+        key: replace(specs[str(old.content)], content=old.content) for key, old in features.items()
+    }
+    return RecordFormat(layout.name, layout.first_class, image, new_features)
 
 
 def _layout(choice: str | Layout | None, schema: Schema) -> Layout:
@@ -69,8 +83,18 @@ def _layout(choice: str | Layout | None, schema: Schema) -> Layout:
     return choice if isinstance(choice, Layout) else LAYOUTS[choice or schema.layout]
 
 
+def _check_needs(layout: Layout, schema: Schema) -> None:
+    """Raises UsageError if the layout needs a kind of value that the source lacks."""
+    wanted = {feature.content for feature in layout.features}
+    for kind in KINDS:
+        if issubclass(kind, HasChecks):
+            needs = kind.unmet_need(layout.name, wanted, schema.fields)
+            if needs:
+                raise UsageError(f"--layout {layout.name} needs {needs}.")
+
+
 def _refuse_clashes(added: dict[str, str], stored: dict[str, str]) -> None:
-    """A kept column must take neither a feature's key, nor a name that the reader gives."""
+    """Raises UsageError if a kept column takes a feature's key, or a name that readers give."""
     for key, content in added.items():
         is_taken = key in ELEMENT_NAMES or stored.get(key, content) != content
         if is_taken and content.startswith(COLUMN):
@@ -82,14 +106,17 @@ def _refuse_clashes(added: dict[str, str], stored: dict[str, str]) -> None:
 
 
 def _encoding(layout: Layout, image: ImageOptions) -> str:
+    """Returns the encoding of the images. Raises UsageError if the layout forbids the options."""
     if layout.has("raw_image", "float_image"):
         allowed = ["raw"]
     elif layout.has("format_upper"):
         allowed = ["jpeg"]
     elif layout.has("format"):
         allowed = ["auto", "jpeg", "png"]
+    elif image.color == "bgr":
+        allowed = ["raw"]
     else:
-        allowed = ["raw"] if image.color == "bgr" else ["auto", "raw", "jpeg", "png"]
+        allowed = ["auto", "raw", "jpeg", "png"]
     if image.color == "bgr" and "raw" not in allowed:
         raise UsageError(f"--color bgr is for raw pixels, which --layout {layout.name} lacks.")
     if image.bits == 16 and (allowed == ["jpeg"] or layout.has("float_image")):

@@ -1,4 +1,4 @@
-"""What a label source yields: the public face of the fields."""
+"""Defines rows: the public types that a source yields, and RowBatch, which holds checked ones."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -93,18 +93,22 @@ class SourceInfo:
 class Source(Protocol):
     """A list of labelled images. Pass one as `Config.source` to convert a format of your own."""
 
-    def info(self) -> SourceInfo: ...
+    def info(self) -> SourceInfo:
+        """Returns what holds for all rows."""
 
     def rows(self) -> Iterable[Row]:
-        """The rows, in the same order at every call."""
+        """Yields the rows, in the same order at every call."""
 
 
-def _trimmed(found: Annotations) -> tuple[Any, ...]:
-    """A fingerprint digests this: the first six slots, and no unused ones after the rest."""
-    used = len(found)
-    while used > 6 and not found[used - 1]:
+def _trimmed(annotations: Annotations) -> tuple[Any, ...]:
+    """Returns the annotations without the empty slots at their end, but at least the first six.
+
+    Fingerprints digest this, so a new slot must not change those of rows that do not use it.
+    """
+    used = len(annotations)
+    while used > 6 and not annotations[used - 1]:
         used -= 1
-    return found[:used]
+    return annotations[:used]
 
 
 @dataclass
@@ -141,7 +145,7 @@ class RowBatch:
 
     def take(self, rows: Sequence[int]) -> "RowBatch":
         """Returns the rows at these positions."""
-        pick = itemgetter(*rows or [0])  # twice as fast as a loop, where rows are in no order
+        pick = itemgetter(*(rows or [0]))  # twice as fast as a loop, where rows are in no order
 
         def dense(column: list[Any]) -> list[Any]:
             if not column:
@@ -149,7 +153,7 @@ class RowBatch:
             return list(pick(column)) if len(rows) > 1 else [column[i] for i in rows]
 
         def sparse(column: dict[int, Any]) -> dict[int, Any]:
-            return {at: column[i] for at, i in enumerate(rows) if i in column} if column else {}
+            return {new: column[i] for new, i in enumerate(rows) if i in column} if column else {}
 
         return RowBatch(
             filenames=dense(self.filenames),
@@ -161,6 +165,7 @@ class RowBatch:
         )
 
     def extend(self, more: "RowBatch") -> None:
+        """Appends the rows of `more`."""
         offset = len(self)
         for name in _SPARSE:
             getattr(self, name).update(
@@ -173,6 +178,7 @@ class RowBatch:
         self.locations += more.locations
 
     def with_ids(self, ids: Iterable[int]) -> "RowBatch":
+        """Returns a shallow copy whose rows have these ids."""
         return replace(self, ids=list(ids))
 
     def image_names(self) -> list[str]:
@@ -198,7 +204,7 @@ class RowBatch:
                 columns[name] = [sparse.get(i) for i in range(len(self))]
         first_label = next((label for label in self.labels if label is not None), "")
         if "annotations" in columns:
-            columns["annotations"] = [one and _trimmed(one) for one in columns["annotations"]]
+            columns["annotations"] = [row and _trimmed(row) for row in columns["annotations"]]
         elif isinstance(first_label, int | str):
             with suppress(UnicodeError, TypeError):  # msgspec is far faster, and spells ASCII alike
                 text = msgspec.json.encode(columns)

@@ -1,4 +1,4 @@
-"""Records as tf.data datasets, or by number for any framework. None of it needs Beam."""
+"""Reads records as tf.data datasets, or by number for any framework. None of it needs Beam."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = ["data_source", "info", "load", "load_images", "load_records", "read_image"]
 
+# Each function's module is imported on first use, since only some of them need TensorFlow.
 _MODULES = {
     "data_source": "source",
     "load": "dataset",
@@ -27,7 +28,7 @@ _MODULES = {
 
 
 def info(path: PathLike) -> Manifest:
-    """The manifest of an output folder: splits, counts, features, and class names."""
+    """Returns the manifest of an output folder: splits, counts, features, and class names."""
     return open_dataset(paths.absolute(path))
 
 

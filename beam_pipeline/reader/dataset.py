@@ -1,4 +1,4 @@
-"""`load`: an output folder as a tf.data.Dataset."""
+"""Implements `load`, which reads an output folder as a tf.data.Dataset."""
 
 import math
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def load(
     resize: str = "stretch",
     flip: bool | Sequence[int] = False,
 ) -> tf.data.Dataset:
-    """One split, or several, of a converted dataset, with static shapes and a known length.
+    """Returns one split, or several, of a converted dataset, with static shapes and a known length.
 
     Elements are dicts with `image`, `label` and the other features; with boxes, also `boxes`
     (ymin, xmin, ymax, xmax from 0 to 1) and `classes`; and `mask`, `instance_masks`,
@@ -70,35 +70,33 @@ def load(
     batch_size, height, width = map(plain, (batch_size, height, width))
     flags = {"shuffle": shuffle, "drop_remainder": drop_remainder, "ragged": ragged}
     stream.check_passes(batch_size, epochs, seed, as_supervised=as_supervised, **flags)
-    view, pixels = (
-        ViewOptions(height, width, resize, flip),
-        PixelOptions(height, width, dtype, scale),
-    )
+    view = ViewOptions(height, width, resize, flip)
+    pixels = PixelOptions(height, width, dtype, scale)
     if input_context is not None:
         if (worker_index, num_workers) != (0, 1):
             raise UsageError("Pass input_context, or worker_index and num_workers, not both.")
         if not hasattr(input_context, "input_pipeline_id"):
             raise UsageError("input_context must be a tf.distribute.InputContext.")
-        worker_index, num_workers = (
-            input_context.input_pipeline_id,
-            input_context.num_input_pipelines,
-        )
+        worker_index = input_context.input_pipeline_id
+        num_workers = input_context.num_input_pipelines
     folder = paths.absolute(path)
     manifest, version, shards = open_splits(folder, split)
-    shaping, pixels = Shaping(manifest, view, as_supervised), pixels.with_bits(manifest.image.bits)
+    shaping = Shaping(manifest, view, as_supervised)
+    pixels = pixels.with_bits(manifest.image.bits)
     files = [
         (RecordFile(paths.join(folder, shard.file), manifest.compression), shard.num_records)
         for shard in shards
     ]
-    usual, largest = _record_bytes(manifest.features[shaping.image], shards)
-    order = stream.Shuffle.sized(seed, usual, shuffle_buffer) if shuffle else None
-    # Its stretch of such a dataset could give a worker only a few of the classes.
+    mean_bytes, largest_bytes = _record_bytes(manifest.features[shaping.image], shards)
+    order = stream.Shuffle.sized(seed, mean_bytes, shuffle_buffer) if shuffle else None
+    # A consecutive range of such a dataset could give a worker only a few of the classes.
     may_be_sorted = manifest.label_type == "class" and manifest.settings.get("shuffle") is False
     in_turns = bool(order and may_be_sorted and num_workers != 1)
     segments, count = stream.worker_part(files, worker_index, num_workers, in_turns)
     if order and may_be_sorted:
         _warn_of_order(in_turns, count > order.buffer)
-    at_once, watch = stream.at_once(largest), Watch(version.path, version.text)
+    at_once = stream.at_once(largest_bytes)
+    watch = Watch(version.path, version.text)
 
     def one_pass(seed: Any) -> Any:
         records = stream.read_segments(
@@ -113,29 +111,43 @@ def load(
     steps = stream.steps(count, batch_size, drop_remainder)
     if epochs != 1 and steps and (shuffle or view.is_random):
         batches = stream.seeded_passes(one_pass, seed, epochs)
-        steps, epochs = steps * epochs if epochs else tf.data.INFINITE_CARDINALITY, 1
+        steps = steps * epochs if epochs else tf.data.INFINITE_CARDINALITY
+        epochs = 1  # all passes are in `batches` already
     else:
         batches = one_pass(seed)
     parser = OwnParser(shaping, pixels, worker_index)
     dataset = parser.apply(batches, batch_size, _Finish(shaping, pixels, ragged))
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
-    ahead = 2 * at_once if not batch_size else 2 if parser.is_light else None
+    if not batch_size:
+        ahead = 2 * at_once
+    elif parser.is_light:
+        ahead = 2
+    else:
+        ahead = None  # autotuned
     dataset = stream.repeated(dataset, epochs, ahead)
+    is_divided = num_workers > 1 or input_context is not None
+    return dataset.with_options(_dataset_options(is_divided))
+
+
+def _dataset_options(is_divided: bool) -> tf.data.Options:
+    """Returns options for a dataset that may already be one worker's part."""
     options = tf.data.Options()
     # The watch reads the manifest, which a checkpoint need not hold.
     options.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
     # A strategy that divides the dataset itself must do it by element: it cannot see our files.
     policies = tf.data.experimental.AutoShardPolicy
-    is_divided = num_workers > 1 or input_context is not None
     options.experimental_distribute.auto_shard_policy = (
         policies.OFF if is_divided else policies.DATA
     )
-    return dataset.with_options(options)
+    return options
 
 
 def _warn_of_order(in_turns: bool, overflows: bool) -> None:
-    effects = ["each worker reads every shard, for its share of each class"] * in_turns
-    effects += ["the shuffle buffer holds only a part, and batches may lack classes"] * overflows
+    effects = []
+    if in_turns:
+        effects.append("each worker reads every shard, for its share of each class")
+    if overflows:
+        effects.append("the shuffle buffer holds only a part, and batches may lack classes")
     if effects:
         log.warning(
             f"The dataset was written with --no-shuffle, and may be in class order. So "
@@ -144,46 +156,50 @@ def _warn_of_order(in_turns: bool, overflows: bool) -> None:
 
 
 def _record_bytes(image: FeatureSpec, shards: Sequence[Shard]) -> tuple[float, float]:
-    """A record's mean size, and the size to be ready for."""
+    """Returns a record's mean size in bytes, and the largest size to be ready for."""
     unpacked = 0 if image.encoding == "image" else (image.size or 0) * tf.as_dtype(image.dtype).size
     # Among small raw images there may be a run of huge ones, which only a large shard can hold.
     most = math.inf if unpacked or image.encoding == "image" else 256
     means = (shard.num_bytes / max(min(shard.num_records, most), 1) for shard in shards)
-    mean = sum(s.num_bytes for s in shards) / max(sum(s.num_records for s in shards), 1)
+    records = sum(shard.num_records for shard in shards)
+    mean = sum(shard.num_bytes for shard in shards) / max(records, 1)
     return max(unpacked, mean), max([unpacked, *means])
 
 
 class _Finish:
-    """From features to elements."""
+    """Turns decoded features into the elements that `load` gives."""
 
     def __init__(self, shaping: Shaping, pixels: PixelOptions, ragged: bool) -> None:
         self._shaping, self._dtype, self._ragged = shaping, pixels.dtype, ragged
 
     def __call__(self, stored: Tensors) -> Any:
-        element, padding = self._shaping.elements(stored, self._element), self._shaping.padding()
+        element = self._shaping.elements(stored, self._element)
         if not self._ragged:
+            padding = self._shaping.padding()
             element = {key: _padded(value, padding.get(key)) for key, value in element.items()}
         return self._shaping.finished(element)
 
-    def _element(self, part: Element, sides: list[Any]) -> Any:
-        if part.per_box_names:
-            count = len(getattr(self._shaping.manifest, part.per_box_names))
-            return _grouped(_stack([tf.cast(side, tf.float32) for side in sides]), count)
-        value = _stack(sides)
-        casts = part.follows_dtype and self._dtype and tf.as_dtype(self._dtype).is_floating
+    def _element(self, element: Element, parts: list[Any]) -> Any:
+        """Returns an element's value, from the values of its contents."""
+        if element.per_box_names:
+            count = len(getattr(self._shaping.manifest, element.per_box_names))
+            return _grouped(_stack([tf.cast(part, tf.float32) for part in parts]), count)
+        value = _stack(parts)
+        casts = element.follows_dtype and self._dtype and tf.as_dtype(self._dtype).is_floating
         return tf.cast(value, self._dtype) if casts and value.dtype.is_floating else value
 
 
-def _stack(sides: list[Any]) -> Any:
-    if len(sides) == 1:
-        return sides[0]
-    if isinstance(sides[0], tf.RaggedTensor):
-        return sides[0].with_values(tf.stack([side.values for side in sides], -1))
-    return tf.stack(sides, -1)
+def _stack(parts: list[Any]) -> Any:
+    """Stacks tensors, ragged or not, on a new last axis. A single one stays as it is."""
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], tf.RaggedTensor):
+        return parts[0].with_values(tf.stack([part.values for part in parts], -1))
+    return tf.stack(parts, -1)
 
 
 def _grouped(rows: Any, count: int) -> Any:
-    """From [boxes × count, values] to [boxes, count, values], in a batch or not."""
+    """Reshapes [boxes × count, values] to [boxes, count, values], in a batch or not."""
     if not isinstance(rows, tf.RaggedTensor):
         return tf.reshape(rows, [-1, count, rows.shape[-1]])
     return tf.RaggedTensor.from_row_splits(_grouped(rows.values, count), rows.row_splits // count)

@@ -1,4 +1,4 @@
-"""Serialized Examples to tensors, a whole batch at a time."""
+"""Parses serialized Examples into tensors, a whole batch at a time."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,6 +16,7 @@ STORED_TYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
 
 
 def check_batchable(key: str, spec: FeatureSpec, pixels: PixelOptions) -> None:
+    """Raises UsageError if a feature's images differ in size and are not resized."""
     if None in spec.shape[-3:] and pixels.height is None:
         raise UsageError(
             f"The pictures in {quoted(key)} differ in size, so they cannot be batched as "
@@ -24,7 +25,7 @@ def check_batchable(key: str, spec: FeatureSpec, pixels: PixelOptions) -> None:
 
 
 def parse_features(serialized: Any, features: Mapping[str, FeatureSpec]) -> Tensors:
-    """Image files, and raw images of mixed sizes, stay as bytes."""
+    """Returns a batch's features. Image files, and raw images of mixed sizes, stay as bytes."""
     stored = {key: _stored_as(spec) for key, spec in features.items()}
     tensors = tf.io.parse_example(serialized, stored)
     for key, spec in features.items():
@@ -38,6 +39,7 @@ def parse_features(serialized: Any, features: Mapping[str, FeatureSpec]) -> Tens
 
 
 def _stored_as(spec: FeatureSpec) -> Any:
+    """Returns a feature's description for `tf.io.parse_example`."""
     kind = STORED_TYPES[spec.kind]
     shape = {"list": spec.shape, "image": spec.shape[:-3], "raw": ()}[spec.encoding]
     return tf.io.RaggedFeature(kind) if None in shape else tf.io.FixedLenFeature(shape, kind)

@@ -1,4 +1,4 @@
-"""`data_source`: records by number, in NumPy. It needs no TensorFlow."""
+"""Implements `data_source`, which gives records by number in NumPy, without TensorFlow."""
 
 import os
 import random
@@ -41,7 +41,7 @@ class DataSource:
         self._is_random, self._seed, self._epoch = view.is_random, seed, 0
 
     def __repr__(self) -> str:
-        """The same in every process, since Grain compares it on restoring a checkpoint."""
+        """Returns the same text in every process, since Grain compares it at a checkpoint."""
         return f"data_source({self._description})"
 
     def __len__(self) -> int:
@@ -54,7 +54,7 @@ class DataSource:
         return self.get(index)
 
     def get(self, index: int, rng: np.random.Generator | None = None) -> Any:
-        """With `rng`, that draws the crop and the flip. It fits Grain's `random_map`."""
+        """Returns an element, with a crop and flip drawn from `rng`. Fits Grain's `random_map`."""
         number = self._records.place(index)
         if rng is not None and not isinstance(rng, np.random.Generator):
             raise UsageError(f"rng is {quoted(repr(rng))}, but must be a numpy.random.Generator.")
@@ -67,19 +67,19 @@ class DataSource:
         except Error:
             raise
         except (Rejected, LookupError, TypeError, ValueError, AttributeError) as error:
-            cause = (
-                error if isinstance(error, Rejected) else f"it does not fit its features ({error})"
-            )
+            cause = str(error)
+            if not isinstance(error, Rejected):
+                cause = f"it does not fit its features ({error})"
             raise DatasetError(
                 printable(f"{self._records.where(number)} is wrong: {cause}.")
             ) from error
 
     def index(self, filename: str) -> int:
-        """The number of the first record with this `filename`."""
+        """Returns the number of the first record with this `filename`."""
         return self._records.find(filename)
 
     def set_epoch(self, epoch: int) -> None:
-        """With a `seed`, each epoch has crops and flips of its own."""
+        """Sets the epoch, so that with a `seed` each one has crops and flips of its own."""
         check_range("epoch", epoch, 0)
         self._epoch = epoch or 0
 
@@ -98,7 +98,7 @@ def data_source(
     seed: int | None = None,
     features: Mapping[str, str] | None = None,
 ) -> DataSource:
-    """The elements of `load`, as NumPy values that can be asked for in any order.
+    """Returns the elements of `load`, as NumPy values that can be asked for in any order.
 
     `path` is an output folder, with `split` "train" by default. Or it names other tools'
     uncompressed files, which give the elements of `load_records`, by `features`.
@@ -108,17 +108,18 @@ def data_source(
     """
     view = ViewOptions(height, width, resize, flip)
     check_flags(as_supervised=as_supervised, scale=scale)
-    check_range("seed", seed := plain(seed), 0)
-    several: Any = path if isinstance(path, list | tuple) else [path]
-    given = list(map(paths.absolute, several))
-    dataset = next(filter(None, (find_dataset([one]) for one in given)), None)
-    if dataset and (features is not None or len(given) > 1):
+    seed = plain(seed)
+    check_range("seed", seed, 0)
+    path_list: Any = path if isinstance(path, list | tuple) else [path]
+    patterns = list(map(paths.absolute, path_list))
+    dataset = next(filter(None, (find_dataset([pattern]) for pattern in patterns)), None)
+    if dataset and (features is not None or len(patterns) > 1):
         raise UsageError(
             f"{printable(paths.shown(dataset.folder))} is an output folder, with its splits and "
             "class numbers. Give it alone and without `features`, or name some of its shards."
         )
     if dataset is None:
-        files = find_record_files(given)
+        files = find_record_files(patterns)
         if split is not None or as_supervised or dtype is not None or scale or view.moves:
             raise UsageError(
                 f"{files[0].name} is read without a manifest, so nothing is known of its splits, "
@@ -126,11 +127,12 @@ def data_source(
             )
         return _foreign(files, features, view)
     manifest, version, shards = open_splits(dataset.folder, "train" if split is None else split)
-    own = [
-        (RecordFile(paths.join(dataset.folder, s.file), manifest.compression), s) for s in shards
+    shard_files = [
+        (RecordFile(paths.join(dataset.folder, shard.file), manifest.compression), shard)
+        for shard in shards
     ]
     offsets = StoredOffsets(dataset.folder) if names.OFFSETS in manifest.files else None
-    records = Records(own, name_key(manifest), version, offsets)
+    records = Records(shard_files, name_key(manifest), version, offsets)
     casting = Casting.of(dtype, scale, manifest.image.bits)
     decode = OwnArrays(Shaping(manifest, view, as_supervised), casting)
     content = f"{len(records)} records, {_digest(shard.checksum for shard in shards)}"
@@ -140,6 +142,7 @@ def data_source(
 def _foreign(
     files: list[RecordFile], features: Mapping[str, str] | None, view: ViewOptions
 ) -> DataSource:
+    """Returns a source of other tools' files, whose features are inferred from a scan."""
     specs = scan(files, features, None).specs
     key = next((key for key in NAME_KEYS if key in specs), None)
     records = Records([(file, None) for file in files], key)

@@ -1,4 +1,4 @@
-"""Serialized records from files, in order or shuffled, and split among workers."""
+"""Streams serialized records from files, in order or shuffled, and divided among workers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, islice
@@ -23,6 +23,8 @@ _CHUNK_RECORDS = 32
 
 
 class Segment(NamedTuple):
+    """A part of a file: after `skip` records, every `step`th of the next `take`."""
+
     file: RecordFile
     skip: int = 0
     take: int = -1  # all the rest
@@ -30,6 +32,7 @@ class Segment(NamedTuple):
 
 
 def check_passes(batch_size: int | None, epochs: int | None, seed: Any, **flags: Any) -> None:
+    """Raises UsageError if an argument that all the tf.data readers share is not valid."""
     check_range("batch_size", batch_size, 1)
     check_range("epochs", epochs, 1)
     check_flags(**flags)
@@ -38,6 +41,7 @@ def check_passes(batch_size: int | None, epochs: int | None, seed: Any, **flags:
 
 
 def steps(records: int, batch_size: int | None, drop_remainder: bool) -> int:
+    """Returns the number of batches in one pass."""
     size = batch_size or 1
     return records // size if drop_remainder else -(-records // size)
 
@@ -45,9 +49,10 @@ def steps(records: int, batch_size: int | None, drop_remainder: bool) -> int:
 def worker_part(
     files: Sequence[tuple[RecordFile, int]], index: int, workers: int, in_turns: bool
 ) -> tuple[list[Segment], int]:
-    """One worker's stretch of the records, or its turns among all, and their number.
+    """Returns one worker's segments of the files, and how many records they have.
 
-    The workers' numbers differ by one at most.
+    Each file comes with its count of records. A worker gets one consecutive range of them all, or
+    with `in_turns` every `workers`th record. The workers' counts differ by one at most.
     """
     check_range("num_workers", workers, 1)
     check_range("worker_index", index, 0, workers - 1)
@@ -55,8 +60,10 @@ def worker_part(
     if in_turns:
         firsts = accumulate((count for _, count in files), initial=0)
         turns = zip(files, firsts, strict=False)
-        own = [Segment(file, (index - first) % workers, -1, workers) for (file, _), first in turns]
-        return own, len(range(index, total, workers))
+        segments = [
+            Segment(file, (index - first) % workers, -1, workers) for (file, _), first in turns
+        ]
+        return segments, len(range(index, total, workers))
     start, end = index * total // workers, (index + 1) * total // workers
     segments, first = [], 0
     for file, count in files:
@@ -68,40 +75,43 @@ def worker_part(
 
 
 class Shuffle(NamedTuple):
+    """The settings for shuffling records."""
+
     seed: int | None
     buffer: int  # records to shuffle among
     chunk: int  # records that a file's thread hands over at once
 
     @classmethod
     def sized(cls, seed: int | None, record_bytes: float, buffer: int | None = None) -> "Shuffle":
+        """Returns settings for records of this size. By default, the buffer takes 256 MB."""
         check_range("shuffle_buffer", buffer, 1)
         fit = int(_SHUFFLE_BYTES / max(record_bytes, 1))
-        return cls(
-            seed, buffer or max(2, min(100_000, fit)), max(1, min(16, (buffer or fit) // 400))
-        )
+        chunk = max(1, min(16, (buffer or fit) // 400))
+        return cls(seed, buffer or max(2, min(100_000, fit)), chunk)
 
 
 def at_once(record_bytes: float) -> int:
-    """How many single records to handle together."""
+    """Returns how many single records to handle together."""
     return max(1, min(_CHUNK_RECORDS, int(_CHUNK_BYTES / max(record_bytes, 1))))
 
 
 def read_segments(
     segments: Sequence[Segment], shuffle: Shuffle | None, watch: Watch | None = None, chunk: int = 1
 ) -> Any:
-    """In order, files hand over a `chunk` of records at a time."""
+    """Returns a dataset of the segments' records. Unshuffled, `chunk` are read at a time."""
     if not segments:
         return tf.data.Dataset.from_tensor_slices(tf.constant([], tf.string))
     remote = {bool(paths.scheme(segment.file.path)) for segment in segments}
     if len(remote) > 1:
         raise UsageError("The files must be all local, or all in object stores.")
-    read = (_remote_reader if remote.pop() else _local_reader)(segments, watch)
+    is_remote = remote.pop()
+    read = _remote_reader(segments, watch) if is_remote else _local_reader(segments, watch)
     order = tf.data.Dataset.range(len(segments))
     if shuffle is None:
         return order.flat_map(lambda index: read(index, chunk)).unbatch()
     # Reading and checking records is most of the work, so the open files do it in parallel.
     width = min(_OPEN_FILES, len(segments))
-    threads = width if paths.scheme(segments[0].file.path) else min(width, usable_cores())
+    threads = width if is_remote else min(width, usable_cores())
     chunks = order.shuffle(len(segments), shuffle.seed).interleave(
         lambda index: read(index, shuffle.chunk), width, num_parallel_calls=threads
     )
@@ -109,6 +119,7 @@ def read_segments(
 
 
 def _local_reader(segments: Sequence[Segment], watch: Watch | None) -> Any:
+    """Returns a function from a segment's index and a chunk size to a dataset of its chunks."""
     files = [segment.file.path for segment in segments]
     compressions = [_COMPRESSIONS[segment.file.compression] for segment in segments]
     bounds, step = [(segment.skip, segment.take) for segment in segments], segments[0].step
@@ -127,12 +138,12 @@ def _local_reader(segments: Sequence[Segment], watch: Watch | None) -> Any:
 
 
 def _remote_reader(segments: Sequence[Segment], watch: Watch | None) -> Any:
-    """Through our own storage layer: TensorFlow has no s3://."""
+    """Does what `_local_reader` does through our storage layer, since TensorFlow has no s3://."""
 
     def chunks(index: int) -> Iterator[list[bytes]]:
         file, skip, take, step = segments[index]
-        found = _chunks(islice(file.records(), skip, None if take < 0 else skip + take, step))
-        return watch.guarded(found) if watch else found
+        grouped = _chunks(islice(file.records(), skip, None if take < 0 else skip + take, step))
+        return watch.guarded(grouped) if watch else grouped
 
     def read(index: Any, chunk: int) -> Any:
         signature = tf.TensorSpec([None], tf.string)
@@ -143,6 +154,7 @@ def _remote_reader(segments: Sequence[Segment], watch: Watch | None) -> Any:
 
 
 def _chunks(records: Iterator[bytes]) -> Iterator[list[bytes]]:
+    """Yields records in lists, since each step from Python into TensorFlow is slow."""
     chunk, size = [], 0
     for record in records:
         chunk.append(record)
@@ -155,12 +167,15 @@ def _chunks(records: Iterator[bytes]) -> Iterator[list[bytes]]:
 
 
 def seeded_passes(one_pass: Callable[[Any], Any], seed: int | None, epochs: int | None) -> Any:
-    """Each with a seed of its own. After a checkpoint, `repeat` would draw others than it had."""
+    """Returns `epochs` passes, each made by `one_pass` from a seed of its own.
+
+    `repeat` would not do: restored from a checkpoint, it draws other seeds than it had.
+    """
     numbers = tf.data.Dataset.range(epochs) if epochs else tf.data.Dataset.counter()
     first = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
     return first.flat_map(lambda start: numbers.flat_map(lambda number: one_pass(start + number)))
 
 
 def repeated(dataset: Any, epochs: int | None, ahead: int | None = None) -> Any:
-    """After batching, so that no batch holds records of two epochs."""
+    """Repeats and prefetches a dataset. Batch it first, so that no batch spans two epochs."""
     return (dataset if epochs == 1 else dataset.repeat(epochs)).prefetch(ahead or tf.data.AUTOTUNE)

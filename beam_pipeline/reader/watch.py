@@ -16,22 +16,27 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Watch(Version):
+    """Checks a dataset's manifest whenever a tf.data pipeline opens one of its shards."""
+
     def checked(self, index: Any) -> Any:
-        """For local files. It uses TensorFlow's own operations, so the dataset stays portable."""
-        path = tf.gather([self.path], tf.minimum(index, 0))  # a constant one is read only once
+        """Returns a local shard's `index`, once the manifest has been seen to be unchanged.
+
+        It uses TensorFlow's own operations, so that the dataset stays portable.
+        """
+        path = tf.gather([self.path], tf.minimum(index, 0))  # a constant path would be read once
         # If the manifest is missing, the error shows this name.
         text = tf.io.read_file(path, name="the_dataset_is_being_replaced_or_was_removed")
         with tf.control_dependencies([tf.Assert(text == self.text, [self.message])]):
             return tf.identity(index)
 
     def confirmed(self, chunks: Any, index: Any) -> Any:
-        """Checks again once the shard is open, since it may have been replaced in between."""
+        """Returns a local shard's chunks, with a second check: it may change as it is opened."""
         check = tf.data.Dataset.from_tensors(index).map(self.checked)
         passed = check.flat_map(lambda _: tf.data.Dataset.from_tensors(True).repeat())
         return tf.data.Dataset.zip(chunks, passed).map(lambda chunk, _: chunk)
 
     def guarded(self, chunks: Iterator[T]) -> Iterator[T]:
-        """For a shard in a store. The manifest is fetched beside its first chunk."""
+        """Yields a remote shard's chunks. The manifest is checked while the first is fetched."""
         try:
             with ThreadPoolExecutor(1) as pool:
                 checking = pool.submit(self.check)

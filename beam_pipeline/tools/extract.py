@@ -28,43 +28,52 @@ from beam_pipeline.storage import paths
 
 
 class Choice(NamedTuple):
+    """Which records to extract: those of a split, those of a file name, or only the first few."""
+
     split: str | None = None
     name: str | None = None
     most: int | None = None
 
 
 class Extracted(NamedTuple):
+    """How many images were written, and why any records were skipped."""
+
     pictures: int
-    faults: list[str]  # of the records that were passed over
+    faults: list[str]
 
 
 def extract(patterns: Sequence[str], out: str, choice: Choice, options: LabelOptions) -> Extracted:
-    if paths.scheme(out := paths.absolute(out)):
+    """Extracts the chosen records of a dataset, or of other tools' files, to the folder `out`."""
+    out = paths.absolute(out)
+    if paths.scheme(out):
         raise UsageError("DIR must be a local folder.")
     for name in (OUTLINE, LINES, IMAGES, MASKS):
-        if os.path.lexists(path := paths.join(out, name)):
+        path = paths.join(out, name)
+        if os.path.lexists(path):
             raise UsageError(
                 f"{printable(paths.shown(path))} exists, and nothing is replaced. Name another DIR."
             )
     splits, reading = open_records(patterns, options, keeps_all=True)
     chosen = _of_split(splits, choice.split)
-    folder, faults = _Folder(Path(out)), list[str]()
+    folder = _Folder(Path(out))
+    faults: list[str] = []
     for file, number, record in _records(chosen, reading.manifest, choice.name):
         try:
-            one = reading.recovery.recover(record)
+            recovered = reading.recovery.recover(record)
         except Rejected as reason:
             faults.append(f"{file.name}, record {number}: {reason}")
             continue
         stem = paths.basename(file.path).partition(".")[0]
-        name = one.line.file_name or f"{stem}-{number}"
-        if choice.name in (None, name, image_file_name(name, one.picture)):
-            one.line.split = chosen[file]
-            folder.add(name, one)
+        name = recovered.line.file_name or f"{stem}-{number}"
+        if choice.name in (None, name, image_file_name(name, recovered.picture)):
+            recovered.line.split = chosen[file]
+            folder.add(name, recovered)
             if folder.count == choice.most:
                 break
     if not folder.count:
         wanted = "holds a picture" if choice.name is None else f"is named {quoted(choice.name)}"
-        raise DatasetError(f"No record {wanted}." + "".join(f" {one}." for one in faults[:1]))
+        first_fault = f" {faults[0]}." if faults else ""
+        raise DatasetError(f"No record {wanted}.{first_fault}")
     folder.finish(Header(FORMAT, 1, reading.recovery.outline()))
     for line in reading.recovery.reading():
         log.info(line)
@@ -72,20 +81,25 @@ def extract(patterns: Sequence[str], out: str, choice: Choice, options: LabelOpt
 
 
 def _of_split(splits: Splits, wanted: str | None) -> Splits:
+    """Returns the files of the wanted split, or all files if none is named."""
     split = wanted and split_name(wanted, "--split")
     if split and split not in splits.values():
         known = listed(sorted({*filter(None, splits.values())})) or "none"
         raise DatasetError(f"There is no split {quoted(wanted)}. The splits are: {known}.")
-    return {file: own for file, own in splits.items() if split in (None, own)}
+    return {file: name for file, name in splits.items() if split in (None, name)}
 
 
 def _records(
     files: Splits, manifest: Manifest | None, name: str | None
 ) -> Iterator[tuple[RecordFile, int, bytes]]:
-    """With a `name`, perhaps only the records that have it."""
+    """Yields each record with its file and its number there.
+
+    With a `name`, other records are skipped if the dataset can be searched without reading them.
+    """
     key = manifest and manifest.compression == "none" and name_key(manifest)
     if name is None or not (manifest and key):
-        yield from ((file, *one) for file in files for one in enumerate(file.records()))
+        for file in files:
+            yield from ((file, number, record) for number, record in enumerate(file.records()))
         return
     shards = {shard.file: shard for shard in all_shards(manifest)}
     offsets = StoredOffsets(paths.parent(next(iter(files)).path))
@@ -96,43 +110,51 @@ def _records(
 
 
 class _Folder:
-    """It makes every folder and file itself, so no link can lead out of it."""
+    """The folder being written. It makes every subfolder and file, so no link can lead out."""
 
     def __init__(self, top: Path) -> None:
         self._top, self.count = top, 0
-        self._taken, self._folders, self._repeats = set[str](), set[str](), Counter[str]()
+        # Each of these holds paths by their `_key`.
+        self._files: set[str] = set()
+        self._folders: set[str] = set()
+        self._repeats: Counter[str] = Counter()
 
-    def add(self, name: str, one: Recovered) -> None:
+    def add(self, name: str, recovered: Recovered) -> None:
+        """Writes a record's image, its mask and its line."""
         if not self.count:
             self._top.mkdir(parents=True, exist_ok=True)
             self._write(OUTLINE, to_json(Header(FORMAT, 1, None)))
             self._write(LINES, b"")
-        line = one.line
-        line.file_name = self._free(f"{IMAGES}/{true_name(name, one.picture)}")
-        self._write(line.file_name, one.picture)
-        if one.mask:
-            own = line.file_name.removeprefix(f"{IMAGES}/")
-            line.mask = self._free(f"{MASKS}/{true_name(own, one.mask)}")
-            self._write(line.mask, one.mask)
+        line = recovered.line
+        line.file_name = self._unused_path(f"{IMAGES}/{true_name(name, recovered.picture)}")
+        self._write(line.file_name, recovered.picture)
+        if recovered.mask:
+            image_name = line.file_name.removeprefix(f"{IMAGES}/")
+            line.mask = self._unused_path(f"{MASKS}/{true_name(image_name, recovered.mask)}")
+            self._write(line.mask, recovered.mask)
         with (self._top / LINES).open("a", encoding="utf-8") as file:
             file.write(json.dumps(msgspec.to_builtins(line), ensure_ascii=False) + "\n")
         self.count += 1
 
-    def _free(self, name: str) -> str:
-        """Also on a disk that ignores case, and where a file has the name of a needed folder."""
-        *folders, own = name.split("/")
+    def _unused_path(self, name: str) -> str:
+        """Reserves and returns `name`, or a variant with ~ if that is in use.
+
+        It works on a disk that ignores case, and where a file has the name of a needed folder.
+        """
+        *folders, filename = name.split("/")
         path = ""
         for step in folders:
-            while _key(path + step) in self._taken:
+            while _key(path + step) in self._files:
                 step += "~"
             self._folders.add(_key(path + step))
             path += f"{step}/"
-        stem, ending = posixpath.splitext(own)
-        first = _key(name := path + own)
-        while _key(name) in self._taken or _key(name) in self._folders:
+        stem, ending = posixpath.splitext(filename)
+        name = path + filename
+        first = _key(name)
+        while _key(name) in self._files or _key(name) in self._folders:
             self._repeats[first] += 1
             name = f"{path}{stem}~{self._repeats[first] + 1}{ending}"
-        self._taken.add(_key(name))
+        self._files.add(_key(name))
         return name
 
     def _write(self, name: str, data: bytes) -> None:
@@ -141,8 +163,10 @@ class _Folder:
             file.write(data)
 
     def finish(self, header: Header) -> None:
+        """Writes the outline of the labels, which marks the folder as finished."""
         (self._top / OUTLINE).write_bytes(to_json(header, indent=1))
 
 
 def _key(name: str) -> str:
+    """Returns what two names have in common if some file system takes them for one."""
     return unicodedata.normalize("NFC", name).casefold()

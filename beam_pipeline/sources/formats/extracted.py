@@ -1,4 +1,4 @@
-"""The folder that `extract` writes."""
+"""Reads the folder that `extract` writes: images, labels.jsonl, and extracted.json."""
 
 import json
 from collections.abc import Iterator
@@ -21,27 +21,35 @@ FORMAT = "img2tfrecord extract"
 
 
 class Header(msgspec.Struct):
+    """The content of extracted.json."""
+
     format: str
     version: int
     labels: Outline | None  # None until the last image is written
 
 
 def _folder(probe: Probe) -> str:
+    """Returns the extracted folder, which the user may also name by one of its two lists."""
     is_part = paths.basename(probe.path) in (OUTLINE, LINES)
     return paths.parent(probe.path) if is_part else probe.path
 
 
 def detect(probe: Probe) -> Evidence | None:
-    if (folder := _folder(probe)) == probe.path and not probe.is_folder:
+    """Recognizes the folder by the format's name in its extracted.json."""
+    folder = _folder(probe)
+    if folder == probe.path and not probe.is_folder:
         return None
-    store = input_store(path := paths.join(folder, OUTLINE))
+    path = paths.join(folder, OUTLINE)
+    store = input_store(path)
     is_ours = store.info(path) and FORMAT.encode() in store.read(path, 1000)
     return Evidence(OUTLINE) if is_ours else None
 
 
 def open_source(probe: Probe) -> Source:
+    """Returns the folder's rows. Raises UsageError if it is damaged or unfinished."""
     refuse_images(probe, "folder")
-    file = probe.open_text(paths.join(top := _folder(probe), OUTLINE))
+    top = _folder(probe)
+    file = probe.open_text(paths.join(top, OUTLINE))
     try:
         header = typed(json.loads(file.text()), Header)
     except (ValueError, RecursionError) as error:
@@ -57,9 +65,8 @@ def open_source(probe: Probe) -> Source:
             try:
                 line = typed(json.loads(text), Line) if text.strip() else None
             except (ValueError, RecursionError) as error:
-                hint = " A class is its name, in quotes." * (
-                    "got `int` - at `$.label`" in str(error)
-                )
+                is_numeric_class = "got `int` - at `$.label`" in str(error)
+                hint = " A class is its name, in quotes." if is_numeric_class else ""
                 raise listing.error(number, f"{error}.{hint}") from None
             if line:
                 folder = IMAGES if line.file_name.startswith(f"{IMAGES}/") else ""
