@@ -1,4 +1,8 @@
-"""A source as parts: some thousand checked rows each, which any process can read alone."""
+"""Defines a source's partitions, and checks and summarizes the rows of one.
+
+A partition is some thousands of rows that any process can read alone. Its rows are checked and
+gathered into a RowBatch. Its `Summary` is all that the launcher needs of it to plan the job.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -15,56 +19,67 @@ from beam_pipeline.fields.label import Label, label_of
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.fields.rows import Annotations, Row, RowBatch, SourceInfo
 
-_SHARED_LABELS = 1 << 16
+_MAX_CACHED_LABELS = 1 << 16
 
 
 @runtime_checkable
 class Partitioned(Protocol):
-    """A source that pickles, and knows its parts: byte ranges of a list, or groups of files."""
+    """A source that can be pickled, and whose partitions can be read in any process.
+
+    A partition may be a byte range of a list, for example, or a group of files.
+    """
 
     def parts(self) -> Sequence[Any]:
-        """Nothing if it must be read through `rows` after all."""
+        """Returns the partitions, or none if this source must be read through `rows` after all."""
 
     def read_partition(self, part: Any) -> tuple[RowBatch | Iterable[Row], Any]:
-        """Its rows, which as columns are checked already, and its remarks on them."""
+        """Returns a partition's rows, and any remarks on them, such as the lines it skipped.
+
+        Rows that come as a RowBatch must be checked already. The remarks are passed to `finish`.
+        """
 
     def finish(self, remarks: Sequence[Any], rows: int) -> None:
-        """Hears of all parts, after which `info().reading` is complete."""
+        """Receives every partition's remarks, and the total number of rows.
+
+        After this call, the source summary in `info().reading` is complete.
+        """
 
 
-class Coded(NamedTuple):
-    """A column with few different values."""
+class CodedColumn(NamedTuple):
+    """A dictionary-encoded column with few different values: row i has `values[codes[i]]`."""
 
     values: list[Any]
     codes: NDArray[np.integer]
 
     @classmethod
-    def of(cls, column: Sequence[Any]) -> "Coded":
-        codes = {value: code for code, value in enumerate(dict.fromkeys(column))}
-        kind = np.min_scalar_type(len(codes))
-        if len(codes) == 1:
-            return cls([*codes], np.zeros(len(column), kind))
-        return cls([*codes], np.fromiter(map(codes.__getitem__, column), kind, len(column)))
+    def of(cls, column: Sequence[Any]) -> "CodedColumn":
+        values = list(dict.fromkeys(column))
+        dtype = np.min_scalar_type(len(values))
+        if len(values) == 1:
+            return cls(values, np.zeros(len(column), dtype))
+        code_of = {value: code for code, value in enumerate(values)}
+        return cls(values, np.fromiter(map(code_of.__getitem__, column), dtype, len(column)))
 
 
 class Summary(NamedTuple):
-    """All that numbering and placing need of a part: a few bytes for each row."""
+    """What numbering the classes and placing the rows need of a partition: a few bytes a row."""
 
-    class_labels: list[set[Any]]  # for each field
-    classes: Coded | None
-    splits: Coded
-    problems: list[int]
+    class_labels: list[set[Any]]  # for each field, the classes that occur
+    classes: CodedColumn | None  # each row's label, if that is a class
+    splits: CodedColumn
+    problems: list[int]  # the rejected rows, by their positions in the partition
     rooted: int  # how many file names start with a slash
-    has_folders: bool
-    remarks: Any
+    has_folders: bool  # whether any row has a `Row.folder`
+    remarks: Any  # as `Partitioned.read_partition` returned them
 
 
 def summarize(rows: RowBatch, schema: Schema, remarks: Any) -> Summary:
+    """Returns the summary of a partition's checked rows."""
     has_classes = any(field.names_key == "classes" for field in schema.fields)
     return Summary(
         class_labels=[field.class_labels(rows) for field in schema.fields],
-        classes=Coded.of(rows.labels) if has_classes else None,
-        splits=Coded.of(rows.splits),
+        classes=CodedColumn.of(rows.labels) if has_classes else None,
+        splits=CodedColumn.of(rows.splits),
         problems=list(rows.problems),
         rooted=_count_rooted(rows.filenames),
         has_folders=bool(rows.folders),
@@ -73,60 +88,85 @@ def summarize(rows: RowBatch, schema: Schema, remarks: Any) -> Summary:
 
 
 def _count_rooted(names: list[str]) -> int:
-    may_have = "\n/" in "\n" + "\n".join(names)
-    return sum(name.startswith("/") for name in names) if may_have else 0
+    """Returns how many names start with a slash."""
+    # Usually none does, which one search shows sooner than a loop over the names.
+    if "\n/" not in "\n" + "\n".join(names):
+        return 0
+    return sum(name.startswith("/") for name in names)
 
 
 def checked(rows: Iterable[Row], info: SourceInfo, schema: Schema, first: int = 0) -> RowBatch:
-    """`first` is the number of the first row, for messages."""
-    columns, kind = RowBatch(), label_of(schema.fields)
+    """Checks rows against their source's schema, and gathers them into a RowBatch.
+
+    A row with an empty label is kept, with a problem. The loop is a hot path, so each different
+    label and split is checked only once.
+
+    Args:
+        rows: The rows, as the source gave them.
+        info: What the source says that its rows hold.
+        schema: The fields that follow from `info`.
+        first: The number of the first row in the whole source, for messages.
+
+    Raises:
+        UsageError: If a row's label, annotations or split cannot be what `info` says.
+    """
+    batch = RowBatch()
+    label_field = label_of(schema.fields)
     always_annotated = any(field.in_every_row for field in schema.fields)
-    shared: dict[Any, Any] = {}  # so that a label which many rows have is checked and held once
-    splits: dict[str | None, str | None] = {None: None}
+    checked_labels: dict[Any, Any] = {}  # rows with equal labels also share one object in memory
+    checked_splits: dict[str | None, str | None] = {None: None}
     for number, row in enumerate(rows):
-        filename, given, split, problem, annotations, folder = row
+        filename, raw_label, split, problem, annotations, folder = row
+
         label = None
-        if kind is not None and not problem:
-            is_plain = type(given) in (str, int, bytes)
-            if given is None or (type(given) is str and not given):
+        if label_field is not None and not problem:
+            if raw_label is None or (type(raw_label) is str and not raw_label):
                 problem = "the label is empty"
-            elif not is_plain or (label := shared.get(given)) is None:
-                label = _checked_label(filename, given, kind)
-                if is_plain and len(shared) < _SHARED_LABELS:
-                    shared[given] = label
+            elif type(raw_label) not in (str, int, bytes):  # only these are safe as keys
+                label = _checked_label(filename, raw_label, label_field)
+            elif (label := checked_labels.get(raw_label)) is None:
+                label = _checked_label(filename, raw_label, label_field)
+                if len(checked_labels) < _MAX_CACHED_LABELS:
+                    checked_labels[raw_label] = label
+
         if problem:
-            columns.problems[number] = problem
+            batch.problems[number] = problem
         elif annotations or always_annotated:
-            columns.annotations[number] = _fitting(filename, annotations, info, schema)
-        if split not in splits:
-            splits[split] = split_name(str(split), f"Row {first + number}")
-        columns.filenames.append(str(filename))
-        columns.labels.append(label)
-        columns.splits.append(splits[split])
+            batch.annotations[number] = _checked_annotations(filename, annotations, info, schema)
+        if split not in checked_splits:
+            checked_splits[split] = split_name(str(split), f"Row {first + number}")
+
+        batch.filenames.append(str(filename))
+        batch.labels.append(label)
+        batch.splits.append(checked_splits[split])
         if folder:
-            columns.folders[number] = folder
-    return columns
+            batch.folders[number] = folder
+    return batch
 
 
-def _checked_label(filename: str, label: Any, kind: Label) -> Any:
+def _checked_label(filename: str, label: Any, field: Label) -> Any:
+    """Returns a label in the form that its field stores, or raises UsageError."""
     if not isinstance(label, dict | set):  # their keys would be taken for values
         with suppress(TypeError, ValueError):
-            return kind.checked(label)
-    raise UsageError(f"{quoted(filename)} has the label {quoted(label)}, but needs {kind.needs()}.")
+            return field.checked(label)
+    raise UsageError(
+        f"{quoted(filename)} has the label {quoted(label)}, but needs {field.needs()}."
+    )
 
 
-def _fitting(
-    filename: str, given: Annotations | None, info: SourceInfo, schema: Schema
+def _checked_annotations(
+    filename: str, annotations: Annotations | None, info: SourceInfo, schema: Schema
 ) -> Annotations:
-    found = given or Annotations()
+    """Returns annotations in the form that their fields store, or raises UsageError."""
+    annotations = annotations or Annotations()
     try:
         for kind in KINDS:
-            if says := kind.lacks(found, info):
-                raise ValueError(says)
+            if unmet_claim := kind.lacks(annotations, info):
+                raise ValueError(unmet_claim)
         for field in schema.fields:
-            found = field.tidy(found)
-    except ValueError as says:
+            annotations = field.tidy(annotations)
+    except ValueError as error:
         raise UsageError(
-            f"{quoted(filename)} does not fit its source's info(), which says {says}."
+            f"{quoted(filename)} does not fit its source's info(), which says {error}."
         ) from None
-    return found
+    return annotations

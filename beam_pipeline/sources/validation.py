@@ -1,4 +1,4 @@
-"""Asks of every source whether what was read is plausible."""
+"""Checks that what was read from a source is plausible, whatever the source's format."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,72 +6,102 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, log, quoted
 from beam_pipeline.fields.base import ValidationWarning
 from beam_pipeline.fields.rows import RowBatch, SourceInfo
 from beam_pipeline.records.digests import digests
-from beam_pipeline.sources.detect.folder_words import PLAIN_SPLIT, words_of
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths
 
-_FEW = 4  # images, which may be slips however short the list is
+# So few images with conflicting labels may be stray mistakes, however short the list is.
+_FEW_CONFLICTS = 4
 
 
-def check(rows: Listing, info: SourceInfo, options: LabelOptions, guessed: str, adds: bool) -> None:
-    """A grave doubt stops the job if the format was `guessed`, and the labels were too.
+def validate_listing(
+    listing: Listing, info: SourceInfo, options: LabelOptions, detected_format: str, is_append: bool
+) -> None:
+    """Logs the validation warnings about a source's rows.
 
-    A source that `adds` to a dataset may well have few rows of each class.
+    Args:
+        listing: The source's rows.
+        info: What the source says of itself.
+        options: The user's options.
+        detected_format: The format's name, or "" if it was not detected but stated.
+        is_append: Whether the rows are added to a dataset. Then each class may well have few.
+
+    Raises:
+        UsageError: If a warning says that the source is probably misread, and the user stated
+            neither its format nor its kind of label.
     """
-    is_stated = not guessed or options.label_type or options.classes
-    validation_warnings, catalog = list(_conflicts(rows)), rows.catalog
+    catalog = listing.catalog
+    warnings = list(_conflicting_label_warnings(listing))
     for field in catalog.schema.fields:
-        validation_warnings += field.validation_warnings(
-            rows, info, catalog.names_of(field), bool(options.classes or adds)
+        warnings += field.validation_warnings(
+            listing, info, catalog.names_of(field), bool(options.classes or is_append)
         )
-    for doubt in validation_warnings:
-        if doubt.is_likely_wrong and not is_stated:
-            raise UsageError(f"{doubt.message} If it is right as it is, give --format {guessed}.")
-    for doubt in validation_warnings:
-        log.warning(doubt.message)
-
-
-def check_images(label_file: str, images: str) -> None:
-    """Splits often number their images alike, so a search may find those of another."""
-    names = [paths.basename(path) for path in (label_file, images)]
-    own, found = ({w[:3] for w in words_of(name) if PLAIN_SPLIT.fullmatch(w)} for name in names)
-    # Validation lists are commonly drawn from the training images.
-    if own and found and not own & found and (own, found) != ({"val"}, {"tra"}):
-        log.warning(
-            f"The images of {quoted(names[0])} are read from {quoted(names[1])}, which is named "
-            "for another split. Confirm or change that with --images."
+    likely_wrong = [warning for warning in warnings if warning.is_likely_wrong]
+    is_guessed = detected_format and not (options.label_type or options.classes)
+    if likely_wrong and is_guessed:
+        raise UsageError(
+            f"{likely_wrong[0].message} If it is right as it is, give --format {detected_format}."
         )
+    for warning in warnings:
+        log.warning(warning.message)
 
 
-def _conflicts(listing: Listing) -> Iterator[ValidationWarning]:
-    parts, classes = listing.parts, listing.class_numbers
+def warn_if_images_of_other_split(label_file: str, image_folder: str) -> None:
+    """Warns if the label file and the images' folder are named for different splits.
+
+    Splits often number their images alike, so a search for one's may find those of another.
+    """
+    file_name, folder_name = paths.basename(label_file), paths.basename(image_folder)
+    file_splits, folder_splits = _splits_named_in(file_name), _splits_named_in(folder_name)
+    if not file_splits or not folder_splits or file_splits & folder_splits:
+        return
+    if file_splits == {vocabulary.VALIDATION} and folder_splits == {vocabulary.TRAIN}:
+        return  # validation lists are commonly drawn from the training images
+    log.warning(
+        f"The images of {quoted(file_name)} are read from {quoted(folder_name)}, which is named "
+        "for another split. Confirm or change that with --images."
+    )
+
+
+def _splits_named_in(name: str) -> set[str | None]:
+    split_words = filter(vocabulary.is_plain_split_word, vocabulary.words_of(name))
+    return set(map(vocabulary.split_purpose, split_words))
+
+
+def _conflicting_label_warnings(listing: Listing) -> Iterator[ValidationWarning]:
+    """Yields one warning if any image is listed several times with different labels."""
+    partitions, class_numbers = listing.parts, listing.class_numbers
     has_boxes = "box_classes" in listing.catalog.names
 
-    def labels_of(index: int, rows: NDArray[np.intp]) -> NDArray[Any]:
-        if classes is not None and not has_boxes:
-            return classes[parts.span(index)][rows]
-        part = parts.get(index)
-        return digests([repr(_labels_of(part, row)) for row in rows.tolist()])
+    def label_keys(index: int, rows: NDArray[np.intp]) -> NDArray[Any]:
+        """Returns a number for these rows of a partition, which is equal for equal labels."""
+        if class_numbers is not None and not has_boxes:
+            return class_numbers[partitions.span(index)][rows]
+        batch = partitions.get(index)
+        return digests([repr(_comparable_labels(batch, row)) for row in rows.tolist()])
 
-    count, clashes = listing.repeats.clashes(labels_of, ~listing.is_rejected)
-    for clash in clashes:
+    count, clashes = listing.repeats.clashes(label_keys, ~listing.is_rejected)
+    if clashes:
         yield ValidationWarning(
             f"{counted(count, 'image')} listed several times with different labels, such as "
-            f"{quoted(listing.image_name(clash.first))}. Each row becomes a record of its own. "
-            "Keep one row for each image, with a column of 0 and 1 for each label; or, if the "
+            f"{quoted(listing.image_name(clashes[0].first))}. Each row becomes a record of its "
+            "own. Keep one row for each image, with a column of 0 and 1 for each label; or, if the "
             "rows are boxes, head their columns xmin, ymin, xmax and ymax; or, if they are "
             "captions, give --annotations captions.",
-            is_likely_wrong=count > max(_FEW, listing.repeats.images / 2),
+            is_likely_wrong=count > max(_FEW_CONFLICTS, listing.repeats.images / 2),
         )
 
 
-def _labels_of(rows: RowBatch, row: int) -> tuple[Any, ...]:
-    """Several faces with landmarks can only be several rows, so those do not disagree."""
-    found = rows.annotations.get(row)
-    return rows.labels[row], () if found is None or found.landmarks else list(found.boxes)
+def _comparable_labels(batch: RowBatch, row: int) -> tuple[Any, ...]:
+    """Returns what two rows of one image must agree on: the label and the boxes."""
+    annotations = batch.annotations.get(row)
+    # A row holds the landmarks of one face, so several faces are rightly several rows.
+    if annotations is None or annotations.landmarks:
+        return batch.labels[row], ()
+    return batch.labels[row], list(annotations.boxes)

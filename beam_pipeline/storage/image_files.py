@@ -1,4 +1,9 @@
-"""Finds the file that a listed name means."""
+"""Finds and reads the file that a source lists, on a disk, in a bucket or in an archive.
+
+Label files often name an image with the wrong extension, with none, or in another Unicode form.
+If the listed file is missing, and exactly one file differs from it only so, that one is read as
+its *substitute*.
+"""
 
 import posixpath
 import unicodedata
@@ -14,12 +19,13 @@ from beam_pipeline.storage.archives.mounts import archive_of, input_store
 from beam_pipeline.storage.base import FileInfo
 
 _STORE_THREADS = 8
-_ENDINGS = (*IMAGE_EXTENSIONS, *(extension.upper() for extension in IMAGE_EXTENSIONS))
+_EXTENSIONS = (*IMAGE_EXTENSIONS, *(extension.upper() for extension in IMAGE_EXTENSIONS))
 
 
 def read_image_file(path: str) -> tuple[bytes, int]:
     """Returns the bytes and signature of the image listed as `path`, or raises Rejected."""
-    return read_listed_file(path, may_substitute=True)[1:]
+    _, data, signature = read_listed_file(path, may_substitute=True)
+    return data, signature
 
 
 def read_listed_file(path: str, may_substitute: bool) -> tuple[str, bytes, int]:
@@ -34,7 +40,7 @@ def read_listed_file(path: str, may_substitute: bool) -> tuple[str, bytes, int]:
         except FileNotFoundError:
             if not may_substitute:
                 raise
-            substitute = _substitute(path, _neighbours)
+            substitute = _find_substitute(path, _names_in)
             return substitute, *store.read_image(substitute)
     except FileNotFoundError:
         raise Rejected("file not found") from None
@@ -43,21 +49,27 @@ def read_listed_file(path: str, may_substitute: bool) -> tuple[str, bytes, int]:
 def read_files(files: Sequence[str]) -> list[bytes | Rejected]:
     """Reads a few files by their exact paths, with at most one pass over any container."""
 
-    def read(path: str, result: ReadResult | None) -> bytes | Rejected:
-        try:
-            result = result or read_listed_file(path, may_substitute=False)
-        except Rejected as reason:
-            return reason
-        return result if isinstance(result, Rejected) else result[1]
+    def bytes_of(file: tuple[str, ReadResult | None]) -> bytes | Rejected:
+        path, result = file
+        if result is None:  # it lies in no container
+            try:
+                result = read_listed_file(path, may_substitute=False)
+            except Rejected as reason:
+                return reason
+        if isinstance(result, Rejected):
+            return result
+        _, data, _ = result
+        return data
 
-    results = read_locations([locate(path, may_substitute=False) for path in files])
+    from_containers = read_locations([locate(path, may_substitute=False) for path in files])
     threads = _STORE_THREADS if any(map(paths.scheme, files)) else 1
-    return list(ordered_map(lambda pair: read(*pair), zip(files, results, strict=True), threads))
+    return list(ordered_map(bytes_of, zip(files, from_containers, strict=True), threads))
 
 
 def locate(path: str, may_substitute: bool) -> Location | None:
     """Finds a listed path among the mounted containers. Returns None if it lies in none."""
-    if (archive := archive_of(path)) is None:
+    archive = archive_of(path)
+    if archive is None:
         return None
     substitute = None
     try:
@@ -66,7 +78,7 @@ def locate(path: str, may_substitute: bool) -> Location | None:
         except FileNotFoundError:
             if not may_substitute:
                 raise
-            substitute = _substitute(path, _neighbours)
+            substitute = _find_substitute(path, _names_in)
             member = archive.member(substitute)
         member.check()
     except FileNotFoundError:
@@ -76,42 +88,51 @@ def locate(path: str, may_substitute: bool) -> Location | None:
     return Location(member, substitute)
 
 
-def _is_listed_remotely(path: str) -> bool:
-    return bool(paths.scheme(path)) and not archive_of(path)
-
-
 def image_size(path: str) -> int | None:
-    """In bytes. None if the file is missing, and 0 if several could be it."""
+    """Returns a listed image's size in bytes: None if it is missing, 0 if several could be it."""
     store = input_store(path)
     try:
-        info = store.info(path) or store.info(_substitute(path, _neighbours))
-    except (FileNotFoundError, Rejected) as error:
-        return 0 if isinstance(error, Rejected) else None
+        info = store.info(path) or store.info(_find_substitute(path, _names_in))
+    except FileNotFoundError:
+        return None
+    except Rejected:
+        return 0
     return info.size if info else None
 
 
 class FileSignatures:
-    """The signatures of many images. On an object store, each folder costs one paged listing."""
+    """Looks up the signatures of many images, without reading them.
+
+    In an object store, each folder costs one paged listing, and not a request for each image.
+    """
 
     def __init__(self) -> None:
         self._listings: dict[str, dict[str, FileInfo]] = {}
 
     def of(self, path: str, by_md5: bool = False) -> int:
-        """The signature that `read_image_file` would give, or 0. Older receipts went `by_md5`."""
+        """Returns the signature that `read_image_file` would give, or 0 if it would find no file.
+
+        With `by_md5`, returns the signature that older receipts hold, where that is another.
+        """
         try:
-            info = self._info(path) or self._info(_substitute(path, self._neighbours))
+            info = self._info(path) or self._info(_find_substitute(path, self._names_in))
         except (FileNotFoundError, Rejected):
             return 0
-        return ((by_md5 and info.md5_signature) or info.signature) if info else 0
+        if info is None:
+            return 0
+        if by_md5 and info.md5_signature:
+            return info.md5_signature
+        return info.signature
 
     def _info(self, path: str) -> FileInfo | None:
-        if not _is_listed_remotely(path):
+        if not _is_in_object_store(path):
             return input_store(path).info(path)
         folder, name = posixpath.split(path)
         return self._listing(folder).get(name)
 
-    def _neighbours(self, folder: str, stem: str) -> Container[str]:
-        return self._listing(folder) if _is_listed_remotely(folder) else _LocalNames(folder)
+    def _names_in(self, folder: str, prefix: str) -> Container[str]:
+        """Does what the function `_names_in` does, from the cached listing of the whole folder."""
+        return self._listing(folder) if _is_in_object_store(folder) else _UnlistedFolder(folder)
 
     def _listing(self, folder: str) -> dict[str, FileInfo]:
         if folder not in self._listings:
@@ -119,7 +140,14 @@ class FileSignatures:
         return self._listings[folder]
 
 
-class _LocalNames:
+def _is_in_object_store(path: str) -> bool:
+    """Returns whether looking a path up costs a request. Within an archive, it never does."""
+    return bool(paths.scheme(path)) and not archive_of(path)
+
+
+class _UnlistedFolder:
+    """The file names in a local or mounted folder, where testing a few is cheaper than listing."""
+
     def __init__(self, folder: str) -> None:
         self._folder = folder
 
@@ -128,24 +156,37 @@ class _LocalNames:
         return input_store(path).info(path) is not None
 
 
-def _neighbours(folder: str, stem: str) -> Container[str]:
-    is_remote = _is_listed_remotely(folder)
-    return store_for(folder).infos(folder, stem) if is_remote else _LocalNames(folder)
+def _names_in(folder: str, prefix: str) -> Container[str]:
+    """Returns the names of a folder's files, or at least of those that start with `prefix`."""
+    if _is_in_object_store(folder):
+        return store_for(folder).infos(folder, prefix)
+    return _UnlistedFolder(folder)
 
 
-def _substitute(path: str, neighbours: Callable[[str, str], Container[str]]) -> str:
-    """The one file that differs from `path` only in its extension or its Unicode form."""
-    normal = [unicodedata.normalize(form, path.replace("\xa0", " ")) for form in ("NFC", "NFD")]
-    for form in dict.fromkeys((path, *normal)):
-        folder, name = posixpath.split(form)
+def _find_substitute(path: str, names_in: Callable[[str, str], Container[str]]) -> str:
+    """Returns the one file that differs from `path` only in its extension or its Unicode form.
+
+    Raises:
+        FileNotFoundError: If there is none.
+        Rejected: If there are several.
+    """
+    with_plain_spaces = path.replace("\xa0", " ")
+    normalized = [unicodedata.normalize(form, with_plain_spaces) for form in ("NFC", "NFD")]
+    for spelling in dict.fromkeys((path, *normalized)):
+        folder, name = posixpath.split(spelling)
         stem = posixpath.splitext(name)[0] if looks_like_image(name) else name
-        present = neighbours(folder, stem)
-        if form != path and name in present:
-            return form
-        # Keyed by lower case, since some file systems find one file under both spellings.
-        found = {end.lower(): stem + end for end in _ENDINGS if stem + end in present}
-        if len(found) > 1:
-            raise Rejected(f"file not found, and it could be any of {listed(found.values())}")
-        if found:
-            return posixpath.join(folder, *found.values())
+        existing = names_in(folder, stem)
+        if spelling != path and name in existing:
+            return spelling
+        # Keyed by lower case, since some file systems find one file as both .jpg and .JPG.
+        matches = {
+            extension.lower(): stem + extension
+            for extension in _EXTENSIONS
+            if stem + extension in existing
+        }
+        if len(matches) > 1:
+            raise Rejected(f"file not found, and it could be any of {listed(matches.values())}")
+        if matches:
+            (match,) = matches.values()
+            return posixpath.join(folder, match)
     raise FileNotFoundError(path)

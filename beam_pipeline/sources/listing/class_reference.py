@@ -1,4 +1,7 @@
-"""The classes of a finished dataset, for --classes-from."""
+"""Reads the class names of a finished dataset, so that another can number its classes alike.
+
+That serves --classes-from, appending to a dataset, and converting one again.
+"""
 
 import re
 from typing import NamedTuple
@@ -14,14 +17,22 @@ from beam_pipeline.storage import paths, store_for
 
 
 class Reference(NamedTuple):
+    """The classes of the dataset that --classes-from names."""
+
     names: tuple[str, ...]  # from the first class on
-    first_class: int
+    first_class: int  # 1 if the number 0 is reserved for the background, and otherwise 0
     layout: str
 
 
 def read_reference(dataset: PathLike, of_tags: bool) -> Reference:
+    """Returns a dataset's classes, or else its masks' classes. With `of_tags`, returns its tags.
+
+    Raises:
+        UsageError: If the dataset is not finished, or has no such names.
+    """
     folder = paths.absolute(dataset)
-    path, shown = paths.join(folder, MANIFEST), printable(paths.shown(folder))
+    shown = printable(paths.shown(folder))
+    path = paths.join(folder, MANIFEST)
     if not store_for(path).info(path):
         raise UsageError(
             f"--classes-from: {shown} is not a finished dataset: it has no {MANIFEST}."
@@ -30,20 +41,26 @@ def read_reference(dataset: PathLike, of_tags: bool) -> Reference:
         manifest = parse_manifest(store_for(path).read(path), paths.shown(path))
     except DatasetError as error:
         raise UsageError(f"--classes-from: {error}") from None
-    classes = () if of_tags else manifest.classes
-    if not (names := classes or (manifest.attributes if of_tags else manifest.mask_classes)):
+
+    if manifest.classes and not of_tags:
+        first_class = first_class_of(manifest)
+        return Reference(manifest.classes[first_class:], first_class, manifest.layout)
+    names = manifest.attributes if of_tags else manifest.mask_classes
+    if not names:
         raise UsageError(f"--classes-from: {shown} has no {'tags' if of_tags else 'classes'}.")
-    first = first_class_of(manifest) if classes or manifest.layout in LAYOUTS else 0
-    return Reference(names[first:] if classes else names, first, manifest.layout)
+    first_class = first_class_of(manifest) if manifest.layout in LAYOUTS else 0
+    return Reference(names, first_class, manifest.layout)
 
 
 def box_names_of(manifest: Manifest) -> tuple[str, ...]:
-    """From the first class on, with "" for a number that no class has."""
+    """Returns the boxes' class names from the first class on, with "" for an unused number."""
     names = manifest.box_classes[first_class_of(manifest) :]
     return tuple(re.sub(r"^unused_\d+$", "", name) for name in names)
 
 
 def first_class_of(manifest: Manifest) -> int:
+    """Returns the number of a dataset's first class, which is 1 if 0 is the background's."""
     if layout := LAYOUTS.get(manifest.layout):
         return layout.first_class
-    return int(next(iter(manifest.classes), "") in BACKGROUNDS)
+    starts_with_background = manifest.classes and manifest.classes[0] in BACKGROUNDS
+    return 1 if starts_with_background else 0

@@ -1,6 +1,11 @@
-"""From the summaries of a source's parts: numbers its classes, finds its images, and checks it."""
+"""Builds a source's Listing from the summaries of its partitions.
 
-from collections.abc import Iterator
+These steps need the whole source, so they run once, after every partition has been read: numbering
+the classes, finding the images' folder, inferring the masks' values, and validating the result.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
@@ -12,107 +17,169 @@ from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.rows import RowBatch
 from beam_pipeline.sources.detect.image_folder import find_images, start_at_root
 from beam_pipeline.sources.listing.listing import Listing
-from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions, Picked
+from beam_pipeline.sources.listing.numbered_partitions import LazyNames, NumberedPartitions
 from beam_pipeline.sources.partitions import Partitioned, Summary
 from beam_pipeline.sources.reading import OpenedSource
-from beam_pipeline.sources.validation import check, check_images
+from beam_pipeline.sources.validation import validate_listing, warn_if_images_of_other_split
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.scratch import Scratch
 
 
-def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> Listing:
-    """`count` parts are in `scratch`."""
-    info, options = opened.info, opened.options
-    labels: list[set[Any]] = [set() for _ in opened.schema.fields]
-    sizes, rooted, remarks, has_folders = [], [], [], False
-    splits: dict[str | None, int] = {}
-    for summary in _summaries(scratch, count):
-        for known, found in zip(labels, summary.class_labels, strict=True):
-            known |= found
+@dataclass
+class _MergedSummaries:
+    """What the partitions' summaries say together, without their values for each row."""
+
+    class_labels: list[set[Any]]  # for each field
+    split_codes: dict[str | None, int] = field(default_factory=dict)  # in order of appearance
+    has_folders: bool = False
+    # These have an item for each partition.
+    sizes: list[int] = field(default_factory=list)
+    rooted_counts: list[int] = field(default_factory=list)
+    remarks: list[Any] = field(default_factory=list)
+
+    def add(self, summary: Summary) -> None:
+        for merged, labels in zip(self.class_labels, summary.class_labels, strict=True):
+            merged.update(labels)
         for name in summary.splits.values:
-            splits.setdefault(name, len(splits))
-        sizes.append(len(summary.splits.codes))
-        rooted.append(summary.rooted)
-        remarks.append(summary.remarks)
-        has_folders |= summary.has_folders
-    reading = list(info.reading)
+            self.split_codes.setdefault(name, len(self.split_codes))
+        self.has_folders |= summary.has_folders
+        self.sizes.append(len(summary.splits.codes))
+        self.rooted_counts.append(summary.rooted)
+        self.remarks.append(summary.remarks)
+
+
+def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> Listing:
+    """Returns the listing of a source whose `count` partitions have been read into `scratch`.
+
+    Raises:
+        UsageError: If a partition could not be read, no row is usable, the images cannot be found,
+            or the source seems to be misread.
+    """
+    info, options = opened.info, opened.options
+    merged = _MergedSummaries([set() for _ in opened.schema.fields])
+    for summary in _load_summaries(scratch, count):
+        merged.add(summary)
+    row_count = sum(merged.sizes)
+
+    source_summary = list(info.reading)
     if opened.source is not None and isinstance(opened.source, Partitioned):
-        opened.source.finish(remarks, sum(sizes))
-        reading = list(opened.source.info().reading)
-    if not sum(sizes):
+        opened.source.finish(merged.remarks, row_count)
+        source_summary = list(opened.source.info().reading)
+    if not row_count:
         raise UsageError("The source lists no images.")
+
     schema, names, numberings = opened.schema.numbered(
-        labels, info, options.classes, opened.base_names
+        merged.class_labels, info, options.classes, opened.base_names
     )
-    parts = NumberedPartitions(scratch, list(accumulate(sizes, initial=0)), schema, numberings)
-    listing = _listing(parts, splits)
+    starts = list(accumulate(merged.sizes, initial=0))
+    partitions = NumberedPartitions(scratch, starts, schema, numberings)
+    listing = _build_listing(partitions, merged.split_codes)
     if opened.group:
-        listing.groups = np.concatenate([scratch.get(f"group-keys-{at}") for at in range(count)])
-    images = find_images(options.images, info.images, _usable_names(listing))
+        group_keys = [scratch.get(f"group-keys-{index}") for index in range(count)]
+        listing.groups = np.concatenate(group_keys)
+
+    _check_any_usable(listing)
+    image_folder = find_images(options.images, info.images, _usable_image_names(listing))
     if options.images is None and opened.path:
-        check_images(opened.path, images)
-    if not has_folders and start_at_root(images, Picked(parts, rooted, _rooted)):
-        parts.unroot()
-        reading.append("Paths that start with / are read from the images' folder.")
-    masks = info.mask_folder and paths.absolute(info.mask_folder)
-    listing.catalog = Catalog(info.description, images, schema, names, tuple(reading), masks)
+        warn_if_images_of_other_split(opened.path, image_folder)
+    rooted_names = LazyNames(partitions, merged.rooted_counts, _rooted_names)
+    if not merged.has_folders and start_at_root(image_folder, rooted_names):
+        partitions.strip_leading_slashes()
+        source_summary.append("Paths that start with / are read from the images' folder.")
+
+    mask_folder = info.mask_folder and paths.absolute(info.mask_folder)
+    listing.catalog = Catalog(
+        info.description, image_folder, schema, names, tuple(source_summary), mask_folder
+    )
     if info.masks:
-        from beam_pipeline.sources.detect.mask_values import (
-            infer_mask_values,  # which imports Pillow
-        )
+        # Imported here because it imports Pillow, which other sources do not need.
+        from beam_pipeline.sources.detect.mask_values import infer_mask_values
 
         infer_mask_values(listing, options.mask_values or info.mask_values, info.mask_colors)
-    check(listing, info, options, opened.detected_format, bool(opened.base_names))
+
+    is_append = bool(opened.base_names)
+    validate_listing(listing, info, options, opened.detected_format, is_append)
     return listing
 
 
-def _summaries(scratch: Scratch, count: int) -> Iterator[Summary]:
+def _load_summaries(scratch: Scratch, count: int) -> Iterator[Summary]:
+    """Yields each partition's summary. Raises the error of the first that could not be read."""
     for index in range(count):
-        if isinstance(summary := scratch.get(f"summary-{index}"), UsageError):
+        summary = scratch.get(f"summary-{index}")
+        if isinstance(summary, UsageError):
             raise summary
         yield summary
 
 
-def _listing(parts: NumberedPartitions, splits: dict[str | None, int]) -> Listing:
-    rows, keys = parts.starts[-1], [field.names_key for field in parts.schema.fields]
-    numbers = parts.numberings[keys.index("classes")].numbers if "classes" in keys else None
-    classes = None
-    if numbers is not None:
-        classes = np.empty(rows, np.min_scalar_type(-2 - max(numbers.values(), default=0)))
-    codes = np.empty(rows, np.min_scalar_type(len(splits)))
-    listing = Listing(parts, np.zeros(rows, bool), classes, list(splits), codes)
-    for index, summary in enumerate(_summaries(parts.scratch, len(parts))):
-        span, problems = parts.span(index), summary.problems
-        pairs = zip(parts.numberings, summary.class_labels, strict=True)
-        if any(not found.isdisjoint(numbering.reasons) for numbering, found in pairs):
-            problems = list(parts.get(index).problems)
-        listing.is_rejected[span][problems] = True
-        codes[span] = np.take(
-            [splits[name] for name in summary.splits.values], summary.splits.codes
-        )
-        if classes is not None and numbers is not None and summary.classes:
-            known = [numbers.get(label, -1) for label in summary.classes.values]
-            classes[span] = np.take(known, summary.classes.codes)
-    return listing
+def _build_listing(partitions: NumberedPartitions, split_codes: dict[str | None, int]) -> Listing:
+    """Returns a listing with each row's class, split and rejection, but no catalog yet.
+
+    The summaries are loaded again, one at a time, so that they are never all in memory.
+    """
+    row_count = partitions.starts[-1]
+    number_of_class = _class_numbering(partitions)
+    class_numbers = None
+    if number_of_class is not None:
+        # A negative argument asks for a signed type, which also holds the -1 for no class.
+        dtype = np.min_scalar_type(-2 - max(number_of_class.values(), default=0))
+        class_numbers = np.empty(row_count, dtype)
+    row_splits = np.empty(row_count, np.min_scalar_type(len(split_codes)))
+    is_rejected = np.zeros(row_count, bool)
+
+    for index, summary in enumerate(_load_summaries(partitions.scratch, len(partitions))):
+        span = partitions.span(index)
+        is_rejected[span][_rejected_rows(partitions, index, summary)] = True
+        # Each partition has codes of its own, which are translated to the whole source's.
+        codes = [split_codes[name] for name in summary.splits.values]
+        row_splits[span] = np.take(codes, summary.splits.codes)
+        if class_numbers is not None and number_of_class is not None and summary.classes:
+            numbers = [number_of_class.get(label, -1) for label in summary.classes.values]
+            class_numbers[span] = np.take(numbers, summary.classes.codes)
+    return Listing(partitions, is_rejected, class_numbers, list(split_codes), row_splits)
 
 
-def _usable_names(listing: Listing) -> Picked:
+def _class_numbering(partitions: NumberedPartitions) -> Mapping[Any, int] | None:
+    """Returns the number of each class, or None unless the rows' labels are classes."""
+    fields = partitions.schema.fields
+    for schema_field, numbering in zip(fields, partitions.numberings, strict=True):
+        if schema_field.names_key == "classes":
+            return numbering.numbers
+    return None
+
+
+def _rejected_rows(partitions: NumberedPartitions, index: int, summary: Summary) -> list[int]:
+    """Returns the positions of a partition's rejected rows.
+
+    Its summary has them all, unless the numbering has since rejected one of its classes. Only then
+    are its rows loaded.
+    """
+    for numbering, labels in zip(partitions.numberings, summary.class_labels, strict=True):
+        if not labels.isdisjoint(numbering.reasons):
+            return list(partitions.get(index).problems)
+    return summary.problems
+
+
+def _check_any_usable(listing: Listing) -> None:
     if not listing.usable:
         filename, reason = listing.problem(0)
         raise UsageError(
             f"No row can be used. The first is {quoted(filename)}: {printable(reason)}."
         )
 
-    def usable(rows: RowBatch) -> list[str]:
+
+def _usable_image_names(listing: Listing) -> LazyNames:
+    """Returns the image names of the rows that are not rejected."""
+
+    def usable_names(rows: RowBatch) -> list[str]:
         names = rows.image_names()
-        return (
-            [n for i, n in enumerate(names) if i not in rows.problems] if rows.problems else names
-        )
+        if not rows.problems:
+            return names
+        return [name for row, name in enumerate(names) if row not in rows.problems]
 
     spans = map(listing.parts.span, range(len(listing.parts)))
     counts = [int(np.count_nonzero(~listing.is_rejected[span])) for span in spans]
-    return Picked(listing.parts, counts, usable)
+    return LazyNames(listing.parts, counts, usable_names)
 
 
-def _rooted(rows: RowBatch) -> list[str]:
+def _rooted_names(rows: RowBatch) -> list[str]:
     return [name for name in rows.filenames if name.startswith("/")]

@@ -1,4 +1,8 @@
-"""--group-column. A source gives it as a further column, which is taken off its rows here."""
+"""Applies --group-column, which names the column whose equal values keep rows in one split.
+
+A source delivers the groups as a kept column. Unless the user also asked to keep that column, it
+has the reserved name GROUP, and is removed here once each row's group has been noted.
+"""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -14,45 +18,67 @@ from beam_pipeline.sources.options import GROUP, LabelOptions
 
 
 def group_column(info: SourceInfo, options: LabelOptions) -> str | None:
-    """Its name among the source's columns."""
-    if (wanted := options.group_column) is None:
+    """Returns the name under which the source delivers the groups, or None without the option.
+
+    Raises:
+        UsageError: If the source has no such column.
+    """
+    wanted = options.group_column
+    if wanted is None:
         return None
-    renamed = (item.partition("=")[::2] for item in options.keep_columns or ())
-    names = [new for old, new in renamed if new and fold(old) == fold(wanted)]
-    names += [GROUP, wanted, *(name for name in info.columns if fold(name) == fold(wanted))]
-    if name := next((name for name in names if name in info.columns), None):
-        return name
+    candidates = []
+    for item in options.keep_columns or ():  # --keep-columns old=new may have renamed it
+        old_name, _, new_name = item.partition("=")
+        if new_name and fold(old_name) == fold(wanted):
+            candidates.append(new_name)
+    candidates += [GROUP, wanted]
+    candidates += [name for name in info.columns if fold(name) == fold(wanted)]
+    if found := next((name for name in candidates if name in info.columns), None):
+        return found
+    advice = f"It has {listed(info.columns)}." if info.columns else "List its images in a table."
     raise UsageError(
         f"--group-column: the source is {info.description}, with no column {quoted(wanted)}. "
-        + (f"It has {listed(info.columns)}." if info.columns else "List its images in a table.")
+        + advice
     )
 
 
 def without_group(info: SourceInfo) -> SourceInfo:
+    """Returns `info` without the reserved column, which is not stored."""
     if GROUP not in info.columns:
         return info
-    return replace(
-        info, columns={name: kind for name, kind in info.columns.items() if name != GROUP}
-    )
+    columns = {name: kind for name, kind in info.columns.items() if name != GROUP}
+    return replace(info, columns=columns)
 
 
 def noting_groups(rows: Iterable[Row], name: str, groups: dict[int, int]) -> Iterator[Row]:
-    """Puts a digest into `groups` for each row that has one."""
+    """Yields the rows without the reserved column, and notes their groups on the way.
+
+    Args:
+        rows: The source's rows.
+        name: The column that holds the groups.
+        groups: Receives a 64-bit digest of the group of each row that has one, by its position.
+    """
     for number, row in enumerate(rows):
         columns = dict(row.annotations.columns or ()) if row.annotations else {}
-        if text := _text(columns.get(name)):
+        if text := _group_text(columns.get(name)):
             digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
             groups[number] = int.from_bytes(digest)
         if row.annotations and name == GROUP:
             columns.pop(GROUP, None)
-            found = row.annotations._replace(columns=columns or None)
-            row = row._replace(annotations=None if found == Annotations() else found)
+            annotations = row.annotations._replace(columns=columns or None)
+            row = row._replace(annotations=None if annotations == Annotations() else annotations)
         yield row
 
 
-def _text(value: Any) -> str:
-    """A column's type follows from all its cells, so 7 may come as text or as 7.0 another day."""
+def _group_text(value: Any) -> str:
+    """Returns a group as text, or "" for a missing one.
+
+    A column's type is inferred from all its cells, so a group may be "7" today and 7.0 after more
+    rows are added. Both give the same text.
+    """
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    is_absent = value is None or value != value or (isinstance(value, str) and is_missing(value))
-    return "" if is_absent else str(value).strip()
+    is_nan = value != value
+    if value is None or is_nan or (isinstance(value, str) and is_missing(value)):
+        return ""
+    return str(value).strip()

@@ -1,4 +1,4 @@
-"""A source that is read and checked. It holds a few bytes for each row, and not the rows."""
+"""Defines the Listing: a source that has been read and checked, as planning sees it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,15 +16,22 @@ from beam_pipeline.sources.listing.repeated_images import Repeats
 
 @dataclass
 class Listing:
+    """All rows of a source, which are numbered from 0 in the source's order.
+
+    It holds only a few bytes for each row, in arrays. The rows themselves are loaded from `parts`
+    when they are needed.
+    """
+
     parts: NumberedPartitions
     is_rejected: NDArray[np.bool_]  # for each row, whether it has a problem
-    class_numbers: NDArray[np.integer] | None  # -1 for a row without a class
-    split_names: list[str | None]
-    split_codes: NDArray[np.integer]
-    groups: NDArray[np.uint64] | None = None  # digests; 0 for a row without a group
-    catalog: Catalog = field(init=False)
+    class_numbers: NDArray[np.integer] | None  # for each row; -1 for one without a class
+    split_names: list[str | None]  # as the source names them; None for rows without a split
+    split_codes: NDArray[np.integer]  # for each row, a position in `split_names`
+    groups: NDArray[np.uint64] | None = None  # for each row, its group's digest, or 0 for none
+    catalog: Catalog = field(init=False)  # set by `finalize_listing`, once it finds the images
 
     def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the cached `repeats`, which can be computed again."""
         return {name: value for name, value in vars(self).items() if name != "repeats"}
 
     def __len__(self) -> int:
@@ -32,13 +39,16 @@ class Listing:
 
     @property
     def usable(self) -> int:
+        """Returns how many rows are not rejected."""
         return len(self) - int(np.count_nonzero(self.is_rejected))
 
     @cached_property
     def repeats(self) -> Repeats:
+        """Returns the images that more than one row names."""
         return Repeats(self.parts)
 
     def reject(self, reasons: dict[int, str]) -> None:
+        """Rejects further rows. Call it only once, with `reasons` by rising row numbers."""
         self.is_rejected[list(reasons)] = True
         self.parts.reject(reasons)
 
@@ -46,14 +56,18 @@ class Listing:
         return self.parts.take([row]).image_names()[0]
 
     def classes_present(self, among: Any = slice(None)) -> list[int]:
+        """Returns the class numbers that occur, in order. `among` is a NumPy index of rows."""
         assert self.class_numbers is not None
-        seen = np.zeros(int(self.class_numbers.max()) + 2, bool)
-        seen[self.class_numbers[among]] = True
-        present: list[int] = np.flatnonzero(seen[:-1]).tolist()
+        # One spare slot at the end takes the -1 of the rows without a class.
+        is_present = np.zeros(int(self.class_numbers.max()) + 2, bool)
+        is_present[self.class_numbers[among]] = True
+        present: list[int] = np.flatnonzero(is_present[:-1]).tolist()
         return present
 
     def annotations(self) -> Iterator[Annotations]:
-        return (found for rows in self.parts for found in rows.annotations.values())
+        """Yields the annotations of each row that has any. It loads every partition."""
+        for rows in self.parts:
+            yield from rows.annotations.values()
 
     def take(self, numbers: Sequence[int]) -> RowBatch:
         """Returns a few rows in the order of their numbers, which become their ids."""
@@ -61,6 +75,6 @@ class Listing:
         return self.parts.take(numbers).with_ids(numbers)
 
     def problem(self, number: int) -> tuple[str, str]:
-        """The file name and the reason of a rejected row."""
+        """Returns the file name of a rejected row, and the reason."""
         row = self.parts.take([number])
         return row.filenames[0], row.problems[0]

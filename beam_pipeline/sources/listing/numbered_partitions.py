@@ -1,4 +1,12 @@
-"""The parts of a source with their classes numbered, each loaded when it is needed."""
+"""Loads a source's partitions from scratch space on demand, with their classes numbered.
+
+A partition is saved before the source's classes are known, and is never rewritten. Whatever is
+decided later is applied each time it is loaded. Partition N has these values in scratch space:
+
+- `part-N`: its rows, as `sources/reading.py` saved them.
+- `names-N`: a digest of each row's image name.
+- `reasons-N`: why some of its rows were rejected later, if any were.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -16,14 +24,14 @@ from beam_pipeline.storage.scratch import Scratch
 
 @dataclass
 class NumberedPartitions:
-    """It is small, and pickles."""
+    """A handle on a source's partitions. It is small, so it can be pickled and sent to workers."""
 
     scratch: Scratch
-    starts: list[int]  # the number of each part's first row, and then the count of all
+    starts: list[int]  # the number of each partition's first row, and then the count of all rows
     schema: Schema
-    numberings: Sequence[Numbering]
-    unrooted: bool = False  # whether file names lose their leading slashes
-    with_reasons: frozenset[int] = frozenset()  # the parts with rows that were rejected later
+    numberings: Sequence[Numbering]  # for each field of the schema
+    strips_slashes: bool = False  # whether file names lose their leading slashes
+    with_reasons: frozenset[int] = frozenset()  # the partitions with rows that were rejected later
     _loaded: dict[int, RowBatch] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -36,64 +44,80 @@ class NumberedPartitions:
         return map(self.get, range(len(self)))
 
     def get(self, index: int) -> RowBatch:
+        """Returns the rows of one partition."""
         if index not in self._loaded:
-            if self.scratch.folder:
+            if self.scratch.folder:  # the source may not fit in memory, so cache one partition
                 self._loaded.clear()
-            with without_collector():
-                rows = self.schema.renumbered(self.scratch.get(f"part-{index}"), self.numberings)
-            if self.unrooted:
-                rows.filenames = [name.lstrip("/") for name in rows.filenames]
-            if index in self.with_reasons:
-                rows.problems = rows.problems | self.scratch.get(f"reasons-{index}")
-            self._loaded[index] = rows
+            self._loaded[index] = self._load(index)
         return self._loaded[index]
 
-    def unroot(self) -> None:
-        self.unrooted = True
+    def _load(self, index: int) -> RowBatch:
+        with without_collector():
+            rows = self.schema.renumbered(self.scratch.get(f"part-{index}"), self.numberings)
+        if self.strips_slashes:
+            rows.filenames = [name.lstrip("/") for name in rows.filenames]
+        if index in self.with_reasons:
+            rows.problems = rows.problems | self.scratch.get(f"reasons-{index}")
+        return rows
+
+    def strip_leading_slashes(self) -> None:
+        """Makes file names such as `/cat/1.jpg` relative from now on, and renews their digests."""
+        self.strips_slashes = True
         self._loaded.clear()
         for index, rows in enumerate(self):
             self.scratch.put(f"names-{index}", digests(rows.filenames))
 
     def reject(self, reasons: dict[int, str]) -> None:
-        """Once, by rising row numbers."""
-        for index, rows in groupby(reasons, self._part_of):
-            own = {row - self.starts[index]: reasons[row] for row in rows}
-            self.scratch.put(f"reasons-{index}", own)
+        """Rejects further rows. Call it only once, with `reasons` by rising row numbers."""
+        for index, rows in groupby(reasons, self._partition_of):
+            reasons_by_position = {row - self.starts[index]: reasons[row] for row in rows}
+            self.scratch.put(f"reasons-{index}", reasons_by_position)
             self.with_reasons |= {index}
         self._loaded.clear()
 
-    def _part_of(self, row: int) -> int:
-        return bisect_right(self.starts, row) - 1
-
     def span(self, index: int) -> slice:
+        """Returns the numbers that a partition's rows have in the whole source."""
         return slice(self.starts[index], self.starts[index + 1])
 
     def take(self, ids: Sequence[int]) -> RowBatch:
-        """A few rows, by their rising numbers."""
+        """Returns a few rows, given their numbers in rising order."""
         taken = RowBatch()
-        for index, some in groupby(ids, self._part_of):
-            taken.extend(self.get(index).take([row - self.starts[index] for row in some]))
+        for index, rows in groupby(ids, self._partition_of):
+            positions = [row - self.starts[index] for row in rows]
+            taken.extend(self.get(index).take(positions))
         return taken
 
+    def _partition_of(self, row: int) -> int:
+        return bisect_right(self.starts, row) - 1
 
-class Picked(Sequence[str]):
-    """What `pick` takes from each part, as one list. `counts` says how much that is."""
+
+class LazyNames(Sequence[str]):
+    """Some names from every partition, as one sequence that loads a partition only when needed.
+
+    Args:
+        partitions: The source's partitions.
+        counts: How many names `select` returns for each partition.
+        select: Returns the wanted names among a partition's rows.
+    """
 
     def __init__(
         self,
-        parts: NumberedPartitions,
+        partitions: NumberedPartitions,
         counts: Sequence[int],
-        pick: Callable[[RowBatch], list[str]],
+        select: Callable[[RowBatch], list[str]],
     ) -> None:
-        self._parts, self._pick = parts, pick
+        self._partitions = partitions
+        self._select = select
         self._starts = list(accumulate(counts, initial=0))
 
     def __len__(self) -> int:
         return self._starts[-1]
 
-    def __getitem__(self, at: Any) -> Any:
-        index = bisect_right(self._starts, at) - 1
-        return self._pick(self._parts.get(index))[at - self._starts[index]]
+    def __getitem__(self, position: Any) -> Any:
+        index = bisect_right(self._starts, position) - 1
+        names = self._select(self._partitions.get(index))
+        return names[position - self._starts[index]]
 
     def __iter__(self) -> Iterator[str]:
-        return (name for rows in self._parts for name in self._pick(rows))
+        for rows in self._partitions:
+            yield from self._select(rows)

@@ -1,4 +1,7 @@
-"""Finds the images that a source lists more than once, from the digests of their names."""
+"""Finds the images that a source lists more than once, from the digests of their names.
+
+It works on NumPy arrays of digests, since a set of millions of names would not fit in memory.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,26 +12,35 @@ from numpy.typing import NDArray
 from beam_pipeline.records.digests import digests
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
 
+_NO_ROW = -1
+
 
 class Clash(NamedTuple):
-    """Two rows of one image that disagree."""
+    """The numbers of two rows that name one image, and disagree."""
 
     first: int
     other: int
 
 
 class Repeats:
-    def __init__(self, parts: NumberedPartitions) -> None:
-        self._parts = parts
-        ordered = np.empty(parts.starts[-1], np.uint64)
-        for index in range(len(parts)):
-            ordered[parts.span(index)] = parts.scratch.get(f"names-{index}")
-        ordered.sort()
-        is_repeat = ordered[1:] == ordered[:-1]
-        self.images = len(ordered) - int(np.count_nonzero(is_repeat))
-        is_repeat[1:] &= ~is_repeat[:-1]
-        repeated = ordered[1:][is_repeat]
-        self._repeated = repeated[repeated != digests([""])[0]]  # no name is no image
+    """The images that several rows of a source name.
+
+    Attributes:
+        images: How many different images the source names, repeated or not.
+    """
+
+    def __init__(self, partitions: NumberedPartitions) -> None:
+        self._partitions = partitions
+        names = np.empty(partitions.starts[-1], np.uint64)
+        for index in range(len(partitions)):
+            names[partitions.span(index)] = self._name_digests(index)
+        names.sort()
+        is_repeat = names[1:] == names[:-1]
+        self.images = len(names) - int(np.count_nonzero(is_repeat))
+        is_repeat[1:] &= ~is_repeat[:-1]  # keeps only the first repeat of each name
+        repeated = names[1:][is_repeat]
+        empty_name = digests([""])[0]  # rows without a name do not share an image
+        self._repeated = repeated[repeated != empty_name]  # sorted
 
     def clashes(
         self,
@@ -36,30 +48,54 @@ class Repeats:
         among: NDArray[np.bool_] | None = None,
         most: int = 1,
     ) -> tuple[int, list[Clash]]:
-        """How many images have rows with different values, and the first few of them.
+        """Returns how many images have rows with different values, and the first few of them.
 
-        `values_of` gives a whole number for some rows of a part. Only rows `among` count.
+        Args:
+            values_of: Returns an integer for each of some rows, such as its class. It is given a
+                partition's index and the rows' positions in that partition.
+            among: Whether each row of the source counts. By default all do.
+            most: How many clashes to return at most.
         """
-        parts, repeated = self._parts, self._repeated
-        if not len(repeated):
+        if not len(self._repeated):
             return 0, []
-        first, other = np.full((2, len(repeated)), -1)
-        value = np.zeros(len(repeated), np.uint64)
-        for index in range(len(parts)):
-            names, start = parts.scratch.get(f"names-{index}"), parts.starts[index]
-            slots = np.searchsorted(repeated, names) % len(repeated)
-            is_wanted = repeated[slots] == names
-            rows = np.flatnonzero(
-                is_wanted if among is None else is_wanted & among[parts.span(index)]
-            )
-            if not len(rows):
+        # These arrays have one slot for each repeated image.
+        first_row = np.full(len(self._repeated), _NO_ROW)
+        first_value = np.zeros(len(self._repeated), np.uint64)
+        differing_row = np.full(len(self._repeated), _NO_ROW)
+
+        for index in range(len(self._partitions)):
+            positions, slots = self._find_repeated(index, among)
+            if not len(positions):
                 continue
-            slots, values = slots[rows], values_of(index, rows).astype(np.uint64)
-            seen, at = np.unique(slots, return_index=True)
-            at = at[first[seen] < 0]
-            first[slots[at]], value[slots[at]] = start + rows[at], values[at]
-            differs = values != value[slots]
-            other[slots[differs]] = start + rows[differs]
-        found = np.flatnonzero(other >= 0)
-        earliest = found[np.argsort(first[found])[:most]]
-        return len(found), [Clash(int(first[slot]), int(other[slot])) for slot in earliest]
+            rows = self._partitions.starts[index] + positions
+            values = values_of(index, positions).astype(np.uint64)
+
+            # Note the first row of each image that no earlier partition has.
+            unique_slots, first_indices = np.unique(slots, return_index=True)
+            new = first_indices[first_row[unique_slots] == _NO_ROW]
+            first_row[slots[new]] = rows[new]
+            first_value[slots[new]] = values[new]
+
+            differs = values != first_value[slots]
+            differing_row[slots[differs]] = rows[differs]
+
+        clashing = np.flatnonzero(differing_row != _NO_ROW)
+        earliest = clashing[np.argsort(first_row[clashing])[:most]]
+        examples = [Clash(int(first_row[slot]), int(differing_row[slot])) for slot in earliest]
+        return len(clashing), examples
+
+    def _find_repeated(
+        self, index: int, among: NDArray[np.bool_] | None
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Returns the positions of a partition's rows of repeated images, and each one's slot."""
+        names = self._name_digests(index)
+        # The remainder keeps the slot in range for a digest above all the repeated ones.
+        slots = np.searchsorted(self._repeated, names) % len(self._repeated)
+        is_wanted = self._repeated[slots] == names
+        if among is not None:
+            is_wanted &= among[self._partitions.span(index)]
+        positions = np.flatnonzero(is_wanted)
+        return positions, slots[positions]
+
+    def _name_digests(self, index: int) -> NDArray[np.uint64]:
+        return self._partitions.scratch.get(f"names-{index}")

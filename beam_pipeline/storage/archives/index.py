@@ -1,4 +1,4 @@
-"""The members of one archive by name, in about 130 bytes each."""
+"""Looks up the members of one archive by name, using about 130 bytes of memory for each."""
 
 from array import array
 from bisect import bisect_left
@@ -7,64 +7,87 @@ from collections.abc import Iterable, Iterator
 from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.ranges import Container
 
-_WIDTH = 7  # a Member's numbers, with that of its container
+# A Member is packed as its container's number and its six integer fields, from `start` to `crc`.
+_NUMBERS_PER_MEMBER = 7
+# In sorted names, those below the folder `a` run from "a/" up to "a" plus this character.
 _AFTER_SLASH = chr(ord("/") + 1)
 
 
 class Index:
-    """Of members with one name the last counts, as it would after unpacking."""
+    """The members of an archive, sorted by name, so that a folder is a range of them.
+
+    An archive may have millions of members, so they are packed into one array of integers. Of
+    several members with one name, the last counts, as it would after unpacking.
+
+    Attributes:
+        names: The members' names, sorted.
+        repeated: The names of the members that a later one replaced.
+    """
 
     def __init__(self, members: Iterable[tuple[str, Member]]) -> None:
-        names: list[str] = []
-        containers: dict[Container, int] = {}
-        self._numbers, self._faults = array("q"), dict[int, str]()
+        # A member's *ordinal* is its position in the archive. These are in that order.
+        listed_names: list[str] = []
+        self._numbers = array("q")
+        self._faults: dict[int, str] = {}
+        container_numbers: dict[Container, int] = {}
         for name, member in members:
             if member.fault:
-                self._faults[len(names)] = member.fault
-            names.append(name)
-            self._numbers.append(containers.setdefault(member.container, len(containers)))
-            self._numbers.extend(member[1:_WIDTH])  # type: ignore[arg-type]
-        self._containers = list(containers)
-        self.names: list[str] = []  # sorted
+                self._faults[len(listed_names)] = member.fault
+            listed_names.append(name)
+            container = container_numbers.setdefault(member.container, len(container_numbers))
+            self._numbers.append(container)
+            self._numbers.extend(member[1:_NUMBERS_PER_MEMBER])  # type: ignore[arg-type]
+        self._containers = list(container_numbers)
+
+        self.names: list[str] = []
         self.repeated: list[str] = []
-        self._places = array("q")
-        for place in sorted(range(len(names)), key=names.__getitem__):
-            if self.names and self.names[-1] == names[place]:
+        self._ordinals = array("q")  # for each of `names`
+        # The sort is stable, so the last member of a name comes last here too.
+        for ordinal in sorted(range(len(listed_names)), key=listed_names.__getitem__):
+            name = listed_names[ordinal]
+            if self.names and self.names[-1] == name:
                 self.repeated.append(self.names.pop())
-                self._places.pop()
-            self.names.append(names[place])
-            self._places.append(place)
+                self._ordinals.pop()
+            self.names.append(name)
+            self._ordinals.append(ordinal)
 
     @property
     def is_sequential(self) -> bool:
-        """Whether some members can be reached only by reading what comes before them."""
+        """Returns whether some members can be reached only by reading what comes before them."""
         return any(container.is_sequential for container in self._containers)
 
     def get(self, name: str) -> Member | None:
-        at = bisect_left(self.names, name)
-        if at == len(self.names) or self.names[at] != name:
+        """Returns the member of this name, or None."""
+        position = bisect_left(self.names, name)
+        if position == len(self.names) or self.names[position] != name:
             return None
-        place = self._places[at]
-        container, *numbers = self._numbers[place * _WIDTH : (place + 1) * _WIDTH]
-        return Member._make((self._containers[container], *numbers, self._faults.get(place, "")))
+        ordinal = self._ordinals[position]
+        start = ordinal * _NUMBERS_PER_MEMBER
+        container, *numbers = self._numbers[start : start + _NUMBERS_PER_MEMBER]
+        return Member._make((self._containers[container], *numbers, self._faults.get(ordinal, "")))
 
     def in_order(self) -> list[str]:
-        """The names as they lie in the archive."""
-        return [
-            self.names[at] for at in sorted(range(len(self.names)), key=self._places.__getitem__)
-        ]
+        """Returns the names in the order in which their members lie in the archive."""
+        positions = sorted(range(len(self.names)), key=self._ordinals.__getitem__)
+        return [self.names[position] for position in positions]
 
     def span(self, folder: str) -> range:
-        """The positions in `names` of all that is below a folder."""
+        """Returns the positions in `names` of everything below a folder. The top folder is ""."""
         if not folder:
             return range(len(self.names))
-        return range(*(bisect_left(self.names, folder + end) for end in ("/", _AFTER_SLASH)))
+        start = bisect_left(self.names, folder + "/")
+        stop = bisect_left(self.names, folder + _AFTER_SLASH)
+        return range(start, stop)
 
     def children(self, folder: str) -> Iterator[tuple[str, bool]]:
-        """Each name, and whether it is a folder's."""
-        span, prefix = self.span(folder), folder and f"{folder}/"
-        at = span.start
-        while at < span.stop:
-            name, slash, _ = self.names[at][len(prefix) :].partition("/")
+        """Yields the name of each entry directly in a folder, and whether it is a folder too."""
+        span = self.span(folder)
+        prefix = f"{folder}/" if folder else ""
+        position = span.start
+        while position < span.stop:
+            name, slash, _ = self.names[position][len(prefix) :].partition("/")
             yield name, bool(slash)
-            at = bisect_left(self.names, prefix + name + _AFTER_SLASH, at) if slash else at + 1
+            if slash:  # jump past everything below that subfolder
+                position = bisect_left(self.names, prefix + name + _AFTER_SLASH, position)
+            else:
+                position += 1

@@ -1,66 +1,89 @@
-"""An archive as a folder that can be read."""
+"""Presents a mounted container as a read-only store, whose files are its members."""
 
 import posixpath
 import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from beam_pipeline.storage.archives.index import Index
 from beam_pipeline.storage.archives.member import PLAIN, Member
 from beam_pipeline.storage.base import FileInfo
 
 
+class _OpenMember(NamedTuple):
+    path: str
+    file: BinaryIO
+
+
 class ArchiveStore:
-    """Reads the members of a mounted container, whose path is `top`, as files below it."""
+    """Reads the members of a container as files below its path.
+
+    It implements `storage.base.Readable`, where most of its methods are described.
+
+    Args:
+        top: The container's path, such as `/data/photos.zip`.
+        load_index: Returns its index. It is called only when a member is first looked up.
+    """
 
     def __init__(self, top: str, load_index: Callable[[], Index]) -> None:
-        self.top, self._load_index = top, load_index
-        self._cursor: tuple[str, BinaryIO] | None = None
-        self._seeking = threading.Lock()
+        self.top = top
+        self._load_index = load_index
+        self._last_opened: _OpenMember | None = None
+        self._last_opened_lock = threading.Lock()
 
     @cached_property
     def index(self) -> Index:
         return self._load_index()
 
-    def _name(self, path: str) -> str:
+    def _member_name(self, path: str) -> str:
+        """Returns a path as the index spells it: normalized, and relative to the top."""
         name = path[len(self.top) + 1 :]
+        # This runs for each image, and few names need the slow `normpath`.
         if "./" in name or "//" in name or name.endswith((".", "/")) or name.startswith("/"):
             name = posixpath.normpath(name.lstrip("/"))
         return "" if name == "." else name
 
     def member(self, path: str) -> Member:
-        if (found := self.index.get(self._name(path))) is None:
+        """Returns where a file lies in the container, or raises FileNotFoundError."""
+        member = self.index.get(self._member_name(path))
+        if member is None:
             raise FileNotFoundError(path)
-        return found
+        return member
 
     def info(self, path: str) -> FileInfo | None:
-        found = self.index.get(self._name(path))
-        return found and FileInfo(found.size, 0.0, found.container.signature)
+        member = self.index.get(self._member_name(path))
+        if member is None:
+            return None
+        return FileInfo(member.size, modified=0.0, signature=member.container.signature)
 
     def is_folder(self, path: str) -> bool:
-        return not (name := self._name(path)) or bool(self.index.span(name))
+        name = self._member_name(path)
+        return not name or bool(self.index.span(name))
 
     def children(self, folder: str) -> tuple[list[str], list[str]]:
-        found = list(self.index.children(self._name(folder)))
-        folders = sorted(name for name, is_folder in found if is_folder)
-        return folders, [name for name, is_folder in found if not is_folder]
+        entries = list(self.index.children(self._member_name(folder)))
+        folders = sorted(name for name, is_folder in entries if is_folder)
+        files = [name for name, is_folder in entries if not is_folder]
+        return folders, files
 
     def walk(self, folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
-        waiting, top = [""], self._name(folder)
-        while waiting:
-            prefix = waiting.pop()
-            for name, is_folder in self.index.children(f"{top}/{prefix}".strip("/")):
+        root = self._member_name(folder)
+        pending_prefixes = [""]
+        while pending_prefixes:
+            prefix = pending_prefixes.pop()
+            for name, is_folder in self.index.children(f"{root}/{prefix}".strip("/")):
                 if skip(prefix + name):
                     continue
                 if is_folder:
-                    waiting.append(f"{prefix}{name}/")
+                    pending_prefixes.append(f"{prefix}{name}/")
                 else:
                     yield prefix + name
 
     def infos(self, folder: str, prefix: str = "") -> dict[str, FileInfo]:
-        names = (name for name in self.children(folder)[1] if name.startswith(prefix))
-        return {name: info for name in names if (info := self.info(f"{folder}/{name}"))}
+        _, files = self.children(folder)
+        infos = {name: self.info(f"{folder}/{name}") for name in files if name.startswith(prefix)}
+        return {name: info for name, info in infos.items() if info}
 
     def open(self, path: str) -> BinaryIO:
         return self.member(path).open(path)
@@ -70,14 +93,17 @@ class ArchiveStore:
         if member.method == PLAIN and not member.fault and not member.container.is_sequential:
             end = member.end if limit is None else min(member.end, member.start + start + limit)
             return member.container.read(member.start + start, end)
-        # A list is read part after part, and inflating from its start for each would be slow.
-        with self._seeking:
-            cursor, self._cursor = self._cursor, None
-            file = cursor[1] if cursor and cursor[0] == path else member.open(path)
+        # The member is left open. A list is read partition after partition, and decompressing it
+        # from its start for each would be slow.
+        with self._last_opened_lock:
+            last = self._last_opened
+            self._last_opened = None  # if this read fails, the file is not used again
+            file = last.file if last and last.path == path else member.open(path)
             file.seek(start)
             data = file.read(-1 if limit is None else limit)
-            self._cursor = path, file
+            self._last_opened = _OpenMember(path, file)
         return data
 
     def read_image(self, path: str) -> tuple[bytes, int]:
-        return (member := self.member(path)).read(), member.container.signature
+        member = self.member(path)
+        return member.read(), member.container.signature

@@ -1,11 +1,15 @@
-"""Lists a tar by its headers. One that cannot be read by range is spooled meanwhile."""
+"""Lists the members of a tar, by one pass over its headers.
+
+The members of a plain tar are byte ranges of it. Those of a compressed or nested tar cannot be read
+by range, so they are copied to the spool during that pass.
+"""
 
 import lzma
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import IO, Any, Self
+from typing import IO, Any, NamedTuple, Self
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
@@ -18,31 +22,55 @@ from beam_pipeline.storage.base import too_large
 
 CopyToSpool = Callable[[IO[bytes]], Member]
 
-COMPRESSIONS = {
+COMPRESSIONS = {  # by a file's first bytes, and as `tarfile` names them
     b"\x1f\x8b": "gz",
     **{b"BZh%d1AY" % level: "bz2" for level in range(1, 10)},
     b"\xfd7zXZ\0": "xz",
 }
-_FAULTS = (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError, ValueError)
+_DAMAGE_ERRORS = (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError, ValueError)
 
 
-class _Header(tarfile.TarInfo):
-    """`tarfile` takes a cut or damaged header for the archive's end."""
+class _StrictHeader(tarfile.TarInfo):
+    """A header that raises if it is cut or damaged, which `tarfile` takes for the archive's end."""
 
     @classmethod
     def fromtarfile(cls, tar: Any) -> Self:
-        after_end, tar.is_at_end = getattr(tar, "is_at_end", False), False
+        # A tar ends in blocks of zeros, and the file may stop only after one of those. Whether the
+        # last block was one is noted on `tar`, since nothing else lasts from header to header.
+        follows_end_mark = getattr(tar, "is_at_end", False)
+        tar.is_at_end = False
         try:
             return super().fromtarfile(tar)
         except tarfile.HeaderError as error:
             tar.is_at_end = str(error) == "end of file header"
-            if tar.is_at_end or (after_end and str(error) in ("empty header", "truncated header")):
+            is_end_of_data = str(error) in ("empty header", "truncated header")
+            if tar.is_at_end or (follows_end_mark and is_end_of_data):
                 raise
             raise tarfile.ReadError(f"no sound header at byte {tar.offset:,}") from None
 
 
+class _TarEntry(NamedTuple):
+    """A regular file of a tar that is being listed."""
+
+    name: str  # as the index has it
+    header: tarfile.TarInfo
+    tar: Any
+
+    def open(self) -> IO[bytes]:
+        return self.tar.extractfile(self.header)
+
+
 class TarListing:
-    """Lists the members of one tar."""
+    """Lists the members of one tar.
+
+    Args:
+        naming: Normalizes the members' names, and collects the links.
+        encoding: That of the names which are not UTF-8.
+        copy_to_spool: Copies a member, and returns where it now lies. Without it, the members are
+            ranges of the tar itself.
+        images_in: The tar's decompressed stream. With it, images are not copied, but are ranges
+            of that stream.
+    """
 
     def __init__(
         self,
@@ -51,77 +79,105 @@ class TarListing:
         copy_to_spool: CopyToSpool | None = None,
         images_in: Container | None = None,
     ) -> None:
-        """Without `copy_to_spool`, the members are ranges of the tar itself.
-
-        With `images_in`, images are not copied, but are ranges of that decompressed stream.
-        """
-        self._naming, self._encoding = naming, encoding
-        self._copy_to_spool, self._images_in = copy_to_spool, images_in
+        self._naming = naming
+        self._encoding = encoding
+        self._copy_to_spool = copy_to_spool
+        self._images_in = images_in
 
     def members(self, file: IO[bytes], compression: str) -> Iterator[tuple[str, Member]]:
-        """If it holds tars and no images, as ImageNet's does, each of those is a folder."""
-        inner: list[tuple[str, Member]] = []
-        tars, has_pictures = list[str](), False
-        for name, info, tar in self._files(file, compression, self._naming.shown, ""):
-            if has_pictures := has_pictures or looks_like_image(name):
-                inner.clear()
-            if has_pictures or not name.lower().endswith(".tar") or "/._" in f"/{name}":
-                yield name, self._member(name, info, tar, 0)
-                continue
-            tars.append(name)
-            shown = f"{self._naming.shown}/{printable(name)}"
-            for found in self._files(tar.extractfile(info), "", shown, f"{name[:-4]}/"):
-                inner.append((found[0], self._member(*found, info.offset_data)))
-        fault = "it is an archive within an archive of pictures"
-        yield from inner or ((name, Member.faulty(self._naming.container, fault)) for name in tars)
+        """Yields the name and the location of each file in the tar.
 
-    def _files(
-        self, file: Any, compression: str, shown: str, prefix: str
-    ) -> Iterator[tuple[str, tarfile.TarInfo, Any]]:
+        If it holds tars and no images, as ImageNet's does, each inner tar becomes a folder. That is
+        known only at its end, so the inner tars' members are held back until then.
+        """
+        inner_tars: list[str] = []
+        inner_members: list[tuple[str, Member]] = []
+        has_images = False
+        for entry in self._entries(file, compression, self._naming.shown, prefix=""):
+            if not has_images and looks_like_image(entry.name):
+                has_images = True
+                inner_members.clear()
+            if has_images or not _is_tar_name(entry.name):
+                yield entry.name, self._member(entry, tar_offset=0)
+            else:
+                inner_tars.append(entry.name)
+                inner_members.extend(self._inner_members(entry))
+
+        if inner_members:
+            yield from inner_members
+        else:
+            fault = "it is an archive within an archive of pictures"
+            for name in inner_tars:
+                yield name, Member.faulty(self._naming.container, fault)
+
+    def _inner_members(self, inner_tar: _TarEntry) -> Iterator[tuple[str, Member]]:
+        """Yields the members of a tar within this one, below a folder that is named after it."""
+        shown = f"{self._naming.shown}/{printable(inner_tar.name)}"
+        folder = inner_tar.name[: -len(".tar")]
+        for entry in self._entries(inner_tar.open(), "", shown, prefix=f"{folder}/"):
+            yield entry.name, self._member(entry, tar_offset=inner_tar.header.offset_data)
+
+    def _entries(self, file: Any, compression: str, shown: str, prefix: str) -> Iterator[_TarEntry]:
+        """Yields a tar's regular files, with `prefix` before their names, and notes its links."""
         try:
             mode: Any = f"r:{compression}"
-            # Reading past the end's mark finds tars that were glued on, and checks gzip's CRC.
+            # Reading past the end mark finds tars that were concatenated, and checks gzip's CRC.
             with tarfile.open(
-                fileobj=file, mode=mode, tarinfo=_Header, ignore_zeros=True, encoding="utf-8"
+                fileobj=file, mode=mode, tarinfo=_StrictHeader, ignore_zeros=True, encoding="utf-8"
             ) as tar:
-                while info := tar.next():
+                while header := tar.next():
+                    # `tarfile` would keep every header in memory.
                     tar.members.clear()  # type: ignore[attr-defined]
-                    if info.isdir() or not (name := self._naming.inside(self._decoded(info.name))):
+                    if header.isdir():
                         continue
-                    if info.issym():
-                        self._naming.symbolic_link(prefix + name, self._decoded(info.linkname))
-                    elif info.islnk():
-                        target = self._decoded(info.linkname).lstrip("/")
+                    name = self._naming.inside(self._decoded(header.name))
+                    if not name:
+                        continue
+                    if header.issym():
+                        self._naming.symbolic_link(prefix + name, self._decoded(header.linkname))
+                    elif header.islnk():
+                        target = self._decoded(header.linkname).lstrip("/")
                         self._naming.link(prefix + name, prefix + target)
-                    elif info.isreg():
-                        yield prefix + name, info, tar
+                    elif header.isreg():
+                        yield _TarEntry(prefix + name, header, tar)
         except UsageError:
             raise
-        except _FAULTS as error:
+        except _DAMAGE_ERRORS as error:
             raise _damaged(shown, error) from None
 
     def _decoded(self, name: str) -> str:
+        """Returns a name, decoded with the user's encoding if it was not valid UTF-8."""
         if self._encoding and not name.isprintable():
             with suppress(UnicodeError):
                 return name.encode(errors="surrogateescape").decode(self._encoding)
         return name
 
-    def _member(self, name: str, info: tarfile.TarInfo, tar: Any, base: int) -> Member:
-        container = self._naming.container
-        if info.size > limits.MAX_IMAGE_BYTES and looks_like_image(name):
-            return Member.faulty(container, str(too_large(info.size)))
-        if info.issparse():
+    def _member(self, entry: _TarEntry, tar_offset: int) -> Member:
+        """Returns where a file's bytes can be read, after spooling them if need be.
+
+        `tar_offset` is where the file's tar starts in the outer one, or 0 for the outer one itself.
+        """
+        container, header = self._naming.container, entry.header
+        if header.size > limits.MAX_IMAGE_BYTES and looks_like_image(entry.name):
+            return Member.faulty(container, str(too_large(header.size)))
+        if header.issparse():
             return Member.faulty(container, "it is a sparse file in its archive")
-        if self._images_in and looks_like_image(name):
-            return Member.plain(self._images_in, base + info.offset_data, info.size)
+        start = tar_offset + header.offset_data
+        if self._images_in and looks_like_image(entry.name):
+            return Member.plain(self._images_in, start, header.size)
         if self._copy_to_spool is None:
-            return Member.plain(container, base + info.offset_data, info.size)
+            return Member.plain(container, start, header.size)
         try:
-            return self._copy_to_spool(tar.extractfile(info))
+            return self._copy_to_spool(entry.open())
         except UsageError:
             raise
-        except _FAULTS as error:
+        except _DAMAGE_ERRORS as error:
             raise _damaged(self._naming.shown, error) from None
+
+
+def _is_tar_name(name: str) -> bool:
+    """Returns whether a member is named like a tar. `._x.tar` is only macOS's metadata of one."""
+    return name.lower().endswith(".tar") and "/._" not in f"/{name}"
 
 
 def _damaged(shown: str, error: Exception) -> UsageError:
