@@ -23,7 +23,6 @@ from beam_pipeline.fields.elements import ElementGroup
 from beam_pipeline.fields.rows import Annotations, SourceInfo
 from beam_pipeline.fields.sketch import Sketch as Sketch
 from beam_pipeline.fields.stored import StoredDataset, StoredRecord
-from beam_pipeline.fields.stored import Values as Values
 from beam_pipeline.fields.validation import ValidationWarning as ValidationWarning
 
 Names = tuple[str, ...]  # of a field's classes, attributes or targets, by number

@@ -44,7 +44,7 @@ BOX_KEYS = {
     "image/object/class/text": "box_name",
 }
 BOX_SIDES = ("box_xmin", "box_ymin", "box_xmax", "box_ymax")  # in the order of a Box
-BOX_FIELD = "box_field:"  # starts the content of a further number, such as box_field:area
+_FIELD = "box_field:"  # starts the content of a further number, such as box_field:area
 _FLOAT_FIELDS = ("area", "score")  # all others are integers
 _MIN_SIDE = 1e-3  # in pixels; a narrower box has no area
 _MAX_SAMPLE = 2000  # boxes that are looked at to see whether they are fractions
@@ -69,7 +69,7 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
     counted = CountKeys("boxes", "box_counts", "Boxes")
     class_content = "box_label"
     in_every_row = False
-    contents = (*BOX_KEYS.values(), BOX_FIELD)
+    contents = (*BOX_KEYS.values(), _FIELD)
     elements = (
         (
             Element("boxes", ("box_ymin", "box_xmin", "box_ymax", "box_xmax"), rank=Rank.BOXES),
@@ -146,11 +146,11 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         dtypes = dict.fromkeys(BOX_SIDES, "float32") | {"box_label": "int64", "box_name": "string"}
         for name in self.further:
-            dtypes[BOX_FIELD + name] = "float32" if name in _FLOAT_FIELDS else "int64"
+            dtypes[_FIELD + name] = "float32" if name in _FLOAT_FIELDS else "int64"
         return {content: FeatureSpec(dtype, (None,)) for content, dtype in dtypes.items()}
 
     def keys(self, present: Container[str], prefix: str) -> dict[str, str]:
-        further = {f"image/object/{name}": BOX_FIELD + name for name in self.further}
+        further = {f"image/object/{name}": _FIELD + name for name in self.further}
         return further if "box_label" in present else BOX_KEYS | further
 
     @classmethod
@@ -174,7 +174,7 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
             all_names = (row.listed.box_names for row in batch.rows)
             named = zip(moved, all_names, strict=True)
             return [[stored_text(names[i]) for i in row.kept] for row, names in named]
-        return self._encode_field(content.removeprefix(BOX_FIELD), moved)
+        return self._encode_field(content.removeprefix(_FIELD), moved)
 
     def _encode_field(self, name: str, moved: Sequence[_MovedBoxes]) -> Column:
         position = self.further.index(name)
@@ -229,11 +229,11 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
     def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
         if not stores_boxes(dataset):
             return None
-        further = [content for content in dataset.specs if content.startswith(BOX_FIELD)]
+        further = [content for content in dataset.specs if content.startswith(_FIELD)]
         return {
             "boxes": True,
             "box_names": list(names_by_number(dataset.manifest.box_classes, dataset.first_class)),
-            "box_fields": [content.removeprefix(BOX_FIELD) for content in further],
+            "box_fields": [content.removeprefix(_FIELD) for content in further],
         }
 
     @classmethod
@@ -254,9 +254,9 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
             raise Rejected("the sides and the classes of its boxes differ in number")
         corners = map(in_pixels, sides, (width, height, width, height))
         further = {
-            content.removeprefix(BOX_FIELD): list(map(json_value, stored))
+            content.removeprefix(_FIELD): list(map(json_value, stored))
             for content, stored in values.items()
-            if content and content.startswith(BOX_FIELD)
+            if content and content.startswith(_FIELD)
         }
         return {"boxes": list(zip(*corners, names, strict=True)), "box_fields": further}
 

@@ -31,8 +31,8 @@ from beam_pipeline.fields.validation import AllRows, ValidationWarning, refuse_f
 from beam_pipeline.fields.values import in_pixels, packed, stored_text
 
 Point = tuple[float, float, int]
-KEYPOINT_AXES = ("keypoint_x", "keypoint_y", "keypoint_visibility")  # in the order of a Point
-_X, _Y, _VISIBILITY = KEYPOINT_AXES
+_AXES = ("keypoint_x", "keypoint_y", "keypoint_visibility")  # in the order of a Point
+_X, _Y, _VISIBILITY = _AXES
 _DTYPES = {"x": "float32", "y": "float32", "visibility": "int64", "num": "int64", "text": "string"}
 _UNLABELLED = (0.0, 0.0, 0)
 _SLACK = 1e-3  # the part of a pixel by which a point may lie outside the image
@@ -52,7 +52,7 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
     """The points of a pose dataset. Each feature lists those of all boxes, box after box."""
 
     contents = tuple(f"keypoint_{name}" for name in _DTYPES)
-    elements = ((Element("keypoints", KEYPOINT_AXES, rank=Rank.MASK, per_box_names="keypoints"),),)
+    elements = ((Element("keypoints", _AXES, rank=Rank.MASK, per_box_names="keypoints"),),)
 
     names: tuple[str, ...]
 
@@ -124,7 +124,7 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
                 [sum(visibility > 0 for _, _, visibility in points) for points in boxes]
                 for boxes in moved
             ]
-        axis = KEYPOINT_AXES.index(content)
+        axis = _AXES.index(content)
         rows = [[point[axis] for points in boxes for point in points] for boxes in moved]
         return rows if content == _VISIBILITY else list(map(packed, rows))
 
@@ -133,7 +133,7 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
 
     @classmethod
     def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
-        stored = [axis in dataset.specs for axis in KEYPOINT_AXES]
+        stored = [axis in dataset.specs for axis in _AXES]
         if not stores_boxes(dataset) or not any(stored):
             return None
         return {"keypoints": list(dataset.manifest.keypoints)} if all(stored) else {}
@@ -145,7 +145,7 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
     @classmethod
     def decode_geometry(cls, values: Values, image_size: ImageSize) -> dict[str, Any]:
         box_count = len(values.get("box_xmin", ()))
-        x, y, visibility = (values.get(axis, ()) for axis in KEYPOINT_AXES)
+        x, y, visibility = (values.get(axis, ()) for axis in _AXES)
         if not box_count or not (len(x) or len(y) or len(visibility)):
             return {}
         if not len(x) == len(y) == len(visibility) or len(x) % box_count:
@@ -158,7 +158,7 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
 
     @classmethod
     def check_view(cls, manifest: Manifest, options: ViewOptions) -> None:
-        present = {spec.content for spec in manifest.features.values()} & {*KEYPOINT_AXES}
+        present = {spec.content for spec in manifest.features.values()} & {*_AXES}
         if 0 < len(present) < 3:
             raise UsageError("The records lack a part of their keypoints, so those cannot follow.")
         if present and options.flip:
@@ -194,9 +194,9 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
-        if not all(axis in values for axis in KEYPOINT_AXES):
+        if not all(axis in values for axis in _AXES):
             return
-        points = list(zip(*(values[axis] for axis in KEYPOINT_AXES), strict=True))
+        points = list(zip(*(values[axis] for axis in _AXES), strict=True))
         if "box_xmin" in values:
             expected = len(values["box_xmin"]) * len(manifest.keypoints)
             if len(points) != expected:
