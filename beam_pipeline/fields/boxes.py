@@ -3,7 +3,7 @@
 import math
 import operator
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 from beam_pipeline.core.errors import Rejected, UsageError
@@ -35,7 +35,7 @@ from beam_pipeline.fields.rows import Annotations, Box, RowBatch, SourceInfo
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import ImageSize, StoredDataset, StoredRecord, Values
 from beam_pipeline.fields.validation import AllRows, ValidationWarning, refuse_fractions
-from beam_pipeline.fields.values import in_pixels, json_value, packed, shown_text, stored_text
+from beam_pipeline.fields.values import in_pixels, json_value, packed, stored_text
 
 # The Object Detection API's keys, each with its content.
 BOX_KEYS = {
@@ -287,13 +287,9 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
         names = [manifest.box_classes[label] for label in values.get("box_label", ())]
-        sketch.boxes = _outlines(values, names)
-
-    @classmethod
-    def draw_foreign(cls, by_key: Mapping[str, Any], sketch: Sketch) -> None:
-        values: Values = {content: by_key.get(key, ()) for key, content in BOX_KEYS.items()}
-        names = values["box_name"] or values["box_label"]
-        sketch.boxes = _outlines(values, list(map(shown_text, names)))
+        sides = [values.get(side, ()) for side in BOX_SIDES]
+        names += [""] * len(sides[0])  # for a layout that stores no labels
+        sketch.boxes = list(zip(*sides, names, strict=False))
 
 
 def stores_boxes(dataset: StoredDataset) -> bool:
@@ -346,12 +342,6 @@ def _move(listed: Sequence[Box], frame: Frame) -> _MovedBoxes:
         kept.append(position)
         scales.append(visible * zoom)
     return _MovedBoxes(boxes, kept, scales, clipped, len(listed) - len(boxes))
-
-
-def _outlines(values: Values, names: list[str]) -> list[tuple[float, float, float, float, str]]:
-    """Returns boxes for a Sketch. Those without a name get an empty one."""
-    sides = [values.get(side, ()) for side in BOX_SIDES]
-    return list(zip(*sides, names + [""] * len(sides[0]), strict=False))
 
 
 def _escaped(name: str) -> str:

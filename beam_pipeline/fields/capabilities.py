@@ -1,7 +1,7 @@
 """What a kind of value may do beyond the duties of a Field. It inherits from those that apply."""
 
 from abc import abstractmethod
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 from beam_pipeline.core.manifest import Manifest
@@ -157,7 +157,3 @@ class HasForeignForm(Field, frozen=True):
     @abstractmethod
     def decode_geometry(cls, values: Values, image_size: ImageSize) -> dict[str, Any]:
         """Returns what `decode` does, or nothing if `values` lack the kind."""
-
-    @classmethod
-    def draw_foreign(cls, by_key: Mapping[str, Any], sketch: Sketch) -> None:
-        """Adds the value that another tool's record has under the usual keys to its sketch."""

@@ -10,7 +10,7 @@ import msgspec
 
 
 class CapabilityDefaults(msgspec.Struct, frozen=True):
-    """Answers as a field does that has no names, warnings, statistics or foreign form."""
+    """Answers as a field does that has no names, warnings or statistics."""
 
     names_key: ClassVar[str] = ""
     class_content: ClassVar[str | None] = None
@@ -44,7 +44,3 @@ class CapabilityDefaults(msgspec.Struct, frozen=True):
     @classmethod
     def report(cls, manifest: Any) -> list[str]:
         return []
-
-    @classmethod
-    def draw_foreign(cls, by_key: Any, sketch: Any) -> None:
-        return None
