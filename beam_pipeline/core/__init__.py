@@ -1,1 +1,4 @@
-"""Values and pure functions that every other layer shares. Standard library only."""
+"""This package holds the values and small functions that every other layer shares.
+
+It imports only the standard library and msgspec.
+"""

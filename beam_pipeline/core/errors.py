@@ -1,4 +1,4 @@
-"""The errors that reach users. Each message names its cause, and a fix if there is one."""
+"""Defines the errors that reach users. Each message names its cause, and any fix."""
 
 
 class Error(Exception):
@@ -6,7 +6,7 @@ class Error(Exception):
 
 
 class UsageError(Error, ValueError):
-    """Wrong options or an unusable source. Nothing was converted."""
+    """The options are wrong, or the source is unusable. Nothing was converted."""
 
 
 class JobError(Error, RuntimeError):
@@ -14,7 +14,7 @@ class JobError(Error, RuntimeError):
 
 
 class StorageError(JobError):
-    """A disk or an object store failed, also when asked again."""
+    """A disk or an object store failed, and retrying did not help."""
 
 
 class DatasetError(Error, ValueError):

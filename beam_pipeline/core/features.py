@@ -1,16 +1,19 @@
-"""How one feature is stored, as the manifest says it and as the reader needs it."""
+"""Describes how a feature is stored in a record, for the manifest and for the reader."""
 
 import math
 from dataclasses import dataclass, replace
 
+# These are values of `FeatureSpec.content`.
 IMAGE_CONTENTS = ("image", "raw_image", "float_image")
 MASK_CONTENTS = ("mask", "instance_masks")  # they have the image's size
-COLUMN = "column:"  # starts the content of a kept column
+COLUMN = "column:"  # the prefix of a kept column's content
 
 
 @dataclass(frozen=True)
 class FeatureSpec:
-    """`encoding` is one of:
+    """The type, shape and encoding of one feature of a tf.train.Example.
+
+    `encoding` is one of:
 
     - `list`: an int64, float or bytes list of the Example, in C order;
     - `raw`: one bytes value that holds the little-endian array;
@@ -22,28 +25,33 @@ class FeatureSpec:
     dtype: str
     shape: tuple[int | None, ...] = ()
     encoding: str = "list"
-    content: str | None = None  # what a field put there; None in other tools' files
+    content: str | None = None  # its meaning, such as "image"; None in other tools' files
 
     @property
     def kind(self) -> str:
-        """Which of an Example's three lists holds it."""
+        """Returns which of an Example's three lists holds the feature: bytes, float or int64."""
         if self.encoding != "list" or self.dtype == "string":
             return "bytes"
         return "float" if self.dtype.startswith("float") else "int64"
 
     @property
     def size(self) -> int | None:
-        """How many elements it has, if that is the same in every record."""
-        return None if None in self.shape else math.prod(n or 0 for n in self.shape)
+        """Returns the number of elements, or None if that differs between records."""
+        if None in self.shape:
+            return None
+        return math.prod(size for size in self.shape if size is not None)
 
     def with_sides(self, height: int | None, width: int | None) -> "FeatureSpec":
-        """For an image or its masks. Any other feature stays as it is."""
+        """Returns an image's or mask's spec with another size. Any other spec stays as it is."""
         if self.content not in (*IMAGE_CONTENTS, *MASK_CONTENTS):
             return self
         return replace(self, shape=(*self.shape[:-3], height, width, self.shape[-1]))
 
     def __str__(self) -> str:
-        """The form that `reader.load_records` takes, such as `uint8[12,12,3]`."""
-        sizes = ",".join("?" if n is None else str(n) for n in self.shape)
-        is_plain_image = (self.encoding, self.dtype) == ("image", "uint8")
-        return ("image" if is_plain_image else self.dtype) + (sizes and f"[{sizes}]")
+        """Returns the form that `reader.load_records` takes, such as `uint8[12,12,3]`."""
+        is_8_bit_image = self.encoding == "image" and self.dtype == "uint8"
+        name = "image" if is_8_bit_image else self.dtype
+        if not self.shape:
+            return name
+        sizes = ",".join("?" if size is None else str(size) for size in self.shape)
+        return f"{name}[{sizes}]"

@@ -1,4 +1,4 @@
-"""Where an image lands in its output, and where its annotations land with it.
+"""Computes where an image lands in its output, and where its annotations land with it.
 
 Sizes are (width, height) and points are (x, y), measured from the top left corner of the first
 pixel. Pixels and annotations are moved by the same Placement, so they cannot disagree.
@@ -12,20 +12,31 @@ from beam_pipeline.core.errors import Rejected
 
 Size = tuple[int, int]
 
-# For each EXIF orientation: swap the axes, then mirror x, then mirror y.
+
+class OrientationSteps(NamedTuple):
+    """The steps that make a stored image upright, in the order in which they are taken."""
+
+    swaps_axes: bool
+    mirrors_x: bool
+    mirrors_y: bool
+
+
+# The steps for each EXIF orientation.
 TURNS = {
-    1: (False, False, False),
-    2: (False, True, False),
-    3: (False, True, True),
-    4: (False, False, True),
-    5: (True, False, False),
-    6: (True, True, False),
-    7: (True, True, True),
-    8: (True, False, True),
+    1: OrientationSteps(swaps_axes=False, mirrors_x=False, mirrors_y=False),
+    2: OrientationSteps(swaps_axes=False, mirrors_x=True, mirrors_y=False),
+    3: OrientationSteps(swaps_axes=False, mirrors_x=True, mirrors_y=True),
+    4: OrientationSteps(swaps_axes=False, mirrors_x=False, mirrors_y=True),
+    5: OrientationSteps(swaps_axes=True, mirrors_x=False, mirrors_y=False),
+    6: OrientationSteps(swaps_axes=True, mirrors_x=True, mirrors_y=False),
+    7: OrientationSteps(swaps_axes=True, mirrors_x=True, mirrors_y=True),
+    8: OrientationSteps(swaps_axes=True, mirrors_x=False, mirrors_y=True),
 }
 
 
 class Rect(NamedTuple):
+    """A rectangle of whole pixels, given by its top left corner and its size."""
+
     x: int
     y: int
     width: int
@@ -33,24 +44,30 @@ class Rect(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """The part `crop` of an upright image of size `source` fills `target` on `canvas`."""
+    """How an image is cropped, resized and padded to become the stored one."""
 
-    source: Size
-    crop: Rect
-    target: Rect
-    canvas: Size
+    source: Size  # the size of the upright source image
+    crop: Rect  # the part of the source that is kept
+    target: Rect  # where that part lands on the canvas; the rest is padding
+    canvas: Size  # the size of the stored image
 
     def move(self, x: float, y: float) -> tuple[float, float]:
-        """From pixels of the upright image to fractions of the canvas."""
+        """Maps a point from pixels of the upright source to fractions of the canvas."""
         crop, target = self.crop, self.target
+        canvas_width, canvas_height = self.canvas
         return (
-            (target.x + (x - crop.x) * target.width / crop.width) / self.canvas[0],
-            (target.y + (y - crop.y) * target.height / crop.height) / self.canvas[1],
+            (target.x + (x - crop.x) * target.width / crop.width) / canvas_width,
+            (target.y + (y - crop.y) * target.height / crop.height) / canvas_height,
         )
 
 
 @lru_cache(maxsize=4096)
 def place(source: Size, width: int | None, height: int | None, mode: str) -> Placement:
+    """Returns the placement of an upright image of size `source`.
+
+    `width`, `height` and `mode` are the values of --width, --height and --resize. Without a size,
+    the image stays as it is.
+    """
     whole = Rect(0, 0, *source)
     if width is None or height is None:
         return Placement(source, whole, whole, source)
@@ -62,37 +79,48 @@ def place(source: Size, width: int | None, height: int | None, mode: str) -> Pla
     target = _centred(source, canvas)
     if mode == "pad":
         return Placement(source, whole, target, canvas)
+    # The mode is "fit", where the canvas shrinks to the image.
     return Placement(source, whole, target._replace(x=0, y=0), (target.width, target.height))
 
 
-def _centred(shape: Size, frame: Size) -> Rect:
-    """The largest rectangle with the proportions of `shape`, in the middle of `frame`."""
-    scale = min(frame[0] / shape[0], frame[1] / shape[1])
-    width, height = max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
-    return Rect((frame[0] - width) // 2, (frame[1] - height) // 2, width, height)
+def _centred(shape: Size, bounds: Size) -> Rect:
+    """Returns the largest rectangle with the proportions of `shape`, centred within `bounds`."""
+    (shape_width, shape_height), (max_width, max_height) = shape, bounds
+    scale = min(max_width / shape_width, max_height / shape_height)
+    width, height = max(1, round(shape_width * scale)), max(1, round(shape_height * scale))
+    return Rect((max_width - width) // 2, (max_height - height) // 2, width, height)
 
 
 class Frame(NamedTuple):
-    """How the coordinates that a source gives for an image reach the stored one."""
+    """The coordinate system of an image's annotations, and how it maps to the stored image."""
 
     placement: Placement
-    turn: int = 1  # the EXIF orientation that they have yet to follow
-    unit: Size = (1, 1)  # the pixels that 1 stands for, which is all of them for fractions
+    turn: int = 1  # the EXIF orientation that has yet to be applied to the coordinates
+    unit: Size = (1, 1)  # the pixels that a coordinate of 1 stands for: all of them, for fractions
 
     def upright(self, x: float, y: float) -> tuple[float, float]:
-        swap, mirror_x, mirror_y = TURNS[self.turn]
+        """Maps a point from the annotations' coordinates to pixels of the upright source."""
+        x_unit, y_unit = self.unit
+        x, y = x * x_unit, y * y_unit
+        if self.turn == 1:
+            return x, y
+        swaps_axes, mirrors_x, mirrors_y = TURNS[self.turn]
         width, height = self.placement.source
-        x, y = x * self.unit[0], y * self.unit[1]
-        x, y = (y, x) if swap else (x, y)
-        return (width - x if mirror_x else x, height - y if mirror_y else y)
+        if swaps_axes:
+            x, y = y, x
+        return (width - x if mirrors_x else x, height - y if mirrors_y else y)
 
 
 def frame_for(declared: Sequence[int] | None, placement: Placement, orientation: int) -> Frame:
-    """Coordinates are of the upright image, unless the declared size says they are not."""
+    """Returns the coordinate system of annotations that declare this size for their image.
+
+    Coordinates are those of the upright image, unless the declared size is that of the image before
+    its rotation. Raises Rejected if the declared size fits neither.
+    """
     upright = placement.source
     if declared is None or tuple(declared) == upright:
         return Frame(placement)
-    if TURNS[orientation][0] and tuple(declared) == upright[::-1]:
+    if TURNS[orientation].swaps_axes and tuple(declared) == upright[::-1]:
         return Frame(placement, orientation)
     raise Rejected(
         f"the labels declare {declared[0]}×{declared[1]} (width×height), "
@@ -101,4 +129,5 @@ def frame_for(declared: Sequence[int] | None, placement: Placement, orientation:
 
 
 def pairs(values: Sequence[float]) -> list[tuple[float, float]]:
+    """Groups the flat list x0, y0, x1, y1 and so on into points."""
     return list(zip(values[::2], values[1::2], strict=True))

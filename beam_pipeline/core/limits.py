@@ -1,19 +1,22 @@
-"""Bounds on input, far above real data. They stop one odd file from taking a worker's memory."""
+"""Sets bounds on input, far above real data, so that no odd file can take a worker's memory."""
 
 MAX_PIXELS = 250_000_000  # the largest phone cameras give 200 million
-MAX_IMAGE_BYTES = 512 << 20
+MAX_IMAGE_BYTES = 512 << 20  # of an image file
 MAX_SAMPLE_BYTES = 8 * MAX_PIXELS  # of all the bands of an image: 4 of 16 bits at the largest size
 MAX_RECORD_BYTES = (2 << 30) - (1 << 20)  # a protobuf message ends at 2 GiB
 MAX_SIDE = 65_500  # of a resized image; JPEG holds no more
 MAX_IMAGE_SIDE = 1_000_000  # libpng reads and writes no more
 MAX_JPEG_SAMPLES = 2**29 - 1  # of a stored JPEG; TensorFlow decodes no more
 MAX_JPEG_SCANS = 500  # encoders write about 10, and each is a pass over the whole image
-MAX_LINE_CHARS = 1 << 20
+MAX_LINE_CHARS = 1 << 20  # of one line of a label file
 MAX_CLASSES = 1_000_000
 MAX_OUTLINE = 10_000_000  # pixels around one polygon
 MAX_ANNOTATION_BYTES = 16 << 20  # of an XML, a YAML or a YOLO file
 MAX_LABELME_BYTES = 256 << 20  # it may hold its image
 
-# What converting one image may take: a base, and more by the size of its file and its samples.
-DECODE_SECONDS, DECODE_SECONDS_PER_MB = 20, 0.5  # of CPU time
-DECODE_BYTES, DECODE_BYTES_PER_BYTE = 1 << 30, 16
+# The CPU time and the memory that converting one image may take. Each has a fixed part, and a part
+# that grows with the size of the file and of its decoded samples.
+DECODE_SECONDS = 20
+DECODE_SECONDS_PER_MB = 0.5
+DECODE_BYTES = 1 << 30
+DECODE_BYTES_PER_BYTE = 16

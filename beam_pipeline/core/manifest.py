@@ -1,4 +1,4 @@
-"""manifest.json, typed."""
+"""Defines manifest.json, which describes a finished dataset, and writes and parses it."""
 
 import json
 import re
@@ -21,7 +21,8 @@ FORMAT_VERSION = 2  # the newest that can be read
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 _Scalar = str | int | float | bool | None
-_LATER_KEYS = (
+# These keys came after the first release, and are left out of the file where they are empty.
+_OPTIONAL_KEYS = (
     "mask_classes",
     "mask_ignore",
     "mask_values",
@@ -30,20 +31,27 @@ _LATER_KEYS = (
     "is_unlabelled",
     "appends",
 )
-_NUMBERS = r"u?int(8|16|32|64)|float(16|32|64)|bool"
-_DTYPES = {"image": "uint8|uint16", "raw": _NUMBERS, "list": f"{_NUMBERS}|string"}  # by encoding
+# These are regular expressions.
+_NUMERIC_DTYPES = r"u?int(8|16|32|64)|float(16|32|64)|bool"
+_DTYPES_BY_ENCODING = {
+    "image": "uint8|uint16",
+    "raw": _NUMERIC_DTYPES,
+    "list": f"{_NUMERIC_DTYPES}|string",
+}
 
 
 class ForeignManifest(DatasetError):
-    """Another program's manifest.json."""
+    """The manifest.json was written by another program."""
 
 
 class DamagedManifest(DatasetError):
-    """A manifest.json that was cut or wrongly edited."""
+    """The manifest.json was cut short or wrongly edited."""
 
 
 @dataclass(frozen=True)
 class Shard:
+    """One TFRecord file of a dataset."""
+
     file: str
     num_records: Count
     num_bytes: Count
@@ -52,6 +60,8 @@ class Shard:
 
 @dataclass(frozen=True)
 class Split:
+    """One split of a dataset, such as train: its totals, its counts by class, and its shards."""
+
     num_records: Count
     num_bytes: Count
     num_rejected: Count
@@ -59,12 +69,12 @@ class Split:
     box_counts: dict[str, Count]
     shards: tuple[Shard, ...]
     pixel_counts: dict[str, Count] = field(default_factory=dict)  # of each class, in the masks
-    is_unlabelled: bool = False  # in a dataset that has labels
+    is_unlabelled: bool = False  # whether it lacks the labels that other splits have
 
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
-    """All that is known of a dataset without opening its shards."""
+    """Everything that is known of a dataset without opening its shards."""
 
     format: str = FORMAT
     format_version: int = 1
@@ -73,7 +83,7 @@ class Manifest:
     color: str
     features: dict[str, FeatureSpec]
     label_type: str | None
-    classes: tuple[str, ...]  # by label; the boxes' classes where images have none
+    classes: tuple[str, ...]  # indexed by label; the boxes' classes where images have none
     box_classes: tuple[str, ...]
     attributes: tuple[str, ...]  # or the names of numeric targets
     mask_classes: tuple[str, ...] = ()  # by their value in a mask
@@ -85,7 +95,7 @@ class Manifest:
     boxes_clipped: Count
     boxes_dropped: Count
     settings: dict[str, Any]
-    appends: int = 0  # how often it has grown
+    appends: int = 0  # how many times rows have been appended
     checksum_algorithm: str = "crc32c"
     splits: dict[str, Split]
     files: tuple[str, ...]  # every file of the dataset but the shards and the manifest
@@ -96,45 +106,58 @@ class Manifest:
 
     @property
     def image(self) -> ImageOptions:
-        """The options by which the images were stored."""
+        """Returns the options by which the images were stored."""
         names = {option.name for option in fields(ImageOptions)}
         return ImageOptions(**{name: self.settings[name] for name in names & self.settings.keys()})
 
     @property
     def image_shape(self) -> tuple[int | None, ...]:
-        """Height, width and channels; None for a size that differs between records."""
-        return next(s.shape for s in self.features.values() if s.content in IMAGE_CONTENTS)
+        """Returns the height, width and channels, with None for a size that varies by record."""
+        return next(spec.shape for spec in self.features.values() if spec.content in IMAGE_CONTENTS)
 
     def class_weights(self, split: str | Sequence[str] = "train") -> dict[int, float]:
-        """By label, for Keras's `fit(class_weight=...)`: every class then weighs the same in all.
+        """Returns a weight for each label, for Keras's `fit(class_weight=...)`.
 
-        The mean weight of a record is 1. A class that the split lacks gets 1.
+        With these, every class weighs the same in all, and the mean weight of a record is 1.
+        A class that the split lacks gets 1.
+
+        Args:
+            split: The name of the split whose records are counted, or a list of names.
         """
-        if self.label_type != "class" or any(
-            s.content == "mtcnn_label" for s in self.features.values()
-        ):
+        is_mtcnn = any(spec.content == "mtcnn_label" for spec in self.features.values())
+        if self.label_type != "class" or is_mtcnn:
             raise UsageError("Class weights need a dataset with one class for each picture.")
-        counts = sum((Counter(one.label_counts) for one in find_splits(self, split)), Counter())
+        counts: Counter[str] = Counter()
+        for chosen in find_splits(self, split):
+            counts += Counter(chosen.label_counts)  # which drops the classes without records
+        total = counts.total()
         return {
-            label: counts.total() / (len(counts) * counts[name]) if counts[name] else 1.0
+            label: total / (len(counts) * counts[name]) if counts[name] else 1.0
             for label, name in enumerate(self.classes)
         }
 
 
 def version_for(image: ImageOptions, has_unlabelled: bool = False) -> int:
-    """The oldest that will do. Version 1's readers take pixels for 8 bits, and -1 for a label."""
+    """Returns the oldest format version that can describe a dataset.
+
+    Readers of version 1 assume pixels of 8 bits, and would take the -1 of an unlabelled record for
+    a label.
+    """
     return 2 if image.bits == 16 or has_unlabelled else 1
 
 
 def all_shards(manifest: Manifest) -> list[Shard]:
+    """Returns the shards of all splits, in order."""
     return [shard for split in manifest.splits.values() for shard in split.shards]
 
 
 def all_files(manifest: Manifest) -> list[str]:
+    """Returns the name of every file of a dataset, except the manifest itself."""
     return [*(shard.file for shard in all_shards(manifest)), *manifest.files]
 
 
 def find_split(manifest: Manifest, name: str) -> Split:
+    """Returns the split that a user names, in any case. Raises DatasetError if there is none."""
     wanted = "validation" if name.lower() in ("val", "valid") else name.lower()
     if wanted not in manifest.splits:
         raise DatasetError(
@@ -145,26 +168,35 @@ def find_split(manifest: Manifest, name: str) -> Split:
 
 
 def find_splits(manifest: Manifest, names: str | Sequence[str]) -> list[Split]:
-    given: Any = names if isinstance(names, list | tuple) else [names]
-    if not given or not all(isinstance(name, str) for name in given):
+    """Returns the splits for a reader's `split` argument, which is a name or a list of names."""
+    name_list: Any = names if isinstance(names, list | tuple) else [names]
+    if not name_list or not all(isinstance(name, str) for name in name_list):
         raise UsageError(f"split is {quoted(repr(names))}, but must be a name or a list of names.")
-    splits = [find_split(manifest, name) for name in given]
-    if len(set(map(id, splits))) < len(splits):
-        raise UsageError(f"split names one twice: {listed(given, 30)}.")
+    splits = [find_split(manifest, name) for name in name_list]
+    if len(set(map(id, splits))) < len(splits):  # two different names may mean one split
+        raise UsageError(f"split names one twice: {listed(name_list, 30)}.")
     return splits
 
 
 def dump_manifest(manifest: Manifest) -> bytes:
-    """Without the keys that it has no use for, so that a rerun leaves an older dataset as it is."""
+    """Returns the content of manifest.json.
+
+    Optional keys are left out where they are empty, so that a rerun leaves the manifest of an
+    older release as it is.
+    """
     data = msgspec.to_builtins(manifest)
-    for part in (data, *data["splits"].values()):
-        for key in [key for key in _LATER_KEYS if key in part and not part[key]]:
-            del part[key]
+    for section in (data, *data["splits"].values()):
+        for key in _OPTIONAL_KEYS:
+            if key in section and not section[key]:
+                del section[key]
     return to_json(data, indent=1)
 
 
 def parse_manifest(text: bytes, where: str) -> Manifest:
-    """Unknown keys are ignored, so a new one with a default needs no new format version."""
+    """Parses and validates manifest.json, which errors call `where`. Raises DatasetError.
+
+    Unknown keys are ignored, so a new key with a default needs no new format version.
+    """
     try:
         data = json.loads(text)
     except ValueError as error:
@@ -173,14 +205,15 @@ def parse_manifest(text: bytes, where: str) -> Manifest:
         raise DamagedManifest(f"{where} is damaged: it is nested too deeply.") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ForeignManifest(f"{where} was not written by img2tfrecord.")
-    if isinstance(version := data.get("format_version"), int) and version > FORMAT_VERSION:
+    version = data.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
         raise DatasetError(
             f"{where} has format version {version}, but this img2tfrecord reads up to "
             f"{FORMAT_VERSION}. Upgrade img2tfrecord."
         )
     try:
         manifest = typed(data, Manifest)
-        fault = next(_faults(manifest), None)
+        fault = next(_inconsistencies(manifest), None)
     except ValueError as error:
         fault = str(error)
     if fault:
@@ -190,15 +223,15 @@ def parse_manifest(text: bytes, where: str) -> Manifest:
     return manifest
 
 
-def _faults(manifest: Manifest) -> Iterator[str]:
-    """What has the right type, and still cannot be so."""
+def _inconsistencies(manifest: Manifest) -> Iterator[str]:
+    """Yields what is wrong with a manifest whose values all have the right types."""
     choices = {"compression": ("none", "gzip"), "color": COLORS, "checksum_algorithm": ("crc32c",)}
     for key, allowed in choices.items():
         if getattr(manifest, key) not in allowed:
             yield f"`{key}` is {quoted(getattr(manifest, key))}, and not one of {listed(allowed)}"
     try:
         typed(manifest.settings, dict[str, _Scalar | list[_Scalar]])
-        _ = manifest.image
+        _ = manifest.image  # ImageOptions checks its values
     except (UsageError, msgspec.ValidationError, TypeError, OverflowError) as error:
         yield f"in `settings`, {str(error).rstrip('.')}"
     if sum(spec.content in IMAGE_CONTENTS for spec in manifest.features.values()) != 1:
@@ -213,25 +246,26 @@ def _faults(manifest: Manifest) -> Iterator[str]:
         yield "`splits` is empty"
     for name, split in manifest.splits.items():
         for key in ("num_records", "num_bytes"):
-            if not split.shards or getattr(split, key) != sum(
-                getattr(s, key) for s in split.shards
-            ):
+            total = sum(getattr(shard, key) for shard in split.shards)
+            if not split.shards or getattr(split, key) != total:
                 yield f"`{key}` of the split {quoted(name)} is not the sum over its shards"
-    if len(set(files := all_files(manifest))) < len(files):
+    files = all_files(manifest)
+    if len(set(files)) < len(files):
         yield "it lists a file twice"
 
 
 def _is_possible(spec: FeatureSpec) -> bool:
-    if spec.content is None or spec.encoding not in _DTYPES:
+    """Returns whether a conversion could have written a feature with this spec."""
+    if spec.content is None or spec.encoding not in _DTYPES_BY_ENCODING:
         return False
-    if not re.fullmatch(_DTYPES[spec.encoding], spec.dtype):
+    if not re.fullmatch(_DTYPES_BY_ENCODING[spec.encoding], spec.dtype):
         return False
-    least = 0 if spec.content in ("label", "one_hot") else 1  # a source may name no attributes
-    if any(size is not None and not least <= size < 2**31 for size in spec.shape):
+    min_size = 0 if spec.content in ("label", "one_hot") else 1  # a source may name no attributes
+    if any(size is not None and not min_size <= size < 2**31 for size in spec.shape):
         return False
     if spec.content in IMAGE_CONTENTS:
         return spec.shape[2:] in ((1,), (3,)) and spec.dtype != "string"
     if spec.content in MASK_CONTENTS:
-        sizes = 3 + MASK_CONTENTS.index(spec.content)
-        return spec.encoding == "image" and spec.shape[sizes - 1 :] == (1,)
+        channel_axis = 2 if spec.content == "mask" else 3  # instance masks start with their number
+        return spec.encoding == "image" and spec.shape[channel_axis:] == (1,)
     return len(spec.shape) < 8 and (spec.size or 0) < 2**31

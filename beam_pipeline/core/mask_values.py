@@ -1,4 +1,4 @@
-"""Which class each value of a mask stands for: --mask-values."""
+"""Parses and formats --mask-values, which says which class each value of a mask stands for."""
 
 import re
 from collections.abc import Iterable
@@ -7,60 +7,97 @@ from typing import NamedTuple
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 
-KEEP = "keep"  # the values are the classes, whatever they look like
-IGNORE = -1  # as a rule's class
-COLOUR = 1 << 24  # added to 0xRRGGBB. A grey is its plain number
-_RULE = re.compile(r"(?:([0-9]{1,5})(?:-([0-9]{1,5}))?|#([0-9a-fA-F]{6}))\s*=\s*(\S.*)")
+KEEP = "keep"  # the option's value for "the values are the classes, whatever they look like"
+IGNORE = -1  # the class of a rule whose pixels have no class
+COLOUR = 1 << 24  # a colour is held as COLOUR + 0xRRGGBB, and a gray as its plain number
 
-Rule = tuple[int, int, int]  # the values from the first to the second have the third as their class
+_GRAY_STEP = 0x010101  # the colour of the gray value 1
+_MAX_CLASS = 65_534
+# A rule is VALUE=CLASS, LOW-HIGH=CLASS or #RRGGBB=CLASS.
+_RULE = re.compile(
+    r"(?:(?P<low>[0-9]{1,5})(?:-(?P<high>[0-9]{1,5}))?|#(?P<colour>[0-9a-fA-F]{6}))"
+    r"\s*=\s*(?P<name>\S.*)"
+)
+
+Rule = tuple[int, int, int]  # the lowest value, the highest value, and the number of their class
 
 
 class MaskValues(NamedTuple):
-    rules: tuple[Rule, ...] = ()
-    names: tuple[str, ...] = ()  # none if the classes are given as numbers
+    """The parsed value of --mask-values."""
+
+    rules: tuple[Rule, ...] = ()  # in rising order
+    names: tuple[str, ...] = ()  # of the classes; empty if those are given as numbers
     by_colour: bool = False  # whether a palette's colours count, and not its indexes
 
 
 def parse_mask_values(text: str) -> MaskValues:
+    """Parses text such as `0=road,1-9=car,#ff0000=bus,255=ignore`. Raises UsageError."""
     if text == KEEP:
         return MaskValues()
-    matches = []
-    for item in str(text).split(","):
-        if not (match := _RULE.fullmatch(item.strip())):
-            raise UsageError(
-                f"--mask-values has {quoted(item)}, but takes `keep`, or a list such as "
-                "0=background,1-127=leaf,#ff0000=fruit,255=ignore."
-            )
-        matches.append(match)
-    classes = list(dict.fromkeys(match[4] for match in matches if match[4] != "ignore"))
-    numbered = [name for name in classes if re.fullmatch("[0-9]+", name)]
-    if (numbered != classes and numbered) or any(len(n) > 5 or int(n) >= 65_535 for n in numbered):
-        raise UsageError("--mask-values must name all its classes, or number all below 65,535.")
-    numbers = {name: int(name) if numbered else at for at, name in enumerate(classes)}
-    rules = sorted((*_span(match), numbers.get(match[4], IGNORE)) for match in matches)
-    for (low, high, _), (after, _, _) in zip(rules, [*rules[1:], (2 * COLOUR, 0, 0)], strict=True):
-        if not low <= high < after:
-            raise UsageError(f"--mask-values lists {spelled(high)} twice, or a range backwards.")
-    return MaskValues(tuple(rules), () if numbered else tuple(classes), any(m[3] for m in matches))
-
-
-def rules_text(rules: Iterable[Rule], by_colour: bool) -> str:
-    return ",".join(
-        (spelled(low, by_colour) if low == high else f"{low}-{high}")
-        + f"={'ignore' if number == IGNORE else number}"
-        for low, high, number in rules
+    matches = [_match_rule(item) for item in str(text).split(",")]
+    classes = list(dict.fromkeys(match["name"] for match in matches if match["name"] != "ignore"))
+    are_numbers = _are_class_numbers(classes)
+    numbers = {name: int(name) if are_numbers else index for index, name in enumerate(classes)}
+    rules = sorted((*_value_range(match), numbers.get(match["name"], IGNORE)) for match in matches)
+    _check_no_overlap(rules)
+    return MaskValues(
+        rules=tuple(rules),
+        names=() if are_numbers else tuple(classes),
+        by_colour=any(match["colour"] for match in matches),
     )
 
 
-def _span(match: re.Match[str]) -> tuple[int, int]:
-    if not match[3]:
-        return int(match[1]), int(match[2] or match[1])
-    colour = int(match[3], 16)
-    value = colour & 255 if colour % 0x010101 == 0 else COLOUR | colour
+def _match_rule(item: str) -> re.Match[str]:
+    match = _RULE.fullmatch(item.strip())
+    if not match:
+        raise UsageError(
+            f"--mask-values has {quoted(item)}, but takes `keep`, or a list such as "
+            "0=background,1-127=leaf,#ff0000=fruit,255=ignore."
+        )
+    return match
+
+
+def _are_class_numbers(classes: list[str]) -> bool:
+    """Returns whether the classes are numbers, and not names. Raises UsageError for a mix."""
+    numbers = [name for name in classes if re.fullmatch("[0-9]+", name)]
+    if not numbers:
+        return False
+    is_too_large = any(len(number) > 5 or int(number) > _MAX_CLASS for number in numbers)
+    if numbers != classes or is_too_large:
+        raise UsageError("--mask-values must name all its classes, or number all below 65,535.")
+    return True
+
+
+def _value_range(match: re.Match[str]) -> tuple[int, int]:
+    """Returns the lowest and the highest value that a rule covers."""
+    if not match["colour"]:
+        return int(match["low"]), int(match["high"] or match["low"])
+    colour = int(match["colour"], 16)
+    is_gray = colour % _GRAY_STEP == 0
+    value = colour // _GRAY_STEP if is_gray else COLOUR + colour
     return value, value
 
 
+def _check_no_overlap(rules: list[Rule]) -> None:
+    """Raises UsageError if one of the sorted rules runs backwards, or into the next."""
+    next_lows = [low for low, _, _ in rules[1:]]
+    next_lows.append(2 * COLOUR)  # above every value
+    for (low, high, _), next_low in zip(rules, next_lows, strict=True):
+        if not low <= high < next_low:
+            raise UsageError(f"--mask-values lists {spelled(high)} twice, or a range backwards.")
+
+
+def rules_text(rules: Iterable[Rule], by_colour: bool) -> str:
+    """Formats rules as --mask-values takes them, with the classes as numbers."""
+    items = []
+    for low, high, number in rules:
+        values = spelled(low, by_colour) if low == high else f"{low}-{high}"
+        items.append(f"{values}={'ignore' if number == IGNORE else number}")
+    return ",".join(items)
+
+
 def spelled(value: int, as_colour: bool = False) -> str:
+    """Formats a mask's value as a number or as #rrggbb. `as_colour` gives a gray as #rrggbb too."""
     if value >= COLOUR:
         return f"#{value - COLOUR:06x}"
-    return f"#{value * 0x010101:06x}" if as_colour else str(value)
+    return f"#{value * _GRAY_STEP:06x}" if as_colour else str(value)

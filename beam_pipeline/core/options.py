@@ -1,4 +1,4 @@
-"""Checks that all settings share, and the settings for images."""
+"""Defines ImageOptions, and the checks by which every class of options validates its values."""
 
 import math
 import os
@@ -16,10 +16,12 @@ RESIZE_MODES = ("stretch", "crop", "pad", "fit")
 INTERPOLATIONS = ("auto", "linear", "area", "cubic", "nearest")
 COLORS = ("rgb", "gray", "bgr")
 ENCODINGS = ("auto", "raw", "jpeg", "png")
-_UNLISTED_DEFAULTS = {"bits": 8, "value_range": None, "strip_metadata": False}
+# These options came after the first release. See `image_settings`.
+_OMITTED_DEFAULTS = {"bits": 8, "value_range": None, "strip_metadata": False}
 
 
 def check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
+    """Raises UsageError unless an option's value is None or one of `choices`."""
     if value is not None and value not in choices:
         raise UsageError(
             f"{option} is {quoted(value)}, but must be one of {listed(choices, 20)}."
@@ -28,6 +30,7 @@ def check_choice(option: str, value: str | None, choices: Sequence[str]) -> None
 
 
 def check_range(option: str, value: int | None, low: int, high: int | None = None) -> None:
+    """Raises UsageError unless an option's value is None or an int from `low` to `high`."""
     if value is None:
         return
     if not isinstance(value, int) or value < low or (high is not None and value > high):
@@ -36,21 +39,37 @@ def check_range(option: str, value: int | None, low: int, high: int | None = Non
 
 
 def check_flags(**flags: Any) -> None:
+    """Raises UsageError unless each keyword argument is True, False or None."""
     for option, value in flags.items():
-        if getattr(value, "ndim", 0) or value not in (True, False, None):
+        is_array = getattr(value, "ndim", 0)  # which cannot be compared with `in`
+        if is_array or value not in (True, False, None):
             raise UsageError(f"{option} is {quoted(repr(value))}, but must be True or False.")
 
 
-def check_type(option: str, value: Any, kind: type, cure: str = "") -> None:
+def check_type(option: str, value: Any, kind: type, advice: str = "") -> None:
+    """Raises UsageError, with `advice` at its end, unless an option's value is a `kind`."""
     if not isinstance(value, kind):
         raise UsageError(
-            f"{option} is {quoted(repr(value))}, but must be {kind.__name__}(...).{cure}"
+            f"{option} is {quoted(repr(value))}, but must be {kind.__name__}(...).{advice}"
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImageOptions:
-    """What to store for each image."""
+    """The options that say what to store for each image.
+
+    Attributes:
+        height: The stored height, which goes with `width`. None keeps each image's size.
+        width: The stored width.
+        resize: How an image gets that size: stretch, crop, pad, or fit within it.
+        interpolation: The resampling filter: auto, linear, area, cubic or nearest.
+        color: rgb, gray, or bgr for raw pixels.
+        encoding: raw, jpeg, png, or auto, which keeps a file's own bytes if they fit.
+        quality: The quality of a JPEG that is encoded anew, from 1 to 100.
+        bits: The bits of each sample: 8, or 16 for raw pixels or PNG.
+        value_range: The values that become black and white in an image of high bit depth.
+        strip_metadata: Whether to remove EXIF, XMP and trailers from a file that is passed through.
+    """
 
     height: int | None = None
     width: int | None = None
@@ -87,35 +106,36 @@ class ImageOptions:
             raise UsageError(f"--bits is {quoted(repr(self.bits))}, but must be 8 or 16.")
         if self.bits == 16 and self.encoding == "jpeg":
             raise UsageError("A JPEG holds 8 bits, so --bits 16 needs --encoding raw or png.")
-        if self.value_range is not None:
-            object.__setattr__(self, "value_range", _value_range(self.value_range))
+        if self.value_range is not None:  # it may have been given as text, or as a list
+            object.__setattr__(self, "value_range", _parse_value_range(self.value_range))
 
     @property
     def channels(self) -> int:
         return 1 if self.color == "gray" else 3
 
 
-def _value_range(given: Any) -> tuple[float, float]:
+def _parse_value_range(value: Any) -> tuple[float, float]:
+    """Returns two floats, from "LOW,HIGH" or a pair of numbers. Raises UsageError."""
     try:
-        low, high = map(float, given.split(",") if isinstance(given, str) else given)
+        low, high = map(float, value.split(",") if isinstance(value, str) else value)
     except (TypeError, ValueError):
         low = high = math.nan
     if not (low < high and math.isfinite(high - low)):
         raise UsageError(
-            f"--value-range is {quoted(given)}, but must be two numbers with the lower first, "
+            f"--value-range is {quoted(value)}, but must be two numbers with the lower first, "
             "such as 0,4095."
         )
     return low, high
 
 
 def image_settings(image: ImageOptions) -> dict[str, Any]:
-    """As JSON holds them.
+    """Returns the options as the manifest's JSON holds them.
 
-    Some are left out at their defaults: a shard's fingerprint is a digest of these,
-    and a dataset that was written before those options existed must still be recognised.
+    Some are left out at their defaults: a shard's fingerprint is a digest of these settings, and a
+    dataset that was written before those options existed must still be recognised.
     """
     return {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in asdict(image).items()
-        if (name, value) not in _UNLISTED_DEFAULTS.items()
+        if (name, value) not in _OMITTED_DEFAULTS.items()
     }

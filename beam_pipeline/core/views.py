@@ -1,7 +1,9 @@
-"""Which part of a stored image a reader gives, and where its annotations land.
+"""Computes the crop, resize and flip that a reader applies to images, and moves annotations to
+match.
 
-Both readers share this: `arrays` is NumPy, or TensorFlow's functions under the same names. Every
-number is a float64 with one value for each image of a batch.
+A "view" is that choice for one image. Both readers share this code: `arrays` is a namespace of
+NumPy's functions, or of TensorFlow's under the same names. Every number is a float64 array with one
+value for each image of a batch.
 """
 
 import math
@@ -14,135 +16,175 @@ from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import check_choice, check_range
 
 MODES = ("stretch", "crop", "pad", "random-crop")
+
+# A random crop tries this many areas and aspect ratios, within these bounds.
 _TRIES = 10
-DRAWS = 2 * _TRIES + 3  # the random numbers that one image takes
-_LEAST_AREA, _MOST_RATIO = 0.08, 4 / 3
-RATIOS = (2, 4, 8)  # by which a JPEG can shrink as it is decoded
-LEAST_DETAIL = 0.8  # decoded pixels for each one that is given; with fewer, it looks soft
-MOST_DETAIL = 2.0  # with more, bilinear resizing skips some
+_MIN_AREA = 0.08
+_MAX_ASPECT_RATIO = 4 / 3
+
+# An image takes this many random numbers: an area and an aspect ratio for each try, and three more.
+DRAWS = 2 * _TRIES + 3
+_X_DRAW, _Y_DRAW, _FLIP_DRAW = -3, -2, -1
+
+RATIOS = (2, 4, 8)  # the factors by which a JPEG can shrink as it is decoded
+# "Detail" is the number of decoded pixels for each output pixel, along one axis.
+LEAST_DETAIL = 0.8  # with less, the output looks soft
+MOST_DETAIL = 2.0  # with more, bilinear resizing skips some pixels
 
 
 def plain(value: Any) -> Any:
-    """NumPy's numbers and arrays as Python's."""
+    """Converts NumPy's numbers and arrays to Python's, and returns any other value as it is."""
     return value.tolist() if hasattr(value, "tolist") else value
 
 
 @dataclass(frozen=True)
 class ViewOptions:
+    """A reader's arguments for resizing and flipping, validated."""
+
     height: int | None = None
     width: int | None = None
     resize: str = "stretch"
-    flip: bool | Sequence[int] = False  # or for each point, the one that it swaps with
+    flip: bool | Sequence[int] = False  # a list gives the point that each point swaps with
 
     def __post_init__(self) -> None:
         for name in ("height", "width", "flip"):
             object.__setattr__(self, name, plain(getattr(self, name)))
         check_range("height", self.height, 1)
         check_range("width", self.width, 1)
-        check_choice("resize", self.resize or repr(self.resize), MODES)
+        check_choice("resize", self.resize or repr(self.resize), MODES)  # None must not pass
         if (self.height is None) != (self.width is None):
             raise UsageError("height and width go together.")
         if self.height is None and self.resize != "stretch":
             raise UsageError(f"resize={self.resize!r} needs height and width.")
         if not isinstance(self.flip, bool):
-            order = self.flip if isinstance(self.flip, list | tuple) else [None]
-            if not order or not all(
-                isinstance(other, int) and 0 <= other < len(order) and order[other] == at
-                for at, other in enumerate(order)
-            ):
+            if not _pairs_points(self.flip):
                 raise UsageError(
                     f"flip is {quoted(repr(self.flip))}, but must be True, False, or a list that "
                     "gives each point the index of its mirror image, in mutual pairs."
                 )
-            object.__setattr__(self, "flip", tuple(order))
+            object.__setattr__(self, "flip", tuple(self.flip))
 
     @property
     def is_random(self) -> bool:
+        """Says whether choosing a view takes random numbers."""
         return bool(self.flip) or self.resize == "random-crop"
 
     @property
     def moves(self) -> bool:
-        """Whether fractions of the image change."""
+        """Says whether annotations, as fractions of the image, can change."""
         return bool(self.flip) or self.resize != "stretch"
 
 
-class Axis(NamedTuple):
-    """Of `size` stored pixels, `length` from `start` fill `span` from `offset` among `canvas`."""
+def _pairs_points(partners: Any) -> bool:
+    """Returns whether this is a list in which each index names a partner that names it back."""
+    if not isinstance(partners, list | tuple) or not partners:
+        return False
+    return all(
+        isinstance(partner, int) and 0 <= partner < len(partners) and partners[partner] == index
+        for index, partner in enumerate(partners)
+    )
 
-    size: Any
-    start: Any
-    length: Any
-    offset: Any
-    span: Any
-    canvas: Any
+
+class Axis(NamedTuple):
+    """The views of a batch along x or along y, in pixels."""
+
+    size: Any  # of the stored image
+    start: Any  # where the crop starts in the stored image
+    length: Any  # of the crop
+    offset: Any  # where the resized crop starts in the output
+    span: Any  # the length of the resized crop
+    canvas: Any  # the size of the output, with any padding
 
 
 class Views(NamedTuple):
+    """The crop, resize and flip of each image of a batch."""
+
     arrays: Any
     x: Axis
     y: Axis
-    mirrored: Any  # 0 or 1
+    mirrored: Any  # 1 for an image that is flipped from left to right, or else 0
 
     def of_rows(self, rows: Any) -> "Views":
-        """With one value for each of `rows`, which say whose each box or point is."""
-        x, y = (Axis(*(self.arrays.take(one, rows) for one in axis)) for axis in (self.x, self.y))
-        return Views(self.arrays, x, y, self.arrays.take(self.mirrored, rows))
+        """Returns a view for each box or point, given the index of each one's image in `rows`."""
+        take = self.arrays.take
+        x = Axis(*(take(values, rows) for values in self.x))
+        y = Axis(*(take(values, rows) for values in self.y))
+        return Views(self.arrays, x, y, take(self.mirrored, rows))
 
     def clipped(self, axis: Axis, fractions: Any) -> Any:
+        """Clips coordinates, as fractions of the stored image, to the crop."""
         low, high = axis.start / axis.size, (axis.start + axis.length) / axis.size
         return self.arrays.minimum(self.arrays.maximum(fractions, low), high)
 
     def moved(self, axis: Axis, fractions: Any) -> Any:
+        """Maps coordinates from fractions of the stored image to fractions of the output."""
         pixels = (fractions * axis.size - axis.start) * axis.span / axis.length + axis.offset
         moved = pixels / axis.canvas
-        return moved + self.mirrored * (1 - 2 * moved) if axis is self.x else moved
+        if axis is not self.x:
+            return moved
+        # This is 1 - moved where an image is flipped. An `if` cannot choose image by image.
+        return moved + self.mirrored * (1 - 2 * moved)
 
 
 def choose_views(arrays: Any, options: ViewOptions, width: Any, height: Any, draws: Any) -> Views:
-    """`draws` is [images, DRAWS], from 0 up to 1, if the options are random."""
-    zero = width * 0
-    across, down = zero + (options.width or width), zero + (options.height or height)
-    x, y = (
-        Axis(width, zero, width, zero, across, across),
-        Axis(height, zero, height, zero, down, down),
-    )
+    """Returns the views of a batch of images.
+
+    Args:
+        arrays: NumPy's functions, or TensorFlow's.
+        options: What the reader was asked for.
+        width: The stored width of each image.
+        height: The stored height of each image.
+        draws: Random numbers from 0 up to 1, of shape [images, DRAWS], if the options are random.
+    """
+    zeros = width * 0  # adding it to a number makes an array of the batch's shape
+    out_width, out_height = zeros + (options.width or width), zeros + (options.height or height)
+    # Start from "stretch", where the whole image fills the whole output.
+    x = Axis(width, start=zeros, length=width, offset=zeros, span=out_width, canvas=out_width)
+    y = Axis(height, start=zeros, length=height, offset=zeros, span=out_height, canvas=out_height)
     if options.resize == "pad":
-        spans = _largest(arrays, (width, height), (across, down))
-        x, y = (
-            a._replace(offset=(a.canvas - s) // 2, span=s)
-            for a, s in zip((x, y), spans, strict=True)
-        )
+        x_span, y_span = _fit_within(arrays, (width, height), (out_width, out_height))
+        x = x._replace(offset=(out_width - x_span) // 2, span=x_span)
+        y = y._replace(offset=(out_height - y_span) // 2, span=y_span)
     elif options.resize == "crop":
-        sides = _largest(arrays, (across, down), (width, height))
-        x, y = (
-            a._replace(start=(a.size - s) // 2, length=s)
-            for a, s in zip((x, y), sides, strict=True)
-        )
+        crop_width, crop_height = _fit_within(arrays, (out_width, out_height), (width, height))
+        x = x._replace(start=(width - crop_width) // 2, length=crop_width)
+        y = y._replace(start=(height - crop_height) // 2, length=crop_height)
     elif options.resize == "random-crop":
         x, y = _random_crop(arrays, x, y, draws)
-    return Views(arrays, x, y, arrays.floor(2 * draws[:, -1]) if options.flip else zero)
+    mirrored = arrays.floor(2 * draws[:, _FLIP_DRAW]) if options.flip else zeros
+    return Views(arrays, x, y, mirrored)
 
 
-def _largest(arrays: Any, shape: tuple[Any, Any], frame: tuple[Any, Any]) -> list[Any]:
-    """The sides of `shape`, made to fit `frame`."""
-    scale = arrays.minimum(frame[0] / shape[0], frame[1] / shape[1])
-    return [arrays.maximum(arrays.round(side * scale), 1) for side in shape]
+def _fit_within(arrays: Any, shape: tuple[Any, Any], bounds: tuple[Any, Any]) -> tuple[Any, Any]:
+    """Returns the largest width and height with the proportions of `shape` within `bounds`."""
+    (width, height), (max_width, max_height) = shape, bounds
+    scale = arrays.minimum(max_width / width, max_height / height)
+    return _whole_pixels(arrays, width * scale), _whole_pixels(arrays, height * scale)
+
+
+def _whole_pixels(arrays: Any, lengths: Any) -> Any:
+    """Rounds lengths to whole pixels, and to at least one."""
+    return arrays.maximum(arrays.round(lengths), 1)
 
 
 def _random_crop(arrays: Any, x: Axis, y: Axis, draws: Any) -> tuple[Axis, Axis]:
-    """Inception's: the first of some tries that fits, or else the largest of an allowed shape."""
-    area = (x.size * y.size)[:, None] * (_LEAST_AREA + (1 - _LEAST_AREA) * draws[:, :_TRIES])
-    ratio = arrays.exp((2 * draws[:, _TRIES : 2 * _TRIES] - 1) * math.log(_MOST_RATIO))
-    widths, heights = (
-        arrays.maximum(arrays.round(arrays.sqrt(area * one)), 1) for one in (ratio, 1 / ratio)
-    )
+    """Returns the axes with a crop of random area, aspect ratio and position, as in Inception.
+
+    Each image takes the first of its tries that fits inside it. If none does, it takes the largest
+    crop of an allowed aspect ratio.
+    """
+    area_draws, ratio_draws = draws[:, :_TRIES], draws[:, _TRIES : 2 * _TRIES]
+    areas = (x.size * y.size)[:, None] * (_MIN_AREA + (1 - _MIN_AREA) * area_draws)
+    ratios = arrays.exp((2 * ratio_draws - 1) * math.log(_MAX_ASPECT_RATIO))
+    widths = _whole_pixels(arrays, arrays.sqrt(areas * ratios))
+    heights = _whole_pixels(arrays, arrays.sqrt(areas * (1 / ratios)))
     fits = (widths <= x.size[:, None]) & (heights <= y.size[:, None])
-    sides = []
-    for axis, other, tried in ((x, y, widths), (y, x, heights)):
-        last = arrays.minimum(axis.size, arrays.round(other.size * _MOST_RATIO))
-        sides.append(arrays.first(fits, tried, last))
-    x, y = (
-        axis._replace(start=arrays.floor(draws[:, at] * (axis.size - side + 1)), length=side)
-        for axis, side, at in zip((x, y), sides, (-3, -2), strict=True)
-    )
-    return x, y
+
+    fallback_width = arrays.minimum(x.size, arrays.round(y.size * _MAX_ASPECT_RATIO))
+    fallback_height = arrays.minimum(y.size, arrays.round(x.size * _MAX_ASPECT_RATIO))
+    width = arrays.first(fits, widths, fallback_width)
+    height = arrays.first(fits, heights, fallback_height)
+
+    left = arrays.floor(draws[:, _X_DRAW] * (x.size - width + 1))
+    top = arrays.floor(draws[:, _Y_DRAW] * (y.size - height + 1))
+    return x._replace(start=left, length=width), y._replace(start=top, length=height)
