@@ -1,4 +1,7 @@
-"""Pixel arithmetic that every decoder shares. Pixels are arrays of height×width×channels."""
+"""Pixel arithmetic that every decoder shares: alpha blending and rotation.
+
+Pixels are arrays of height×width×channels.
+"""
 
 from typing import Any, TypeAlias
 
@@ -11,24 +14,31 @@ Pixels: TypeAlias = NDArray[Any]  # of uint8, or of uint16 where 16 bits were as
 
 
 def with_channel_axis(array: NDArray[Any]) -> NDArray[Any]:
+    """Returns the array as height×width×channels, adding the last axis to a gray image."""
     return array if array.ndim == 3 else array[..., None]
 
 
 def onto_white(pixels: Pixels) -> Pixels:
-    """Blend away the alpha channel, if there is one."""
+    """Blends an image onto a white background, which removes its alpha channel if it has one."""
     if pixels.shape[2] not in (2, 4):
         return pixels
     color, alpha = pixels[..., :-1], pixels[..., -1:]
     white = np.iinfo(pixels.dtype).max
     if alpha.min() == white:
         return np.ascontiguousarray(color)
-    ink = (white - color).astype(f"u{2 * pixels.itemsize}")
-    return (white - (ink * alpha + white // 2) // white).astype(pixels.dtype)
+    darkness = (white - color).astype(f"u{2 * pixels.itemsize}")  # wide enough for the product
+    return (white - (darkness * alpha + white // 2) // white).astype(pixels.dtype)
 
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:
+    """Rotates and mirrors stored pixels as their EXIF orientation, from 1 to 8, asks."""
     if orientation == 1:
         return pixels
-    swap, mirror_x, mirror_y = TURNS[orientation]
-    turned = pixels.swapaxes(0, 1) if swap else pixels
-    return np.ascontiguousarray(turned[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1])
+    swaps_axes, mirrors_x, mirrors_y = TURNS[orientation]
+    if swaps_axes:
+        pixels = pixels.swapaxes(0, 1)
+    if mirrors_x:
+        pixels = pixels[:, ::-1]
+    if mirrors_y:
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)

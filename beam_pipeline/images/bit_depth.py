@@ -1,4 +1,4 @@
-"""From the numbers that a file holds to pixels of 8 or 16 bits."""
+"""Scales the samples that an image file holds, of any type and range, to 8 or 16 bits."""
 
 from typing import Any, NamedTuple
 
@@ -8,42 +8,60 @@ from numpy.typing import NDArray
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images.arrays import Pixels
 
-# These follow "3 images" in a warning.
-SHALLOW = "of 8 bits or fewer, to which --value-range does not apply"
-_FLAT = "of over 8 bits, but almost of one shade in 8 (give --value-range LOW,HIGH or --bits 16)"
-_OUTSIDE = "with no value inside --value-range, and so wholly clipped"
-_NOT_NUMBERS = "with NaN among the values, stored as 0"
+# Each note completes a warning that starts with a count, such as "3 images".
+RANGE_IGNORED_NOTE = "of 8 bits or fewer, to which --value-range does not apply"
+_LOW_CONTRAST_NOTE = (
+    "of over 8 bits, but almost of one shade in 8 (give --value-range LOW,HIGH or --bits 16)"
+)
+_ALL_CLIPPED_NOTE = "with no value inside --value-range, and so wholly clipped"
+_NAN_NOTE = "with NaN among the values, stored as 0"
 
-_INKS = ("negative", "cmyk")
-_BRIGHT_SHARE = 0.001  # a few hot pixels leave an image dark
+_INVERTED_MODELS = ("negative", "cmyk")  # the colour models in which 0 is white
+_HOT_PIXEL_SHARE = 0.001  # an image with no more bright samples than this still counts as dark
+_SAMPLES_PER_STEP = 2**20
 
 
 class Samples(NamedTuple):
-    """A decoded image: gray or colour, then perhaps alpha."""
+    """A decoded image before scaling. Its channels are gray or colour, then perhaps alpha."""
 
     values: NDArray[Any]  # height×width×channels, not yet upright
-    white: int | None  # the greatest value that the file can hold; None if that is no measure
-    orientation: int = 1
-    model: str = "rgb"  # or bgr, cmyk, or negative where 0 is white; gray goes by the channels
-    notes: tuple[str, ...] = ()
-    is_premultiplied: bool = False
-    keeps_high_byte: bool = False  # 16 bits become 8 without rounding
+    white: int | None  # the greatest value that the file can hold; None if the range is unknown
+    orientation: int = 1  # as in EXIF
+    model: str = "rgb"  # or bgr, cmyk, or negative where 0 is white. Gray has no model of its own.
+    notes: tuple[str, ...] = ()  # warnings for the user
+    is_premultiplied: bool = False  # whether the colours are already multiplied by alpha
+    keeps_high_byte: bool = False  # whether 16 bits become 8 by truncation instead of rounding
 
 
 def to_depth(
     samples: Samples, bits: int, value_range: tuple[float, float] | None = None
 ) -> tuple[Pixels, tuple[str, ...]]:
-    """Gray, RGB or BGR, with plain alpha if there is any; and what the user should hear."""
+    """Scales samples to a bit depth. Raises Rejected if their range is unknown and not given.
+
+    Args:
+        samples: The decoded image.
+        bits: 8 or 16.
+        value_range: The values that become black and white in an image of high bit depth.
+
+    Returns:
+        Gray, RGB or BGR pixels, with straight alpha if there is any, and warnings for the user.
+    """
     values, white, notes = samples.values, samples.white, samples.notes
-    count = 4 if samples.model == "cmyk" else 1 if values.shape[2] < 3 else 3
-    color, alpha = values[..., :count], values[..., count:]
-    is_deep = white is None or white > 255
-    if value_range and is_deep:
-        notes += _losses_in_range(color, *value_range)
-        pixels = _stretched(color, *value_range, bits)
+    if samples.model == "cmyk":
+        color_channels = 4
+    elif values.shape[2] >= 3:
+        color_channels = 3
+    else:
+        color_channels = 1
+    color, alpha = values[..., :color_channels], values[..., color_channels:]
+    has_high_bit_depth = white is None or white > 255
+
+    if value_range and has_high_bit_depth:
+        notes += _value_range_warnings(color, *value_range)
+        pixels = _scale_range(color, *value_range, bits)
         if alpha.size:
-            opaque = 1 if values.dtype.kind == "f" else white or np.iinfo(values.dtype).max
-            pixels = np.dstack([pixels, _stretched(alpha, 0, opaque, bits)])
+            opaque = 1 if values.dtype.kind == "f" else (white or np.iinfo(values.dtype).max)
+            pixels = np.dstack([pixels, _scale_range(alpha, 0, opaque, bits)])
     elif white is None:
         raise Rejected(
             f"the image has {values.dtype.name} samples, whose range is unknown; "
@@ -51,62 +69,74 @@ def to_depth(
         )
     else:
         if value_range:
-            notes += (SHALLOW,)
-        elif is_deep and bits == 8:
-            notes += _losses_in_8_bits(color, white, samples.model in _INKS)
-        pixels = _scaled(samples, white, bits)
-    return _plain(pixels, count, samples), notes
+            notes += (RANGE_IGNORED_NOTE,)
+        elif has_high_bit_depth and bits == 8:
+            notes += _8_bit_warnings(color, white, samples.model in _INVERTED_MODELS)
+        pixels = _scale_full_range(samples, white, bits)
+    return _normalize_colors(pixels, color_channels, samples), notes
 
 
-def _scaled(samples: Samples, white: int, bits: int) -> Pixels:
-    values, top, dtype = samples.values, 2**bits - 1, f"uint{bits}"
-    if white == top:
+def _scale_full_range(samples: Samples, white: int, bits: int) -> Pixels:
+    """Maps the values from 0 to `white` onto all the values of `bits` bits."""
+    values, new_white, dtype = samples.values, 2**bits - 1, f"uint{bits}"
+    if white == new_white:
         return values.astype(dtype, copy=False)
     if samples.keeps_high_byte and white == 65535:
         return (values >> 8).astype(dtype)
-    levels = (np.arange(white + 1) * top + white // 2) // white
-    return levels.astype(dtype)[values]
+    lookup_table = (np.arange(white + 1) * new_white + white // 2) // white
+    return lookup_table.astype(dtype)[values]
 
 
-def _stretched(values: NDArray[Any], low: float, high: float, bits: int) -> Pixels:
+def _scale_range(values: NDArray[Any], low: float, high: float, bits: int) -> Pixels:
+    """Maps the values from `low` to `high` onto `bits` bits. It clips the rest, and zeroes NaN."""
     pixels = np.empty(values.shape, f"uint{bits}")
-    rows = max(1, 2**20 // values[0].size)  # at a time, since doubles take much room
-    for at in range(0, len(values), rows):
-        inside = np.clip(values[at : at + rows].astype(np.float64), low, high)
-        pixels[at : at + rows] = np.nan_to_num((inside - low) / (high - low) * (2**bits - 1) + 0.5)
+    # A few rows at a time, since a float64 copy of the whole image would take much memory.
+    rows_per_step = max(1, _SAMPLES_PER_STEP // values[0].size)
+    for first_row in range(0, len(values), rows_per_step):
+        rows = slice(first_row, first_row + rows_per_step)
+        clipped = np.clip(values[rows].astype(np.float64), low, high)
+        pixels[rows] = np.nan_to_num((clipped - low) / (high - low) * (2**bits - 1) + 0.5)
     return pixels
 
 
-def _plain(pixels: Pixels, count: int, samples: Samples) -> Pixels:
-    if not (samples.is_premultiplied or samples.model in _INKS):
+def _normalize_colors(pixels: Pixels, color_channels: int, samples: Samples) -> Pixels:
+    """Undoes premultiplied alpha, and converts negative gray and CMYK to gray and RGB."""
+    if not (samples.is_premultiplied or samples.model in _INVERTED_MODELS):
         return pixels
-    top = np.iinfo(pixels.dtype).max
-    color, alpha = pixels[..., :count], pixels[..., count:]
+    white = np.iinfo(pixels.dtype).max
+    color, alpha = pixels[..., :color_channels], pixels[..., color_channels:]
     if samples.is_premultiplied:
-        whole = color.astype(np.uint32) * top // np.maximum(alpha, 1)
-        color = np.minimum(whole, top).astype(pixels.dtype)
+        straight = color.astype(np.uint32) * white // np.maximum(alpha, 1)
+        color = np.minimum(straight, white).astype(pixels.dtype)
     if samples.model == "negative":
-        color = top - color
+        color = white - color
     elif samples.model == "cmyk":
-        light = (top - color[..., 3:]).astype(np.uint32)
-        color = (light - (color[..., :3] * light + top // 2) // top).astype(pixels.dtype)
+        cyan_magenta_yellow, black = color[..., :3], color[..., 3:]
+        light = (white - black).astype(np.uint32)
+        color = (light - (cyan_magenta_yellow * light + white // 2) // white).astype(pixels.dtype)
     return np.dstack([color, alpha])
 
 
-def _losses_in_8_bits(color: NDArray[Any], white: int, is_ink: bool) -> tuple[str, ...]:
-    """Of an image that is left with a sixteenth of the shades."""
-    dim, spread = white // 16, int(color.max()) - int(color.min())
-    if np.count_nonzero(color > dim) <= _BRIGHT_SHARE * color.size and color.any():
+def _8_bit_warnings(color: NDArray[Any], white: int, is_inverted: bool) -> tuple[str, ...]:
+    """Returns a warning if scaling to 8 bits leaves an image at most a sixteenth of the shades."""
+    sixteenth = white // 16
+    num_bright = np.count_nonzero(color > sixteenth)
+    if num_bright <= _HOT_PIXEL_SHARE * color.size and color.any():
         return (
-            f"of {white.bit_length()} bits that use at most {dim.bit_length()}, "
-            f"almost {'white' if is_ink else 'black'} in 8 "
-            f"(give --value-range LOW,HIGH, such as 0,{dim}, or --bits 16)",
+            f"of {white.bit_length()} bits that use at most {sixteenth.bit_length()}, "
+            f"almost {'white' if is_inverted else 'black'} in 8 "
+            f"(give --value-range LOW,HIGH, such as 0,{sixteenth}, or --bits 16)",
         )
-    return (_FLAT,) if 0 < spread <= dim else ()
+    spread = int(color.max()) - int(color.min())
+    return (_LOW_CONTRAST_NOTE,) if 0 < spread <= sixteenth else ()
 
 
-def _losses_in_range(color: NDArray[Any], low: float, high: float) -> tuple[str, ...]:
-    notes = (_NOT_NUMBERS,) if color.dtype.kind == "f" and np.isnan(color).any() else ()
-    if not ((color > low) & (color < high)).any() and ((color < low) | (color > high)).any():
-        return (*notes, _OUTSIDE)
+def _value_range_warnings(color: NDArray[Any], low: float, high: float) -> tuple[str, ...]:
+    """Returns warnings if an image has NaN, or if the range clips all of it."""
+    notes: tuple[str, ...] = ()
+    if color.dtype.kind == "f" and np.isnan(color).any():
+        notes += (_NAN_NOTE,)
+    has_value_inside = ((color > low) & (color < high)).any()
+    if not has_value_inside and ((color < low) | (color > high)).any():
+        notes += (_ALL_CLIPPED_NOTE,)
     return notes

@@ -1,4 +1,10 @@
-"""An image file to what its record stores, in three steps that a batch takes one after another."""
+"""Converts an image file into the bytes that its record stores.
+
+There are three steps, and a batch finishes each before it starts the next. `survey` reads the
+header, `convert` decodes (and encodes again, if a file is to be stored), and `fill` writes the
+result straight into the record's buffer. All three run for every image, so this is a measured hot
+path.
+"""
 
 from typing import Any, NamedTuple
 
@@ -15,58 +21,68 @@ from beam_pipeline.images.resize import resize
 
 
 class StoredImage(NamedTuple):
-    content: Pixels  # pixels that have yet to be resized, or the record's bytes, flat
-    num_bytes: int  # in its record
+    """A converted image, ready to be written into its record."""
+
+    content: Pixels  # pixels that have yet to be resized, or the record's bytes as a flat array
+    num_bytes: int  # what it takes in its record
     format: str  # raw, jpeg or png
     placement: Placement
-    orientation: int  # of the source file
+    orientation: int  # the EXIF orientation of the source file
     repaired: str | None  # the harmless flaws that the source file had
-    notes: tuple[str, ...]  # for Tally.note
+    notes: tuple[str, ...]  # warnings for the user, which the job counts
 
 
 class Converter:
-    """`survey` and `convert` raise Rejected for a file that is not a sound image."""
+    """Converts image files by one set of options.
+
+    `survey` and `convert` raise Rejected for a file that is not a valid image. For `repairs`, see
+    `jpeg.decode`.
+    """
 
     def __init__(self, options: ImageOptions, repairs: bool = True) -> None:
         self._options, self._channels = options, options.channels
         self._pixel_bytes = options.channels * options.bits // 8
         # OpenCV's encoders take BGR, and write it as RGB.
-        is_as_asked = options.encoding == "raw" or options.color == "gray"
-        decoder = Decoder(options, options.color if is_as_asked else "bgr", repairs)
+        keeps_channel_order = options.encoding == "raw" or options.color == "gray"
+        decoder = Decoder(options, options.color if keeps_channel_order else "bgr", repairs)
         self.survey, self._decode = decoder.survey, decoder.decode
 
     def convert(self, data: bytes, route: Route) -> StoredImage:
-        pixels, placement, orientation, ready, repaired, notes = self._decode(data, route)
-        width, height = placement.canvas
-        if (encoding := self._options.encoding) == "raw":
+        """Decodes a file, given its `survey`. Raw pixels are resized later, by `fill`."""
+        pixels, placement, orientation, original, repaired, notes = self._decode(data, route)
+        if self._options.encoding == "raw":
+            width, height = placement.canvas
             size = width * height * self._pixel_bytes
-            return StoredImage(pixels, size, encoding, placement, orientation, repaired, notes)
+            return StoredImage(pixels, size, "raw", placement, orientation, repaired, notes)
         encoding = stored_encoding(self._options, route.format)
-        if ready and self._options.strip_metadata:
-            ready = without_metadata(ready, encoding)
-        file = (
-            np.frombuffer(ready, np.uint8) if ready else self._encode(pixels, placement, encoding)
-        )
+        if original:  # the file already is what the options ask for
+            if self._options.strip_metadata:
+                original = without_metadata(original, encoding)
+            file = np.frombuffer(original, np.uint8)
+        else:
+            file = self._encode(pixels, placement, encoding)
         check_record_size(len(file))
         return StoredImage(file, len(file), encoding, placement, orientation, repaired, notes)
 
     def _encode(self, pixels: Pixels, placement: Placement, encoding: str) -> Any:
+        """Resizes pixels, and returns them as a JPEG or PNG file in a flat array of bytes."""
         pixels = resize(pixels, placement, self._options.interpolation)
         settings = [cv2.IMWRITE_JPEG_QUALITY, self._options.quality] if encoding == "jpeg" else []
-        encoded, file = cv2.imencode(f".{encoding}", pixels, settings)
-        if not encoded:
+        succeeded, file = cv2.imencode(f".{encoding}", pixels, settings)
+        if not succeeded:
             raise Rejected(f"the image cannot be stored as {encoding.upper()}")
         return file.reshape(-1)
 
-    def fill(self, picture: StoredImage, room: Pixels) -> None:
-        """`room` is flat, and has the image's `num_bytes`."""
-        if picture.content.ndim == 1:
-            room[:] = picture.content
+    def fill(self, image: StoredImage, buffer: Pixels) -> None:
+        """Writes an image's stored bytes into `buffer`, a flat array of `image.num_bytes`."""
+        if image.content.ndim == 1:
+            buffer[:] = image.content
             return
-        if self._options.bits == 16:  # apart, since the room may start at an odd address
-            pixels = resize(picture.content, picture.placement, self._options.interpolation)
-            room.view("<u2")[:] = pixels.reshape(-1)
+        if self._options.bits == 16:
+            # These cannot be resized in place, since the buffer may start at an odd address.
+            pixels = resize(image.content, image.placement, self._options.interpolation)
+            buffer.view("<u2")[:] = pixels.reshape(-1)
             return
-        width, height = picture.placement.canvas
-        out = room.reshape(height, width, self._channels)
-        resize(picture.content, picture.placement, self._options.interpolation, out)
+        width, height = image.placement.canvas
+        out = buffer.reshape(height, width, self._channels)
+        resize(image.content, image.placement, self._options.interpolation, out)

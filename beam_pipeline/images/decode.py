@@ -1,4 +1,8 @@
-"""An image file to upright pixels. OpenCV decodes, with help where it is blind."""
+"""Decodes an image file to upright pixels for a conversion, by the fastest decoder that is right.
+
+JPEG goes to simplejpeg; PNG, still WebP and 24-bit BMP to OpenCV; and the rest to the modules that
+`readers` lists. `decode_any` gives the same pixels without OpenCV.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
@@ -11,13 +15,13 @@ from beam_pipeline.core.geometry import TURNS, Placement, Size, place
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.images import jpeg
 from beam_pipeline.images.arrays import Pixels, onto_white, upright, with_channel_axis
-from beam_pipeline.images.bit_depth import SHALLOW, Samples, to_depth
+from beam_pipeline.images.bit_depth import RANGE_IGNORED_NOTE, Samples, to_depth
 from beam_pipeline.images.formats import image_format, not_an_image
-from beam_pipeline.images.opencv import png_samples, samples_if_plain
+from beam_pipeline.images.opencv import png_samples, samples_if_supported
 from beam_pipeline.images.png import read_png
 from beam_pipeline.images.readers import read_header, read_samples
 
-_CONVERSIONS = {
+_COLOR_CONVERSIONS = {
     ("gray", "rgb"): cv2.COLOR_GRAY2RGB,
     ("gray", "bgr"): cv2.COLOR_GRAY2BGR,
     ("rgb", "gray"): cv2.COLOR_RGB2GRAY,
@@ -25,129 +29,174 @@ _CONVERSIONS = {
     ("rgb", "bgr"): cv2.COLOR_RGB2BGR,
     ("bgr", "rgb"): cv2.COLOR_BGR2RGB,
 }
-_COLORSPACES = {"gray": "GRAY", "rgb": "RGB", "bgr": "BGR"}
+_JPEG_COLORSPACES = {"gray": "GRAY", "rgb": "RGB", "bgr": "BGR"}
 
 
 class Route(NamedTuple):
-    """What a file's header settles."""
+    """How a file will be decoded, and at what cost. It is worked out from the header alone."""
 
     format: str
     weight: int  # about the bytes of its pixels, decoded and resized
     sample_bytes: int  # the same without a decoder's shortcuts, and with all bands
-    header: jpeg.Header | None = None  # this and the rest are for a JPEG
+    # The remaining fields are set only for a JPEG.
+    header: jpeg.Header | None = None
     placement: Placement | None = None
-    shrink: int = 1
-    is_ready: bool = False  # whether the file is already all that the options ask for
+    shrink: int = 1  # the factor by which the decoder scales it down
+    is_ready: bool = False  # whether the file already is all that the options ask for
 
 
-# Upright pixels, which the decoder may have shrunk; their placement; the file's orientation; a
-# file that replaces the pixels, if it is all that the options ask for; what was repaired; and
-# what else the user should hear.
+# What `Decoder.decode` returns. It is a plain tuple because one is made for every image:
+# - the upright pixels, which the decoder may have shrunk;
+# - their placement;
+# - the file's EXIF orientation;
+# - the file to store in place of the pixels, if it already is all that the options ask for;
+# - the flaws that were repaired;
+# - warnings for the user.
 Decoded: TypeAlias = tuple[Pixels, Placement, int, bytes | None, str | None, tuple[str, ...]]
 
 
 class Decoder:
-    """Gives pixels in the order `color`. Raises Rejected. For `mends`, see `jpeg.decode`."""
+    """Decodes image files by one set of options. Its methods raise Rejected for a bad file.
+
+    Args:
+        options: What the conversion stores.
+        color: The channels to decode to: gray, rgb or bgr.
+        repairs: Whether to repair a JPEG's harmless flaws. See `jpeg.decode`.
+    """
 
     def __init__(self, options: ImageOptions, color: str, repairs: bool = True) -> None:
         self._options, self._color, self._repairs = options, color, repairs
-        self._jpeg_notes = (SHALLOW,) if options.value_range else ()
-        self._jpeg_route = lru_cache(maxsize=1024)(self._route_jpeg)
+        self._jpeg_notes = (RANGE_IGNORED_NOTE,) if options.value_range else ()
+        # The JPEGs of a dataset mostly have the same few headers.
+        self._cached_jpeg_route = lru_cache(maxsize=1024)(self._jpeg_route)
 
     def survey(self, data: bytes) -> Route:
-        if (kind := image_format(data)) == "jpeg":
-            return self._jpeg_route(jpeg.read_header(data))
-        if kind is None:
+        """Reads a file's header, and returns how to decode the file."""
+        file_format = image_format(data)
+        if file_format == "jpeg":
+            return self._cached_jpeg_route(jpeg.read_header(data))
+        if file_format is None:
             raise not_an_image(data)
-        width, height, bits, num_bytes = read_header(data, kind)
+        width, height, bits, num_bytes = read_header(data, file_format)
         weight = self._weight(width, height) * (2 if bits > 8 else 1)
-        return Route(kind, weight, self._sample_bytes(width, height, bits, num_bytes))
-
-    def _sample_bytes(self, width: int, height: int, bits: int = 8, least: int = 0) -> int:
-        """A file may be in colour though gray is asked for."""
-        options = self._options
-        stored = (options.width or width) * (options.height or height)
-        return max(least, 3 * (2 if max(bits, options.bits) > 8 else 1) * (width * height + stored))
-
-    def _weight(self, width: int, height: int, shrink: int = 1) -> int:
-        options = self._options
-        stored = (options.width or width) * (options.height or height)
-        return options.channels * options.bits // 8 * (width * height // shrink**2 + stored)
-
-    def _place(self, size: Size, kind: str) -> Placement:
-        options = self._options
-        placement = place(size, options.width, options.height, options.resize)
-        _check_readable(placement.canvas, stored_encoding(options, kind), options)
-        return placement
-
-    def _needs_no_change(self, kind: str, placement: Placement) -> bool:
-        return self._options.encoding in ("auto", kind) and placement.canvas == placement.source
-
-    def _route_jpeg(self, header: jpeg.Header) -> Route:
-        width, height, components, _, orientation = header
-        size = (height, width) if TURNS[orientation][0] else (width, height)
-        placement, whole = self._place(size, "jpeg"), self._sample_bytes(width, height)
-        is_plain = orientation == 1 and components == self._options.channels and header.is_portable
-        if is_plain and self._needs_no_change("jpeg", placement):
-            # The smallest decode still reads, and so checks, all of the data.
-            return Route("jpeg", width * height // 64, whole, header, placement, 8, is_ready=True)
-        may_shrink = self._options.interpolation == "auto" and components != 4
-        shrink = jpeg.decoder_shrink(placement) if may_shrink else 1
-        return Route("jpeg", self._weight(width, height, shrink), whole, header, placement, shrink)
+        return Route(file_format, weight, max(num_bytes, self._sample_bytes(width, height, bits)))
 
     def decode(self, data: bytes, route: Route) -> Decoded:
-        kind, _, _, header, placement, shrink, is_ready = route
+        """Decodes a file by the route that `survey` gave for it."""
+        file_format, _, _, header, placement, shrink, is_ready = route
         if header and placement:
+            # A JPEG. This is a measured hot path, so it is not a method of its own.
             try:
                 if header.components == 4:
-                    _, data, repaired = jpeg.decode(
-                        data, header, "CMYK", 8, self._repairs
-                    )  # a check
-                    pixels, notes = self._pixels(read_samples(data, kind))
-                    return pixels, placement, header.orientation, None, repaired, notes
-                colorspace = "GRAY" if is_ready else _COLORSPACES[self._color]
+                    return self._decode_cmyk_jpeg(data, header, placement)
+                # A file that is stored as it is gets decoded only as a check. Gray is cheapest.
+                colorspace = "GRAY" if is_ready else _JPEG_COLORSPACES[self._color]
                 pixels, data, repaired = jpeg.decode(
                     data, header, colorspace, shrink, self._repairs
                 )
                 if header.orientation != 1:
                     pixels = upright(pixels, header.orientation)
                 if self._options.bits == 16:
-                    pixels = to_depth(Samples(pixels, 255), 16)[0]
-                ready = data if is_ready else None
-                return pixels, placement, header.orientation, ready, repaired, self._jpeg_notes
+                    pixels, _ = to_depth(Samples(pixels, 255), 16)
+                original = data if is_ready else None
+                return pixels, placement, header.orientation, original, repaired, self._jpeg_notes
             except jpeg.UnusualSampling:
-                pass
-        return self._decode_other(data, kind)
+                pass  # Pillow can read it
+        return self._decode_other(data, file_format)
 
-    def _decode_other(self, data: bytes, kind: str) -> Decoded:
-        options, is_plain = self._options, False
-        if kind == "png":
-            samples = png_samples(png := read_png(data))
-            is_stretched = options.value_range is not None and png.bits > 8
-            stored = (png.plain_channels, png.bits, png.orientation)
-            is_plain = stored == (options.channels, options.bits, 1) and not is_stretched
+    def _decode_cmyk_jpeg(self, data: bytes, header: jpeg.Header, placement: Placement) -> Decoded:
+        """Checks and repairs the file with the strict decoder, and gets its pixels from Pillow."""
+        _, data, repaired = jpeg.decode(data, header, "CMYK", jpeg.MAX_SHRINK, self._repairs)
+        pixels, notes = self._to_pixels(read_samples(data, "jpeg"))
+        return pixels, placement, header.orientation, None, repaired, notes
+
+    def _decode_other(self, data: bytes, file_format: str) -> Decoded:
+        """Decodes any file that simplejpeg does not."""
+        options = self._options
+        has_wanted_pixels = False
+        if file_format == "png":
+            png = read_png(data)
+            samples = png_samples(png)
+            is_rescaled = options.value_range is not None and png.bits > 8
+            has_wanted_pixels = (
+                png.portable_channels == options.channels
+                and png.bits == options.bits
+                and png.orientation == 1
+                and not is_rescaled
+            )
         else:
-            samples = samples_if_plain(data, kind) or read_samples(data, kind)
-        pixels, notes = self._pixels(samples)
-        placement = self._place((pixels.shape[1], pixels.shape[0]), kind)
-        ready = data if is_plain and self._needs_no_change(kind, placement) else None
-        return pixels, placement, samples.orientation, ready, None, notes
+            samples = samples_if_supported(data, file_format) or read_samples(data, file_format)
+        pixels, notes = self._to_pixels(samples)
+        placement = self._place((pixels.shape[1], pixels.shape[0]), file_format)
+        is_ready = has_wanted_pixels and self._keeps_format_and_size(file_format, placement)
+        return pixels, placement, samples.orientation, data if is_ready else None, None, notes
 
-    def _pixels(self, samples: Samples) -> tuple[Pixels, tuple[str, ...]]:
+    def _to_pixels(self, samples: Samples) -> tuple[Pixels, tuple[str, ...]]:
+        """Returns upright, opaque pixels of the wanted depth and colour, and any warnings."""
         pixels, notes = to_depth(samples, self._options.bits, self._options.value_range)
-        pixels = _recolor(onto_white(pixels), samples.model, self._color)
+        pixels = _convert_color(onto_white(pixels), samples.model, self._color)
         return upright(pixels, samples.orientation), notes
 
+    def _jpeg_route(self, header: jpeg.Header) -> Route:
+        width, height, components, _, orientation = header
+        upright_size = (height, width) if TURNS[orientation].swaps_axes else (width, height)
+        placement = self._place(upright_size, "jpeg")
+        sample_bytes = self._sample_bytes(width, height)
+        has_wanted_pixels = (
+            orientation == 1 and components == self._options.channels and header.is_portable
+        )
+        is_ready = has_wanted_pixels and self._keeps_format_and_size("jpeg", placement)
+        if is_ready:
+            # The smallest decode still reads, and so checks, all of the data.
+            shrink = jpeg.MAX_SHRINK
+            weight = width * height // shrink**2
+        else:
+            may_shrink = self._options.interpolation == "auto" and components != 4
+            shrink = jpeg.decoder_shrink(placement) if may_shrink else 1
+            weight = self._weight(width, height, shrink)
+        return Route("jpeg", weight, sample_bytes, header, placement, shrink, is_ready)
 
-def stored_encoding(options: ImageOptions, kind: str) -> str:
-    """Of a file of this format."""
+    def _sample_bytes(self, width: int, height: int, bits: int = 8) -> int:
+        """Returns a bound on the bytes of an image, decoded and resized.
+
+        It counts three channels, since a file may be in colour though gray is asked for.
+        """
+        options = self._options
+        stored_pixels = (options.width or width) * (options.height or height)
+        bytes_per_sample = 2 if max(bits, options.bits) > 8 else 1
+        return 3 * bytes_per_sample * (width * height + stored_pixels)
+
+    def _weight(self, width: int, height: int, shrink: int = 1) -> int:
+        """Estimates the bytes of an image's pixels, decoded and resized."""
+        options = self._options
+        stored_pixels = (options.width or width) * (options.height or height)
+        decoded_pixels = width * height // shrink**2
+        return options.channels * options.bits // 8 * (decoded_pixels + stored_pixels)
+
+    def _place(self, size: Size, file_format: str) -> Placement:
+        """Returns the placement of an upright image of this size, if the result can be stored."""
+        options = self._options
+        placement = place(size, options.width, options.height, options.resize)
+        _check_storable(placement.canvas, stored_encoding(options, file_format), options)
+        return placement
+
+    def _keeps_format_and_size(self, file_format: str, placement: Placement) -> bool:
+        keeps_format = self._options.encoding in ("auto", file_format)
+        return keeps_format and placement.canvas == placement.source
+
+
+def stored_encoding(options: ImageOptions, file_format: str) -> str:
+    """Returns the encoding in which a file of this format is stored: raw, jpeg or png."""
     if options.encoding != "auto":
         return options.encoding
-    return "jpeg" if kind == "jpeg" else "png"
+    return "jpeg" if file_format == "jpeg" else "png"
 
 
-def _check_readable(size: Size, encoding: str, options: ImageOptions) -> None:
-    """Refuses what could not be stored or read back. Any PNG within `check_size` can be."""
+def _check_storable(size: Size, encoding: str, options: ImageOptions) -> None:
+    """Rejects an image that could not be stored or read back.
+
+    A PNG needs no check here, since any that passes `check_size` can be both.
+    """
     width, height = size
     samples = width * height * options.channels
     if encoding == "jpeg" and max(size) > limits.MAX_SIDE:
@@ -162,12 +211,19 @@ def _check_readable(size: Size, encoding: str, options: ImageOptions) -> None:
 
 
 def check_record_size(num_bytes: int) -> None:
+    """Rejects an image whose stored bytes might not fit into one record."""
     if num_bytes * 4 > limits.MAX_RECORD_BYTES:  # a layout may store each byte as a float
         raise Rejected("its record could pass protobuf's limit of 2 GiB; resize it")
 
 
-def _recolor(pixels: Pixels, model: str, color: str) -> Pixels:
-    order = "gray" if pixels.shape[2] == 1 else "bgr" if model == "bgr" else "rgb"
-    if order == color:
+def _convert_color(pixels: Pixels, model: str, color: str) -> Pixels:
+    """Converts pixels that were decoded in the colour model `model` to gray, rgb or bgr."""
+    if pixels.shape[2] == 1:
+        current = "gray"
+    elif model == "bgr":
+        current = "bgr"
+    else:
+        current = "rgb"  # `to_depth` has converted the other models
+    if current == color:
         return pixels
-    return with_channel_axis(cv2.cvtColor(pixels, _CONVERSIONS[order, color]))
+    return with_channel_axis(cv2.cvtColor(pixels, _COLOR_CONVERSIONS[current, color]))

@@ -1,7 +1,6 @@
-"""Tells image formats by their content, and checks sizes before memory is taken."""
+"""Detects an image file's format by its content, and holds the checks that all decoders share."""
 
 import re
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -12,17 +11,19 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import extra_hint
 from beam_pipeline.core.names import inside_name, looks_like_image
 
-SIGNATURE_BYTES = 32
+SIGNATURE_BYTES = 32  # how much of a file's start to read in order to detect its format
 JPEG_START, PNG_START = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 NO_HEIC_DECODER = f"the file is HEIC, which needs {extra_hint('heic')}"
 _BMP_HEADER_SIZES = (12, 16, 40, 52, 56, 64, 108, 124)
-# The three numbers of the header, as far as a comment lets them be seen.
+# This matches the header's three numbers, or those that come before its first comment.
 _NETPBM = re.compile(rb"P[2356]\s+(#|\d+\s+(#|\d+\s+(#|\d+\s)))")
-_BRANDS = {
+# AVIF, HEIC and MP4 share a container, whose first box lists four-letter "brands".
+_FORMAT_BY_BRAND = {
     **dict.fromkeys((b"avif", b"avis"), "avif"),
     **dict.fromkeys((b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx"), "heic"),
 }
-_ENDINGS: dict[str | None, list[str]] = {
+# The first extension of each format is the usual one.
+_EXTENSIONS: dict[str | None, list[str]] = {
     "jpeg": [".jpg", ".jpeg", ".jfif", ".jpe"],
     "tiff": [".tif", ".tiff"],
     "heic": [".heic", ".heif"],
@@ -32,7 +33,7 @@ _ENDINGS: dict[str | None, list[str]] = {
 
 
 class ImageHeader(NamedTuple):
-    """What a header says of its image."""
+    """The size and bit depth that a file's header gives for its image."""
 
     width: int
     height: int
@@ -41,6 +42,7 @@ class ImageHeader(NamedTuple):
 
 
 def image_format(data: bytes) -> str | None:
+    """Returns the format of a file that starts with `data`, or None if it is no known image."""
     if data.startswith(JPEG_START):
         return "jpeg"
     if data.startswith(PNG_START):
@@ -54,33 +56,49 @@ def image_format(data: bytes) -> str | None:
     if data.startswith(b"BM") and int.from_bytes(data[14:18], "little") in _BMP_HEADER_SIZES:
         return "bmp"
     if data[4:8] == b"ftyp":
-        brands = (data[at : at + 4] for at in range(8, min(int.from_bytes(data[:4]), 256), 4))
-        return next((_BRANDS[brand] for brand in brands if brand in _BRANDS), None)
+        return _format_by_brand(data)
     return "netpbm" if _NETPBM.match(data) else None
 
 
+def _format_by_brand(data: bytes) -> str | None:
+    """Returns avif or heic by the first known brand in a file's `ftyp` box, or else None."""
+    box_size = min(int.from_bytes(data[:4]), 256)
+    for offset in range(8, box_size, 4):
+        brand = data[offset : offset + 4]
+        if brand in _FORMAT_BY_BRAND:
+            return _FORMAT_BY_BRAND[brand]
+    return None
+
+
 def image_file_name(name: str, data: bytes) -> str:
-    """A name that a dataset gives, made safe, and with an extension if it has no image's."""
+    """Makes a name from a dataset safe as a file name, and adds an image extension if needed."""
     name = inside_name(name)
-    return name if looks_like_image(name) else name + _ENDINGS.get(image_format(data), [".jpg"])[0]
+    if looks_like_image(name):
+        return name
+    extensions = _EXTENSIONS.get(image_format(data), [".jpg"])
+    return name + extensions[0]
 
 
 def true_name(name: str, data: bytes) -> str:
-    """The same, with the extension of the format that `data` is in."""
-    name, endings = image_file_name(name, data), _ENDINGS.get(image_format(data))
-    if endings and not name.lower().endswith(tuple(endings)):
-        return name.rpartition(".")[0] + endings[0]
+    """Returns `image_file_name`, with the extension corrected to the format that `data` is in."""
+    name = image_file_name(name, data)
+    extensions = _EXTENSIONS.get(image_format(data))
+    if extensions and not name.lower().endswith(tuple(extensions)):
+        stem, _, _ = name.rpartition(".")
+        return stem + extensions[0]
     return name
 
 
 def format_of(data: bytes) -> str:
-    """Raises Rejected for a file that is no image."""
-    if (kind := image_format(data)) is None:
+    """Returns a file's image format. Raises Rejected for a file that is no image."""
+    file_format = image_format(data)
+    if file_format is None:
         raise not_an_image(data)
-    return kind
+    return file_format
 
 
 def not_an_image(data: bytes) -> Rejected:
+    """Returns the rejection for a file of no image format, which says what the file is instead."""
     if not data:
         return Rejected("the file is empty")
     if data[:200].lstrip().lower().startswith((b"<!doctype html", b"<html")):
@@ -95,45 +113,26 @@ def not_an_image(data: bytes) -> Rejected:
 
 
 def has_heic_decoder() -> bool:
+    """Returns whether the optional HEIC library is installed, without importing it."""
     return find_spec("pillow_heif") is not None
 
 
 @contextmanager
-def rejecting(kind: str) -> Iterator[None]:
+def rejecting(file_format: str) -> Iterator[None]:
+    """Turns any error of a decoder into Rejected, except running out of memory."""
     try:
         yield
     except (Rejected, MemoryError):
         raise
     except Exception as error:  # a decoder raises a dozen kinds for a damaged file
-        raise Rejected(f"the {kind.upper()} cannot be decoded: {error}") from None
+        raise Rejected(f"the {file_format.upper()} cannot be decoded: {error}") from None
 
 
 def check_size(width: int, height: int) -> None:
+    """Rejects an image that is empty or too large. Decoders call it before they take memory."""
     if width * height > limits.MAX_PIXELS:
         raise Rejected(f"the image is {width}×{height}, over {limits.MAX_PIXELS:,} pixels")
     if max(width, height) > limits.MAX_IMAGE_SIDE:
         raise Rejected(f"the image is {width}×{height}, with a side over {limits.MAX_IMAGE_SIDE:,}")
     if width <= 0 or height <= 0:
         raise Rejected(f"the header gives the size {width}×{height}")
-
-
-def exif_orientation(exif: bytes) -> int:
-    """The orientation tag of an EXIF block; 1 if it has none that is valid.
-
-    Pillow's parser takes ten times as long on a camera's block: more than decoding a thumbnail.
-    """
-    exif = exif.removeprefix(b"Exif\0\0")
-    order = "<" if exif.startswith(b"II") else ">"
-    try:
-        (start,) = struct.unpack_from(order + "I", exif, 4)
-        (count,) = struct.unpack_from(order + "H", exif, start)
-        for at in range(start + 2, start + 2 + 12 * count, 12):
-            tag, kind = struct.unpack_from(order + "HH", exif, at)
-            if tag == 0x0112:
-                (value,) = struct.unpack_from(
-                    order + ("I" if kind in (4, 9) else "H"), exif, at + 8
-                )
-                return value if 1 <= value <= 8 else 1
-    except struct.error:
-        pass
-    return 1

@@ -1,4 +1,4 @@
-"""AVIF and HEIC, which share a container."""
+"""Decodes AVIF and HEIC, which share the HEIF container."""
 
 import io
 import re
@@ -18,12 +18,14 @@ from beam_pipeline.images.formats import (
     rejecting,
 )
 
-_AV1_SETTINGS = re.compile(rb"av1C\x81.(.)", re.DOTALL)
+# This captures the byte of the AV1 configuration box that holds the two flags below.
+_AV1_DEPTH_FLAGS = re.compile(rb"av1C\x81.(.)", re.DOTALL)
 _HIGH_DEPTH, _TWELVE_BITS = 0x40, 0x20
-_SEVERAL = "with several pictures in one HEIC, of which only the primary one is used"
+_SEVERAL_IMAGES_NOTE = "with several pictures in one HEIC, of which only the primary one is used"
 
 
 def read_header(data: bytes) -> ImageHeader:
+    """Returns the size and bit depth of an AVIF or HEIC file, without decoding it."""
     if image_format(data) == "avif":
         return ImageHeader(*pillow.open_image(data).size, _avif_bits(data))
     file = _open_heic(data)
@@ -32,12 +34,17 @@ def read_header(data: bytes) -> ImageHeader:
 
 
 def read_samples(data: bytes) -> Samples:
+    """Decodes the primary image of an AVIF or HEIC file."""
     return _avif_samples(data) if image_format(data) == "avif" else _heic_samples(data)
 
 
 def _avif_bits(data: bytes) -> int:
-    flags = settings[1][0] if (settings := _AV1_SETTINGS.search(data)) else 0
-    return 8 if not flags & _HIGH_DEPTH else 12 if flags & _TWELVE_BITS else 10
+    """Returns an AVIF file's bit depth, which Pillow does not report."""
+    match = _AV1_DEPTH_FLAGS.search(data)
+    flags = ord(match[1]) if match else 0
+    if not flags & _HIGH_DEPTH:
+        return 8
+    return 12 if flags & _TWELVE_BITS else 10
 
 
 def _avif_samples(data: bytes) -> Samples:
@@ -54,6 +61,7 @@ def _avif_samples(data: bytes) -> Samples:
 
 
 def _open_heic(data: bytes) -> Any:
+    """Opens a HEIC file at its own bit depth, and checks its size. Nothing is decoded yet."""
     try:
         import pillow_heif
     except ImportError:
@@ -65,13 +73,13 @@ def _open_heic(data: bytes) -> Any:
 
 
 def _heic_samples(data: bytes) -> Samples:
-    """libheif turns the image upright."""
+    """Decodes a HEIC file. The samples need no orientation, since libheif rotates them upright."""
     file = _open_heic(data)
     with rejecting("heic"):
         values = with_channel_axis(np.array(file))
     return Samples(
         values,
-        255 if values.itemsize == 1 else 2 ** file.info["bit_depth"] - 1,
-        notes=(_SEVERAL,) if len(file) > 1 else (),
+        white=255 if values.itemsize == 1 else 2 ** file.info["bit_depth"] - 1,
+        notes=(_SEVERAL_IMAGES_NOTE,) if len(file) > 1 else (),
         is_premultiplied=file.premultiplied_alpha,
     )

@@ -1,32 +1,37 @@
-"""Takes out of a sound JPEG or PNG all that is not the image, and leaves its data as it is.
+"""Strips the metadata from a valid JPEG or PNG, and leaves its image data as it is.
 
-Each lists what stays, since makers keep inventing places for their notes.
+For each format it lists what stays, since makers keep inventing new places for metadata.
 """
 
-from beam_pipeline.images import jpeg, png
+from beam_pipeline.images import png
+from beam_pipeline.images.jpeg_segments import APP0, APP2, APP14, COMMENT, segments
 
-_COMMENT, _APP0, _APP2, _APP14 = 0xFE, 0xE0, 0xE2, 0xEE
-_PNG_CHUNKS = (*png.PICTURE_CHUNKS, b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"sBIT")
+# The image itself, and the chunks that say how to show its colours.
+_KEPT_PNG_CHUNKS = (*png.IMAGE_CHUNKS, b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"sBIT")
 
 
-def without_metadata(data: bytes, kind: str) -> bytes:
-    if kind == "png":
-        kept = (chunk for name, chunk in png.chunks(data) if name in _PNG_CHUNKS)
-        return b"".join([data[:8], *kept])
+def without_metadata(data: bytes, file_format: str) -> bytes:
+    """Returns a JPEG or PNG file without EXIF, XMP, comments, thumbnails or a trailer."""
+    if file_format == "png":
+        signature = data[:8]
+        kept = (chunk for name, chunk in png.chunks(data) if name in _KEPT_PNG_CHUNKS)
+        return b"".join([signature, *kept])
     parts: list[bytes] = []
     previous_end = 0
-    for marker, start, end in jpeg.segments(data):
-        parts += (data[previous_end:start], _bare(marker, data[start:end]))
+    for marker, start, end in segments(data):
+        parts += (data[previous_end:start], _strip_segment(marker, data[start:end]))
         previous_end = end
     return b"".join(parts)
 
 
-def _bare(marker: int, segment: bytes) -> bytes:
-    """JFIF's and Adobe's segments tell a decoder the colour model."""
-    if marker == _APP0 and segment.startswith(b"JFIF\0", 4) and len(segment) >= 18:
+def _strip_segment(marker: int, segment: bytes) -> bytes:
+    """Returns what stays of a JPEG's segment: all of it, its fixed fields, or nothing."""
+    # A decoder gets the colour model from JFIF's and Adobe's segments, so their fields stay.
+    if marker == APP0 and segment.startswith(b"JFIF\0", 4) and len(segment) >= 18:
         return b"\xff\xe0\x00\x10" + segment[4:16] + b"\0\0"  # a thumbnail of 0×0
-    if marker == _APP14 and segment.startswith(b"Adobe", 4) and len(segment) >= 16:
+    if marker == APP14 and segment.startswith(b"Adobe", 4) and len(segment) >= 16:
         return b"\xff\xee\x00\x0e" + segment[4:16]
-    if marker == _APP2 and segment.startswith(b"ICC_PROFILE\0", 4):
+    if marker == APP2 and segment.startswith(b"ICC_PROFILE\0", 4):
         return segment
-    return b"" if _APP0 <= marker <= _COMMENT else segment
+    is_metadata = APP0 <= marker <= COMMENT
+    return b"" if is_metadata else segment

@@ -1,4 +1,4 @@
-"""Decoding with Pillow, for what OpenCV misreads."""
+"""Decodes images with Pillow: those that OpenCV misreads, and all that are read without OpenCV."""
 
 import io
 import warnings
@@ -19,11 +19,11 @@ from PIL import (
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images.arrays import Pixels, with_channel_axis
 from beam_pipeline.images.bit_depth import Samples
-from beam_pipeline.images.bmp import with_plain_channels
+from beam_pipeline.images.bmp import with_standard_channels
+from beam_pipeline.images.exif import exif_orientation
 from beam_pipeline.images.formats import (
     ImageHeader,
     check_size,
-    exif_orientation,
     format_of,
     rejecting,
 )
@@ -44,38 +44,44 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, modul
 
 
 def open_image(data: bytes) -> Image.Image:
-    """Reads the header only."""
-    with rejecting(kind := format_of(data)):
-        if kind not in _OPENERS:
-            raise Rejected(f"Pillow does not read {kind.upper()}")
-        if kind == "bmp":
-            data = with_plain_channels(data)
-        image = _OPENERS[kind](io.BytesIO(data))  # type: ignore[call-arg]
+    """Opens an image file and checks its size. Only the header is read so far."""
+    file_format = format_of(data)
+    with rejecting(file_format):
+        if file_format not in _OPENERS:
+            raise Rejected(f"Pillow does not read {file_format.upper()}")
+        if file_format == "bmp":
+            data = with_standard_channels(data)
+        image = _OPENERS[file_format](io.BytesIO(data))  # type: ignore[call-arg]
     check_size(*image.size)
     return image
 
 
 def orientation_of(image: Image.Image) -> int:
+    """Returns an open image's EXIF orientation, or 1 if it has none."""
     return exif_orientation(image.info.get("exif") or b"")
 
 
 def read_header(data: bytes) -> ImageHeader:
+    """Returns an image's size, without decoding it."""
     return ImageHeader(*open_image(data).size)
 
 
 def read_samples(data: bytes) -> Samples:
+    """Decodes the first frame of an image file of up to 8 bits."""
     return samples_of(open_image(data))
 
 
 def samples_of(image: Image.Image) -> Samples:
-    """The first frame of an image of up to 8 bits."""
+    """Decodes the current frame of an open image of up to 8 bits, to gray or RGB with any alpha."""
     with rejecting(image.format or "image"):
         orientation = orientation_of(image)
         mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
-        mode += "A" if image.has_transparency_data else ""
+        if image.has_transparency_data:
+            mode += "A"
         return Samples(with_channel_axis(np.asarray(image.convert(mode))), 255, orientation)
 
 
 def lab_to_rgb(lab: Pixels) -> Pixels:
-    """From 8 bits, with a and b signed."""
-    return np.asarray(Image.frombytes("LAB", lab.shape[1::-1], lab.tobytes()).convert("RGB"))
+    """Converts 8-bit Lab pixels, whose a and b are signed, to RGB."""
+    height, width = lab.shape[:2]
+    return np.asarray(Image.frombytes("LAB", (width, height), lab.tobytes()).convert("RGB"))

@@ -1,4 +1,4 @@
-"""PNG's chunks: checks them, and keeps those that make the image."""
+"""Checks a PNG file's chunks, keeps those that make up the image, and decodes it without OpenCV."""
 
 import re
 import struct
@@ -11,73 +11,87 @@ import numpy as np
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images.arrays import with_channel_axis
 from beam_pipeline.images.bit_depth import Samples
-from beam_pipeline.images.formats import ImageHeader, check_size, exif_orientation, rejecting
+from beam_pipeline.images.exif import exif_orientation
+from beam_pipeline.images.formats import ImageHeader, check_size, rejecting
 
-PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
-_GRAY, _RGB = 0, 2
-# A chunk of any other name stops a decoder that does not know it.
+IMAGE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
+_GRAY, _RGB = 0, 2  # the header's colour types
+_CHANNELS_BY_COLOR_TYPE = {_GRAY: 1, _RGB: 3}
+_SIGNATURE_BYTES = 8
+_CHUNK_OVERHEAD = 12  # the length and the name before a chunk's body, and the CRC after it
+# A decoder skips an unknown chunk whose name has this form. Any other unknown chunk stops it.
 _SKIPPABLE = re.compile(rb"[a-z][a-zA-Z][A-Z][a-zA-Z]")
 
 
 class Png(NamedTuple):
+    """A PNG file whose chunks have been checked."""
+
     data: bytes  # without the profiles, text and animation, over which libpng prints warnings
     orientation: int
-    clear_gray: int | None  # the decoded grey value that is transparent, which OpenCV ignores
-    plain_channels: int  # 1 or 3 if every decoder gives the same image, else 0
+    transparent_gray: int | None  # the decoded gray value that is transparent; OpenCV ignores it
+    portable_channels: int  # 1 or 3 if every decoder gives the same image for the file, else 0
     bits: int
 
 
 def read_header(data: bytes) -> ImageHeader:
-    """Unchecked: `read_png` checks it."""
-    return ImageHeader(*map(int.from_bytes, (data[16:20], data[20:24], data[24:25])))
+    """Returns the size and bit depth in a PNG's header. They are unchecked until `read_png`."""
+    width, height = int.from_bytes(data[16:20]), int.from_bytes(data[20:24])
+    return ImageHeader(width, height, int.from_bytes(data[24:25]))
 
 
 def chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    """Each chunk's name and whole bytes, up to the end chunk."""
-    view, at, name = memoryview(data), 8, b""
+    """Yields each chunk's name and whole bytes, up to and including the end chunk."""
+    view = memoryview(data)
+    start, name = _SIGNATURE_BYTES, b""
     while name != b"IEND":
-        end = at + 12 + int.from_bytes(view[at : at + 4])
+        end = start + _CHUNK_OVERHEAD + int.from_bytes(view[start : start + 4])
         if end > len(data):
             raise Rejected("the PNG's data ends early: the file is cut short or damaged")
-        yield (name := data[at + 4 : at + 8]), view[at:end]
-        at = end
+        name = data[start + 4 : start + 8]
+        yield name, view[start:end]
+        start = end
 
 
 def read_png(data: bytes) -> Png:
-    kept = [memoryview(data)[:8]]
-    bodies: dict[bytes, memoryview] = {}
-    intact, previous = data[12:16] == b"IHDR", b""
-    for kind, chunk in chunks(data):
-        sound = zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
-        if kind in PICTURE_CHUNKS:
-            if not sound:
-                raise Rejected(f"the PNG is corrupt: its {kind.decode()} chunk fails the CRC check")
+    """Checks a PNG's chunks and size, without decoding it. Raises Rejected for a damaged file."""
+    kept = [memoryview(data)[:_SIGNATURE_BYTES]]
+    bodies: dict[bytes, memoryview] = {}  # of the first chunk of each name
+    is_well_formed = data[12:16] == b"IHDR"  # the header must come first
+    previous_name = b""
+    for name, chunk in chunks(data):
+        has_valid_crc = zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+        if name in IMAGE_CHUNKS:
+            if not has_valid_crc:
+                raise Rejected(f"the PNG is corrupt: its {name.decode()} chunk fails the CRC check")
             kept.append(chunk)
-        intact &= sound and (kind in PICTURE_CHUNKS or bool(_SKIPPABLE.fullmatch(kind)))
-        intact &= kind != b"IDAT" or previous == kind or kind not in bodies  # in one stretch
-        bodies.setdefault(kind, chunk[8:-4])
-        previous = kind
+        elif not has_valid_crc or not _SKIPPABLE.fullmatch(name):
+            is_well_formed = False
+        if name == b"IDAT" and previous_name != b"IDAT" and b"IDAT" in bodies:
+            is_well_formed = False  # another chunk interrupts the image data
+        bodies.setdefault(name, chunk[8:-4])
+        previous_name = name
+
     if len(bodies.get(b"IHDR", b"")) != 13 or b"IDAT" not in bodies:
         raise Rejected("the PNG is corrupt: it lacks its header or its image data")
-    width, height, depth, color = struct.unpack_from(">IIBB", bodies[b"IHDR"])
+    width, height, bits, color_type = struct.unpack_from(">IIBB", bodies[b"IHDR"])
     check_size(width, height)
-    clear_gray = None
-    if color == _GRAY and b"tRNS" in bodies and depth:
-        clear_gray = int.from_bytes(bodies[b"tRNS"][:2]) * max(1, 255 // (2**depth - 1))
-    plain = intact and depth >= 8 and not bodies.keys() & {b"tRNS", b"acTL"}
-    return Png(
-        b"".join(kept),
-        exif_orientation(bytes(bodies.get(b"eXIf", b""))),
-        clear_gray,
-        {_GRAY: 1, _RGB: 3}.get(color, 0) if plain else 0,
-        depth,
-    )
+
+    has_transparency, is_animated = b"tRNS" in bodies, b"acTL" in bodies
+    transparent_gray = None
+    if color_type == _GRAY and has_transparency and bits:
+        decoder_scale = max(1, 255 // (2**bits - 1))  # decoders scale fewer bits up to 8
+        transparent_gray = int.from_bytes(bodies[b"tRNS"][:2]) * decoder_scale
+    portable_channels = 0
+    if is_well_formed and bits >= 8 and not has_transparency and not is_animated:
+        portable_channels = _CHANNELS_BY_COLOR_TYPE.get(color_type, 0)
+    orientation = exif_orientation(bytes(bodies.get(b"eXIf", b"")))
+    return Png(b"".join(kept), orientation, transparent_gray, portable_channels, bits)
 
 
 def read_samples(data: bytes) -> Samples:
-    """Without OpenCV."""
+    """Checks and decodes a PNG file without OpenCV."""
     png = read_png(data)
-    if png.bits == 16:  # Pillow cuts deep colour to 8 bits
+    if png.bits == 16:  # Pillow cuts 16-bit colour to 8 bits
         import imagecodecs
 
         with rejecting("png"):
@@ -86,13 +100,14 @@ def read_samples(data: bytes) -> Samples:
         from beam_pipeline.images import pillow
 
         samples = pillow.read_samples(png.data)
-    return with_clear_gray(samples._replace(orientation=png.orientation), png)
+    return with_gray_transparency(samples._replace(orientation=png.orientation), png)
 
 
-def with_clear_gray(samples: Samples, png: Png) -> Samples:
-    """With the transparent grey as an alpha channel."""
-    if png.clear_gray is None:
+def with_gray_transparency(samples: Samples, png: Png) -> Samples:
+    """Adds an alpha channel to the samples of a gray PNG that declares one value transparent."""
+    if png.transparent_gray is None:
         return samples
     gray = samples.values[..., :1]
-    alpha = (gray != png.clear_gray).astype(gray.dtype) * np.iinfo(gray.dtype).max
+    is_opaque = gray != png.transparent_gray
+    alpha = is_opaque.astype(gray.dtype) * np.iinfo(gray.dtype).max
     return samples._replace(values=np.dstack([gray, alpha]))

@@ -1,4 +1,7 @@
-"""Which module reads which format. Each has `read_header` and `read_samples`."""
+"""Hands each image format to the module that decodes it without OpenCV.
+
+Each of those modules has the functions `read_header` and `read_samples`.
+"""
 
 from importlib import import_module
 from types import ModuleType
@@ -6,23 +9,29 @@ from types import ModuleType
 from beam_pipeline.images.bit_depth import Samples
 from beam_pipeline.images.formats import ImageHeader
 
-_MODULES = {
-    **dict.fromkeys(("jpeg", "webp", "gif", "bmp"), "pillow"),
-    **dict.fromkeys(("avif", "heic"), "heif"),
-    **{name: name for name in ("png", "tiff", "netpbm")},
+_MODULE_BY_FORMAT = {
+    "avif": "heif",
+    "bmp": "pillow",
+    "gif": "pillow",
+    "heic": "heif",
+    "jpeg": "pillow",
+    "netpbm": "netpbm",
+    "png": "png",
+    "tiff": "tiff",
+    "webp": "pillow",
 }
 
 
-def _reader(kind: str) -> ModuleType:
-    """Imported when its first file comes: most jobs need none of their libraries."""
-    return import_module(f"beam_pipeline.images.{_MODULES[kind]}")
+def _reader(file_format: str) -> ModuleType:
+    """Imports a format's module on first use, since most jobs need none of their libraries."""
+    return import_module(f"beam_pipeline.images.{_MODULE_BY_FORMAT[file_format]}")
 
 
-def read_header(data: bytes, kind: str) -> ImageHeader:
-    """Reads the header only."""
-    return _reader(kind).read_header(data)
+def read_header(data: bytes, file_format: str) -> ImageHeader:
+    """Returns an image's size and bit depth, without decoding it."""
+    return _reader(file_format).read_header(data)
 
 
-def read_samples(data: bytes, kind: str) -> Samples:
-    """The first image of a file. Its size is checked before it is decoded."""
-    return _reader(kind).read_samples(data)
+def read_samples(data: bytes, file_format: str) -> Samples:
+    """Decodes the first image of a file, after checking its size."""
+    return _reader(file_format).read_samples(data)

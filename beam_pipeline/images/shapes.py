@@ -1,4 +1,4 @@
-"""COCO's polygons and run lengths, as pixels."""
+"""Rasterizes COCO's polygons and run-length encodings (RLEs) to binary masks, and encodes RLEs."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,72 +12,107 @@ from beam_pipeline.images.masks import Plane
 
 
 def painted(shape: Any, size: Size, unit: Size = (1, 1)) -> Plane:
-    """0 and 1, from an RLE, or from a list of polygons and RLEs. Raises Rejected."""
-    try:
-        parts = [shape] if isinstance(shape, Mapping) else list(shape or ())
-        if parts and (isinstance(parts[0], int | float) or all(map(_is_point, parts))):
-            # One polygon, not in a list.
-            parts = [parts]
-        runs = [part for part in parts if isinstance(part, Mapping)]
-        polygons = [_polygon(part, unit) for part in parts if not isinstance(part, Mapping)]
-        if not parts:
-            raise Rejected("it has neither a polygon nor run lengths")
-        if polygons := [polygon for polygon in polygons if len(polygon) >= 6]:
-            from pycocotools import mask as coco
+    """Returns a mask of 0 and 1 for one object's segmentation. Raises Rejected for a bad one.
 
-            if unit == (1, 1) and 0 < max(map(max, polygons)) <= 1 < min(size):
-                raise Rejected("its polygon is in fractions of the picture, not in pixels")
-            runs.append(coco.merge(coco.frPyObjects(polygons, size[1], size[0])))
-        if not runs:
-            raise Rejected("it has no polygon of three points or more")
-        plane = np.zeros(size[::-1], np.uint8, order="F")
-        for run in runs:
-            plane |= _decoded(run, size)
+    Args:
+        shape: An RLE, a polygon, or a list of polygons and RLEs.
+        size: The image's width and height.
+        unit: The pixels that a coordinate of 1 stands for, along x and y.
+    """
+    width, height = size
+    try:
+        rles = _to_rles(shape, size, unit)
+        mask = np.zeros((height, width), np.uint8, order="F")  # RLEs run down the columns
+        for rle in rles:
+            mask |= _decode_rle(rle, size)
     except (TypeError, ValueError, KeyError, OverflowError):
         raise Rejected("it is neither polygons of x and y, nor `size` and `counts`") from None
-    return plane
+    return mask
+
+
+def _to_rles(shape: Any, size: Size, unit: Size) -> list[Mapping[str, Any]]:
+    """Returns the RLEs of a segmentation, with all its polygons rasterized into the last."""
+    parts = [shape] if isinstance(shape, Mapping) else list(shape or ())
+    if not parts:
+        raise Rejected("it has neither a polygon nor run lengths")
+    is_bare_polygon = isinstance(parts[0], int | float) or all(map(_is_point, parts))
+    if is_bare_polygon:
+        parts = [parts]
+
+    rles = [part for part in parts if isinstance(part, Mapping)]
+    polygons = [_polygon_in_pixels(part, unit) for part in parts if not isinstance(part, Mapping)]
+    polygons = [polygon for polygon in polygons if len(polygon) >= 6]  # three points or more
+    if polygons:
+        from pycocotools import mask as coco
+
+        largest_coordinate = max(map(max, polygons))
+        if unit == (1, 1) and 0 < largest_coordinate <= 1 and min(size) > 1:
+            raise Rejected("its polygon is in fractions of the picture, not in pixels")
+        width, height = size
+        rles.append(coco.merge(coco.frPyObjects(polygons, height, width)))
+    if not rles:
+        raise Rejected("it has no polygon of three points or more")
+    return rles
 
 
 def _is_point(part: Any) -> bool:
     return not isinstance(part, Mapping) and len(part) == 2
 
 
-def _polygon(values: Any, unit: Size) -> list[float]:
+def _polygon_in_pixels(values: Any, unit: Size) -> list[float]:
+    """Returns a polygon as the flat list x0, y0, x1, y1 and so on, in pixels."""
     points = np.array(values, np.float64).reshape(-1, 2) * unit
-    # Painting takes memory by the outline's length, wherever that lies.
-    if not np.abs(np.diff(points, axis=0, prepend=0)).sum() <= limits.MAX_OUTLINE:
+    # Rasterizing takes memory by the outline's length, even where that lies outside the image.
+    outline_length = np.abs(np.diff(points, axis=0, prepend=0)).sum()
+    if not outline_length <= limits.MAX_OUTLINE:  # written so that NaN fails too
         raise Rejected(f"a polygon has NaN, or an outline of over {limits.MAX_OUTLINE:,} pixels")
     return points.ravel().tolist()
 
 
-def _decoded(run: Mapping[str, Any], size: Size) -> Plane:
-    (height, width), counts = run["size"], run["counts"]
+def _decode_rle(rle: Mapping[str, Any], size: Size) -> Plane:
+    """Expands an RLE to a mask, after checking that it fills an image of this size."""
+    (height, width), counts = rle["size"], rle["counts"]
+    image_width, image_height = size
     if (width, height) != size:
-        raise Rejected(f"it is {width}×{height}, but the image is {size[0]}×{size[1]}")
-    if isinstance(counts, str | bytes):
-        counts = list(_unpacked(counts.encode() if isinstance(counts, str) else counts))
-    if sum(counts) != size[0] * size[1] or min(counts) < 0:
+        raise Rejected(f"it is {width}×{height}, but the image is {image_width}×{image_height}")
+    if isinstance(counts, str):
+        counts = counts.encode()
+    if isinstance(counts, bytes):
+        counts = list(_decompress_counts(counts))
+    if sum(counts) != image_width * image_height or min(counts) < 0:
         raise Rejected(f"its run lengths do not fill {width}×{height} pixels")
-    bits = (np.arange(len(counts)) % 2).astype(np.uint8)
-    return np.repeat(bits, counts).reshape(size).T
+    run_values = (np.arange(len(counts)) % 2).astype(np.uint8)  # 0, 1, 0, 1 and so on
+    return np.repeat(run_values, counts).reshape(size).T
 
 
-def _unpacked(text: bytes) -> Iterator[int]:
-    """Five bits a character, lowest first. Later runs are differences to the one two before."""
-    value = shift = done = older = newer = 0
+def _decompress_counts(text: bytes) -> Iterator[int]:
+    """Yields the run lengths in COCO's compressed text. Raises ValueError if it is malformed.
+
+    Each character holds five bits of a signed number, lowest first, and a sixth bit that says
+    whether more follow. From the fourth run on, the number is the difference to the run two before.
+    """
+    value = shift = 0
+    num_runs = second_last = last = 0
     for character in text:
-        bits = character - 48
+        bits = character - 48  # the characters start at "0"
         if not 0 <= bits < 64 or shift > 60:
             raise ValueError
-        value, shift = value | (bits & 31) << shift, shift + 5
-        if not bits & 32:
-            value += (older if done > 2 else 0) - ((bits & 16) >> 4 << shift)
-            yield value
-            older, newer, value, shift, done = newer, value, 0, 0, done + 1
+        value |= (bits & 0b11111) << shift
+        shift += 5
+        if bits & 0b100000:
+            continue
+        if bits & 0b10000:  # the sign bit
+            value -= 1 << shift
+        if num_runs > 2:
+            value += second_last
+        yield value
+        second_last, last = last, value
+        num_runs += 1
+        value = shift = 0
 
 
 def run_lengths(plane: Plane) -> dict[str, list[int]]:
-    """The RLE of the pixels that are not 0."""
+    """Returns the uncompressed COCO RLE of the pixels that are not 0."""
     flat = np.asarray(plane).ravel("F") != 0
     changes = np.flatnonzero(np.diff(flat, prepend=False))
     counts = np.diff(changes, prepend=0, append=flat.size)

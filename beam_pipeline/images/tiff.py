@@ -1,4 +1,4 @@
-"""TIFF. tifffile gives a page's numbers, and this module says what they mean."""
+"""Decodes TIFF. tifffile gives a page's samples, and this module interprets them as colours."""
 
 import io
 import logging
@@ -19,10 +19,13 @@ from beam_pipeline.images.arrays import upright
 from beam_pipeline.images.bit_depth import Samples, to_depth
 from beam_pipeline.images.formats import ImageHeader, check_size, rejecting
 
-# These follow "3 images" in a warning.
-_PAGES = "with several TIFF pages, of which only the first is used"
-_BANDS = "with further TIFF bands, which are left out (only the gray or colour bands are used)"
+# Each note completes a warning that starts with a count, such as "3 images".
+_SEVERAL_PAGES_NOTE = "with several TIFF pages, of which only the first is used"
+_EXTRA_BANDS_NOTE = (
+    "with further TIFF bands, which are left out (only the gray or colour bands are used)"
+)
 
+# How many bands hold the colour, for each supported colour model ("photometric interpretation").
 _COLOR_BANDS = {
     **dict.fromkeys((PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE), 1),
     **dict.fromkeys((PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR), 3),
@@ -30,23 +33,27 @@ _COLOR_BANDS = {
     PHOTOMETRIC.SEPARATED: 4,
 }
 _MODELS = {PHOTOMETRIC.MINISWHITE: "negative", PHOTOMETRIC.SEPARATED: "cmyk"}
-_MOST_PREVIEWS = 64
+_MAX_PREVIEWS = 64  # how many pages are skipped in search of the image
+_INVERSE_ORIENTATIONS = {6: 8, 8: 6}  # each of the others undoes itself
 _ENDS_EARLY = "the TIFF's data ends early: the file is cut short or damaged"
 
-# It would log, without a file's name, of odd tags that make no difference to the image.
+# tifffile would log odd tags that make no difference to the image, and without the file's name.
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
 @contextmanager
 def _first_page(data: bytes) -> Iterator[tuple[Any, bool]]:
-    """The first page that is no preview or mask, with its size checked; and if there are more."""
+    """Opens a TIFF, and yields its first page and whether the file holds further images.
+
+    Previews and masks do not count as pages. The page's size has been checked.
+    """
     with rejecting("tiff"), tifffile.TiffFile(io.BytesIO(data), is_lsm=False) as file:
         file.pages.useframes = False
         pages: list[Any] = []
         for number, page in enumerate(file.pages):
             if not (page.is_reduced or page.is_mask):  # type: ignore[union-attr]
                 pages.append(page)
-            if len(pages) == 2 or number == _MOST_PREVIEWS:
+            if len(pages) == 2 or number == _MAX_PREVIEWS:
                 break
         if not pages and not file.pages:
             raise Rejected("the TIFF has no page: it is cut short or damaged")
@@ -63,61 +70,79 @@ def _first_page(data: bytes) -> Iterator[tuple[Any, bool]]:
 
 
 def _sample_bytes(page: Any) -> int:
+    """Returns the bytes that decoding a page takes. One tile may be larger than the image."""
     bands = page.samplesperpixel * page.imagedepth * max(1, page.tiledepth)
     area = max(page.imagewidth * page.imagelength, page.tilewidth * page.tilelength)
-    return area * bands * -(-_bits(page) // 8)
+    bytes_per_sample = (_bits_per_sample(page) + 7) // 8
+    return area * bands * bytes_per_sample
 
 
-def _bits(page: Any) -> int:
-    """tifffile widens bands of unequal depths, as in RGB 565, to 8 bits."""
+def _bits_per_sample(page: Any) -> int:
+    """Returns a page's bit depth. tifffile widens bands of unequal depths, as in RGB 565, to 8."""
     return 8 if isinstance(page.bitspersample, tuple) else page.bitspersample
 
 
 def read_header(data: bytes) -> ImageHeader:
+    """Returns the size and bit depth of a TIFF's first page, without decoding it."""
     with _first_page(data) as (page, _):
         is_palette = page.photometric == PHOTOMETRIC.PALETTE
-        bits = 8 if is_palette else _bits(page)
+        bits = 8 if is_palette else _bits_per_sample(page)
         return ImageHeader(page.imagewidth, page.imagelength, bits, _sample_bytes(page))
 
 
 def read_samples(data: bytes) -> Samples:
-    with _first_page(data) as (page, has_more):
+    """Decodes the colour and alpha bands of a TIFF's first page, and notes what is left out."""
+    with _first_page(data) as (page, has_more_pages):
         _check_strips(page, len(data))
         photometric = _photometric(page)
-        count = _COLOR_BANDS[photometric]
-        alpha = _alpha_band(page, count)
+        used_bands = _COLOR_BANDS[photometric]
+        alpha_band = _alpha_band(page, used_bands)
         orientation = page.tags.valueof("Orientation")
         orientation = int(orientation) if orientation in range(1, 9) else 1
         if _needs_libtiff(page, photometric):
-            samples, alpha = _with_libtiff(data, page, orientation), None
+            samples = _read_with_libtiff(data, page, orientation)
         else:
-            samples = _interpreted(page, photometric, alpha)._replace(orientation=orientation)
-        has_bands = page.samplesperpixel > count + (alpha is not None)
-        return samples._replace(notes=(_PAGES,) * has_more + (_BANDS,) * has_bands)
+            samples = _read_with_tifffile(page, photometric, alpha_band)
+            samples = samples._replace(orientation=orientation)
+            if alpha_band is not None:
+                used_bands += 1
+
+        notes = []
+        if has_more_pages:
+            notes.append(_SEVERAL_PAGES_NOTE)
+        if page.samplesperpixel > used_bands:
+            notes.append(_EXTRA_BANDS_NOTE)
+        return samples._replace(notes=tuple(notes))
 
 
-def _check_strips(page: Any, size: int) -> None:
-    """tifffile leaves black what is missing. A strip of no bytes at all is meant to be so."""
-    offsets, counts = page.dataoffsets, page.databytecounts
+def _check_strips(page: Any, file_size: int) -> None:
+    """Rejects a page whose strips or tiles are missing, which tifffile would leave black.
+
+    A strip of no bytes at all is meant to be black, and passes.
+    """
+    offsets, sizes = page.dataoffsets, page.databytecounts
     if page.is_contiguous:  # then tifffile reads by the image's size, and notices an early end
         return
-    is_listed = min(len(offsets), len(counts)) >= np.prod(page.chunked) and any(counts)
-    if not is_listed or any(at + count > size for at, count in zip(offsets, counts, strict=False)):
+    lists_all_strips = min(len(offsets), len(sizes)) >= np.prod(page.chunked) and any(sizes)
+    strip_ends = (offset + size for offset, size in zip(offsets, sizes, strict=False))
+    if not lists_all_strips or any(end > file_size for end in strip_ends):
         raise Rejected(_ENDS_EARLY)
 
 
-def _check_uncompressed(page: Any, size: int) -> None:
-    """Of YCbCr, where libtiff would make up the missing rows."""
-    across, down = page.tags.valueof("YCbCrSubSampling", (2, 2))
-    needed = page.imagewidth * page.imagelength * (1 + 2 / (across * down))
+def _check_ycbcr_size(page: Any, file_size: int) -> None:
+    """Rejects uncompressed YCbCr that is cut short, since libtiff would invent the missing rows."""
+    x_subsampling, y_subsampling = page.tags.valueof("YCbCrSubSampling", (2, 2))
+    bytes_per_pixel = 1 + 2 / (x_subsampling * y_subsampling)
     strips = zip(page.dataoffsets, page.databytecounts, strict=False)
-    if sum(max(0, min(count, size - at)) for at, count in strips) < needed:
+    bytes_present = sum(max(0, min(size, file_size - offset)) for offset, size in strips)
+    if bytes_present < page.imagewidth * page.imagelength * bytes_per_pixel:
         raise Rejected(_ENDS_EARLY)
 
 
 def _photometric(page: Any) -> Any:
+    """Returns a page's colour model, inferred if need be. Rejects an unsupported one."""
     photometric = page.photometric
-    if "PhotometricInterpretation" not in page.tags and _bits(page) > 1:
+    if "PhotometricInterpretation" not in page.tags and _bits_per_sample(page) > 1:
         photometric = PHOTOMETRIC.RGB if page.samplesperpixel > 2 else PHOTOMETRIC.MINISBLACK
     if photometric not in _COLOR_BANDS:
         name = getattr(photometric, "name", photometric)
@@ -131,53 +156,67 @@ def _photometric(page: Any) -> Any:
     return photometric
 
 
-def _alpha_band(page: Any, count: int) -> int | None:
+def _alpha_band(page: Any, color_bands: int) -> int | None:
+    """Returns the index of the band that holds alpha, or None if there is none."""
     if (page.photometric, page.samplesperpixel, page.extrasamples) == (PHOTOMETRIC.RGB, 4, ()):
         return 3  # OpenCV writes alpha without declaring it
-    extras = enumerate(page.extrasamples[: page.samplesperpixel - count], count)
-    return next((band for band, kind in extras if kind != EXTRASAMPLE.UNSPECIFIED), None)
+    extra_bands = page.extrasamples[: page.samplesperpixel - color_bands]
+    for band, meaning in enumerate(extra_bands, color_bands):
+        if meaning != EXTRASAMPLE.UNSPECIFIED:
+            return band
+    return None
 
 
-def _interpreted(page: Any, photometric: Any, alpha: int | None) -> Samples:
-    count, bits = _COLOR_BANDS[photometric], _bits(page)
+def _read_with_tifffile(page: Any, photometric: Any, alpha_band: int | None) -> Samples:
+    """Decodes a page's colour bands and its alpha band. Palettes and Lab become RGB."""
+    color_bands, bits = _COLOR_BANDS[photometric], _bits_per_sample(page)
     if page.dtype is None or page.dtype.kind not in "buif":
         raise Rejected("the TIFF's samples are complex numbers, or of an unknown kind")
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # planes, rows, columns, samples
     values = np.moveaxis(planes, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
-    values = values[..., :count] if alpha is None else values[..., [*range(count), alpha]]
+    if alpha_band is None:
+        values = values[..., :color_bands]
+    else:
+        values = values[..., [*range(color_bands), alpha_band]]
     values = np.ascontiguousarray(values, np.uint8 if bits == 1 else None)
-    is_measured = values.dtype.kind == "u" and bits <= 16
-    samples = Samples(values, 2**bits - 1 if is_measured else None, keeps_high_byte=count > 1)
+
+    has_known_range = values.dtype.kind == "u" and bits <= 16
+    white = 2**bits - 1 if has_known_range else None
+    samples = Samples(values, white, keeps_high_byte=color_bands > 1)
     if photometric == PHOTOMETRIC.PALETTE:
         return _from_palette(samples, page.colormap)
     if photometric in (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB):
         return _from_lab(samples, is_signed=photometric == PHOTOMETRIC.CIELAB)
-    kinds = dict(enumerate(page.extrasamples, count))
-    return samples._replace(
-        model=_MODELS.get(photometric, "rgb"),
-        is_premultiplied=alpha is not None and kinds.get(alpha) == EXTRASAMPLE.ASSOCALPHA,
-    )
+    meanings = dict(enumerate(page.extrasamples, color_bands))
+    is_premultiplied = alpha_band is not None and meanings.get(alpha_band) == EXTRASAMPLE.ASSOCALPHA
+    model = _MODELS.get(photometric, "rgb")
+    return samples._replace(model=model, is_premultiplied=is_premultiplied)
 
 
 def _from_palette(samples: Samples, colormap: NDArray[Any] | None) -> Samples:
+    """Converts palette indexes, and any alpha, to 8-bit RGB."""
     if colormap is None:
         raise Rejected("the TIFF is damaged: it lacks its palette")
     # A palette has 16 bits, but some programs put 8 in it.
     colors = (colormap >> 8 if colormap.max() > 255 else colormap).T.astype(np.uint8)
-    alpha = to_depth(samples, 8)[0][..., 1:]
-    return Samples(np.dstack([colors[samples.values[..., 0]], alpha]), 255)
+    scaled, _ = to_depth(samples, 8)
+    indexes, alpha = samples.values[..., 0], scaled[..., 1:]
+    return Samples(np.dstack([colors[indexes], alpha]), 255)
 
 
 def _from_lab(samples: Samples, is_signed: bool) -> Samples:
+    """Converts Lab samples, and any alpha, to 8-bit RGB. `is_signed` is about a and b."""
     if samples.white not in (255, 65535):
         raise Rejected("the TIFF has Lab colours of an unusual depth; save it as RGB")
-    values = to_depth(samples, 8)[0]
-    lab = values[..., :3] ^ np.array([0, 0, 0] if is_signed else [0, 128, 128], np.uint8)
-    return Samples(np.dstack([pillow.lab_to_rgb(lab), values[..., 3:]]), 255)
+    values, _ = to_depth(samples, 8)
+    lab, alpha = values[..., :3], values[..., 3:]
+    if not is_signed:
+        lab = lab ^ np.array([0, 128, 128], np.uint8)  # flipping the top bit subtracts 128
+    return Samples(np.dstack([pillow.lab_to_rgb(lab), alpha]), 255)
 
 
 def _needs_libtiff(page: Any, photometric: Any) -> bool:
-    """tifffile leaves YCbCr to its caller, and lacks some old compressions."""
+    """Returns whether a page is beyond tifffile, which leaves YCbCr and some old compressions."""
     if photometric == PHOTOMETRIC.YCBCR or page.compression == COMPRESSION.OJPEG:
         return True
     if page.compression == COMPRESSION.JPEG and photometric != PHOTOMETRIC.RGB:
@@ -185,16 +224,18 @@ def _needs_libtiff(page: Any, photometric: Any) -> bool:
     return page.compression not in tifffile.TIFF.DECOMPRESSORS
 
 
-def _with_libtiff(data: bytes, page: Any, orientation: int) -> Samples:
-    if _bits(page) > 8:
+def _read_with_libtiff(data: bytes, page: Any, orientation: int) -> Samples:
+    """Decodes a page with libtiff, and undoes the orientation that it applies on its own."""
+    if _bits_per_sample(page) > 8:
         raise Rejected("the TIFF has deep YCbCr or a rare compression; save it as plain RGB")
     if page.compression != COMPRESSION.NONE:
         image = pillow.open_image(data)
         image.seek(page.index)
-        samples = pillow.samples_of(image)  # which Pillow has turned upright
-        stored = upright(samples.values, {6: 8, 8: 6}.get(orientation, orientation))
+        samples = pillow.samples_of(image)  # Pillow has rotated these upright
+        stored = upright(samples.values, _INVERSE_ORIENTATIONS.get(orientation, orientation))
         return samples._replace(values=stored, orientation=orientation)
-    _check_uncompressed(page, len(data))
-    # Pillow takes uncompressed YCbCr for RGB. This call mirrors the image, but never turns it.
+    _check_ycbcr_size(page, len(data))
+    # Pillow takes uncompressed YCbCr for RGB. This call mirrors the image, but never rotates it.
     mirrored = imagecodecs.tiff_decode(data, page.index, asrgb=True)[..., :3]
-    return Samples(upright(mirrored, (orientation - 1) % 4 + 1), 255, orientation)
+    mirroring = (orientation - 1) % 4 + 1  # 5 to 8 are treated as 1 to 4
+    return Samples(upright(mirrored, mirroring), 255, orientation)

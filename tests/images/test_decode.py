@@ -78,7 +78,7 @@ def test_16_bits_are_scaled(kind):
     assert raw(data, color="gray").ravel().tolist() == [0, 1, 1, 128, 255]
 
 
-def test_sound_files_that_need_no_change_are_passed_through():
+def test_valid_files_that_need_no_change_are_passed_through():
     for data in (JPEG, encoded(PIXELS, "PNG")):
         assert convert_image(data, ImageOptions()).data == data
         assert convert_image(data, ImageOptions(color="gray")).data != data
@@ -91,7 +91,7 @@ LAST_SCAN = PROGRESSIVE.rindex(b"\xff\xc4")
 
 
 @pytest.mark.parametrize(
-    ("sound", "flawed", "flaw"),
+    ("valid", "flawed", "flaw"),
     [
         (JPEG, JPEG[:-2], "no end marker"),
         (PROGRESSIVE, PROGRESSIVE[:-2], "no end marker"),
@@ -103,11 +103,11 @@ LAST_SCAN = PROGRESSIVE.rindex(b"\xff\xc4")
     ],
     ids=range(7),
 )
-def test_harmless_flaws_are_mended_without_loss(sound, flawed, flaw, capfd):
+def test_harmless_flaws_are_repaired_without_loss(valid, flawed, flaw, capfd):
     result = convert_image(flawed, ImageOptions())
     assert result.repaired == flaw
     assert convert_image(result.data, ImageOptions()).repaired is None
-    assert np.array_equal(as_tensorflow_sees_it(flawed), raw(sound))
+    assert np.array_equal(as_tensorflow_sees_it(flawed), raw(valid))
     assert "JPEG" not in capfd.readouterr().err
 
 
@@ -158,9 +158,9 @@ def test_rejections(data, reason):
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF"])
 @pytest.mark.filterwarnings("ignore")
 def test_random_damage_never_crashes(kind):
-    chance, sound, rejected = np.random.default_rng(0), encoded(PIXELS, kind), 0
+    chance, valid, rejected = np.random.default_rng(0), encoded(PIXELS, kind), 0
     for _ in range(150):
-        data = bytearray(sound)
+        data = bytearray(valid)
         for at in chance.integers(0, min(len(data), 700), 3):
             data[at] = chance.integers(256)
         try:
@@ -171,8 +171,8 @@ def test_random_damage_never_crashes(kind):
 
 
 def reference(path):
-    """Pillow's picture, with 16 bits scaled and transparency blended by this test."""
-    if path.name == "rgb32bf.bmp":  # Pillow cannot read it; this file has the same picture
+    """Returns Pillow's image, with 16 bits scaled and transparency blended by this test."""
+    if path.name == "rgb32bf.bmp":  # Pillow cannot read it; this file has the same image
         path = path.with_name("rgb24.bmp")
     image = ImageOps.exif_transpose(Image.open(path))
     key = image.info.get("transparency")

@@ -13,7 +13,7 @@ from tests.support.making import cli, encoded, examples, picture
 from tests.support.pictures import convert_image, notes, raw, tiff
 
 TWELVE = np.array([[0, 1365, 2730, 4095]], np.uint16)
-DEEP = np.random.default_rng(0).integers(0, 65536, (9, 13, 3), np.uint16)
+PIXELS_16_BIT = np.random.default_rng(0).integers(0, 65536, (9, 13, 3), np.uint16)
 
 
 def png(values):
@@ -44,7 +44,7 @@ def test_a_range_becomes_black_to_white(values, bounds):
     assert notes(data, **options) == ""
 
 
-def test_a_range_leaves_alpha_and_8_bit_pictures_alone():
+def test_a_range_leaves_alpha_and_8_bit_images_alone():
     data = cv2.imencode(".png", np.array([[[0, 0, 4095, 13107]]], np.uint16))[1].tobytes()
     assert raw(data, value_range=(0, 4095)).tolist() == [[[255, 204, 204]]]
     for data in (encoded(picture()), encoded(picture(), "PNG")):
@@ -60,15 +60,15 @@ def test_lost_values_are_noted():
         assert notes(data, bits=16) == ""
     assert "almost white" in notes(tiff(TWELVE, photometric="miniswhite"))
     assert "one shade" in notes(png(TWELVE // 4 + 30000))
-    for sound in (DEEP, TWELVE * 16, TWELVE * 0, TWELVE * 0 + 30000):
-        assert notes(png(sound)) == ""
+    for valid in (PIXELS_16_BIT, TWELVE * 16, TWELVE * 0, TWELVE * 0 + 30000):
+        assert notes(png(valid)) == ""
     assert "wholly clipped" in notes(tiff(TWELVE.astype("f4")), value_range=(0, 1))
     holed = tiff(np.array([[np.nan, 0.2]], "f4"))
     assert raw(holed, color="gray", value_range=(0, 1)).ravel().tolist() == [0, 51]
     assert "NaN" in notes(holed, value_range=(0, 1))
 
 
-def test_8_bit_pictures_fill_16_bits():
+def test_8_bit_images_fill_16_bits():
     for data in (encoded(picture()), encoded(picture(), "PNG")):
         expected = raw(data).astype(int) * 257
         assert np.array_equal(raw(data, bits=16), expected)
@@ -77,15 +77,15 @@ def test_8_bit_pictures_fill_16_bits():
 
 
 def test_16_bits_are_resized_and_passed_through():
-    data = png(DEEP)
+    data = png(PIXELS_16_BIT)
     resized = raw(data, bits=16, height=5, width=7, interpolation="area")
-    assert np.array_equal(resized, cv2.resize(DEEP, (7, 5), interpolation=cv2.INTER_AREA))
+    assert np.array_equal(resized, cv2.resize(PIXELS_16_BIT, (7, 5), interpolation=cv2.INTER_AREA))
     padded = raw(data, bits=16, height=11, width=13, resize="pad")
-    assert np.array_equal(padded[1:10], DEEP) and not padded[0].any()
+    assert np.array_equal(padded[1:10], PIXELS_16_BIT) and not padded[0].any()
     data += b"a trailer"
     assert convert_image(data, ImageOptions(bits=16, encoding="png")).data == data
     halved = convert_image(data, ImageOptions(bits=16, encoding="png", value_range=(0, 131070)))
-    assert np.array_equal(decode_upright(halved.data, 3, 16), (DEEP.astype(int) + 1) // 2)
+    assert np.array_equal(decode_upright(halved.data, 3, 16), (PIXELS_16_BIT.astype(int) + 1) // 2)
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_wrong_options(options, message):
 
 @pytest.mark.parametrize("layout", ["imagenet", "float"])
 def test_layouts_that_cannot_hold_16_bits(layout, tmp_path):
-    source = folder_of(tmp_path, a=png(DEEP))
+    source = folder_of(tmp_path, a=png(PIXELS_16_BIT))
     (source / "list.csv").write_text("file,label\na.png,cat\n")
     words = (source / "list.csv", tmp_path / "out", "--bits", "16", "--layout", layout)
     assert "--bits 16 is for raw pixels or PNG" in cli("convert", *words, status=2).stderr
@@ -112,14 +112,14 @@ def test_layouts_that_cannot_hold_16_bits(layout, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["raw", "auto"])
 def test_a_16_bit_dataset(encoding, tmp_path):
-    source, out = folder_of(tmp_path, a=png(DEEP), bb=png(DEEP)), tmp_path / "out"
+    source, out = folder_of(tmp_path, a=png(PIXELS_16_BIT), bb=png(PIXELS_16_BIT)), tmp_path / "out"
     command = ("convert", source, out, "--height", "9", "--width", "13", "--encoding", encoding)
     cli(*command, "--bits", "16")
     manifest = reader.info(out)
     assert (manifest.format_version, manifest.image.bits) == (2, 16)
     assert manifest.features["image"].dtype == "uint16"
     found = list(tfds.as_numpy(tfds.builder_from_directory(out).as_dataset(split="train")))
-    assert len(found) == 2 and all(np.array_equal(one["image"], DEEP) for one in found)
+    assert len(found) == 2 and all(np.array_equal(one["image"], PIXELS_16_BIT) for one in found)
     assert "bits was 16" in cli(*command, status=2).stderr
 
 

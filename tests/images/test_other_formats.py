@@ -54,7 +54,7 @@ def test_rejections(data, reason):
         raw(data)
 
 
-def test_a_second_netpbm_picture_is_noted_and_a_list_is_no_picture():
+def test_a_second_netpbm_image_is_noted_and_a_list_is_no_image():
     assert "several pictures" in notes(b"P5 1 1 255\na" * 2)
     assert image_format(b"P2 1\nP3 0\n") is None
 

@@ -13,7 +13,7 @@ from tests.support.making import encoded, picture, stored_as
 from tests.support.pictures import convert_image, distance, notes, raw, tiff
 
 PIXELS = picture(2, 32, 48)
-DEEP = np.random.default_rng(0).integers(0, 65536, (32, 48, 3), np.uint16)
+PIXELS_16_BIT = np.random.default_rng(0).integers(0, 65536, (32, 48, 3), np.uint16)
 
 
 def with_tags(data, **values):
@@ -29,7 +29,7 @@ def with_tags(data, **values):
     "layout", [{"rowsperstrip": 5}, {"tile": (16, 32)}, {"bigtiff": True, "byteorder": ">"}]
 )
 def test_every_arrangement_gives_the_same_pixels(compression, planes, layout):
-    for values, bits in ((PIXELS, 8), (DEEP, 16)):
+    for values, bits in ((PIXELS, 8), (PIXELS_16_BIT, 16)):
         stored = np.moveaxis(values, 2, 0) if planes == "separate" else values
         data = tiff(
             stored, photometric="rgb", planarconfig=planes, compression=compression, **layout
@@ -37,7 +37,7 @@ def test_every_arrangement_gives_the_same_pixels(compression, planes, layout):
         assert np.array_equal(raw(data, bits=bits), values)
         assert np.array_equal(decode_upright(data, None, stored_bits(data)), values)
         assert notes(data) == ""
-    assert np.array_equal(raw(data), DEEP >> 8)
+    assert np.array_equal(raw(data), PIXELS_16_BIT >> 8)
 
 
 @pytest.mark.parametrize("bits", [2, 4, 8, 10, 12, 14, 16])
@@ -117,7 +117,7 @@ def test_further_pages_and_bands_are_noted_but_previews_are_not():
     assert np.array_equal(raw(buffer.getvalue()), PIXELS) and notes(buffer.getvalue()) == ""
 
 
-ZIPPED = tiff(DEEP, photometric="rgb", compression="zlib", rowsperstrip=8)
+ZIPPED = tiff(PIXELS_16_BIT, photometric="rgb", compression="zlib", rowsperstrip=8)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What a JPEG or PNG holds beside its picture."""
+"""Tests the trailers and metadata that a JPEG or PNG holds beside its image."""
 
 import io
 
@@ -33,21 +33,21 @@ def trailers():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_whole_jpeg_without_an_end_marker_is_mended_whatever_follows(kind):
-    sound = encoded(NOISY, **kind)
+def test_a_whole_jpeg_without_an_end_marker_is_repaired_whatever_follows(kind):
+    valid = encoded(NOISY, **kind)
     for trailer in trailers():
-        result = convert_image(sound[:-2] + trailer, ImageOptions())
-        assert result.repaired and len(result.data) < len(sound) + 1000
+        result = convert_image(valid[:-2] + trailer, ImageOptions())
+        assert result.repaired and len(result.data) < len(valid) + 1000
         assert convert_image(result.data, ImageOptions()).repaired is None
-        assert np.array_equal(raw(result.data), raw(sound))
+        assert np.array_equal(raw(result.data), raw(valid))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_trailer_does_not_hide_an_early_end(kind):
-    sound = encoded(NOISY, **kind)
+    valid = encoded(NOISY, **kind)
     for trailer in trailers():
         with pytest.raises(Rejected):
-            raw(sound[: len(sound) // 2] + trailer)
+            raw(valid[: len(valid) // 2] + trailer)
 
 
 @pytest.mark.parametrize("kind", [*KINDS, {"keep_rgb": True}, {"icc_profile": b"a profile"}])
