@@ -1,4 +1,8 @@
-"""TFRecord files: each record is its length, the length's CRC, the data and the data's CRC."""
+"""Reads and writes the TFRecord file format.
+
+A file is a sequence of frames. Each holds a record's length (8 bytes), the length's CRC (4), the
+record, and the record's CRC (4). The whole file may be compressed.
+"""
 
 import gzip
 import io
@@ -14,81 +18,109 @@ import numpy as np
 
 from beam_pipeline.core.errors import DatasetError
 
-OVERHEAD = 16
 _LENGTH = struct.Struct("<Q")
 _CRC = struct.Struct("<I")
+_HEADER_BYTES = 12  # the length and its CRC
+_CRC_BYTES = 4
+OVERHEAD = _HEADER_BYTES + _CRC_BYTES  # the bytes that its frame adds to a record
+
+_GZIP_WBITS, _ZLIB_WBITS = 31, 15  # the values of `wbits` by which zlib selects each container
+_MAX_RECORD_READ = 2 << 30  # a larger length cannot be a protobuf message's
 _GZIP_LEVEL = 1  # on pixels, higher levels cost several times as much and save a few percent
 _READ_SIZE = 1 << 20
 
 
 def _masked_crc(data: Any) -> bytes:
+    """Returns the CRC-32C of `data`, rotated and offset as the TFRecord format prescribes."""
     crc = google_crc32c.value(data)
     return _CRC.pack((((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
 @lru_cache(maxsize=1024)
 def _header(size: int) -> bytes:
-    return _LENGTH.pack(size) + _masked_crc(_LENGTH.pack(size))
+    """Returns the bytes that precede a record of this size."""
+    length = _LENGTH.pack(size)
+    return length + _masked_crc(length)
+
+
+def _is_valid_header(header: bytes) -> bool:
+    """Returns whether these bytes are a length and its CRC, as a frame starts with."""
+    return _masked_crc(header[:8]) == header[8:]
 
 
 @dataclass(frozen=True)
 class Records:
-    """Framed records in one array of bytes, as they go into a file."""
+    """A batch of framed records in one array of bytes, exactly as they go into a file."""
 
-    data: Any
-    spans: list[tuple[int, int]]  # where each record starts and ends, within its frame
+    data: Any  # a NumPy array of uint8
+    spans: list[tuple[int, int]]  # where each record starts and ends in `data`, without its frame
 
     @classmethod
     def around(
         cls, heads: Sequence[bytes], sizes: Sequence[int], tails: Sequence[bytes]
     ) -> tuple["Records", list[Any]]:
-        """Records with room between head and tail. Fill each room, then `seal`."""
+        """Lays out records that each have a gap, so that an image can be written in place.
+
+        Record i is `heads[i]`, a gap of `sizes[i]` bytes, and `tails[i]`. This is a measured hot
+        path: it allocates once for the batch, and copies no image.
+
+        Returns:
+            The records, and a writable view of each gap. Fill the gaps, and then call `seal`.
+        """
         total = sum(map(len, heads)) + sum(sizes) + sum(map(len, tails)) + OVERHEAD * len(sizes)
         data = np.empty(total, np.uint8)
-        view, spans, rooms, start = data.data, [], [], 12
+        view = data.data
+        spans, gaps = [], []
+        start = _HEADER_BYTES
         for head, size, tail in zip(heads, sizes, tails, strict=True):
-            room = start + len(head)
-            end = room + size + len(tail)
-            view[start - 12 : room] = _header(end - start) + head
-            view[room + size : end] = tail
+            gap_start = start + len(head)
+            gap_end = gap_start + size
+            end = gap_end + len(tail)
+            view[start - _HEADER_BYTES : gap_start] = _header(end - start) + head
+            view[gap_end:end] = tail
             spans.append((start, end))
-            rooms.append(data[room : room + size])
+            gaps.append(data[gap_start:gap_end])
             start = end + OVERHEAD
-        return cls(data, spans), rooms
+        return cls(data, spans), gaps
 
     @classmethod
     def of(cls, records: Sequence[bytes]) -> "Records":
+        """Frames records that are already serialized."""
         framed, _ = cls.around([b""] * len(records), [0] * len(records), records)
         framed.seal()
         return framed
 
     def seal(self) -> None:
+        """Writes each record's CRC. The records must not change afterwards."""
         data, view = self.data, self.data.data
         for start, end in self.spans:
-            view[end : end + 4] = _masked_crc(data[start:end])
+            view[end : end + _CRC_BYTES] = _masked_crc(data[start:end])
 
     def __iter__(self) -> Iterator[bytes]:
         return (self.data[start:end].tobytes() for start, end in self.spans)
 
 
 class RecordWriter:
-    """Compresses records if asked, and keeps the size and checksum of their file."""
+    """Writes records through `write`, compressed if asked, and tracks the size and checksum."""
 
     def __init__(self, write: Callable[[bytes], object], compression: str) -> None:
         self._write = write
         # zlib's own gzip header holds no name and no time, so the bytes are repeatable.
-        self._gzip = zlib.compressobj(_GZIP_LEVEL, wbits=31) if compression == "gzip" else None
+        is_gzip = compression == "gzip"
+        self._gzip = zlib.compressobj(_GZIP_LEVEL, wbits=_GZIP_WBITS) if is_gzip else None
         self._crc = 0
         self.num_bytes = 0
 
     @property
     def checksum(self) -> str:
+        """Returns the CRC-32C of the bytes written so far, in hexadecimal."""
         return f"{self._crc:08x}"
 
     def write(self, records: Records) -> None:
         self._emit(self._gzip.compress(records.data) if self._gzip else records.data)
 
     def finish(self) -> None:
+        """Writes what the compressor still holds. Call it once, after the last records."""
         if self._gzip:
             self._emit(self._gzip.flush())
 
@@ -99,7 +131,7 @@ class RecordWriter:
 
 
 class ChecksumReader(io.RawIOBase):
-    """Passes a file through, and keeps the checksum of what was read."""
+    """Wraps a file that is being read, and computes the checksum of the bytes that pass."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -115,13 +147,15 @@ class ChecksumReader(io.RawIOBase):
         return len(data)
 
     def finish(self) -> str:
-        """Read what is left, and give the checksum of the whole file."""
+        """Reads what is left, and returns the checksum of the whole file."""
         while data := self._file.read(_READ_SIZE):
             self._crc = google_crc32c.extend(self._crc, data)
         return f"{self._crc:08x}"
 
 
-class _Inflater(io.RawIOBase):
+class _ZlibReader(io.RawIOBase):
+    """Decompresses a zlib stream as it is read, as `gzip.GzipFile` does for gzip."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._zlib = zlib.decompressobj()
@@ -141,74 +175,90 @@ class _Inflater(io.RawIOBase):
 
 
 def find_compression(head: bytes) -> str | None:
-    """`none`, `gzip` or `zlib`, from a file's first kilobytes; None if it holds no TFRecords."""
-    if not head or _masked_crc(head[:8]) == head[8:12]:
+    """Detects a TFRecord file's compression from its first kilobytes.
+
+    Returns `none`, `gzip` or `zlib`, or None if the file holds no TFRecords.
+    """
+    if not head or _is_valid_header(head[:_HEADER_BYTES]):
         return "none"
-    for name, window in (("gzip", 31), ("zlib", 15)):
-        inflater = zlib.decompressobj(window)
+    for compression, wbits in (("gzip", _GZIP_WBITS), ("zlib", _ZLIB_WBITS)):
+        decompressor = zlib.decompressobj(wbits)
         try:
-            start = inflater.decompress(head, 12)
+            header = decompressor.decompress(head, _HEADER_BYTES)
         except zlib.error:
             continue
-        if (not start and inflater.eof) or _masked_crc(start[:8]) == start[8:12]:
-            return name
+        is_empty = not header and decompressor.eof
+        if is_empty or _is_valid_header(header):
+            return compression
     return None
 
 
 def read_records(file: BinaryIO, compression: str, name: str) -> Iterator[bytes]:
-    """Every record, checked. A fault is a DatasetError that names the record, counted from 0."""
+    """Yields each record of a file, after checking its CRCs.
+
+    Damage raises a DatasetError that gives the file's `name` and the record's number, counted from
+    0.
+    """
     stream: Any = file
     if compression == "gzip":
         stream = gzip.GzipFile(fileobj=file)
     elif compression == "zlib":
-        stream = io.BufferedReader(_Inflater(file), _READ_SIZE)
+        stream = io.BufferedReader(_ZlibReader(file), _READ_SIZE)
     number = offset = 0
     try:
-        while header := stream.read(12):
-            if len(header) < 12:
+        # Our own checks raise EOFError, as gzip does for a cut file, so one handler serves all.
+        while header := stream.read(_HEADER_BYTES):
+            if len(header) < _HEADER_BYTES:
                 raise EOFError("the file ends inside its header")
-            if _masked_crc(header[:8]) != header[8:]:
+            length_bytes, length_crc = header[:8], header[8:]
+            if _masked_crc(length_bytes) != length_crc:
                 raise EOFError("its length fails the CRC check")
-            (length,) = _LENGTH.unpack(header[:8])
-            record = stream.read(min(length, 2 << 30))
-            if len(crc := stream.read(4)) < 4:
+            (length,) = _LENGTH.unpack(length_bytes)
+            record = stream.read(min(length, _MAX_RECORD_READ))
+            crc = stream.read(_CRC_BYTES)
+            if len(crc) < _CRC_BYTES:
                 raise EOFError("the file ends inside it")
             if _masked_crc(record) != crc:
                 raise EOFError("its data fails the CRC check")
             yield record
-            number, offset = number + 1, offset + length + OVERHEAD
+            number += 1
+            offset += length + OVERHEAD
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        at = f" at byte {offset:,}" if compression == "none" else ""
-        raise DatasetError(f"{name}: record {number}{at} is damaged: {error}.") from None
+        position = f" at byte {offset:,}" if compression == "none" else ""
+        raise DatasetError(f"{name}: record {number}{position} is damaged: {error}.") from None
 
 
 def unframed(frame: bytes) -> bytes:
-    """The record in one whole frame. Raises EOFError."""
-    if len(frame) < OVERHEAD or frame[:12] != _header(len(frame) - OVERHEAD):
+    """Returns the record in one whole frame. Raises EOFError if the frame is damaged."""
+    if len(frame) < OVERHEAD or frame[:_HEADER_BYTES] != _header(len(frame) - OVERHEAD):
         raise EOFError("its length fails the CRC check, or the file is cut short")
-    if _masked_crc(record := frame[12:-4]) != frame[-4:]:
+    record, crc = frame[_HEADER_BYTES:-_CRC_BYTES], frame[-_CRC_BYTES:]
+    if _masked_crc(record) != crc:
         raise EOFError("its data fails the CRC check")
     return record
 
 
 def record_sizes(file: BinaryIO, name: str) -> Iterator[int]:
-    """From the headers alone, if the file can seek."""
+    """Yields the size of each record in an uncompressed file.
+
+    If the file can seek, only the frames' headers are read.
+    """
     if not file.seekable():
         yield from map(len, read_records(file, "none", name))
         return
-    offset, end = 0, file.seek(0, io.SEEK_END)
-    while offset < end:
+    offset, file_size = 0, file.seek(0, io.SEEK_END)
+    while offset < file_size:
         file.seek(offset)
-        header = file.read(12)
+        header = file.read(_HEADER_BYTES)
         size = int.from_bytes(header[:8], "little")
-        if _masked_crc(header[:8]) != header[8:] or (offset + size + OVERHEAD) > end:
+        if not _is_valid_header(header) or offset + size + OVERHEAD > file_size:
             raise DatasetError(f"{name}: the record at byte {offset:,} is damaged or cut short.")
         yield size
         offset += size + OVERHEAD
 
 
 def index_text(sizes: Iterable[int]) -> bytes:
-    """DALI's index of a file whose records have these sizes."""
+    """Returns NVIDIA DALI's index for records of these sizes: each frame's offset and length."""
     lines, offset = [], 0
     for size in sizes:
         lines.append(f"{offset} {size + OVERHEAD}\n")

@@ -1,13 +1,13 @@
-"""offsets.bin: where each record of a dataset lies, and a hash of its file name.
+"""Defines the format of offsets.bin, which locates each record by its position or file name.
 
-A line of JSON gives each shard's file, checksum, number of records, and the CRC of its section.
-The sections follow in that order: each record's size, and then each one's hash, all as uint32.
+A line of JSON gives each shard's file, checksum, number of records, and the CRC of its section. The
+sections follow in that order: each record's size, and then the hash of each record's file name, all
+as uint32.
 """
 
 import json
 import zlib
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -16,49 +16,62 @@ from numpy.typing import NDArray
 from beam_pipeline.core.manifest import Shard
 from beam_pipeline.records.framing import OVERHEAD
 
-RECORD_BYTES = 8
+RECORD_BYTES = 8  # what each record takes in its section: a size and a hash
 
 
 class Section(NamedTuple):
+    """Where one shard's section lies in offsets.bin, and its CRC-32."""
+
     start: int  # in the file
     size: int
     crc: int
 
 
 def name_hash(name: bytes) -> int:
+    """Returns the 32-bit hash under which a record's file name is stored."""
     return zlib.crc32(name)
 
 
 def section_of(sizes: Sequence[int], names: Iterable[bytes]) -> bytes:
+    """Returns a shard's section, given the sizes and file names of its records."""
     return np.array([*sizes, *map(name_hash, names)], "<u4").tobytes()
 
 
 def columns_of(section: bytes) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """The sizes and the hashes."""
+    """Returns the record sizes and the name hashes in a section."""
     sizes, hashes = np.frombuffer(section, "<u4").reshape(2, -1)
     return sizes, hashes
 
 
 def fits(section: bytes, shard: Shard) -> bool:
+    """Returns whether a section agrees with its shard's number of records and size."""
     if len(section) != RECORD_BYTES * shard.num_records:
         return False
-    return int(columns_of(section)[0].sum()) + OVERHEAD * shard.num_records == shard.num_bytes
+    sizes, _ = columns_of(section)
+    return int(sizes.sum()) + OVERHEAD * shard.num_records == shard.num_bytes
 
 
 def offsets_file(sections: dict[Shard, bytes]) -> bytes:
-    head = [[s.file, s.checksum, s.num_records, zlib.crc32(data)] for s, data in sections.items()]
-    return b"".join([json.dumps(head).encode() + b"\n", *sections.values()])
+    """Returns the whole of offsets.bin, given each shard's section."""
+    entries = [
+        [shard.file, shard.checksum, shard.num_records, zlib.crc32(section)]
+        for shard, section in sections.items()
+    ]
+    return b"".join([json.dumps(entries).encode() + b"\n", *sections.values()])
 
 
 def find_sections(line: bytes) -> dict[tuple[str, str], Section]:
-    """From the first line: by a shard's file and checksum. Nothing if the line is damaged."""
+    """Parses the first line of offsets.bin into the sections, by their shard's file and checksum.
+
+    The result is empty if the line is damaged, and lacks any entry whose numbers are impossible.
+    """
+    sections, start = {}, len(line)
     try:
-        head = json.loads(line)
-        starts = accumulate((RECORD_BYTES * int(entry[2]) for entry in head), initial=len(line))
-        return {
-            (file, checksum): Section(start, RECORD_BYTES * count, crc)
-            for (file, checksum, count, crc), start in zip(head, starts, strict=False)
-            if isinstance(count, int) and 0 <= count < 2**32 and 0 <= start < 2**62
-        }
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+        for file, checksum, count, crc in json.loads(line):
+            size = RECORD_BYTES * int(count)
+            if isinstance(count, int) and 0 <= count < 2**32 and 0 <= start < 2**62:
+                sections[file, checksum] = Section(start, size, crc)
+            start += size
+    except (ValueError, TypeError, OverflowError, RecursionError):
         return {}
+    return sections

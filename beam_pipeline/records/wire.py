@@ -1,7 +1,14 @@
-"""Writes tf.train.Example in protobuf's wire format, a column at a time.
+"""Serializes tf.train.Example in protobuf's wire format, a column of rows at a time.
 
-The protobuf runtime would copy each image twice. Laid out by hand, a record can leave room for
-its image to be made in place. The bytes are those that the runtime writes.
+The protobuf runtime would copy each image twice. Laid out by hand, a record can leave a gap for
+its image to be written in place. The bytes are the same as those that the runtime writes.
+
+The messages nest as below. Each field is a tag byte, its length as a varint, and its content.
+
+    Example { 1: Features { 1 (repeated): Entry { 1: key, 2: Feature { list } } } }
+
+The list is field 1, 2 or 3 of the Feature, for bytes, floats or int64s. Its own field 1 holds the
+values: once for each bytes value, or once for all the numbers, packed.
 """
 
 import operator
@@ -9,15 +16,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-_LIST_TAGS = {"bytes": b"\x0a", "float": b"\x12", "int64": b"\x1a"}
-_FIRST, _SECOND = b"\x0a", b"\x12"  # a message's fields 1 and 2, each with a length
+_FIELD_1, _FIELD_2, _FIELD_3 = b"\x0a", b"\x12", b"\x1a"  # the tags of fields that have a length
+_LIST_TAGS = {"bytes": _FIELD_1, "float": _FIELD_2, "int64": _FIELD_3}
 
 
 @lru_cache(maxsize=4096)
 def varint(number: int) -> bytes:
-    if not -(1 << 63) <= (number := operator.index(number)) < 1 << 63:
+    """Encodes an int64 in groups of 7 bits, lowest first. A set top bit says that more follow."""
+    number = operator.index(number)  # it may be one of NumPy's integers
+    if not -(1 << 63) <= number < 1 << 63:
         raise ValueError(f"{number} does not fit an int64")
-    number &= (1 << 64) - 1
+    number &= (1 << 64) - 1  # two's complement
     groups = []
     while number > 0x7F:
         groups.append(number & 0x7F | 0x80)
@@ -26,34 +35,54 @@ def varint(number: int) -> bytes:
 
 
 def example_start(size: int) -> bytes:
-    """What precedes an Example's features, which have `size` bytes in all."""
-    return _FIRST + varint(size)
+    """Returns the bytes that precede an Example's features, which have `size` bytes in all."""
+    return _FIELD_1 + varint(size)
 
 
 class FeatureWriter:
+    """Serializes one feature, whose `kind` is bytes, float or int64, for any number of records.
+
+    Attributes:
+        start: Returns the bytes that precede a value of a given size, so that the caller can
+            write the value itself. It is cached, since sizes repeat.
+    """
+
     def __init__(self, key: str, kind: str) -> None:
-        self._key = _FIRST + varint(len(key.encode())) + key.encode() if key else b""
+        encoded_key = key.encode()
+        # The runtime leaves out an empty string.
+        self._key_field = _FIELD_1 + varint(len(encoded_key)) + encoded_key if key else b""
         self._kind = kind
         self.start = lru_cache(maxsize=1024)(self._value_start)
 
-    def _list_start(self, size: int) -> bytes:
-        start = _LIST_TAGS[self._kind] + varint(size)
-        start = self._key + _SECOND + varint(len(start) + size) + start
-        return _FIRST + varint(len(start) + size) + start
+    def column(self, values: Sequence[Any]) -> list[bytes]:
+        """Returns each row's serialized feature. This is a measured hot path.
+
+        The rows' values are all of one type: an int, bytes, floats that are already packed into
+        bytes, or a list of ints or of bytes.
+        """
+        are_lists = bool(values) and isinstance(values[0], list)
+        if self._kind == "int64" and are_lists:
+            values = [b"".join(map(varint, numbers)) for numbers in values]
+        elif self._kind == "int64":
+            values = list(map(varint, values))
+        elif are_lists:
+            bodies = (
+                b"".join([_FIELD_1 + varint(len(item)) + item for item in items])
+                for items in values
+            )
+            return [self._list_start(len(body)) + body for body in bodies]
+        start = self.start
+        return [start(len(value)) + value for value in values]
 
     def _value_start(self, size: int) -> bytes:
-        """What precedes one bytes value, or all the packed numbers, of `size` bytes."""
-        if not size and self._kind != "bytes":
+        """Returns what precedes one bytes value, or all the packed numbers, of `size` bytes."""
+        if not size and self._kind != "bytes":  # a list without numbers has no field at all
             return self._list_start(0)
-        start = _FIRST + varint(size)
-        return self._list_start(len(start) + size) + start
+        value_start = _FIELD_1 + varint(size)
+        return self._list_start(len(value_start) + size) + value_start
 
-    def column(self, values: Sequence[Any]) -> list[bytes]:
-        """Each row's feature, from an int, bytes, packed floats, or a list of ints or bytes."""
-        are_lists, start = bool(values) and isinstance(values[0], list), self.start
-        if self._kind == "int64":
-            values = [b"".join(map(varint, v)) if are_lists else varint(v) for v in values]
-        elif are_lists:
-            lists = (b"".join(_FIRST + varint(len(one)) + one for one in row) for row in values)
-            return [self._list_start(len(body)) + body for body in lists]
-        return [start(len(value)) + value for value in values]
+    def _list_start(self, size: int) -> bytes:
+        """Returns what precedes the content of the feature's list, which has `size` bytes."""
+        feature_start = _LIST_TAGS[self._kind] + varint(size)
+        entry_start = self._key_field + _FIELD_2 + varint(len(feature_start) + size) + feature_start
+        return _FIELD_1 + varint(len(entry_start) + size) + entry_start
