@@ -1,4 +1,7 @@
-"""Local files and object stores behind one interface, without Beam."""
+"""This package puts local files and object stores behind one interface, without Beam.
+
+`store_for(path)` returns the `Store` that holds a path.
+"""
 
 import os
 import threading
@@ -14,15 +17,19 @@ _CONNECTING = threading.Lock()  # a client costs half a second, and 32 threads m
 
 
 def store_for(path: str) -> Store:
-    if "://" in path and (name := scheme(path)):
+    """Returns the store of a local path, or of a gs:// or s3:// URL."""
+    if "://" in path and (url_scheme := scheme(path)):  # the first test is the cheaper one
         with _CONNECTING:
-            return _remote(name, access.adopted(name), os.getpid())
+            return _remote(url_scheme, access.settings_key(url_scheme), os.getpid())
     return _LOCAL
 
 
 @cache
-def _remote(name: str, _settings: str, _process: int) -> Store:
-    """A forked process must not use its parent's connections."""
+def _remote(url_scheme: str, _settings: str, _process: int) -> Store:
+    """Connects to an object store. The last two arguments serve only as keys of the cache.
+
+    New settings need a new client, and a forked process must not use its parent's connections.
+    """
     from beam_pipeline.storage.remote import RemoteStore
 
-    return RemoteStore(name)
+    return RemoteStore(url_scheme)

@@ -1,37 +1,46 @@
-"""The way into a bucket: fsspec's own settings, and the part of them that travels with a job."""
+"""Gets the user's fsspec settings for a bucket, and ships their non-secret part to workers."""
 
 import sys
 from typing import Any
 
+# For each URL scheme, the names under which fsspec keeps its settings.
 _PROTOCOLS = {"s3": ("s3", "s3a"), "gs": ("gs", "gcs")}
+# On a worker, this holds the settings that came with the job, by scheme.
 _from_launcher: dict[str, dict[str, Any]] = {}
 
 
 def options(scheme: str) -> dict[str, Any]:
-    """What the user has set for the store's client."""
+    """Returns the settings for a store's client: this machine's, overridden by the job's."""
     from fsspec.config import conf
 
-    own = {key: value for name in _PROTOCOLS[scheme] for key, value in conf.get(name, {}).items()}
-    return own | _from_launcher.get(scheme, {})
+    settings: dict[str, Any] = {}
+    for protocol in _PROTOCOLS[scheme]:
+        settings.update(conf.get(protocol, {}))
+    return settings | _from_launcher.get(scheme, {})
 
 
-def adopted(scheme: str) -> str:
-    """Changes when a job brings other settings, so that a lasting worker connects anew."""
+def settings_key(scheme: str) -> str:
+    """Returns text that changes with the job's settings, so that a reused worker connects anew."""
     return str(_from_launcher.get(scheme))
 
 
 class Access:
-    """Pickled into a job's graph, it tells the workers who pays and whether to be anonymous.
+    """Carries the launcher's settings to the workers, by being pickled into a job's graph.
 
-    A graph is no place for secrets, so nothing else travels.
+    Unpickling it installs them. They say only who pays and whether to be anonymous, since a graph
+    is no place for secrets.
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        schemes = _PROTOCOLS if "fsspec" in sys.modules else ()  # or no store has been used
-        return _adopt, ({scheme: found for scheme in schemes if (found := _public(scheme))},)
+        settings_by_scheme = {}
+        if "fsspec" in sys.modules:  # or else no object store has been used
+            for scheme in _PROTOCOLS:
+                if settings := _non_secret_options(scheme):
+                    settings_by_scheme[scheme] = settings
+        return _install_settings, (settings_by_scheme,)
 
 
-def _public(scheme: str) -> dict[str, Any]:
+def _non_secret_options(scheme: str) -> dict[str, Any]:
     return {
         key: value
         for key, value in options(scheme).items()
@@ -39,7 +48,8 @@ def _public(scheme: str) -> dict[str, Any]:
     }
 
 
-def _adopt(settings: dict[str, dict[str, Any]]) -> Access:
+def _install_settings(settings: dict[str, dict[str, Any]]) -> Access:
+    """Runs where an `Access` is unpickled, and makes the launcher's settings apply there."""
     global _from_launcher
     _from_launcher = settings
     return Access()

@@ -1,4 +1,4 @@
-"""The local file system."""
+"""Implements `Store` for the local file system, and for network file systems mounted in it."""
 
 import errno
 import os
@@ -12,47 +12,71 @@ from typing import BinaryIO, TypeVar
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.storage.base import FileInfo, NewFile, failure, retrying, too_large
-from beam_pipeline.storage.walking import walk_once
+from beam_pipeline.storage.local_walk import walk_once
 
 T = TypeVar("T")
 
 # What network file systems and strained machines report for a moment.
-_PASSING = {errno.EIO, errno.ESTALE, errno.EAGAIN, errno.ETIMEDOUT, errno.EMFILE, errno.ENFILE}
-_NO_SUCH_NAME = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP}
+_TRANSIENT_ERRNOS = {
+    errno.EIO,
+    errno.ESTALE,
+    errno.EAGAIN,
+    errno.ETIMEDOUT,
+    errno.EMFILE,
+    errno.ENFILE,
+}
+_NOT_FOUND_ERRNOS = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP}
 _WRITE_BUFFER = 1 << 16  # a batch is larger, and so is written without a copy
-_WRITE_BACK_EVERY = 16 << 20
+_WRITE_BACK_BYTES = 16 << 20
 
 
-def _attempt(verb: str, path: str, action: Callable[[], T]) -> T:
-    return retrying(verb, path, action, lambda error: getattr(error, "errno", 0) in _PASSING)
+def _is_transient(error: Exception) -> bool:
+    return getattr(error, "errno", 0) in _TRANSIENT_ERRNOS
+
+
+def _retrying(verb: str, path: str, action: Callable[[], T]) -> T:
+    return retrying(verb, path, action, _is_transient)
+
+
+def _temporary_name(path: str) -> str:
+    """Returns a unique name beside `path`, from which a file can be renamed atomically."""
+    return f"{path}.{uuid.uuid4().hex}.tmp"
 
 
 def _signature(status: os.stat_result) -> int:
+    """Returns a number that changes whenever a file does. Receipts hold it, so it must stay."""
     # ctime, unlike mtime, also changes when a file is replaced with its dates preserved.
     return (status.st_ctime_ns << 16) + status.st_mtime_ns + status.st_size + 1
 
 
-def _status(path: str) -> os.stat_result | None:
-    def ask() -> os.stat_result | None:
+def _stat(path: str) -> os.stat_result | None:
+    """Returns `os.stat(path)`, or None if there is no such file."""
+
+    def stat_once() -> os.stat_result | None:
         try:
             return os.stat(path)
         except ValueError:  # a NUL in the name
             return None
         except OSError as error:
-            if error.errno in _NO_SUCH_NAME:
+            if error.errno in _NOT_FOUND_ERRNOS:
                 return None
             raise
 
-    return _attempt("read", path, ask)
+    return _retrying("read", path, stat_once)
 
 
 def _read_image(path: str) -> tuple[bytes, int]:
+    """Returns an image file's bytes and signature, without retries.
+
+    This is a measured hot path. It uses bare descriptors, which take four system calls for a file.
+    """
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe must not block us
     except PermissionError:
         raise Rejected("permission denied") from None
     except (OSError, ValueError) as error:
-        if getattr(error, "errno", errno.ENOENT) in _NO_SUCH_NAME:
+        # The ValueError is for a NUL in the name, and has no errno.
+        if getattr(error, "errno", errno.ENOENT) in _NOT_FOUND_ERRNOS:
             raise FileNotFoundError(path) from None
         raise
     try:
@@ -62,7 +86,10 @@ def _read_image(path: str) -> tuple[bytes, int]:
         if status.st_size > limits.MAX_IMAGE_BYTES:
             raise too_large(status.st_size)
         data = os.read(descriptor, status.st_size)
-        while len(data) < status.st_size and (more := os.read(descriptor, status.st_size)):
+        while len(data) < status.st_size:  # a read may return less than was asked for
+            more = os.read(descriptor, status.st_size)
+            if not more:
+                break
             data += more
         return data, _signature(status)
     finally:
@@ -70,9 +97,11 @@ def _read_image(path: str) -> tuple[bytes, int]:
 
 
 class _LocalFile:
+    """A `NewFile` at `path`, which must not exist yet. Errors name it `shown_as`."""
+
     def __init__(self, path: str, shown_as: str) -> None:
         self._path, self._shown_as = path, shown_as
-        self._unsynced = 0
+        self._bytes_since_write_back = 0
         try:
             self._file = open(path, "xb", buffering=_WRITE_BUFFER)  # noqa: SIM115
         except OSError as error:
@@ -80,17 +109,17 @@ class _LocalFile:
 
     def write(self, data: bytes) -> None:
         try:
-            self._unsynced += self._file.write(data)
+            self._bytes_since_write_back += self._file.write(data)
         except OSError as error:
             self.discard()
             raise failure("write", self._shown_as, error) from error
-        if self._unsynced >= _WRITE_BACK_EVERY:
+        if self._bytes_since_write_back >= _WRITE_BACK_BYTES:
             self._write_back()
 
     def _write_back(self) -> None:
-        """Start the disk now, so that fsync finds little left, and free the written pages."""
-        self._unsynced = 0
-        with suppress(OSError, AttributeError):
+        """Starts writing to disk now, so that fsync finds little left, and frees written pages."""
+        self._bytes_since_write_back = 0
+        with suppress(OSError, AttributeError):  # macOS lacks this call
             os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def commit(self) -> None:
@@ -111,16 +140,18 @@ class _LocalFile:
 
 
 class LocalStore:
+    """The `Store` of local paths. That protocol documents the methods."""
+
     remote = False
 
     def info(self, path: str) -> FileInfo | None:
-        status = _status(path)
+        status = _stat(path)
         if status is None or not stat.S_ISREG(status.st_mode):
             return None
         return FileInfo(status.st_size, status.st_mtime, _signature(status))
 
     def is_folder(self, path: str) -> bool:
-        status = _status(path)
+        status = _stat(path)
         return status is not None and stat.S_ISDIR(status.st_mode)
 
     def children(self, folder: str) -> tuple[list[str], list[str]]:
@@ -130,20 +161,24 @@ class LocalStore:
             with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
                 for entry in entries:
                     is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
-                    (folders if is_folder else files).append(entry.name)
+                    if is_folder:
+                        folders.append(entry.name)
+                    else:
+                        files.append(entry.name)
             return sorted(folders), sorted(files)
 
-        return _attempt("list", folder, scan)
+        return _retrying("list", folder, scan)
 
     def walk(self, folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
         return walk_once(folder, skip, self.children)
 
     def infos(self, folder: str, prefix: str = "") -> dict[str, FileInfo]:
-        names = (name for name in self.children(folder)[1] if name.startswith(prefix))
-        return {name: info for name in names if (info := self.info(f"{folder}/{name}"))}
+        _, files = self.children(folder)
+        infos = {name: self.info(f"{folder}/{name}") for name in files if name.startswith(prefix)}
+        return {name: info for name, info in infos.items() if info}
 
     def open(self, path: str) -> BinaryIO:
-        return _attempt("read", path, lambda: open(path, "rb"))
+        return _retrying("read", path, lambda: open(path, "rb"))
 
     def read(self, path: str, limit: int | None = None, start: int = 0) -> bytes:
         def read() -> bytes:
@@ -152,28 +187,28 @@ class LocalStore:
                     file.seek(start)
                 return file.read(limit)
 
-        return _attempt("read", path, read)
+        return _retrying("read", path, read)
 
     def read_range(self, path: str, start: int, end: int) -> tuple[bytes, str]:
         def read() -> tuple[bytes, str]:
             with open(path, "rb", buffering=0) as file:
-                return os.pread(file.fileno(), end - start, start), str(
-                    _signature(os.fstat(file.fileno()))
-                )
+                data = os.pread(file.fileno(), end - start, start)
+                return data, str(_signature(os.fstat(file.fileno())))
 
-        return _attempt("read", path, read)
+        return _retrying("read", path, read)
 
     def read_image(self, path: str) -> tuple[bytes, int]:
+        # This runs for every image, so the first attempt is spared the cost of `_retrying`.
         try:
             return _read_image(path)
         except FileNotFoundError:
             raise
         except OSError:
-            return _attempt("read", path, lambda: _read_image(path))
+            return _retrying("read", path, lambda: _read_image(path))
 
     def write(self, path: str, data: bytes) -> None:
-        draft = f"{path}.{uuid.uuid4().hex}.tmp"
-        file = _LocalFile(draft, path)
+        draft = _temporary_name(path)
+        file = _LocalFile(draft, shown_as=path)
         file.write(data)
         file.commit()
         self.move(draft, path)
@@ -181,10 +216,11 @@ class LocalStore:
     def write_if(self, path: str, data: bytes, seen: FileInfo | None) -> bool:
         if self.info(path) != seen:
             return False
-        self.write(draft := f"{path}.{uuid.uuid4().hex}.tmp", data)
+        draft = _temporary_name(path)
+        self.write(draft, data)
         try:
             if seen is None:
-                os.link(draft, path)  # of two that try, one fails, also on NFS
+                os.link(draft, path)  # if two processes try this, one fails, even on NFS
             else:
                 os.replace(draft, path)
         except FileExistsError:
@@ -196,10 +232,10 @@ class LocalStore:
         return True
 
     def create(self, path: str) -> NewFile:
-        return _LocalFile(path, path)
+        return _LocalFile(path, shown_as=path)
 
     def move(self, source: str, target: str) -> None:
-        _attempt("write", target, lambda: os.replace(source, target))
+        _retrying("write", target, lambda: os.replace(source, target))
 
     def remove(self, path: str) -> None:
         if os.path.isdir(path) and not os.path.islink(path):
@@ -207,11 +243,11 @@ class LocalStore:
                 os.rmdir(path)
             return
         with suppress(FileNotFoundError):
-            _attempt("remove", path, lambda: os.unlink(path))
+            _retrying("remove", path, lambda: os.unlink(path))
 
     def remove_tree(self, folder: str) -> None:
         with suppress(FileNotFoundError):
-            _attempt("remove", folder, lambda: shutil.rmtree(folder))
+            _retrying("remove", folder, lambda: shutil.rmtree(folder))
 
     def make_folder(self, folder: str) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Paths and URLs as plain text. No character in them is special."""
+"""Manipulates local paths and gs:// or s3:// URLs as plain text. No character is a wildcard."""
 
 import os
 import posixpath
@@ -7,13 +7,16 @@ import re
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 
+_SCHEME_CHARS = len("gs://")  # and of "s3://"
+
 
 def scheme(path: str) -> str:
-    """`gs` or `s3`, or "" for a local path."""
+    """Returns `gs` or `s3` for a URL, or "" for a local path."""
     return path[:2] if path.startswith(("gs://", "s3://")) else ""
 
 
 def absolute(path: str | os.PathLike[str]) -> str:
+    """Returns a user's path as an absolute path or a URL. Raises UsageError for other schemes."""
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"A path must be a string or a Path, not {quoted(repr(path))}.")
     text = os.fspath(path).removeprefix("file://")
@@ -25,28 +28,31 @@ def absolute(path: str | os.PathLike[str]) -> str:
 
 
 def join(folder: str, name: str) -> str:
-    """`name` below `folder`, unless it is a URL or an absolute path itself."""
+    """Returns `name` below `folder`, unless `name` is itself a URL or an absolute path."""
     if not folder or name.startswith("/") or "://" in name:
         return name.removeprefix("file://")
     if not name:
         return folder
     if scheme(folder) and ("./" in name or "//" in name):  # stores take dots literally
-        return folder[:5] + posixpath.normpath(f"{folder[5:]}/{name}")
+        prefix, bucket_and_key = folder[:_SCHEME_CHARS], folder[_SCHEME_CHARS:]
+        return prefix + posixpath.normpath(f"{bucket_and_key}/{name}")
     return f"{folder}{name}" if folder == "/" else f"{folder}/{name}"
 
 
 def parent(path: str) -> str:
-    """The parent of the root, or of a bucket, is itself."""
-    return path if scheme(path) and "/" not in path[5:] else posixpath.dirname(path)
+    """Returns the folder that holds a path. The root, or a bucket, is its own parent."""
+    is_bucket = scheme(path) and "/" not in path[_SCHEME_CHARS:]
+    return path if is_bucket else posixpath.dirname(path)
 
 
 def basename(path: str) -> str:
+    """Returns the last part of a path or URL."""
     return posixpath.basename(path)
 
 
 def shown(path: str) -> str:
-    """A path as the user would type it from the current folder."""
+    """Returns a path as the user would type it from the current folder, for messages."""
     try:
         return path.removeprefix(os.getcwd() + "/")
-    except OSError:
+    except OSError:  # the current folder has been removed
         return path

@@ -1,7 +1,8 @@
-"""Google Cloud Storage and S3, through fsspec.
+"""Implements `Store` for Google Cloud Storage and S3, through fsspec.
 
 Only fsspec's single-file calls are used, since its bulk calls read brackets and stars as patterns.
-Nothing is retried here: the clients repeat each request, so an error costs one page or one part.
+Nothing is retried here: the clients retry each request, so an error repeats only one page of a
+listing or one part of an upload.
 """
 
 import io
@@ -16,13 +17,16 @@ from beam_pipeline.core.errors import StorageError, UsageError
 from beam_pipeline.core.messages import extra_hint, printable
 from beam_pipeline.core.parallel import ordered_map
 from beam_pipeline.storage.base import FileInfo, NewFile, failure, too_large
-from beam_pipeline.storage.client import Client, content_signature
+from beam_pipeline.storage.remote_client import Client, content_signature
 
-_BLOCK = 8 << 20  # of a streamed read, and the most that is fetched before an image's size is known
+# The size of a streamed read, and the most that is fetched before an image's size is known.
+_READ_BLOCK = 8 << 20
 _UPLOAD_BLOCK = 32 << 20
+_REMOVAL_THREADS = 16
 
 
 def _connect(scheme: str) -> Client:
+    """Returns a new client. Raises UsageError if its library is missing or wrongly configured."""
     try:
         if scheme == "s3":
             from beam_pipeline.storage.s3 import S3Client
@@ -40,7 +44,8 @@ def _connect(scheme: str) -> Client:
 
 
 @contextmanager
-def _asking(client: Client, verb: str, path: str) -> Iterator[None]:
+def _explaining_errors(client: Client, verb: str, path: str) -> Iterator[None]:
+    """Turns a client's errors, except FileNotFoundError, into a StorageError with advice."""
     try:
         yield
     except FileNotFoundError:
@@ -49,20 +54,21 @@ def _asking(client: Client, verb: str, path: str) -> Iterator[None]:
         raise failure(verb, path, OSError("the store stopped answering")) from error
     except Exception as error:
         text = str(failure(verb, path, error)).replace("\\n", " ")
-        raise StorageError(f"{text} {client.cure(error)}".rstrip()) from error
+        raise StorageError(f"{text} {client.advice(error)}".rstrip()) from error
 
 
 @contextmanager
-def _writing(client: Client, path: str) -> Iterator[None]:
+def _explaining_write_errors(client: Client, path: str) -> Iterator[None]:
+    """Does the same for a write, where FileNotFoundError means that the bucket is missing."""
     try:
-        with _asking(client, "write", path):
+        with _explaining_errors(client, "write", path):
             yield
     except FileNotFoundError:
         raise StorageError(printable(f"Cannot write {path}: the bucket does not exist.")) from None
 
 
 class _Download(io.RawIOBase):
-    """An object as a stream of ranged reads."""
+    """Reads an object as a stream of ranged requests, and fails if it is replaced meanwhile."""
 
     def __init__(self, client: Client, path: str, info: FileInfo) -> None:
         self._client, self._path, self._info = client, path, info
@@ -72,13 +78,15 @@ class _Download(io.RawIOBase):
         return True
 
     def readall(self) -> bytes:
-        return b"".join(iter(lambda: self.read(_BLOCK), b""))  # the inherited one asks for 8 kB
+        return b"".join(
+            iter(lambda: self.read(_READ_BLOCK), b"")
+        )  # the inherited one asks for 8 kB
 
     def readinto(self, buffer: Any) -> int:
         start, end = self._position, min(self._info.size, self._position + len(buffer))
         if start >= end:
             return 0
-        with _asking(self._client, "read", self._path):
+        with _explaining_errors(self._client, "read", self._path):
             data, version = self._client.fetch(self._path, start, end)
             if len(data) != end - start or version not in ("", self._info.version):
                 raise OSError("it was replaced while it was being read")
@@ -88,7 +96,10 @@ class _Download(io.RawIOBase):
 
 
 class _Upload:
-    """Collects the bytes in a nameless local file, so that no upload stays open meanwhile."""
+    """A `NewFile` that uploads on `commit`.
+
+    It collects the bytes in a nameless local file, so that no upload stays open meanwhile.
+    """
 
     def __init__(self, client: Client, path: str) -> None:
         self._client, self._path = client, path
@@ -101,11 +112,11 @@ class _Upload:
             raise failure("write to", tempfile.gettempdir(), error) from error
 
     def commit(self) -> None:
-        with self._spool, _writing(self._client, self._path):
+        with self._spool, _explaining_write_errors(self._client, self._path):
             self._spool.seek(0)
             target = self._client.system.open(self._path, "wb", block_size=_UPLOAD_BLOCK)
             try:
-                shutil.copyfileobj(self._spool, target, _BLOCK)
+                shutil.copyfileobj(self._spool, target, _READ_BLOCK)
                 target.close()
             finally:
                 target.closed = True  # closing after an error would publish the part that was sent
@@ -116,6 +127,8 @@ class _Upload:
 
 
 class RemoteStore:
+    """The `Store` of gs:// or s3:// URLs. That protocol documents the methods."""
+
     remote = True
 
     def __init__(self, scheme: str) -> None:
@@ -123,8 +136,10 @@ class RemoteStore:
         self._system = self._client.system
 
     def _entry(self, path: str, kind: str) -> dict[str, Any] | None:
-        with suppress(FileNotFoundError), _asking(self._client, "read", path):
-            if (entry := self._system.info(path))["type"] == kind:
+        """Returns fsspec's entry for a path if it is of this kind, "file" or "directory"."""
+        with suppress(FileNotFoundError), _explaining_errors(self._client, "read", path):
+            entry = self._system.info(path)
+            if entry["type"] == kind:
                 return entry
         return None
 
@@ -135,43 +150,48 @@ class RemoteStore:
     def is_folder(self, path: str) -> bool:
         return self._entry(path, "directory") is not None
 
-    def _list(self, folder: str, action: Callable[[], Any]) -> dict[str, dict[str, Any]]:
-        """Entries by their name below `folder`, without the markers that stand for folders."""
+    def _list(self, folder: str, request: Callable[[], Any]) -> dict[str, dict[str, Any]]:
+        """Requests a listing, and returns its entries by their names below `folder`.
+
+        It leaves out the empty objects that some tools make to stand for folders.
+        """
         try:
-            with _asking(self._client, "list", folder):
-                entries = action()
+            with _explaining_errors(self._client, "list", folder):
+                listing = request()
         except FileNotFoundError:
             return {}
-        entries = entries.values() if isinstance(entries, dict) else entries
-        start = folder[5:] + "/"
-        return {
-            entry["name"][len(start) :].rstrip("/"): entry
-            for entry in entries
-            if entry["name"].startswith(start)
-            and entry["name"] != start
-            and not (entry["type"] == "file" and entry["name"].endswith("/"))
-        }
+        prefix = folder.partition("://")[2] + "/"  # fsspec's names lack the scheme
+        entries = {}
+        for entry in listing.values() if isinstance(listing, dict) else listing:
+            name = entry["name"]
+            is_folder_marker = entry["type"] == "file" and name.endswith("/")
+            if name.startswith(prefix) and name != prefix and not is_folder_marker:
+                entries[name.removeprefix(prefix).rstrip("/")] = entry
+        return entries
 
-    def _entries(self, folder: str) -> dict[str, dict[str, Any]]:
+    def _direct_entries(self, folder: str) -> dict[str, dict[str, Any]]:
+        """Returns the entries of the files and folders that are directly in a folder."""
         return self._list(folder, lambda: self._system.ls(folder, detail=True))
 
-    def _tree(self, folder: str, prefix: str = "") -> dict[str, dict[str, Any]]:
-        found = self._list(folder, lambda: self._system.find(folder, prefix=prefix, detail=True))
-        return {name: entry for name, entry in found.items() if entry["type"] == "file"}
+    def _all_files(self, folder: str, prefix: str = "") -> dict[str, dict[str, Any]]:
+        """Returns the entries of the files at any depth whose relative path has this prefix."""
+        entries = self._list(folder, lambda: self._system.find(folder, prefix=prefix, detail=True))
+        return {name: entry for name, entry in entries.items() if entry["type"] == "file"}
 
     def children(self, folder: str) -> tuple[list[str], list[str]]:
-        entries = self._entries(folder)
+        entries = self._direct_entries(folder)
         files = sorted(name for name, entry in entries.items() if entry["type"] == "file")
         return sorted(entries.keys() - files), files
 
     def walk(self, folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
-        for name in self._tree(folder):
+        for name in self._all_files(folder):
             parts = name.split("/")
-            if not any(skip("/".join(parts[: i + 1])) for i in range(len(parts))):
+            folders_and_file = ("/".join(parts[:depth]) for depth in range(1, len(parts) + 1))
+            if not any(map(skip, folders_and_file)):
                 yield name
 
     def infos(self, folder: str, prefix: str = "") -> dict[str, FileInfo]:
-        entries = self._tree(folder, prefix) if prefix else self._entries(folder)
+        entries = self._all_files(folder, prefix) if prefix else self._direct_entries(folder)
         return {
             name: self._client.file_info(entry)
             for name, entry in entries.items()
@@ -179,59 +199,67 @@ class RemoteStore:
         }
 
     def open(self, path: str) -> BinaryIO:
-        if (entry := self._entry(path, "file")) is None:
+        entry = self._entry(path, "file")
+        if entry is None:
             raise FileNotFoundError(path)
         if not self._client.has_ranges(entry):
             return io.BytesIO(self.read(path))
         info = self._client.file_info(entry)
-        return io.BufferedReader(_Download(self._client, path, info), _BLOCK)
+        return io.BufferedReader(_Download(self._client, path, info), _READ_BLOCK)
 
     def read(self, path: str, limit: int | None = None, start: int = 0) -> bytes:
-        with _asking(self._client, "read", path):
-            return self._client.fetch(path, start, None if limit is None else start + limit).data
+        end = None if limit is None else start + limit
+        with _explaining_errors(self._client, "read", path):
+            return self._client.fetch(path, start, end).data
 
     def read_range(self, path: str, start: int, end: int) -> tuple[bytes, str]:
-        with _asking(self._client, "read", path):
-            return self._client.fetch_cheaply(path, start, end)
+        with _explaining_errors(self._client, "read", path):
+            return self._client.fetch_small(path, start, end)
 
     def read_image(self, path: str) -> tuple[bytes, int]:
-        """The signature comes from the answer that brought the bytes, as in listings."""
-        with _asking(self._client, "read", path):
-            data, version = self._client.fetch_cheaply(path, 0, _BLOCK)
-        if len(data) >= _BLOCK:
-            if (info := self.info(path)) and info.size > limits.MAX_IMAGE_BYTES:
+        """Returns an image's bytes and signature, by one request unless it is large.
+
+        The signature comes from the response that brought the bytes, and equals that of a listing.
+        """
+        with _explaining_errors(self._client, "read", path):
+            data, version = self._client.fetch_small(path, 0, _READ_BLOCK)
+        if len(data) >= _READ_BLOCK:  # there may be more
+            info = self.info(path)
+            if info and info.size > limits.MAX_IMAGE_BYTES:
                 raise too_large(info.size)
-            with _asking(self._client, "read", path):
+            with _explaining_errors(self._client, "read", path):
                 data, version = self._client.fetch(path, 0, limits.MAX_IMAGE_BYTES + 1)
-            if len(data) > limits.MAX_IMAGE_BYTES:  # it is stored packed
+            if len(data) > limits.MAX_IMAGE_BYTES:  # its listed size was that of gzip data
                 raise too_large(len(data))
-        return data, self._client.signature(version) if version else content_signature(data)
+        signature = self._client.signature(version) if version else content_signature(data)
+        return data, signature
 
     def write(self, path: str, data: bytes) -> None:
-        with _writing(self._client, path):
+        with _explaining_write_errors(self._client, path):
             self._system.pipe_file(path, data)
 
     def write_if(self, path: str, data: bytes, seen: FileInfo | None) -> bool:
-        with _writing(self._client, path):
+        with _explaining_write_errors(self._client, path):
             return self._client.write_if(path, data, seen.version if seen else None)
 
     def create(self, path: str) -> NewFile:
         return _Upload(self._client, path)
 
     def move(self, source: str, target: str) -> None:
-        with _asking(self._client, "write", target):
+        with _explaining_errors(self._client, "write", target):
             self._system.cp_file(source, target)
         self.remove(source)
 
     def remove(self, path: str) -> None:
-        with suppress(FileNotFoundError), _asking(self._client, "remove", path):
+        with suppress(FileNotFoundError), _explaining_errors(self._client, "remove", path):
             self._system.rm_file(path)
 
     def remove_tree(self, folder: str) -> None:
-        list(ordered_map(self.remove, [f"{folder}/{name}" for name in self._tree(folder)], 16))
+        files = [f"{folder}/{name}" for name in self._all_files(folder)]
+        list(ordered_map(self.remove, files, _REMOVAL_THREADS))
 
     def make_folder(self, folder: str) -> None:
-        pass
+        """Does nothing, since an object store has no folders."""
 
     def sync_folder(self, folder: str) -> None:
-        pass
+        """Does nothing, since an object is durable once it is written."""

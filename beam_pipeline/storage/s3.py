@@ -1,8 +1,9 @@
-"""S3, through s3fs and botocore."""
+"""Implements the client of S3, on s3fs and botocore."""
 
 import os
 import random
 import re
+from http import HTTPStatus
 from typing import Any
 
 from botocore.exceptions import ClientError, NoCredentialsError
@@ -11,11 +12,11 @@ from s3fs.core import S3FileSystem, _error_wrapper
 
 from beam_pipeline.storage import access, waiting
 from beam_pipeline.storage.base import FileInfo
-from beam_pipeline.storage.client import UNCACHED, Piece, content_signature, md5_signature
-from beam_pipeline.storage.signed_reads import SignedReads
+from beam_pipeline.storage.remote_client import UNCACHED, Fetched, content_signature, md5_signature
+from beam_pipeline.storage.s3_presigned import PresignedReader
 
-REQUEST_SECONDS = 90
-_CONFIG = {
+REQUEST_SECONDS = 90  # the longest that one request may take, with all its retries
+_BOTOCORE_CONFIG = {
     "max_pool_connections": 128,
     "signature_version": "s3v4",
     "connect_timeout": waiting.CONNECT_SECONDS,
@@ -24,45 +25,60 @@ _CONFIG = {
     "retries": {"mode": "legacy", "total_max_attempts": 6},
 }
 _MD5 = re.compile("[0-9a-fA-F]{32}")
+_THROTTLED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+_CONDITION_FAILED = (HTTPStatus.CONFLICT, HTTPStatus.PRECONDITION_FAILED)
 
 
 def _pause_if_throttled(response: Any, **_: Any) -> float | None:
-    """Has botocore go on past its last attempt, since S3 takes a while to scale up."""
-    return random.uniform(1, 15) if response and response[0].status_code in (429, 503) else None
+    """Returns the seconds after which botocore should retry a throttled request, or else None.
+
+    As a retry handler, it has botocore go on past its last attempt, since S3 takes a while to
+    scale up.
+    """
+    if not response:
+        return None
+    http_response, _parsed = response
+    return random.uniform(1, 15) if http_response.status_code in _THROTTLED else None
 
 
-def _status(error: Exception) -> int | None:
+def _http_status(error: Exception) -> int | None:
+    """Returns the HTTP status behind one of s3fs's errors, if there is one."""
     if not isinstance(error.__cause__, ClientError):
         return None
     return error.__cause__.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
 
 
 def _version(etag: str | None) -> str:
-    return (etag or "").strip('"')  # some servers quote it in answers, but not in listings
+    return (etag or "").strip('"')  # some servers quote it in responses, but not in listings
 
 
-class _System(S3FileSystem):
-    _hooked: Any = None
+class _WatchedFileSystem(S3FileSystem):
+    """s3fs's file system, which outlasts throttling, and warns of and limits slow requests."""
+
+    _hooked_client: Any = None  # the botocore client that has our retry handler
 
     async def _call_s3(self, method: str, *options: Any, **arguments: Any) -> Any:
         await self.set_session()
         client = await self.get_s3(arguments.get("Bucket"))
-        if client is not self._hooked:  # each registration empties botocore's cache of handlers
+        # Register only once, since each registration empties botocore's cache of handlers.
+        if client is not self._hooked_client:
             client.meta.events.register("needs-retry.s3", _pause_if_throttled, unique_id=__name__)
-            self._hooked = client
+            self._hooked_client = client
         request = super()._call_s3(method, *options, **arguments)
         sent = len(arguments.get("Body", b""))
         return await waiting.watched(request, "S3", REQUEST_SECONDS, sent)
 
-    call_s3 = sync_wrapper(_call_s3)  # which open files use
+    call_s3 = sync_wrapper(_call_s3)  # open files use this blocking form
 
 
 class S3Client:
+    """The `Client` for s3:// URLs. An object's version is its ETag."""
+
     def __init__(self) -> None:
         options = access.options("s3")
-        options["config_kwargs"] = _CONFIG | options.get("config_kwargs", {})
-        self.system = _System(**options | UNCACHED)
-        self._shortcut = SignedReads(self.system)
+        options["config_kwargs"] = _BOTOCORE_CONFIG | options.get("config_kwargs", {})
+        self.system = _WatchedFileSystem(**options | UNCACHED)
+        self._presigned = PresignedReader(self.system)
 
     def file_info(self, entry: dict[str, Any]) -> FileInfo:
         version, modified = _version(entry.get("ETag")), entry.get("LastModified")
@@ -70,39 +86,48 @@ class S3Client:
         return FileInfo(int(entry["size"]), seconds, self.signature(version), version)
 
     def signature(self, version: str) -> int:
-        """An ETag is the object's MD5, except after a multipart upload and some encryption."""
+        """Returns the file signature for an ETag.
+
+        An ETag is the object's MD5, except after a multipart upload and with some kinds of
+        encryption.
+        """
         if _MD5.fullmatch(version):
             return md5_signature(bytes.fromhex(version))
         return content_signature(version.encode() or os.urandom(8))
 
-    def fetch(self, path: str, start: int, end: int | None) -> Piece:
+    def fetch(self, path: str, start: int, end: int | None) -> Fetched:
         try:
             return sync(self.system.loop, self._fetch, path, start, end)
         except OSError as error:
-            if _status(error) != 416 or end is None:
+            if _http_status(error) != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE or end is None:
                 raise
         data, version = self.fetch(path, 0, None)  # an empty object has no range to give
-        return Piece(data[start:end], version)
+        return Fetched(data[start:end], version)
 
-    async def _fetch(self, path: str, start: int, end: int | None) -> Piece:
-        """s3fs's `cat_file`, which does not tell the ETag."""
+    async def _fetch(self, path: str, start: int, end: int | None) -> Fetched:
+        """Downloads as s3fs's `cat_file` does, but also returns the ETag."""
         bucket, key, _ = self.system.split_path(path)
-        part = {} if end is None else {"Range": f"bytes={start}-{end - 1}"}
+        range_argument = {} if end is None else {"Range": f"bytes={start}-{end - 1}"}
 
-        async def get() -> Piece:
-            answer = await self.system._call_s3("get_object", Bucket=bucket, Key=key, **part)
+        async def get() -> Fetched:
+            response = await self.system._call_s3(
+                "get_object", Bucket=bucket, Key=key, **range_argument
+            )
             try:
-                data = await waiting.watched(answer["Body"].read(), "S3", None)
+                data = await waiting.watched(response["Body"].read(), "S3", None)
             finally:
-                answer["Body"].close()
-            return Piece(data, _version(answer.get("ETag")))
+                response["Body"].close()
+            return Fetched(data, _version(response.get("ETag")))
 
-        return await _error_wrapper(get, retries=self.system.retries)  # for a body that breaks off
+        # botocore retries the request, but not a body that breaks off. This wrapper does.
+        return await _error_wrapper(get, retries=self.system.retries)
 
-    def fetch_cheaply(self, path: str, start: int, end: int) -> Piece:
-        if found := self._shortcut.read(path, start, end):
-            return Piece(found[0], _version(found[1]))
-        return self.fetch(path, start, end)
+    def fetch_small(self, path: str, start: int, end: int) -> Fetched:
+        result = self._presigned.read(path, start, end)
+        if result is None:
+            return self.fetch(path, start, end)
+        data, etag = result
+        return Fetched(data, _version(etag))
 
     def has_ranges(self, entry: dict[str, Any]) -> bool:
         return True
@@ -112,17 +137,18 @@ class S3Client:
         try:
             self.system.pipe_file(path, data, **condition)
         except OSError as error:
-            if _status(error) in (409, 412) or (version and _status(error) == 404):
+            status = _http_status(error)
+            if status in _CONDITION_FAILED or (version and status == HTTPStatus.NOT_FOUND):
                 return False
-            if _status(error) != 501:
+            if status != HTTPStatus.NOT_IMPLEMENTED:
                 raise
-            self.system.pipe_file(path, data)  # the server knows no conditions
+            self.system.pipe_file(path, data)  # the server does not support conditions
         return True
 
-    def cure(self, error: Exception) -> str:
+    def advice(self, error: Exception) -> str:
         if isinstance(error, NoCredentialsError):
             return """For a public bucket, set FSSPEC_S3='{"anon": true}'."""
-        if _status(error) != 403:
+        if _http_status(error) != HTTPStatus.FORBIDDEN:
             return ""
         if self.system.anon:
             return "The request was anonymous, as fsspec's setting `anon` asks."

@@ -1,4 +1,4 @@
-"""Says so when a store keeps us waiting, and ends a wait that its client would not."""
+"""Warns when an object store is slow, and ends a request that its client would wait on forever."""
 
 import math
 import time
@@ -10,37 +10,47 @@ from beam_pipeline.core.messages import duration_text, log
 T = TypeVar("T")
 
 CONNECT_SECONDS = 5
-SILENCE_SECONDS = 15  # the longest pause within an answer
-NOTICE_SECONDS = 10
-_REPEAT_SECONDS = 30
-_LARGE_UPLOAD = 1 << 20
-_UPLOAD_NOTICE_SECONDS = 60
-_UPLOAD_SECONDS = 600  # the clients time no server that has stopped taking an upload in
+SILENCE_SECONDS = 15  # the longest pause within a response
+NOTICE_SECONDS = 10  # how long a request may take before the first warning
+_REPEAT_SECONDS = 30  # between two warnings
 
-_say: Callable[[str], None] = log.warning
+# A large upload gets more time. It needs a limit of ours, since the clients never time out on a
+# server that has stopped accepting data.
+_LARGE_UPLOAD_BYTES = 1 << 20
+_UPLOAD_NOTICE_SECONDS = 60
+_UPLOAD_SECONDS = 600
+
+_warn: Callable[[str], None] = log.warning
 _last_notice = -math.inf
 
 
-def relay(say: Callable[[str], None]) -> None:
-    """For a process whose log nobody watches."""
-    global _say
-    _say = say
+def relay(warn: Callable[[str], None]) -> None:
+    """Sends the warnings to `warn` instead of the log, in a process whose log nobody watches."""
+    global _warn
+    _warn = warn
 
 
 def announce(text: str) -> None:
-    """Many requests and many workers wait at once, and one line speaks for them all."""
+    """Shows a warning, unless one was shown recently, since many requests wait at once."""
     global _last_notice
     if time.monotonic() - _last_notice >= _REPEAT_SECONDS:
         _last_notice = time.monotonic()
-        _say(text)
+        _warn(text)
 
 
 async def watched(request: Awaitable[T], store: str, limit: float | None, sent: int = 0) -> T:
-    """One request that sends `sent` bytes, with all its retries, in `limit` seconds at most."""
-    import asyncio  # a job without a store is spared it
+    """Awaits a request, and warns now and then while it is slow.
+
+    Args:
+        request: One request, with all its retries.
+        store: The store's name, for messages.
+        limit: The seconds after which it fails with an OSError, or None for no limit.
+        sent: The bytes that it uploads. A large upload has its own delay and limit.
+    """
+    import asyncio  # a job without an object store is spared this import
 
     delay = NOTICE_SECONDS
-    if sent > _LARGE_UPLOAD:
+    if sent > _LARGE_UPLOAD_BYTES:
         delay, limit = _UPLOAD_NOTICE_SECONDS, _UPLOAD_SECONDS
     loop = asyncio.get_running_loop()
     timer: asyncio.TimerHandle
