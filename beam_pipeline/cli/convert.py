@@ -4,7 +4,7 @@ import argparse
 import re
 from contextlib import closing
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.options import ImageOptions
@@ -13,12 +13,128 @@ from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.sources.options import ANNOTATIONS, FORMATS, LabelOptions
 
 
-def _names(text: str) -> list[str]:
+class _Option(NamedTuple):
+    """One of the command's options, which sets the field of the same name in a Config."""
+
+    usage: str  # the flag, and the placeholder of its value unless it is a switch
+    help: str
+    settings: dict[str, Any] | None = None  # further arguments for `add_argument`
+
+
+def _split_names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
+def _one_of(choices: Any) -> str:
+    return ", ".join(choices)
+
+
+_INTEGER: dict[str, Any] = {"type": int}
+_NAME_LIST: dict[str, Any] = {"type": _split_names}
+
+# The options, under the titles of their groups in --help.
+_OPTIONS: dict[str, list[_Option]] = {
+    "labels": [
+        _Option(
+            "--images DIR",
+            "where relative paths start; or a zip or tar (default: near the label file)",
+        ),
+        _Option("--format NAME", f"{_one_of(FORMATS)} (default: told from the content)"),
+        _Option(
+            "--attributes A,B",
+            "columns to store, by name or number from 1 (default: all)",
+            _NAME_LIST,
+        ),
+        _Option("--image-column NAME", "a table's column of file names"),
+        _Option("--label-column NAME", "a table's column of labels"),
+        _Option(
+            "--label-type NAME",
+            "class, attributes, tags, number, none (default: told from the values)",
+        ),
+        _Option("--split-column NAME", "a table's column of splits, or none"),
+        _Option("--header-line N", "the line of a table's header; 0 for none", _INTEGER),
+        _Option("--decimal MARK", "point or comma: how a table writes numbers"),
+        _Option("--classes a,b,c", "class names in label order (default: sorted)", _NAME_LIST),
+        _Option("--classes-from DATASET", "number the classes as that output folder does"),
+        _Option("--text-encoding NAME", "the label file's encoding, such as cp1252"),
+        _Option("--identity FILE", "join a list of `name number` rows"),
+        _Option("--landmarks FILE", "join a list of `name x y x y ...` rows"),
+        _Option("--boxes FILE", "join a list of `name x y width height` rows"),
+    ],
+    "masks, keypoints, captions and further columns": [
+        _Option(
+            "--annotations KINDS",
+            f"which of {_one_of(ANNOTATIONS)} to take from a source that has several",
+            _NAME_LIST,
+        ),
+        _Option(
+            "--masks DIR",
+            "a mask of class numbers for each image, paired by name; or DIR/*_ids.png",
+        ),
+        _Option("--mask-column NAME", "a table's column of mask files"),
+        _Option("--mask-values SPEC", "such as 0=road,#ff0000=car,255=ignore; or keep"),
+        _Option(
+            "--keep-columns A,B", "further columns to store, or all; A=NEW renames one", _NAME_LIST
+        ),
+    ],
+    "images": [
+        _Option("--height H", "output height, with --width (default: unchanged)", _INTEGER),
+        _Option("--width W", "output width", _INTEGER),
+        _Option("--resize MODE", "stretch (default), crop, pad, or fit within H×W"),
+        _Option("--interpolation NAME", "auto (default), linear, area, cubic, nearest"),
+        _Option("--color NAME", "rgb (default), gray, or bgr for raw pixels"),
+        _Option(
+            "--encoding NAME", "raw, jpeg, png, or auto (default): the file's bytes if they fit"
+        ),
+        _Option("--quality N", "of a JPEG that is encoded anew (default: 95)", _INTEGER),
+        _Option("--bits N", "8 (default), or 16 for raw pixels or PNG", _INTEGER),
+        _Option(
+            "--value-range LOW,HIGH", "the values of a deep picture that become black and white"
+        ),
+        _Option(
+            "--strip-metadata", "leave no EXIF, XMP or trailer in a file that is passed through"
+        ),
+        _Option("--layout NAME", f"{_one_of(LAYOUTS)} (default: by the source)"),
+    ],
+    "splits and shards": [
+        _Option("--split SPEC", "such as train=80%%,test=20%% or train=200000,test=rest"),
+        _Option("--folds K", "the splits fold0, fold1 and so on, for cross-validation", _INTEGER),
+        _Option(
+            "--group-column NAME", "rows that share this value, such as a patient, share a split"
+        ),
+        _Option("--drop-duplicates", "of identical pictures, keep the first"),
+        _Option(
+            "--partition FILE", "splits from `name split` rows; 0, 1, 2 = train, validation, test"
+        ),
+        _Option("--records-per-shard N", "(default: shards of up to about 150 MB)", _INTEGER),
+        _Option("--num-shards N", "for each split", _INTEGER),
+        _Option(
+            "--no-shuffle", "keep the list's order", {"dest": "shuffle", "action": "store_false"}
+        ),
+        _Option(
+            "--limit N",
+            "for a trial, a seeded sample of N rows; the first N with --no-shuffle",
+            _INTEGER,
+        ),
+        _Option("--seed N", "of the split and the shuffle (default: 0)", _INTEGER),
+        _Option("--compression NAME", "none (default), gzip"),
+        _Option("--index", "also write index files for DALI and the tfrecord package"),
+    ],
+    "the run": [
+        _Option("--max-bad N|P%", "rejected rows to accept (default: 1%%)"),
+        _Option("--workers N", "cores to use (default: all)", _INTEGER),
+        _Option("--append", "add the rows that the dataset in OUTPUT lacks"),
+        _Option("--overwrite", "replace another dataset in OUTPUT"),
+        _Option("--repair", "read the shards in OUTPUT, and rebuild the damaged ones"),
+        _Option("--detach", "submit the job to a cluster, and return"),
+        _Option("--dry-run", "print the plan, and write nothing"),
+        _Option("--quiet", "show neither the reading nor progress"),
+    ],
+}
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
-    """Returns the flags, from which a mistyped one is suggested."""
+    """Adds the command's arguments. Returns its flags, to tell a mistyped one from Beam's."""
     parser.usage = "%(prog)s SOURCE OUTPUT [options] [Beam pipeline options]"
     parser.epilog = (
         "Beam's own options, such as --runner, pass through. Exit status: 0 done, 1 failed, "
@@ -34,136 +150,51 @@ def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
     )
     parser.add_argument("output", metavar="OUTPUT", help="the dataset's folder; or gs://, s3://")
     flags = []
-    for title, arguments in _OPTIONS.items():
+    for title, options in _OPTIONS.items():
         group = parser.add_argument_group(title)
-        for usage, text, settings in arguments:
-            flag, _, metavar = usage.partition(" ")
-            extra = {"metavar": metavar} if metavar else {"action": "store_true", "default": None}
-            group.add_argument(flag, help=text, **{**extra, **settings})
+        for option in options:
+            flag, _, metavar = option.usage.partition(" ")
+            # Every option defaults to None, which leaves its field at the field's own default.
+            settings: dict[str, Any] = {"default": None}
+            if metavar:
+                settings["metavar"] = metavar
+            else:
+                settings["action"] = "store_true"
+            settings.update(option.settings or {})
+            group.add_argument(flag, help=option.help, **settings)
             flags.append(flag)
     return flags
 
 
-def _one_of(choices: Any) -> str:
-    return ", ".join(choices)
-
-
-_WHOLE: dict[str, Any] = {"type": int}
-_LIST: dict[str, Any] = {"type": _names}
-_OPTIONS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
-    "labels": [
-        (
-            "--images DIR",
-            "where relative paths start; or a zip or tar (default: near the label file)",
-            {},
-        ),
-        ("--format NAME", f"{_one_of(FORMATS)} (default: told from the content)", {}),
-        ("--attributes A,B", "columns to store, by name or number from 1 (default: all)", _LIST),
-        ("--image-column NAME", "a table's column of file names", {}),
-        ("--label-column NAME", "a table's column of labels", {}),
-        (
-            "--label-type NAME",
-            "class, attributes, tags, number, none (default: told from the values)",
-            {},
-        ),
-        ("--split-column NAME", "a table's column of splits, or none", {}),
-        ("--header-line N", "the line of a table's header; 0 for none", _WHOLE),
-        ("--decimal MARK", "point or comma: how a table writes numbers", {}),
-        ("--classes a,b,c", "class names in label order (default: sorted)", _LIST),
-        ("--classes-from DATASET", "number the classes as that output folder does", {}),
-        ("--text-encoding NAME", "the label file's encoding, such as cp1252", {}),
-        ("--identity FILE", "join a list of `name number` rows", {}),
-        ("--landmarks FILE", "join a list of `name x y x y ...` rows", {}),
-        ("--boxes FILE", "join a list of `name x y width height` rows", {}),
-    ],
-    "masks, keypoints, captions and further columns": [
-        (
-            "--annotations KINDS",
-            f"which of {_one_of(ANNOTATIONS)} to take from a source that has several",
-            _LIST,
-        ),
-        (
-            "--masks DIR",
-            "a mask of class numbers for each image, paired by name; or DIR/*_ids.png",
-            {},
-        ),
-        ("--mask-column NAME", "a table's column of mask files", {}),
-        ("--mask-values SPEC", "such as 0=road,#ff0000=car,255=ignore; or keep", {}),
-        ("--keep-columns A,B", "further columns to store, or all; A=NEW renames one", _LIST),
-    ],
-    "images": [
-        ("--height H", "output height, with --width (default: unchanged)", _WHOLE),
-        ("--width W", "output width", _WHOLE),
-        ("--resize MODE", "stretch (default), crop, pad, or fit within H×W", {}),
-        ("--interpolation NAME", "auto (default), linear, area, cubic, nearest", {}),
-        ("--color NAME", "rgb (default), gray, or bgr for raw pixels", {}),
-        ("--encoding NAME", "raw, jpeg, png, or auto (default): the file's bytes if they fit", {}),
-        ("--quality N", "of a JPEG that is encoded anew (default: 95)", _WHOLE),
-        ("--bits N", "8 (default), or 16 for raw pixels or PNG", _WHOLE),
-        ("--value-range LOW,HIGH", "the values of a deep picture that become black and white", {}),
-        ("--strip-metadata", "leave no EXIF, XMP or trailer in a file that is passed through", {}),
-        ("--layout NAME", f"{_one_of(LAYOUTS)} (default: by the source)", {}),
-    ],
-    "splits and shards": [
-        ("--split SPEC", "such as train=80%%,test=20%% or train=200000,test=rest", {}),
-        ("--folds K", "the splits fold0, fold1 and so on, for cross-validation", _WHOLE),
-        ("--group-column NAME", "rows that share this value, such as a patient, share a split", {}),
-        ("--drop-duplicates", "of identical pictures, keep the first", {}),
-        (
-            "--partition FILE",
-            "splits from `name split` rows; 0, 1, 2 = train, validation, test",
-            {},
-        ),
-        ("--records-per-shard N", "(default: shards of up to about 150 MB)", _WHOLE),
-        ("--num-shards N", "for each split", _WHOLE),
-        ("--no-shuffle", "keep the list's order", {"dest": "shuffle", "action": "store_false"}),
-        (
-            "--limit N",
-            "for a trial, a seeded sample of N rows; the first N with --no-shuffle",
-            _WHOLE,
-        ),
-        ("--seed N", "of the split and the shuffle (default: 0)", _WHOLE),
-        ("--compression NAME", "none (default), gzip", {}),
-        ("--index", "also write index files for DALI and the tfrecord package", {}),
-    ],
-    "the run": [
-        ("--max-bad N|P%", "rejected rows to accept (default: 1%%)", {}),
-        ("--workers N", "cores to use (default: all)", _WHOLE),
-        ("--append", "add the rows that the dataset in OUTPUT lacks", {}),
-        ("--overwrite", "replace another dataset in OUTPUT", {}),
-        ("--repair", "read the shards in OUTPUT, and rebuild the damaged ones", {}),
-        ("--detach", "submit the job to a cluster, and return", {}),
-        ("--dry-run", "print the plan, and write nothing", {}),
-        ("--quiet", "show neither the reading nor progress", {}),
-    ],
-}
-
-
 def config_from(arguments: argparse.Namespace) -> Config:
-    def build(kind: Any, **parts: Any) -> Any:
-        values = {field.name: getattr(arguments, field.name, None) for field in fields(kind)}
-        return kind(**{name: value for name, value in values.items() if value is not None}, **parts)
-
-    return build(
-        Config,
-        labels=build(LabelOptions),
-        image=build(ImageOptions),
-        shards=build(ShardOptions),
+    """Builds the conversion's Config from the parsed command line. Raises UsageError."""
+    return Config(
+        **_given_values(Config, arguments),
+        labels=LabelOptions(**_given_values(LabelOptions, arguments)),
+        image=ImageOptions(**_given_values(ImageOptions, arguments)),
+        shards=ShardOptions(**_given_values(ShardOptions, arguments)),
     )
 
 
+def _given_values(options_class: Any, arguments: argparse.Namespace) -> dict[str, Any]:
+    """Returns the values that the command line gives for the fields of a dataclass."""
+    values = {field.name: getattr(arguments, field.name, None) for field in fields(options_class)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
 def run(arguments: argparse.Namespace) -> int:
+    """Converts the source, or only prints the plan with --dry-run. Returns the exit status."""
     config = config_from(arguments)
     from beam_pipeline.runners.targets import find_target
 
-    target = find_target(arguments.beam_flags, arguments.own_flags, owns_process=True)
-    with closing(target(bool(arguments.detach), config.workers)) as runner:
+    make_runner = find_target(arguments.beam_flags, arguments.own_flags, owns_process=True)
+    with closing(make_runner(bool(arguments.detach), config.workers)) as runner:
         if not arguments.dry_run:
             runner.start()  # it imports Beam while we import the rest
         with without_collector():
-            from beam_pipeline.cli import conversion
+            from beam_pipeline.cli import convert_report
         if arguments.dry_run:
-            conversion.show_plan(config, runner)
+            convert_report.show_plan(config, runner)
         else:
-            conversion.convert(config, runner, bool(arguments.quiet))
+            convert_report.convert(config, runner, bool(arguments.quiet))
     return 0

@@ -3,7 +3,7 @@
 import argparse
 
 from beam_pipeline.cli.console import report_error
-from beam_pipeline.cli.records import add_feature_options, add_paths, feature_options
+from beam_pipeline.cli.shared_arguments import add_feature_options, add_paths, feature_options
 from beam_pipeline.core.messages import counted, printable
 from beam_pipeline.core.options import check_range
 
@@ -18,12 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Extracts the images, and returns 1 if a record gave none, or else 0."""
     check_range("--count", arguments.count, 1)
     from beam_pipeline.tools.extract import Choice, extract
 
     choice = Choice(arguments.split, arguments.name, arguments.count)
-    pictures, faults = extract(arguments.paths, arguments.out, choice, feature_options(arguments))
-    print(f"Wrote {counted(pictures, 'picture')} to {printable(arguments.out)}.")
+    num_images, faults = extract(arguments.paths, arguments.out, choice, feature_options(arguments))
+    print(f"Wrote {counted(num_images, 'picture')} to {printable(arguments.out)}.")
     if faults:
         report_error(f"{counted(len(faults), 'record')} gave none. The first is {faults[0]}.")
     return 1 if faults else 0

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from beam_pipeline.cli.records import add_paths
+from beam_pipeline.cli.shared_arguments import add_paths
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Prints a description of the records, as text or as JSON."""
     from beam_pipeline.tools.inspect import inspect
 
     report = inspect(arguments.paths)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from beam_pipeline.cli.records import add_paths
+from beam_pipeline.cli.shared_arguments import add_paths
 from beam_pipeline.core.messages import counted, printable
 from beam_pipeline.core.options import check_range
 
@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Draws the contact sheet, and says how many records it shows."""
     check_range("--count", arguments.count, 1, 1000)
     from beam_pipeline.tools.preview import preview
 

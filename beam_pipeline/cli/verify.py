@@ -2,7 +2,7 @@
 
 import argparse
 
-from beam_pipeline.cli.records import add_paths
+from beam_pipeline.cli.shared_arguments import add_paths
 from beam_pipeline.core.messages import counted, printable
 
 
@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Prints each fault, and returns 1 if there is any, or else 0."""
     from beam_pipeline.dataset.folder import REPAIR_HINT
     from beam_pipeline.tools.verify import verify
 
@@ -22,6 +23,6 @@ def run(arguments: argparse.Namespace) -> int:
         hint = f" {REPAIR_HINT}" if verdict.has_manifest else ""
         print(f"FAILED: {counted(len(verdict.faults), 'file')} at fault.{hint}")
         return 1
-    limit = "" if verdict.has_manifest else " Without a manifest, missing records cannot be seen."
-    print(f"OK: {counted(verdict.records, 'record')} in {counted(verdict.files, 'file')}.{limit}")
+    caveat = "" if verdict.has_manifest else " Without a manifest, missing records cannot be seen."
+    print(f"OK: {counted(verdict.records, 'record')} in {counted(verdict.files, 'file')}.{caveat}")
     return 0

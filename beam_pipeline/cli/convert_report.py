@@ -1,4 +1,7 @@
-"""Runs a conversion for the command line, and says what it will do and what it did."""
+"""Runs the `convert` command's job, and reports what it will do and what it did.
+
+This is apart from `convert.py` because its imports are slow, and should overlap the runner's start.
+"""
 
 import os
 import time
@@ -19,6 +22,8 @@ from beam_pipeline.tools.describe import feature_lines, load_call, split_lines
 
 
 class _Reporter(launch.Observer):
+    """Prints the source summary and the progress as the job reports them."""
+
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
         self._progress: Progress | None = None
@@ -42,7 +47,10 @@ class _Reporter(launch.Observer):
 
 
 def convert(config: Config, runner: Runner, quiet: bool) -> None:
-    started, reporter, output = time.monotonic(), _Reporter(quiet), os.fspath(config.output)
+    """Runs a conversion, and prints its outcome. `quiet` hides the progress."""
+    start_time = time.monotonic()
+    output = os.fspath(config.output)
+    reporter = _Reporter(quiet)
     try:
         outcome = launch.run(config, runner, reporter)
     except JobError as error:
@@ -51,36 +59,49 @@ def convert(config: Config, runner: Runner, quiet: bool) -> None:
         raise JobError(f"{error} Finished shards are kept for a rerun.") from error
     finally:
         reporter.close()
-    if outcome.manifest is None:
+
+    manifest = outcome.manifest
+    if manifest is None:  # --detach
         print(f"The job goes on without us. It is done once {printable(output)} has a manifest.")
     elif outcome.was_finished:
         print(f"{printable(output)} is up to date. Nothing was written.")
-        _print_dataset(outcome.manifest, output)
+        _print_dataset(manifest, output)
     else:
-        size = size_text(sum(split.num_bytes for split in outcome.manifest.splits.values()))
-        records = counted(outcome.manifest.num_records, "record")
-        took = duration_text(time.monotonic() - started)
-        if outcome.added is None:
-            print(f"Wrote {records}, {size}, to {printable(output)} in {took}.")
-        else:
-            did = f"Added {counted(outcome.added, 'record')} to" if outcome.added else "Mended"
-            print(f"{did} {printable(output)} in {took}. It has {records}, {size}.")
-        _print_dataset(outcome.manifest, output, outcome.stand_ins)
+        print(_headline(manifest, output, outcome.added, time.monotonic() - start_time))
+        _print_dataset(manifest, output, outcome.stand_ins)
+
+
+def _headline(manifest: Manifest, output: str, added: int | None, seconds: float) -> str:
+    """Returns the line that says what was written. `added` is None unless rows were appended."""
+    size = size_text(sum(split.num_bytes for split in manifest.splits.values()))
+    records = counted(manifest.num_records, "record")
+    duration = duration_text(seconds)
+    if added is None:
+        return f"Wrote {records}, {size}, to {printable(output)} in {duration}."
+    action = f"Added {counted(added, 'record')} to" if added else "Mended"
+    return f"{action} {printable(output)} in {duration}. It has {records}, {size}."
 
 
 def _print_dataset(manifest: Manifest, output: str, stand_ins: int = 0) -> None:
+    """Prints a finished dataset's splits and counts, and the code that loads it."""
     print(*split_lines(manifest), sep="\n")
-    where = f", listed in {printable(paths.join(output.rstrip('/'), names.REJECTED))}"
-    print(f"Rejected: {manifest.num_rejected:,}{where if manifest.num_rejected else ''}.")
+    if manifest.num_rejected:
+        rejected_file = paths.join(output.rstrip("/"), names.REJECTED)
+        print(f"Rejected: {manifest.num_rejected:,}, listed in {printable(rejected_file)}.")
+    else:
+        print("Rejected: 0.")
     if stand_ins:
         print(f"Stand-ins: {counted(stand_ins, 'image')} {STAND_IN}.")
-    for line in (line for kind in KINDS for line in kind.report(manifest)):
-        print(line)
+    for kind in KINDS:
+        for line in kind.report(manifest):
+            print(line)
     print(f"Load it with:\n  from beam_pipeline import reader; {load_call(manifest, output)}")
 
 
 def show_plan(config: Config, runner: Runner) -> None:
-    spec = (plan := launch.dry_run(config, runner)).spec
+    """Plans a conversion for --dry-run, and prints the source, the features and the splits."""
+    plan = launch.dry_run(config, runner)
+    spec = plan.spec
     print(*_source_lines(plan), sep="\n")
     print(
         f"Layout {printable(spec.record.layout)}:", *feature_lines(spec.record.features), sep="\n"
@@ -95,9 +116,10 @@ def show_plan(config: Config, runner: Runner) -> None:
 
 
 def _source_lines(plan: Plan) -> list[str]:
+    """Returns the source summary: what the source is, how it was read, and which labels it has."""
     catalog = plan.spec.catalog
-    parts = (field.summary(catalog.names_of(field)) for field in catalog.schema.fields)
-    labels = "; ".join(filter(None, parts))
+    field_summaries = (field.summary(catalog.names_of(field)) for field in catalog.schema.fields)
+    labels = "; ".join(filter(None, field_summaries))
     return [
         f"Source: {printable(catalog.description)}, {counted(plan.listed, 'row')}, "
         f"images in {printable(paths.shown(catalog.images))}",
