@@ -1,7 +1,9 @@
 """Calls a function in a child process, under limits on its CPU time and its memory.
 
-A call is given up only on evidence against the call itself: it passed a limit, or it crashed its
+An image is rejected only on evidence against the call itself: it passed a limit, or it crashed its
 process twice. The limits count what the child uses, so the load on the machine plays no part.
+
+The child runs this module as its main program. Requests and replies are pickled over a socket.
 """
 
 import fcntl
@@ -25,15 +27,26 @@ from beam_pipeline.core.parallel import usable_memory
 
 R = TypeVar("R")
 
-# What a fault of its own ends a process with. Any other signal came from outside.
 MAY_LACK_MEMORY = "perhaps for lack of memory"  # the launcher adds advice that fits its runner
+# The signals with which a process dies of its own fault. Any other signal came from outside.
 CRASHES = {signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
 _PAUSES = (0, 0, 1, 4)  # the seconds before each attempt, in which others can free their memory
-_USUAL_START_SECONDS = 0.25
+_USUAL_START_SECONDS = 0.25  # the CPU time in which a child starts, on a machine of usual speed
 _STACK_BYTES = 16 << 20  # for each core, on which a decoder may start a thread
+
+# A reply is one of these outcomes, with the function's result or else a message. They are plain
+# strings because the child knows this module as `__main__`, whose classes we could not unpickle.
+_RETURNED = "returned"
+_REJECTED = "rejected"  # the function raised Rejected
+_TIMED_OUT = "timed out"  # it passed its limit of CPU time
+_SUSPECT = "suspect"  # it crashed, ran out of memory or raised an error; perhaps by its own fault
+_TRANSIENT = "transient"  # it failed in a way that says nothing against its arguments
+_Reply = tuple[str, Any]
 
 
 class Budget(NamedTuple):
+    """The most that one call may use."""
+
     seconds: float  # of CPU time, on a machine of the usual speed
     memory: int  # in bytes, beyond what the idle process has
 
@@ -43,7 +56,10 @@ class TransientDecodeError(Exception):
 
 
 class SubprocessPool:
-    """One child for each thread that calls at the same time. They start when they are needed."""
+    """A pool with one child process for each thread that calls it at the same time.
+
+    The children are started when they are needed.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -52,84 +68,100 @@ class SubprocessPool:
         self._is_closed = False
 
     def warm_up(self) -> None:
-        self._idle.append(self._start())
+        """Starts a child now, so that the first call need not wait for one."""
+        self._idle.append(self._start_child())
 
     def call(self, budget: Budget, function: Callable[..., R], *arguments: Any) -> R:
-        """Raises Rejected, as the function may, or NoVerdict."""
-        charges = 0
+        """Returns `function(*arguments)`, computed in a child. A failed call is retried.
+
+        Raises:
+            Rejected: The function raised it, timed out, or failed twice by its own fault.
+            TransientDecodeError: Every attempt failed, but not provably by the call's own fault.
+        """
+        num_suspect = 0
         for attempt, pause in enumerate(_PAUSES):
             if pause:
                 time.sleep(pause)
-            child = self._start() if attempt else self._take()
-            kind, value = child.ask((budget, function, arguments))
-            if kind in ("result", "rejected"):
+            child = self._take_child() if attempt == 0 else self._start_child()
+            outcome, value = child.call(budget, function, arguments)
+            if outcome in (_RETURNED, _REJECTED):
                 self._idle.append(child)
-                if kind == "rejected":
+                if outcome == _REJECTED:
                     raise Rejected(value)
                 return value
             self._all.discard(child)
             child.close()
-            charges += kind == "charged"  # at first, an earlier call may have spoilt the process
-            if kind == "overdue" or charges == 2:
+            if outcome == _SUSPECT:
+                num_suspect += 1
+            # Once is no proof, since an earlier call may have corrupted the process.
+            if outcome == _TIMED_OUT or num_suspect == 2:
                 raise Rejected(value)
         raise TransientDecodeError(value)
 
-    def _take(self) -> "_Child":
+    def _take_child(self) -> "_Child":
+        """Returns an idle child, or else a new one."""
         try:
             return self._idle.pop()
         except IndexError:
-            return self._start()
+            return self._start_child()
 
-    def _start(self) -> "_Child":
+    def _start_child(self) -> "_Child":
         with self._lock:
             if self._is_closed:
                 raise TransientDecodeError("the job was stopped")
-            self._all.add(child := _Child())
+            child = _Child()
+            self._all.add(child)
             return child
 
     def close(self) -> None:
-        """Calls that other threads have under way end too."""
+        """Ends all children, and so also the calls that other threads have under way."""
         with self._lock:
             self._is_closed = True
         while self._all:
-            with suppress(KeyError):
+            with suppress(KeyError):  # another thread has just removed the last one
                 self._all.pop().close()
 
 
 class _Child:
+    """The parent's handle on one child process."""
+
     def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
+        parent_end, child_end = socket.socketpair()
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))
-        with ours, theirs:
+        with parent_end, child_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
-                stdin=subprocess.PIPE,
+                [sys.executable, "-P", "-m", __name__, str(child_end.fileno())],
+                stdin=subprocess.PIPE,  # never written to; see `_exit_with_parent`
                 stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[child_end.fileno()],
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": search_path},
                 process_group=0,  # out of reach of Ctrl-C
             )
-            ours.setblocking(True)  # whatever default the caller has set
-            self._stream = ours.makefile("rwb")
+            parent_end.setblocking(True)  # whatever default the caller has set
+            self._stream = parent_end.makefile("rwb")
         self._has_started = False
 
-    def ask(self, request: tuple[Budget, Any, Any]) -> tuple[str, Any]:
+    def call(self, budget: Budget, function: Callable[..., Any], arguments: Any) -> _Reply:
+        """Sends one call to the child, and returns its reply, or one that says how it died."""
         with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
-            self._has_started = self._has_started or pickle.load(self._stream)
-            _send(request, self._stream)
+            if not self._has_started:
+                self._has_started = pickle.load(self._stream)  # it sends True once it is ready
+            _send((budget, function, arguments), self._stream)
             return pickle.load(self._stream)
         self.close()
-        if (status := self._process.returncode) == -signal.SIGVTALRM:
-            took = duration_text(request[0].seconds)
-            return (
-                "overdue",
-                f"decoding it takes over {took} of CPU time, far too long for its size",
-            )
+        return self._explain_death(budget)
+
+    def _explain_death(self, budget: Budget) -> _Reply:
+        status = self._process.returncode  # minus the signal's number, if one ended it
+        if status == -signal.SIGVTALRM:
+            limit = duration_text(budget.seconds)
+            reason = f"decoding it takes over {limit} of CPU time, far too long for its size"
+            return _TIMED_OUT, reason
         if -status in CRASHES and self._has_started:
-            return "charged", "it crashes the decoder"
+            return _SUSPECT, "it crashes the decoder"
         cause = signal.strsignal(-status) if status < 0 else f"status {status}"
         hint = f", {MAY_LACK_MEMORY}" if status == -signal.SIGKILL else ""
-        return "failed", f"the decoder's process died ({cause}){hint}"
+        return _TRANSIENT, f"the decoder's process died ({cause}){hint}"
 
     def close(self) -> None:
         self._process.kill()
@@ -144,10 +176,20 @@ def _send(value: Any, stream: Any) -> None:
     stream.flush()
 
 
+# The rest of this module runs in the child.
+
+
+class _Machine(NamedTuple):
+    """What a child measures as it starts, in order to turn a Budget into limits."""
+
+    slowness: float  # how many times slower than usual the machine is; at least 1
+    idle_bytes: int  # the memory of the idle process, with a stack for a thread on each core
+    max_bytes: int  # the most memory that any call may add to that
+
+
 def _serve() -> NoReturn:
-    # When stdin closes, as it does however the parent ends, SIGIO ends us, even within a decoder.
-    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
+    """Answers the parent's calls, one at a time, until it closes the socket."""
+    _exit_with_parent()
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # a library's warning must not suspend us
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     import cv2
@@ -155,42 +197,67 @@ def _serve() -> NoReturn:
 
     cv2.setNumThreads(0)
     np.empty(16 << 20, np.uint8)  # once this is freed, glibc reuses memory without mapping it anew
-    slowness = max(1, time.process_time() / _USUAL_START_SECONDS)
-    idle_bytes, most_bytes = _STACK_BYTES * (os.cpu_count() or 1), usable_memory() // 2
-    with suppress(OSError):
-        idle_bytes += int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-        Path("/proc/self/oom_score_adj").write_text("1000")  # rather us than a worker
+    machine = _measure_machine()
+    with suppress(OSError):  # when memory runs out, Linux should kill us rather than a worker
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
     connection = socket.socket(fileno=int(sys.argv[1]))
     stream = connection.makefile("rwb")
-
-    def answer(budget: Budget, function: Callable[..., Any], arguments: Any) -> tuple[str, Any]:
-        memory = min(budget.memory, most_bytes)
-        before = resource.getrlimit(resource.RLIMIT_DATA)
-        with suppress(ValueError, OSError):  # the user's own limit is lower
-            resource.setrlimit(resource.RLIMIT_DATA, (idle_bytes + memory, before[1]))
-        signal.setitimer(signal.ITIMER_VIRTUAL, budget.seconds * slowness)
-        try:
-            return "result", function(*arguments)
-        except Rejected as reason:
-            return "rejected", str(reason)
-        except (ImportError, OSError) as error:
-            return "failed", f"{type(error).__name__}: {error}"
-        except Exception as error:
-            if isinstance(error, MemoryError) or getattr(error, "code", 0) == cv2.Error.StsNoMem:
-                return "charged", _out_of_memory(budget, memory)
-            return "charged", f"it cannot be converted: {' '.join(str(error).split())}"
-        finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-            resource.setrlimit(resource.RLIMIT_DATA, before)
-
     with suppress(OSError, EOFError, pickle.UnpicklingError):
         _send(True, stream)
         while True:
-            _send(answer(*pickle.load(stream)), stream)
+            # Neither the request nor the reply is kept, so their memory is free for the next call.
+            _send(_call_within_limits(machine, *pickle.load(stream)), stream)
     os._exit(0)
 
 
+def _exit_with_parent() -> None:
+    """Has SIGIO end this process when stdin closes, as it does however the parent ends.
+
+    A signal works even while a decoder is running.
+    """
+    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _measure_machine() -> _Machine:
+    """Measures the machine by the time and memory that this process has taken to start."""
+    slowness = max(1, time.process_time() / _USUAL_START_SECONDS)
+    idle_bytes = _STACK_BYTES * (os.cpu_count() or 1)
+    with suppress(OSError):
+        data_pages = int(Path("/proc/self/statm").read_text().split()[5])
+        idle_bytes += data_pages * resource.getpagesize()
+    return _Machine(slowness, idle_bytes, max_bytes=usable_memory() // 2)
+
+
+def _call_within_limits(
+    machine: _Machine, budget: Budget, function: Callable[..., Any], arguments: Any
+) -> _Reply:
+    """Makes one call. If its CPU time runs out, SIGVTALRM ends the process."""
+    allowed_bytes = min(budget.memory, machine.max_bytes)
+    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_DATA)
+    with suppress(ValueError, OSError):  # the user's own limit is lower
+        resource.setrlimit(resource.RLIMIT_DATA, (machine.idle_bytes + allowed_bytes, hard_limit))
+    signal.setitimer(signal.ITIMER_VIRTUAL, budget.seconds * machine.slowness)
+    try:
+        return _RETURNED, function(*arguments)
+    except Rejected as reason:
+        return _REJECTED, str(reason)
+    except (ImportError, OSError) as error:
+        return _TRANSIENT, f"{type(error).__name__}: {error}"
+    except Exception as error:
+        import cv2  # `_serve` has loaded it already
+
+        if isinstance(error, MemoryError) or getattr(error, "code", 0) == cv2.Error.StsNoMem:
+            return _SUSPECT, _out_of_memory(budget, allowed_bytes)
+        return _SUSPECT, f"it cannot be converted: {' '.join(str(error).split())}"
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        resource.setrlimit(resource.RLIMIT_DATA, (soft_limit, hard_limit))
+
+
 def _out_of_memory(budget: Budget, allowed: int) -> str:
+    """Returns the reason of rejection for a call that needed more than `allowed` bytes."""
     if allowed < budget.memory:
         return (
             f"decoding it takes over {size_text(allowed)}, half of the machine's memory; "

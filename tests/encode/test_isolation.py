@@ -14,10 +14,10 @@ BUDGET = Budget(seconds=0.2, memory=100 << 20)
 
 
 @pytest.fixture
-def children(monkeypatch):
+def pool(monkeypatch):
     monkeypatch.setattr(subprocess_pool, "_PAUSES", (0,) * 4)
-    with closing(SubprocessPool()) as children:
-        yield children
+    with closing(SubprocessPool()) as pool:
+        yield pool
 
 
 @pytest.mark.parametrize(
@@ -30,34 +30,32 @@ def children(monkeypatch):
         ((int, "x"), "cannot be converted: invalid literal"),
     ],
 )
-def test_a_call_that_fails_by_itself_is_rejected_and_the_next_works(children, call, reason):
+def test_a_call_that_fails_by_itself_is_rejected_and_the_next_works(pool, call, reason):
     with pytest.raises(Rejected, match=reason):
-        children.call(BUDGET, *call)
-    assert children.call(BUDGET, len, bytes(1 << 20)) == 1 << 20
+        pool.call(BUDGET, *call)
+    assert pool.call(BUDGET, len, bytes(1 << 20)) == 1 << 20
 
 
-def test_no_call_gets_over_half_of_the_machine(children):
+def test_no_call_gets_over_half_of_the_machine(pool):
     with pytest.raises(Rejected, match="half of the machine's memory"):
-        children.call(
-            Budget(9, 1 << 50), bytes, subprocess_pool.usable_memory() * 3 // 4 + (8 << 30)
-        )
+        pool.call(Budget(9, 1 << 50), bytes, subprocess_pool.usable_memory() * 3 // 4 + (8 << 30))
 
 
-def test_time_without_the_processor_does_not_count(children):
-    assert children.call(Budget(0.05, BUDGET.memory), time.sleep, 1) is None
+def test_time_without_the_processor_does_not_count(pool):
+    assert pool.call(Budget(0.05, BUDGET.memory), time.sleep, 1) is None
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV])
-def test_one_death_proves_nothing(children, number):
-    os.kill(first := children.call(BUDGET, os.getpid), number)
-    assert children.call(BUDGET, os.getpid) != first
+def test_one_death_proves_nothing(pool, number):
+    os.kill(first := pool.call(BUDGET, os.getpid), number)
+    assert pool.call(BUDGET, os.getpid) != first
 
 
-def test_a_kill_never_rejects(children):
+def test_a_kill_never_rejects(pool):
     with pytest.raises(TransientDecodeError, match=r"died \(Killed\), perhaps for lack of memory"):
-        children.call(BUDGET, signal.raise_signal, signal.SIGKILL)
+        pool.call(BUDGET, signal.raise_signal, signal.SIGKILL)
 
 
-def test_a_missing_library_never_rejects(children):
+def test_a_missing_library_never_rejects(pool):
     with pytest.raises(TransientDecodeError, match="No module named 'absent'"):
-        children.call(BUDGET, __import__, "absent")
+        pool.call(BUDGET, __import__, "absent")
