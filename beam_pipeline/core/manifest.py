@@ -15,6 +15,7 @@ from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.names import is_inside
 from beam_pipeline.core.options import COLORS, ImageOptions
 from beam_pipeline.core.serial import to_json, typed
+from beam_pipeline.core.vocabulary import stored_split_name
 
 FORMAT = "img2tfrecord"
 FORMAT_VERSION = 2  # the newest that can be read
@@ -158,7 +159,7 @@ def all_files(manifest: Manifest) -> list[str]:
 
 def find_split(manifest: Manifest, name: str) -> Split:
     """Returns the split that a user names, in any case. Raises DatasetError if there is none."""
-    wanted = "validation" if name.lower() in ("val", "valid") else name.lower()
+    wanted = stored_split_name(name.lower())
     if wanted not in manifest.splits:
         raise DatasetError(
             f"There is no split {quoted(name)}. The splits are: {listed(manifest.splits, 30)}."
