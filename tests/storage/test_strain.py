@@ -70,7 +70,8 @@ def test_every_kind_of_request_is_repeated(remote, proxy):
 
 
 def test_an_answer_that_breaks_off_is_fetched_again(remote, proxy):
-    store_for(remote).write(f"{remote}/list", content := os.urandom(100_000))
+    content = os.urandom(100_000) + b"."  # the GCS emulator drops a final carriage return
+    store_for(remote).write(f"{remote}/list", content)
     cuts = iter([1000])
     proxy(remote, lambda r: Answer(**vars(r.forward()) | {"cut": next(cuts, None)}))
     assert store_for(remote).read(f"{remote}/list") == content
