@@ -13,22 +13,21 @@ from abc import abstractmethod
 from collections.abc import Container
 from typing import Any, ClassVar, Self
 
+import msgspec
+
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import ViewOptions
 from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch, ViewBatch
-from beam_pipeline.fields.capability_defaults import CapabilityDefaults
 from beam_pipeline.fields.elements import ElementGroup
 from beam_pipeline.fields.rows import Annotations, SourceInfo
-from beam_pipeline.fields.sketch import Sketch as Sketch
 from beam_pipeline.fields.stored import StoredDataset, StoredRecord
-from beam_pipeline.fields.validation import ValidationWarning as ValidationWarning
 
 Names = tuple[str, ...]  # of a field's classes, attributes or targets, by number
 
 
-class Field(CapabilityDefaults, frozen=True, tag=True):
+class Field(msgspec.Struct, frozen=True, tag=True):
     """One kind of value. An instance is that kind as one source has it, such as 5 landmarks.
 
     Instances travel with the rows, so keep them small. Class methods work on a finished dataset,

@@ -42,6 +42,11 @@ class Schema:
         return tuple(field for field in self.fields if isinstance(field, MediaField))
 
     @property
+    def names_keys(self) -> list[str]:
+        """The `names_key` of each field, or "" for one without names."""
+        return [field.names_key if isinstance(field, HasNames) else "" for field in self.fields]
+
+    @property
     def row_weight(self) -> int:
         """How many plain rows take as much memory as one of these."""
         return max(field.weight for field in self.fields)

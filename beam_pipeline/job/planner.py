@@ -56,7 +56,7 @@ def make_plan(
             if isinstance(source, OpenedSource) and not _needs_workers(source, config):
                 return plan_here(config, source, scratch, pool, base)
         images = os.fspath(config.labels.images or path)
-        inputs = map(os.fspath, input_paths(config.labels).values())
+        inputs = [os.fspath(one) for one in input_paths(config.labels).values()]
         schemes = set(map(paths.scheme, (path, work.output, *inputs)))
         on_cluster = may_use_cluster and _cluster_can_open(source, config)
         if on_cluster:

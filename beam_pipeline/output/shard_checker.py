@@ -6,6 +6,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.parallel import ordered_map, usable_cores
 from beam_pipeline.encode.fetch import content_checksum
 from beam_pipeline.encode.tally import sum_by_row
+from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.images.formats import NO_HEIC_DECODER, has_heic_decoder
 from beam_pipeline.output.existing_output import ExistingOutput
@@ -121,11 +122,11 @@ def _classes_by_tally_key(spec: JobSpec) -> dict[str, int]:
     """Returns how many classes this job has, for each key under which a tally counts by class."""
     num_classes = {}
     for kind in KINDS:
-        if kind.counted:
+        if issubclass(kind, HasStatistics) and kind.counted:
             tally_key, _, _ = kind.counted
             num_classes[tally_key] = 0
     for field in spec.catalog.schema.fields:
-        if field.counted:
+        if isinstance(field, HasStatistics) and field.counted:
             tally_key, _, _ = field.counted
             num_classes[tally_key] = field.countable(spec.catalog.names_of(field))
     return num_classes

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from beam_pipeline.core import names
 from beam_pipeline.core.manifest import Manifest, Split, all_files, dump_manifest, version_for
 from beam_pipeline.encode.tally import Tally
+from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.output.receipts import Receipt, dump_receipt
 from beam_pipeline.output.tfds_files import tfds_files
 from beam_pipeline.plan.spec import JobSpec
@@ -76,6 +77,8 @@ def build_manifest(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest
     from_fields = dict(_WITHOUT_LABELS)
     sidecars: dict[str, bytes] = {}
     for field in reversed(catalog.schema.fields):  # where two give one key, the earlier field wins
+        if not isinstance(field, HasStatistics):
+            continue
         from_fields |= field.describe(catalog.names_of(field), tally.counts, record.first_class)
         sidecars |= field.files(catalog.names_of(field), record.first_class)
     by_split: dict[str, list[Receipt]] = {}
@@ -139,7 +142,7 @@ def _build_split(spec: JobSpec, receipts: Sequence[Receipt]) -> Split:
     tally, catalog = total(receipts), spec.catalog
     counts: dict[str, Any] = {"label_counts": {}, "box_counts": {}}
     for field in catalog.schema.fields:
-        if field.counted:
+        if isinstance(field, HasStatistics) and field.counted:
             tally_key, split_key, _ = field.counted
             by_number: Any = tally.counts.get(tally_key, {})
             classes = catalog.names_of(field)

@@ -10,6 +10,7 @@ from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest, Split
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import shard_count_in
+from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.registry import KINDS
 
 TFDS_INFO = "dataset_info.json"
@@ -53,7 +54,7 @@ def _can_tfds_open(manifest: Manifest) -> bool:
 def _class_names(manifest: Manifest, spec: FeatureSpec) -> Sequence[str]:
     """Returns the names of a feature's classes, or none if it does not hold class numbers."""
     for kind in KINDS:
-        if kind.class_content == spec.content:
+        if issubclass(kind, HasNames) and kind.class_content == spec.content:
             return kind.names_in(manifest)
     return ()
 

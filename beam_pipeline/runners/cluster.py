@@ -44,7 +44,7 @@ _SIDE_TASKS = {
 class ClusterRunner(Runner):
     """Runs tasks as Beam jobs on a cluster. A subclass adds what is particular to its kind."""
 
-    extra: ClassVar[str | None] = None  # our extra that brings what its Beam runner needs
+    extra: ClassVar[str | None] = None  # our extra, if its Beam runner needs one
     has_own_options: ClassVar[bool] = True  # that Beam's Python does not know, and passes on
     spreading = Spreading.KEYS
     plans_from_stores = True

@@ -75,9 +75,9 @@ class Summary(NamedTuple):
 
 def summarize(rows: RowBatch, schema: Schema, remarks: Any) -> Summary:
     """Returns the summary of a partition's checked rows."""
-    has_classes = any(field.names_key == "classes" for field in schema.fields)
+    has_classes = "classes" in schema.names_keys
     return Summary(
-        class_labels=[field.class_labels(rows) for field in schema.fields],
+        class_labels=schema.class_labels(rows),
         classes=CodedColumn.of(rows.labels) if has_classes else None,
         splits=CodedColumn.of(rows.splits),
         problems=list(rows.problems),
@@ -164,7 +164,7 @@ def _checked_annotations(
             if unmet_claim := kind.lacks(annotations, info):
                 raise ValueError(unmet_claim)
         for field in schema.fields:
-            annotations = field.tidy(annotations)
+            annotations = field.validate(annotations)
     except ValueError as error:
         raise UsageError(
             f"{quoted(filename)} does not fit its source's info(), which says {error}."

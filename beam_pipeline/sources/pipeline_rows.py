@@ -32,7 +32,7 @@ class RowChecker:
         """Returns the row with `number` as its id, or else with a digest of its name."""
         self._refuse_unknown_labels(row)
         rows = checked([row], self._info, self._schema)
-        found = [field.class_labels(rows) for field in self._schema.fields]
+        found = self._schema.class_labels(rows)
         if not all(map(set.issuperset, self._labels, found)):
             self._labels = list(map(set.union, self._labels, found))
             with held_back():

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, log, quoted
-from beam_pipeline.fields.base import ValidationWarning
+from beam_pipeline.fields.capabilities import HasChecks
 from beam_pipeline.fields.rows import RowBatch, SourceInfo
+from beam_pipeline.fields.validation import ValidationWarning
 from beam_pipeline.records.digests import digests
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.options import LabelOptions
@@ -39,6 +40,8 @@ def validate_listing(
     catalog = listing.catalog
     warnings = list(_conflicting_label_warnings(listing))
     for field in catalog.schema.fields:
+        if not isinstance(field, HasChecks):
+            continue
         warnings += field.validation_warnings(
             listing, info, catalog.names_of(field), bool(options.classes or is_append)
         )

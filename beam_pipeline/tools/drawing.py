@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from beam_pipeline.core.geometry import pairs
 from beam_pipeline.core.messages import printable
 from beam_pipeline.dataset.samples import Sample
-from beam_pipeline.fields.base import Sketch
+from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.images.arrays import Pixels
 
 LINE_HEIGHT = 14  # of text, in pixels

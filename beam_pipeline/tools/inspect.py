@@ -15,6 +15,7 @@ from beam_pipeline.dataset.folder import REPAIR_HINT, Dataset, find_dataset, siz
 from beam_pipeline.dataset.foreign.feature_stats import ImageStats
 from beam_pipeline.dataset.foreign.image_warnings import warn_of_images
 from beam_pipeline.dataset.foreign.inference import ForeignSpec, Inference
+from beam_pipeline.fields.capabilities import HasNames, HasStatistics
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.tools.describe import (
@@ -62,6 +63,8 @@ def _report_on_dataset(dataset: Dataset, path: str) -> Report:
         *feature_lines(manifest.features),
     ]
     for kind in KINDS:
+        if not (issubclass(kind, HasStatistics) and issubclass(kind, HasNames)):
+            continue
         if kind.counted and kind.names_in(manifest):
             _, attribute, title = kind.counted
             counts = {name: getattr(split, attribute) for name, split in manifest.splits.items()}

@@ -10,7 +10,7 @@ from beam_pipeline.dataset.foreign import guessing
 from beam_pipeline.dataset.foreign.image_decoding import decode_stored
 from beam_pipeline.dataset.foreign.image_features import exif_orientation
 from beam_pipeline.dataset.samples import Sample, to_pixels
-from beam_pipeline.fields.base import Sketch
+from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.values import shown_text
 from beam_pipeline.images.arrays import Pixels, onto_white
 from beam_pipeline.images.decode_any import stored_bits

@@ -11,6 +11,7 @@ from beam_pipeline.core.messages import listed, printable, quoted
 from beam_pipeline.core.options import image_settings
 from beam_pipeline.fields.absent import Absent
 from beam_pipeline.fields.base import Names
+from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.catalog import Catalog, Schema
 from beam_pipeline.fields.image import stored_sides
 from beam_pipeline.fields.label import label_of
@@ -178,6 +179,8 @@ def _check_mask_classes(base_dataset: BaseDataset, catalog: Catalog) -> None:
 def _check_keypoints(base_dataset: BaseDataset, catalog: Catalog) -> None:
     old = base_dataset.manifest.keypoints
     for field in catalog.schema.fields:
+        if not isinstance(field, HasStatistics):
+            continue
         new = field.describe((), {}, 0).get("keypoints", old)
         if new != old:
             cause = f"with the keypoints {listed(old, 4)}, not {listed(new, 4)}"

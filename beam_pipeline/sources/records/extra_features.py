@@ -8,9 +8,9 @@ from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.dataset.foreign.guessing import is_derived
 from beam_pipeline.fields.layouts import LAYOUTS
 from beam_pipeline.fields.registry import ELEMENT_NAMES
+from beam_pipeline.fields.values import json_value
 from beam_pipeline.records.example import Feature
 from beam_pipeline.sources.options import ALL, GROUP
-from beam_pipeline.sources.records.values import plain
 
 _TYPE_NAMES = {"int64": "int", "float": "float", "bytes": "str"}
 # Our own records and readers use these, so a column cannot have one of them for its name.
@@ -68,7 +68,7 @@ class ExtraFeatures:
             elif kind == "bytes" and not all(map(_is_text, values)):
                 self._drop(key)
             elif self._add_type(key, _ColumnType(kind, len(values) > 1)):
-                items = [plain(value) for value in values]
+                items = [json_value(value) for value in values]
                 columns[self._column_name(key)] = items[0] if len(items) == 1 else (items or None)
         return columns
 

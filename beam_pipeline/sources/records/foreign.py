@@ -13,6 +13,8 @@ from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, log, printable, quoted, suggestion
 from beam_pipeline.dataset.foreign import guessing
 from beam_pipeline.dataset.foreign.image_features import exif_orientation
+from beam_pipeline.fields.boxes import BOX_SIDES
+from beam_pipeline.fields.values import json_value, shortest_float
 from beam_pipeline.images.formats import format_of, image_format
 from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.records.example import Feature, parse_record
@@ -20,7 +22,7 @@ from beam_pipeline.sources.options import NONE, LabelOptions
 from beam_pipeline.sources.records.class_names import ClassNames, ClassRenames
 from beam_pipeline.sources.records.extra_features import ExtraFeatures
 from beam_pipeline.sources.records.lines import Line, Outline, Recovered
-from beam_pipeline.sources.records.values import SIDES, AsFile, add_geometry, as_png, plain, short
+from beam_pipeline.sources.records.values import AsFile, add_geometry, as_png
 
 Features = dict[str, Feature]
 
@@ -91,12 +93,12 @@ class ForeignRecords:
             annotations = self._pop_annotations(features)
             line.label = self._pop_label(features)
         mask = next(iter(annotations.get("mask", ())), None) or None
-        if mask or any(annotations.get(side) for side in SIDES):
+        if mask or any(annotations.get(side) for side in BOX_SIDES):
             # TensorFlow ignores the orientation, so boxes and masks are of the pixels as stored.
             image = _without_orientation(image)
         self._add_objects(line, annotations, image)
-        line.captions = [plain(caption) for caption in annotations.get("captions", ())]
-        line.source_id = next(map(plain, annotations.get("source_id", ())), None)
+        line.captions = [json_value(caption) for caption in annotations.get("captions", ())]
+        line.source_id = next(map(json_value, annotations.get("source_id", ())), None)
         line.columns = self._extras.read(features)
 
         self._outline.masks |= bool(mask)
@@ -158,14 +160,14 @@ class ForeignRecords:
             self._outline.label_type = label_type
             if not self._outline.names:
                 self._outline.names = [str(number) for number in range(1, len(values) + 1)]
-            return [short(value) if kind == "float" else value for value in values]
+            return [shortest_float(value) if kind == "float" else value for value in values]
         raise UsageError(
             f"The feature {quoted(self._label_key)} holds {len(values):,} of {kind}, not one "
             "class. Give --label-type attributes or number, or else none with --keep-columns."
         )
 
     def _class_from_text(self, value: bytes) -> str | None:
-        text: str = plain(value)
+        text: str = json_value(value)
         if not text.isprintable() or "\N{REPLACEMENT CHARACTER}" in text:
             raise UsageError(
                 f"The feature {quoted(self._label_key)} holds raw bytes, not a class. Name another "
@@ -184,7 +186,7 @@ class ForeignRecords:
         num_boxes = len(annotations.get("box_xmin", ()))
         if not num_boxes:
             return
-        if max(max(annotations.get(side) or [0]) for side in SIDES) > _MAX_FRACTION:
+        if max(max(annotations.get(side) or [0]) for side in BOX_SIDES) > _MAX_FRACTION:
             raise Rejected("its boxes are not fractions of the picture")
         box_names = self._box_names(annotations, num_boxes)
         if not annotations.get("keypoint_visibility"):
@@ -205,7 +207,7 @@ class ForeignRecords:
         if self._box_classes is None:
             self._box_classes = ClassNames(self._listed_names(guessing.TFDS_BOX_LABEL_KEY))
         numbers = annotations.get("box_label") or [None] * num_boxes
-        texts = [plain(text) for text in annotations.get("box_name", ())]
+        texts = [json_value(text) for text in annotations.get("box_name", ())]
         if not texts:
             texts = ["object" if numbers[0] is None else None] * num_boxes
         if len(texts) != num_boxes or len(numbers) != num_boxes:
@@ -342,7 +344,7 @@ def _pop_text(features: Features, key: str | None) -> str | None:
     if key is None:
         return None
     _, values = features.pop(key)
-    return next(map(plain, values), None)
+    return next(map(json_value, values), None)
 
 
 def _without_orientation(image: bytes) -> bytes:
@@ -365,7 +367,7 @@ def _as_unsigned(values: Any, may_be_fractions: bool) -> Any:
 
 def _keypoint_names(texts: Sequence[bytes], count: int) -> list[str]:
     """Returns the names of the first object's keypoints, or numbers unless all differ."""
-    names = [plain(text) for text in texts[:count]]
+    names = [json_value(text) for text in texts[:count]]
     return names if len(set(names)) == count else [str(number) for number in range(count)]
 
 

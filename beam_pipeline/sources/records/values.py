@@ -6,16 +6,11 @@ import numpy as np
 
 from beam_pipeline.core.geometry import Size
 from beam_pipeline.dataset.foreign.image_features import facts_of
-from beam_pipeline.fields.boxes import BOX_SIDES
 from beam_pipeline.fields.capabilities import HasForeignForm
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.fields.stored import ImageSize, Values
-from beam_pipeline.fields.values import json_value, shortest_float
 from beam_pipeline.images.arrays import Pixels
 from beam_pipeline.sources.records.lines import Line
-
-SIDES = BOX_SIDES
-plain, short = json_value, shortest_float
 
 AsFile = Callable[[Pixels], bytes]  # encodes raw pixels as an image file
 
