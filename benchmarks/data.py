@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from beam_pipeline.sources.detect.image_folder import spread
+from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.tools import demo_faces
 
 DISTINCT_FACES = 3000
@@ -168,7 +168,7 @@ def class_table(root: Path, count: int) -> Path:
             for start in range(0, count, 1_000_000):
                 rows = enumerate(labels[start : start + 1_000_000].tolist(), start)
                 file.write("".join(f"{row:09d}.jpg,n{label:04d}\n" for row, label in rows))
-        for row in {*spread(count, 12), *spread(count, 16)}:
+        for row in {*evenly_spaced(count, 12), *evenly_spaced(count, 16)}:
             (folder / f"images/{row:09d}.jpg").write_bytes(face.read_bytes())
 
     return _once(root / f"classes-{count}", write)

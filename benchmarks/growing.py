@@ -11,8 +11,9 @@ from pathlib import Path
 
 from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.encode.row_digests import row_digests_of
-from beam_pipeline.fields.catalog import CheckedRow, Schema
+from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.media import MediaFile
+from beam_pipeline.fields.schema import Schema
 from benchmarks import data
 from benchmarks.bench import OURS, PRODUCT, REFERENCE, Bench, Row, cost, warm
 from benchmarks.measure import measure

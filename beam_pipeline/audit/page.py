@@ -24,7 +24,7 @@ from beam_pipeline.audit.summary import (
 from beam_pipeline.core.messages import counted, printable
 from beam_pipeline.records.framing import OVERHEAD, unframed
 from beam_pipeline.sources.records.lines import Line
-from beam_pipeline.sources.records.reading import Recovery
+from beam_pipeline.sources.records.recovery import Recovery
 from beam_pipeline.storage import store_for
 
 # The most that the page shows.

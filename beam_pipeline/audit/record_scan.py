@@ -17,7 +17,7 @@ from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.images.arrays import Pixels
 from beam_pipeline.records.framing import OVERHEAD
 from beam_pipeline.sources.records.lines import Line, Outline
-from beam_pipeline.sources.records.reading import Recovery
+from beam_pipeline.sources.records.recovery import Recovery
 from beam_pipeline.storage import store_for
 from beam_pipeline.storage.scratch import Scratch
 
@@ -68,7 +68,7 @@ class SliceResult:
     channels: int = 1  # the most that an image has
 
 
-def parts_of(files: Sequence[RecordFile]) -> list[RecordSlice]:
+def slices_of(files: Sequence[RecordFile]) -> list[RecordSlice]:
     """Returns the slices to scan: one for each file, or several if there are few large files."""
     slices = []
     for file_number, file in enumerate(files):
@@ -95,7 +95,7 @@ class RecordScan:
     scratch: Scratch
 
     @classmethod
-    def ask(
+    def create(
         cls, parts: Sequence[RecordSlice], recovery: Recovery, scratch: Scratch
     ) -> "RecordScan":
         """Puts the inputs where workers can read them, and returns the task."""
@@ -108,7 +108,7 @@ class RecordScan:
         """Returns the numbers of the slices."""
         return range(self.scratch.get("count"))
 
-    def look(self, number: int) -> None:
+    def scan_slice(self, number: int) -> None:
         """Scans one slice on a worker, and stores the result, or an error for `seen` to raise."""
         cv2.setNumThreads(0)  # every core has a worker already
         recovery = self.scratch.get("recovery")
@@ -118,7 +118,7 @@ class RecordScan:
             result = error
         self.scratch.put(f"seen-{number}", result)
 
-    def seen(self, number: int) -> SliceResult:
+    def result(self, number: int) -> SliceResult:
         """Returns a slice's result in the launcher, or raises the error that its worker met."""
         result = self.scratch.get(f"seen-{number}")
         if isinstance(result, Error):

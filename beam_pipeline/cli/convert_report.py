@@ -12,6 +12,7 @@ from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, duration_text, log, printable, size_text
 from beam_pipeline.encode.tally import STAND_IN
+from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.job import launch
 from beam_pipeline.plan.config import Config
@@ -93,8 +94,9 @@ def _print_dataset(manifest: Manifest, output: str, stand_ins: int = 0) -> None:
     if stand_ins:
         print(f"Stand-ins: {counted(stand_ins, 'image')} {STAND_IN}.")
     for kind in KINDS:
-        for line in kind.report(manifest):
-            print(line)
+        if issubclass(kind, HasStatistics):
+            for line in kind.report(manifest):
+                print(line)
     print(f"Load it with:\n  from beam_pipeline import reader; {load_call(manifest, output)}")
 
 
@@ -123,6 +125,6 @@ def _source_lines(plan: Plan) -> list[str]:
     return [
         f"Source: {printable(catalog.description)}, {counted(plan.listed, 'row')}, "
         f"images in {printable(paths.shown(catalog.images))}",
-        *(f"  {printable(line)}" for line in catalog.reading),
+        *(f"  {printable(line)}" for line in catalog.source_summary),
         f"Labels: {labels or 'none'}",
     ]

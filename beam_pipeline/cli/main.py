@@ -13,7 +13,7 @@ from typing import NoReturn
 from beam_pipeline.cli import audit, convert, demo, extract, inspect, preview, verify
 from beam_pipeline.cli.console import report_error, set_up_logging
 from beam_pipeline.core.errors import Error, UsageError
-from beam_pipeline.core.parallel import allow_open_files
+from beam_pipeline.core.resources import allow_open_files
 
 _COMMANDS = (convert, inspect, verify, audit, preview, extract, demo)
 

@@ -22,7 +22,7 @@ class OrientationSteps(NamedTuple):
 
 
 # The steps for each EXIF orientation.
-TURNS = {
+ORIENTATION_STEPS = {
     1: OrientationSteps(swaps_axes=False, mirrors_x=False, mirrors_y=False),
     2: OrientationSteps(swaps_axes=False, mirrors_x=True, mirrors_y=False),
     3: OrientationSteps(swaps_axes=False, mirrors_x=True, mirrors_y=True),
@@ -104,7 +104,7 @@ class Frame(NamedTuple):
         x, y = x * x_unit, y * y_unit
         if self.turn == 1:
             return x, y
-        swaps_axes, mirrors_x, mirrors_y = TURNS[self.turn]
+        swaps_axes, mirrors_x, mirrors_y = ORIENTATION_STEPS[self.turn]
         width, height = self.placement.source
         if swaps_axes:
             x, y = y, x
@@ -120,7 +120,7 @@ def frame_for(declared: Sequence[int] | None, placement: Placement, orientation:
     upright = placement.source
     if declared is None or tuple(declared) == upright:
         return Frame(placement)
-    if TURNS[orientation].swaps_axes and tuple(declared) == upright[::-1]:
+    if ORIENTATION_STEPS[orientation].swaps_axes and tuple(declared) == upright[::-1]:
         return Frame(placement, orientation)
     raise Rejected(
         f"the labels declare {declared[0]}×{declared[1]} (width×height), "

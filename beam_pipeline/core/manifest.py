@@ -14,7 +14,7 @@ from beam_pipeline.core.features import IMAGE_CONTENTS, MASK_CONTENTS, FeatureSp
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.names import is_inside
 from beam_pipeline.core.options import COLORS, ImageOptions
-from beam_pipeline.core.serial import to_json, typed
+from beam_pipeline.core.typed_json import to_json, typed
 from beam_pipeline.core.vocabulary import stored_split_name
 
 FORMAT = "img2tfrecord"

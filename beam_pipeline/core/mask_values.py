@@ -84,19 +84,21 @@ def _check_no_overlap(rules: list[Rule]) -> None:
     next_lows.append(2 * COLOUR)  # above every value
     for (low, high, _), next_low in zip(rules, next_lows, strict=True):
         if not low <= high < next_low:
-            raise UsageError(f"--mask-values lists {spelled(high)} twice, or a range backwards.")
+            raise UsageError(
+                f"--mask-values lists {format_mask_value(high)} twice, or a range backwards."
+            )
 
 
 def rules_text(rules: Iterable[Rule], by_colour: bool) -> str:
     """Formats rules as --mask-values takes them, with the classes as numbers."""
     items = []
     for low, high, number in rules:
-        values = spelled(low, by_colour) if low == high else f"{low}-{high}"
+        values = format_mask_value(low, by_colour) if low == high else f"{low}-{high}"
         items.append(f"{values}={'ignore' if number == IGNORE else number}")
     return ",".join(items)
 
 
-def spelled(value: int, as_colour: bool = False) -> str:
+def format_mask_value(value: int, as_colour: bool = False) -> str:
     """Formats a mask's value as a number or as #rrggbb. `as_colour` gives a gray as #rrggbb too."""
     if value >= COLOUR:
         return f"#{value - COLOUR:06x}"

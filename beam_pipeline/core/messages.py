@@ -66,7 +66,7 @@ def duration_text(seconds: float) -> str:
 
 
 @contextmanager
-def held_back() -> Iterator[list[tuple[int, str]]]:
+def captured_log() -> Iterator[list[tuple[int, str]]]:
     """Captures what this thread logs, instead of showing it. Yields a list of (level, message)."""
     captured: list[tuple[int, str]] = []
     thread = threading.get_ident()

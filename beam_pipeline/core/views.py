@@ -26,10 +26,10 @@ _MAX_ASPECT_RATIO = 4 / 3
 DRAWS = 2 * _TRIES + 3
 _X_DRAW, _Y_DRAW, _FLIP_DRAW = -3, -2, -1
 
-RATIOS = (2, 4, 8)  # the factors by which a JPEG can shrink as it is decoded
+JPEG_SHRINK_FACTORS = (2, 4, 8)  # the factors by which a JPEG can shrink as it is decoded
 # "Detail" is the number of decoded pixels for each output pixel, along one axis.
-LEAST_DETAIL = 0.8  # with less, the output looks soft
-MOST_DETAIL = 2.0  # with more, bilinear resizing skips some pixels
+MIN_DETAIL = 0.8  # with less, the output looks soft
+MAX_DETAIL = 2.0  # with more, bilinear resizing skips some pixels
 
 
 def plain(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The words by which datasets name their splits and their masks.
+"""The words by which datasets name their splits, their masks, and their columns.
 
 This module has the only list of each. Code that guesses from the name of a folder, a file, a
 column or a feature asks one of the functions here, and spells out no such word itself.
@@ -26,6 +26,16 @@ from typing import NamedTuple
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 USUAL_SPLITS = (TRAIN, VALIDATION, TEST)
+# The usual names of columns, as `fold` gives them, likeliest first.
+IMAGE_NAMES = (
+    *("filepath", "filepaths", "imagepath", "imgpath", "path", "imageuri", "uri", "filename"),
+    *("filenames", "fname", "file", "imagefile", "imagefilename", "imagename", "imgname", "image"),
+    *("images", "img", "imageid", "imgid", "photo", "picture", "name", "id"),
+)
+LABEL_NAMES = (
+    *("label", "labels", "class", "classes", "classname", "classid", "classlabel", "labelname"),
+    *("labelid", "category", "categoryid", "target", "identity", "identityid"),
+)
 
 
 class _Evidence(Enum):
@@ -117,6 +127,11 @@ class SplitFolder(NamedTuple):
 
     prefix: str  # what stands before the split word, with its separator; it may be empty
     word: str
+
+
+def fold(name: str) -> str:
+    """Returns a column's name in lower case, without spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def words_of(name: str) -> list[str]:

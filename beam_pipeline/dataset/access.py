@@ -14,7 +14,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, UsageError
 from beam_pipeline.core.manifest import Shard
 from beam_pipeline.core.messages import log, printable, quoted
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.dataset.folder import REPAIR_HINT, Version
 from beam_pipeline.dataset.offsets import StoredOffsets, name_in, scanned_section

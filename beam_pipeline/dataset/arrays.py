@@ -9,7 +9,14 @@ import numpy as np
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.geometry import Frame, Placement, Rect, Size
-from beam_pipeline.core.views import DRAWS, LEAST_DETAIL, MOST_DETAIL, RATIOS, Views, choose_views
+from beam_pipeline.core.views import (
+    DRAWS,
+    JPEG_SHRINK_FACTORS,
+    MAX_DETAIL,
+    MIN_DETAIL,
+    Views,
+    choose_views,
+)
 from beam_pipeline.dataset.casting import Casting
 from beam_pipeline.dataset.shaping import Shaping
 from beam_pipeline.fields.elements import Element
@@ -149,8 +156,8 @@ class OwnArrays:
         dtype, frame = self.shaping.manifest.features[key].dtype, Frame(placement)
 
         def decode(file: bytes) -> Any:
-            plane = masks.sampled(masks.stored_mask(file, placement.source, dtype), frame)
-            plane = masks.padded(plane, frame, self.shaping.masks[key])
+            plane = masks.resize_mask(masks.stored_mask(file, placement.source, dtype), frame)
+            plane = masks.pad_mask(plane, frame, self.shaping.masks[key])
             return _mirrored(plane) if is_mirrored else plane
 
         if isinstance(files, bytes):
@@ -173,10 +180,10 @@ def _shrink_ratio(placement: Placement) -> int:
     """Returns by how much the decoder may shrink a JPEG, so that one bilinear step is left."""
     source, crop, target, _ = placement
     least, most = sorted((crop.width / target.width, crop.height / target.height))
-    ratio = max((ratio for ratio in RATIOS if least >= LEAST_DETAIL * ratio), default=1)
+    ratio = max((ratio for ratio in JPEG_SHRINK_FACTORS if least >= MIN_DETAIL * ratio), default=1)
     is_whole = crop[2:] == source
     # The decoder is given a size, and for a tiny one it might choose another ratio.
-    return ratio if is_whole and most <= MOST_DETAIL * ratio and min(source) >= 64 else 1
+    return ratio if is_whole and most <= MAX_DETAIL * ratio and min(source) >= 64 else 1
 
 
 def _placement(views: Views) -> Placement:

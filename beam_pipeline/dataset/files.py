@@ -7,7 +7,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.messages import listed, printable
 from beam_pipeline.core.options import PathLike
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.dataset.folder import find_files, finished_manifest
 from beam_pipeline.records.framing import find_compression, read_records
 from beam_pipeline.storage import paths, store_for

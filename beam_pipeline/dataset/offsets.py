@@ -8,7 +8,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.records.example import parse_example
-from beam_pipeline.records.offsets import Section, find_sections, fits, section_of
+from beam_pipeline.records.offsets import Section, find_sections, matches_shard, section_of
 from beam_pipeline.storage import paths, store_for
 
 _HEAD_BYTES = 1 << 16
@@ -42,7 +42,7 @@ class StoredOffsets:
             if entry := self._sections.get((shard.file, shard.checksum)):
                 store = store_for(self._path)
                 data = store.read(self._path, entry.size, entry.start) if entry.size else b""
-                if zlib.crc32(data) == entry.crc and fits(data, shard):
+                if zlib.crc32(data) == entry.crc and matches_shard(data, shard):
                     return data
         return None
 

@@ -4,6 +4,8 @@ A valid JPEG or PNG whose header bounds its cost is converted here, since a roun
 a small one as much again. Any other image is converted in a child process, alone.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
 from functools import cache
@@ -14,13 +16,13 @@ import numpy as np
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.core.parallel import usable_memory
+from beam_pipeline.core.resources import usable_memory
 from beam_pipeline.encode.subprocess_pool import Budget, SubprocessPool
-from beam_pipeline.images.convert import Converter, StoredImage
-from beam_pipeline.images.decode import Route
 from beam_pipeline.images.formats import JPEG_START, PNG_START, format_of
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a launcher whose workers plan the job never loads OpenCV
+    from beam_pipeline.images.convert import Converter, StoredImage
+    from beam_pipeline.images.decode import Route
     from beam_pipeline.images.masks import Mask
 
 _PLAIN_STARTS = (JPEG_START, PNG_START)
@@ -43,7 +45,7 @@ class DecodeGuard:
         self, options: ImageOptions, children: SubprocessPool | None, trusts: bool
     ) -> None:
         self._options, self._children = options, children or _children_of(os.getpid())
-        self._converter = Converter(options, repairs=False)
+        self._converter = _converter(options, repairs=False)
         self._plain_samples = min(_PLAIN_SAMPLE_BYTES, usable_memory() // 16) if trusts else -1
         self.fill = self._converter.fill
 
@@ -69,7 +71,7 @@ class DecodeGuard:
                 pass
         return self._in_child(_convert, data, route)
 
-    def read_mask(self, data: bytes) -> "Mask":
+    def read_mask(self, data: bytes) -> Mask:
         """Decodes a mask, with its values as stored."""
         route = self.survey(data)
         is_small = route.sample_bytes <= self._plain_samples and len(data) <= _PLAIN_FILE_BYTES
@@ -97,15 +99,21 @@ def _children_of(pid: int) -> SubprocessPool:
     return SubprocessPool()
 
 
+@cache
+def _converter(options: ImageOptions, repairs: bool = True) -> Converter:
+    from beam_pipeline.images.convert import Converter
+
+    return Converter(options, repairs)
+
+
 # What follows runs in the children.
-_converter = cache(Converter)
 
 
 def _survey(options: ImageOptions, data: bytes) -> Route:
     return _converter(options).survey(data)
 
 
-def _read_mask(options: ImageOptions, data: bytes, route: Route) -> "Mask":
+def _read_mask(options: ImageOptions, data: bytes, route: Route) -> Mask:
     from beam_pipeline.images.masks import read_mask
 
     return read_mask(data)

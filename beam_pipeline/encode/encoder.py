@@ -3,17 +3,19 @@
 Each stage runs over a whole batch, so that its code and tables stay in the processor's caches.
 """
 
+from __future__ import annotations
+
 import base64
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
 
 from beam_pipeline.core.errors import JobError, Rejected
 from beam_pipeline.core.features import IMAGE_CONTENTS
-from beam_pipeline.core.geometry import TURNS, Frame, frame_for
+from beam_pipeline.core.geometry import ORIENTATION_STEPS, Frame, frame_for
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.encode.decode_guard import DecodeGuard
@@ -24,21 +26,24 @@ from beam_pipeline.encode.tally import STAND_IN, Tally, sum_by_row
 from beam_pipeline.fields.base import Field, Stationary
 from beam_pipeline.fields.batches import DecodedRow, EncodeBatch
 from beam_pipeline.fields.capabilities import HasStatistics
-from beam_pipeline.fields.catalog import CheckedRow, Schema
+from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.media import CompanionField
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.fields.rows import Annotations
-from beam_pipeline.images.convert import StoredImage
-from beam_pipeline.images.decode import Route
+from beam_pipeline.fields.schema import Schema
 from beam_pipeline.records.framing import Records
 from beam_pipeline.records.wire import FeatureWriter, example_start
+
+if TYPE_CHECKING:  # they need OpenCV, which DecodeGuard loads only once it is used
+    from beam_pipeline.images.convert import StoredImage
+    from beam_pipeline.images.decode import Route
 
 _BATCH_BYTES = 4 << 20  # of files, decoded pixels and stored images together
 _BATCH_ROWS = 64
 _NO_ANNOTATIONS = Annotations()
 
 # A row with the way to decode its main image, which the header shows, or with its rejection.
-Surveyed: TypeAlias = tuple[FetchedRow, Route | Rejected]
+Surveyed: TypeAlias = tuple[FetchedRow, "Route | Rejected"]
 
 
 class _Feature(NamedTuple):
@@ -261,7 +266,7 @@ def _needs_transform(owner: Field, is_stored: bool) -> bool:
 def _for_fractions(frame: Frame) -> Frame:
     """Returns the frame for coordinates that run from 0 to 1 over the listed image."""
     width, height = frame.placement.source
-    swaps_axes, _, _ = TURNS[frame.turn]
+    swaps_axes, _, _ = ORIENTATION_STEPS[frame.turn]
     return frame._replace(unit=(height, width) if swaps_axes else (width, height))
 
 

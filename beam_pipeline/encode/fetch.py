@@ -7,7 +7,7 @@ from typing import NamedTuple
 import google_crc32c
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.media import MediaField, MediaFile, MediaRef
 from beam_pipeline.storage.archives.fetching import ReadResult, read_locations

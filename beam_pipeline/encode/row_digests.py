@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from beam_pipeline.core.serial import ROWS_JSON
+from beam_pipeline.core.typed_json import ROWS_JSON
 from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.records.digests import file_digest, name_digests

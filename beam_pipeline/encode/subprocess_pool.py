@@ -23,7 +23,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import duration_text, size_text
-from beam_pipeline.core.parallel import usable_memory
+from beam_pipeline.core.resources import usable_memory
 
 R = TypeVar("R")
 

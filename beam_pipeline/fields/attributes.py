@@ -34,7 +34,7 @@ class Attributes(Label, HasChecks, frozen=True):
     contents = ("label", "one_hot")
     elements = label_from(*contents)
 
-    def checked(self, label: Any) -> str:
+    def validate_label(self, label: Any) -> str:
         if not isinstance(label, bytes):
             label = bytes(int(value) if value in (0, 1) else 2 for value in label)
         bits: str = label.translate(_DIGITS).decode()

@@ -53,7 +53,7 @@ class Field(msgspec.Struct, frozen=True, tag=True):
         return next((field for field in info.fields if isinstance(field, cls)), None)
 
     @classmethod
-    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+    def undeclared(cls, annotations: Annotations, info: SourceInfo) -> str | None:
         """Returns what `info` says, such as "no boxes", if a row has values that it leaves out.
 
         Every kind is asked, since such values would otherwise be dropped in silence.

@@ -31,7 +31,8 @@ from beam_pipeline.fields.numbering import (
     names_by_number,
     number_classes,
 )
-from beam_pipeline.fields.rows import Annotations, Box, RowBatch, SourceInfo
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Annotations, Box, SourceInfo
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import ImageSize, StoredDataset, StoredRecord, Values
 from beam_pipeline.fields.validation import AllRows, ValidationWarning, refuse_fractions
@@ -84,7 +85,7 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
         return cls(tuple(info.box_fields)) if info.boxes else None
 
     @classmethod
-    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+    def undeclared(cls, annotations: Annotations, info: SourceInfo) -> str | None:
         if info.boxes or not len(annotations.boxes):
             return None
         return _fault(annotations.boxes, len(info.box_fields)) or "no boxes"

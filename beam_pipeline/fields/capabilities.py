@@ -9,7 +9,8 @@ from beam_pipeline.core.messages import counted, listed
 from beam_pipeline.fields.base import Field, Names
 from beam_pipeline.fields.batches import EncodeBatch, ViewBatch
 from beam_pipeline.fields.numbering import Numbering
-from beam_pipeline.fields.rows import RowBatch, SourceInfo
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import ImageSize, Values
 from beam_pipeline.fields.validation import AllRows, ValidationWarning

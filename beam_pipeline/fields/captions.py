@@ -27,7 +27,7 @@ class Captions(Stationary, HasStatistics, Drawable, frozen=True):
         return cls() if info.captions else None
 
     @classmethod
-    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+    def undeclared(cls, annotations: Annotations, info: SourceInfo) -> str | None:
         if info.captions:
             return None
         return _fault(annotations.captions) or ("no captions" if annotations.captions else None)

@@ -21,7 +21,8 @@ from beam_pipeline.fields.label import (
     stores_labels,
 )
 from beam_pipeline.fields.numbering import Numbering, names_by_label, number_classes
-from beam_pipeline.fields.rows import RowBatch, SourceInfo
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import StoredDataset, StoredRecord, Values
 from beam_pipeline.fields.validation import AllRows, ValidationWarning
@@ -38,7 +39,7 @@ class Classes(Label, HasChecks, frozen=True):
     class_content = "label"
     contents = ("label", "class_name")
 
-    def checked(self, label: Any) -> str | int:
+    def validate_label(self, label: Any) -> str | int:
         return label if isinstance(label, str) else operator.index(label)
 
     def needs(self) -> str:

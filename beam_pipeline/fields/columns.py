@@ -77,7 +77,7 @@ class KeptColumns(Stationary, Drawable, frozen=True):
         return cls(forms) if forms else None
 
     @classmethod
-    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+    def undeclared(cls, annotations: Annotations, info: SourceInfo) -> str | None:
         if annotations.columns is None:
             return None
         if not isinstance(annotations.columns, Mapping):

@@ -9,9 +9,10 @@ from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch
 from beam_pipeline.fields.capabilities import Raster
 from beam_pipeline.fields.media import MediaField, MediaFile
-from beam_pipeline.fields.rows import Annotations, RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.fields.stored import StoredDataset, StoredRecord
-from beam_pipeline.images.embedded import embedded_image
+from beam_pipeline.images.labelme import embedded_image
 from beam_pipeline.storage import paths
 
 

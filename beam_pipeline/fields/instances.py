@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import TURNS
+from beam_pipeline.core.geometry import ORIENTATION_STEPS
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.fields.base import Names
@@ -46,7 +46,7 @@ class InstanceMasks(HasPixels, HasStatistics, Drawable, HasForeignForm, frozen=T
         return cls() if info.instance_masks else None
 
     @classmethod
-    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+    def undeclared(cls, annotations: Annotations, info: SourceInfo) -> str | None:
         is_undeclared = not info.instance_masks and len(annotations.instance_masks)
         return "no instance masks" if is_undeclared else None
 
@@ -65,12 +65,12 @@ class InstanceMasks(HasPixels, HasStatistics, Drawable, HasForeignForm, frozen=T
         return {"image/object/mask": "instance_masks"}
 
     def transform(self, row: DecodedRow) -> _PaintedMasks:
-        from beam_pipeline.images.masks import as_png, sampled
-        from beam_pipeline.images.shapes import painted
+        from beam_pipeline.images.coco_masks import rasterize
+        from beam_pipeline.images.masks import as_png, resize_mask
 
         frame = row.frame
         width, height = frame.placement.source
-        swaps_axes, _, _ = TURNS[frame.turn]
+        swaps_axes, _, _ = ORIENTATION_STEPS[frame.turn]
         size = (height, width) if swaps_axes else (width, height)
         pngs, has_empty = [], False
         for position in kept_boxes(row):
@@ -78,12 +78,12 @@ class InstanceMasks(HasPixels, HasStatistics, Drawable, HasForeignForm, frozen=T
             try:
                 if type(shape) is str:
                     shape = json.loads(shape)
-                plane = painted(shape, size, frame.unit)
+                plane = rasterize(shape, size, frame.unit)
             except (Rejected, ValueError, RecursionError) as reason:
                 raise Rejected(
                     f"the mask of its object {position + 1} is faulty: {reason}"
                 ) from None
-            pngs.append(as_png(sampled(plane, frame), frame, 0))
+            pngs.append(as_png(resize_mask(plane, frame), frame, 0))
             has_empty = has_empty or not plane.any()
         return _PaintedMasks(pngs, has_empty)
 
@@ -108,8 +108,8 @@ class InstanceMasks(HasPixels, HasStatistics, Drawable, HasForeignForm, frozen=T
     def decode_geometry(cls, values: Values, image_size: ImageSize) -> dict[str, Any]:
         if "instance_masks" not in values or not len(values.get("box_xmin", ())):
             return {}
+        from beam_pipeline.images.coco_masks import run_lengths
         from beam_pipeline.images.masks import read_mask
-        from beam_pipeline.images.shapes import run_lengths
 
         files = values["instance_masks"]
         return {"instance_masks": [run_lengths(read_mask(file).values) for file in files]}
@@ -142,7 +142,7 @@ def _for_json(shape: Any) -> Any:
     An array of pixels becomes run lengths, since as lists it would be taken for polygons.
     """
     if getattr(shape, "ndim", 0) == 2:
-        from beam_pipeline.images.shapes import run_lengths
+        from beam_pipeline.images.coco_masks import run_lengths
 
         if ((shape != 0) & (shape != shape.max())).any():
             raise ValueError("masks, which hold only 0 and one other value")

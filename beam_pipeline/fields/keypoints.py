@@ -61,7 +61,7 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
         return cls(tuple(info.keypoints)) if info.keypoints else None
 
     @classmethod
-    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+    def undeclared(cls, annotations: Annotations, info: SourceInfo) -> str | None:
         return "no keypoints" if not info.keypoints and len(annotations.keypoints) else None
 
     def validate(self, annotations: Annotations) -> Annotations:

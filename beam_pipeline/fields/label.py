@@ -45,7 +45,7 @@ class Label(Stationary, HasNames, HasStatistics, Drawable, frozen=True):
         return annotations  # the label is not among them; see `checked`
 
     @abstractmethod
-    def checked(self, label: Any) -> Any:
+    def validate_label(self, label: Any) -> Any:
         """Returns a row's label in a form that JSON can hold. Raises ValueError or TypeError."""
 
     @abstractmethod

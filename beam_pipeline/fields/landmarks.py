@@ -35,7 +35,7 @@ class Landmarks(HasChecks, Drawable, HasForeignForm, frozen=True):
         return cls(info.landmarks) if info.landmarks else None
 
     @classmethod
-    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+    def undeclared(cls, annotations: Annotations, info: SourceInfo) -> str | None:
         return "0 landmarks" if not info.landmarks and len(annotations.landmarks) else None
 
     def validate(self, annotations: Annotations) -> Annotations:

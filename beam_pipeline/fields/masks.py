@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import TURNS, Frame
+from beam_pipeline.core.geometry import ORIENTATION_STEPS, Frame
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.mask_values import COLOUR, IGNORE, KEEP, Rule, rules_text, spelled
+from beam_pipeline.core.mask_values import COLOUR, IGNORE, KEEP, Rule, format_mask_value, rules_text
 from beam_pipeline.core.messages import counted, printable
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.fields.base import Field, Names
@@ -30,7 +30,8 @@ from beam_pipeline.fields.elements import Element, Rank
 from beam_pipeline.fields.image import stored_sides
 from beam_pipeline.fields.media import CompanionField, Decoder
 from beam_pipeline.fields.numbering import Numbering
-from beam_pipeline.fields.rows import Annotations, RowBatch, SourceInfo
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Annotations, SourceInfo
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import StoredDataset, StoredRecord, Values
 from beam_pipeline.storage import paths
@@ -87,7 +88,7 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         return cls._for_classes(len(info.mask_names)) if info.masks else None
 
     @classmethod
-    def lacks(cls, annotations: Annotations, info: SourceInfo) -> str | None:
+    def undeclared(cls, annotations: Annotations, info: SourceInfo) -> str | None:
         return "no masks" if annotations.mask is not None and not info.masks else None
 
     def validate(self, annotations: Annotations) -> Annotations:
@@ -138,15 +139,15 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         frame, is_ambiguous = _frame_of(mask, row)
         if mask.is_lossy and not self.rules:
             raise Rejected("its mask is a JPEG, which blurs class numbers; give --mask-values")
-        values = masks.sampled(mask.colours if self.by_colour else mask.values, frame)
-        value_counts = masks.census(values)
+        values = masks.resize_mask(mask.colours if self.by_colour else mask.values, frame)
+        value_counts = masks.count_values(values)
         self._check_like_the_sample(mask, value_counts)
         numbers = {value: self._class_of(value) for value in value_counts}
         width, height = frame.placement.canvas
         pixel_counts = Counter({self.ignore: width * height - values.size})  # the padding
         for value, count in value_counts.items():
             pixel_counts[numbers[value]] += count
-        png = masks.as_png(masks.renumbered(values, numbers, self.bits), frame, self.ignore)
+        png = masks.as_png(masks.renumber_mask(values, numbers, self.bits), frame, self.ignore)
         is_binary = not self.rules and list(value_counts) == [0, self.ignore]
         return _MovedMask(png, +pixel_counts, is_ambiguous, is_binary)  # + drops counts of 0
 
@@ -164,13 +165,14 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
             is_known = index in colours or colour in colours.values()
             if is_known and colours.get(index) != colour:
                 raise Rejected(
-                    f"its mask's palette has {spelled(colour, True)} at the index {index}, "
+                    f"its mask's palette has {format_mask_value(colour, True)} at the "
+                    f"index {index}, "
                     "unlike the others'; map the colours with --mask-values"
                 )
 
     def _class_of(self, value: int) -> int:
         """Returns the number to store for a value in a source's mask. Raises Rejected."""
-        shown = spelled(value, self.by_colour)
+        shown = format_mask_value(value, self.by_colour)
         if self.rules:
             for low, high, number in self.rules:
                 if low <= value <= high:
@@ -243,11 +245,11 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
         if "mask" not in values:
             return
-        from beam_pipeline.images.masks import census, stored_mask
+        from beam_pipeline.images.masks import count_values, stored_mask
 
         dtype = "uint16" if manifest.mask_ignore == 65_535 else "uint8"
         sketch.mask = stored_mask(values["mask"][0], sketch.size, dtype)
-        present = census(sketch.mask).keys() - {manifest.mask_ignore}
+        present = count_values(sketch.mask).keys() - {manifest.mask_ignore}
         sketch.legend = {number: manifest.mask_classes[number] for number in sorted(present)}
 
 
@@ -258,7 +260,7 @@ def _frame_of(mask: "Mask", row: DecodedRow) -> tuple[Frame, bool]:
     """
     placement = row.frame.placement
     width, height = placement.source
-    swaps_axes, _, _ = TURNS[row.orientation]
+    swaps_axes, _, _ = ORIENTATION_STEPS[row.orientation]
     if mask.size == (width, height):
         return Frame(placement), row.orientation != 1 and (not swaps_axes or width == height)
     if swaps_axes and mask.size == (height, width):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.fields.capabilities import HasPixels
-from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.storage.archives.fetching import Location
 
 

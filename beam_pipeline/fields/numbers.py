@@ -20,7 +20,7 @@ class Numbers(Label, frozen=True):
     noun = "numeric target"
     contents = ("label",)
 
-    def checked(self, label: Any) -> list[float]:
+    def validate_label(self, label: Any) -> list[float]:
         if len(label) != self.size:
             raise ValueError
         values = [float(value) for value in label]

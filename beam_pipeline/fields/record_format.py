@@ -8,9 +8,9 @@ from beam_pipeline.core.features import COLUMN, FeatureSpec
 from beam_pipeline.core.messages import printable, quoted
 from beam_pipeline.core.options import ImageOptions, check_choice
 from beam_pipeline.fields.capabilities import HasChecks
-from beam_pipeline.fields.catalog import Schema
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.fields.registry import ELEMENT_NAMES, KINDS
+from beam_pipeline.fields.schema import Schema
 
 
 @dataclass(frozen=True)

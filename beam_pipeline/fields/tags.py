@@ -10,7 +10,8 @@ from beam_pipeline.fields.attributes import Attributes
 from beam_pipeline.fields.base import Field, Names
 from beam_pipeline.fields.capabilities import Counts
 from beam_pipeline.fields.numbering import Numbering, number_classes
-from beam_pipeline.fields.rows import RowBatch, SourceInfo
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import SourceInfo
 
 _MAX_TAGS = 50_000  # every record has a flag for each
 
@@ -22,7 +23,7 @@ class Tags(Attributes, frozen=True):
     noun = "tag"
     takes_classes = True
 
-    def checked(self, label: Any) -> Any:
+    def validate_label(self, label: Any) -> Any:
         if isinstance(label, str) or not all(isinstance(tag, str) and tag for tag in label):
             raise ValueError
         return [unicodedata.normalize("NFC", tag) for tag in label]

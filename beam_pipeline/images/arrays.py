@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_pipeline.core.geometry import TURNS
+from beam_pipeline.core.geometry import ORIENTATION_STEPS
 
 Pixels: TypeAlias = NDArray[Any]  # of uint8, or of uint16 where 16 bits were asked for
 
@@ -34,7 +34,7 @@ def upright(pixels: Pixels, orientation: int) -> Pixels:
     """Rotates and mirrors stored pixels as their EXIF orientation, from 1 to 8, asks."""
     if orientation == 1:
         return pixels
-    swaps_axes, mirrors_x, mirrors_y = TURNS[orientation]
+    swaps_axes, mirrors_x, mirrors_y = ORIENTATION_STEPS[orientation]
     if swaps_axes:
         pixels = pixels.swapaxes(0, 1)
     if mirrors_x:

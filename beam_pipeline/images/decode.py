@@ -11,7 +11,7 @@ import cv2
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.geometry import TURNS, Placement, Size, place
+from beam_pipeline.core.geometry import ORIENTATION_STEPS, Placement, Size, place
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.images import jpeg
 from beam_pipeline.images.arrays import Pixels, onto_white, upright, with_channel_axis
@@ -139,7 +139,9 @@ class Decoder:
 
     def _jpeg_route(self, header: jpeg.Header) -> Route:
         width, height, components, _, orientation = header
-        upright_size = (height, width) if TURNS[orientation].swaps_axes else (width, height)
+        upright_size = (
+            (height, width) if ORIENTATION_STEPS[orientation].swaps_axes else (width, height)
+        )
         placement = self._place(upright_size, "jpeg")
         sample_bytes = self._sample_bytes(width, height)
         has_wanted_pixels = (

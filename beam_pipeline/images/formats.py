@@ -79,7 +79,7 @@ def image_file_name(name: str, data: bytes) -> str:
     return name + extensions[0]
 
 
-def true_name(name: str, data: bytes) -> str:
+def name_with_true_extension(name: str, data: bytes) -> str:
     """Returns `image_file_name`, with the extension corrected to the format that `data` is in."""
     name = image_file_name(name, data)
     extensions = _EXTENSIONS.get(image_format(data))

@@ -121,7 +121,7 @@ def _pack_colours(colours: NDArray[np.uint8]) -> Plane:
     return np.where((red == green) & (red == blue), red, COLOUR | red << 16 | green << 8 | blue)
 
 
-def census(values: Plane) -> dict[int, int]:
+def count_values(values: Plane) -> dict[int, int]:
     """Returns how many pixels have each value, in rising order of the values."""
     if values.itemsize > 2:  # packed colours, for which `bincount` would need a huge array
         distinct, counts = np.unique(values, return_counts=True)
@@ -149,7 +149,7 @@ def has_grey_area(values: Plane) -> bool:
     return bool(np.count_nonzero(is_flat_gray) > max(8, num_foreground / 100))
 
 
-def sampled(values: Plane, frame: Frame) -> Plane:
+def resize_mask(values: Plane, frame: Frame) -> Plane:
     """Rotates, crops and resizes a mask as its image is, by nearest neighbour. It does not pad."""
     crop, target = frame.placement.crop, frame.placement.target
     values = upright(values, frame.turn)
@@ -165,7 +165,7 @@ def _nearest_indexes(old_size: int, new_size: int) -> NDArray[Any]:
     return (2 * np.arange(new_size) + 1) * old_size // (2 * new_size)
 
 
-def renumbered(values: Plane, numbers: dict[int, int], bits: int) -> Plane:
+def renumber_mask(values: Plane, numbers: dict[int, int], bits: int) -> Plane:
     """Returns a mask of `bits` bits with each value replaced by its entry in `numbers`.
 
     The keys of `numbers` must include every value that occurs, and be in rising order.
@@ -176,8 +176,8 @@ def renumbered(values: Plane, numbers: dict[int, int], bits: int) -> Plane:
     return table[np.searchsorted(np.array(list(numbers), values.dtype), values)]
 
 
-def padded(values: Plane, frame: Frame, padding: int) -> Plane:
-    """Puts a mask from `sampled` on its image's canvas, and fills the rest with `padding`."""
+def pad_mask(values: Plane, frame: Frame, padding: int) -> Plane:
+    """Puts a mask from `resize_mask` on its image's canvas, and fills the rest with `padding`."""
     left, top, width, height = frame.placement.target
     canvas_width, canvas_height = frame.placement.canvas
     canvas = np.full((canvas_height, canvas_width), padding, values.dtype)
@@ -186,13 +186,13 @@ def padded(values: Plane, frame: Frame, padding: int) -> Plane:
 
 
 def as_png(values: Plane, frame: Frame, padding: int) -> bytes:
-    """Pads a mask from `sampled`, and encodes it as a PNG.
+    """Pads a mask from `resize_mask`, and encodes it as a PNG.
 
     The PNG is gray, since decoders would expand a palette's indexes into colours.
     """
     import imagecodecs
 
-    canvas = padded(values, frame, padding)
+    canvas = pad_mask(values, frame, padding)
     settings = imagecodecs.PNG
     return bytes(
         imagecodecs.png_encode(canvas, strategy=settings.STRATEGY.RLE, filter=settings.FILTER.UP)

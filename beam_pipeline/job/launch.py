@@ -21,13 +21,14 @@ from beam_pipeline.job.planner import make_plan
 from beam_pipeline.output import resume
 from beam_pipeline.output.commit import commit
 from beam_pipeline.output.duplicate_warning import warn_of_copies
+from beam_pipeline.output.metadata import total_tally
 from beam_pipeline.output.spooling import Spooling, request_spool
-from beam_pipeline.output.summary import total
+from beam_pipeline.output.survey import survey
 from beam_pipeline.output.workspace import JOURNAL, Job, Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan
 from beam_pipeline.plan.spec import JobSpec, SpooledContainer
-from beam_pipeline.plan.update.row_diff import lost_text
+from beam_pipeline.plan.update.damaged_shards import lost_shards_message
 from beam_pipeline.runners.base import Lanes, Runner
 from beam_pipeline.runners.targets import find_target
 from beam_pipeline.storage import paths
@@ -86,7 +87,7 @@ def dry_run(config: Config, runner: Runner) -> Plan:
         _check_paths(plan, runner)
         if not work.store.info(work.path(JOURNAL)):
             try:
-                kept = resume.survey(work, plan, config).kept
+                kept = survey(work, plan, config).kept
             except UsageError as refusal:
                 log.warning(str(refusal))
             else:
@@ -113,7 +114,7 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         observer.planned(plan)
         held_lock = lock.acquire()
         stack.callback(runner.close)  # before the lock is released
-        found = resume.survey(work, plan, config)
+        found = survey(work, plan, config)
         if found.is_finished:
             work.store.remove_tree(work.path())
             return Outcome(find_manifest(work.output), was_finished=not lock.has_published)
@@ -212,14 +213,14 @@ def _finished(job: Job) -> Outcome:
     if not manifest or len({r.listed for r in receipts}.intersection(shards)) != len(added):
         raise JobError("The job ended without writing its manifest.")
     if spec.growth and spec.growth.lost:
-        raise JobError(lost_text(spec.growth.lost))
+        raise JobError(lost_shards_message(spec.growth.lost))
     if repaired := [f"{name} ({flaw})" for r in receipts for name, flaw in r.tally.repaired]:
         more = " receipts.jsonl names all." if len(repaired) > 10 else ""
         log.warning(
             f"Kept {counted(len(repaired), 'JPEG')} with flaws that can also be a sign of damage: "
             f"{listed(repaired, 10)}.{more}"
         )
-    tally = total(receipts)
+    tally = total_tally(receipts)
     for line in tally.warnings():
         log.warning(line)
     warn_of_copies(job.work.output, manifest, set(added))

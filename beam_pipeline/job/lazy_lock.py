@@ -20,7 +20,7 @@ class LazyOutputLock:
     def acquire(self) -> lock.OutputLock:
         """Takes the lock, unless it is held already."""
         if self._lock is None:
-            self._lock = self._stack.enter_context(lock.claim(self._work))
+            self._lock = self._stack.enter_context(lock.lock_output(self._work))
             if finish_publishing(self._work):
                 log.info("Completed the switch to the dataset that an earlier run had finished.")
                 self.has_published = True

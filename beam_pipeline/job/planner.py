@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
-from beam_pipeline.output.appended_manifest import find_base_dataset
+from beam_pipeline.output.base_dataset_lookup import find_base_dataset
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan, plan_here
@@ -63,12 +63,12 @@ def make_plan(
             runner.check_path("--images", images)
         scratch.spill(work.path(f"plan-{uuid.uuid4().hex[:12]}") if on_cluster else None)
         task = Planning.submit(config, ReadTask.submit(source, context), base)
-        pieces = len(source.scans if isinstance(source, UnopenedSource) else source.parts)
+        pieces = len(source.scans if isinstance(source, UnopenedSource) else source.partitions)
         if on_cluster:
             runner.run_task(task, max(pieces, 1), schemes)
         else:
             _plan_locally(task, local, schemes)
-    mounts.attach(store for store in task.reading.stores if store.top not in mounts.stores)
+    mounts.attach(store for store in task.read_task.stores if store.top not in mounts.stores)
     return task.answer()
 
 
@@ -79,7 +79,7 @@ def _is_likely_partitioned(path: str) -> bool:
 
 def _needs_workers(source: OpenedSource, config: Config) -> bool:
     """A source of the caller's own stays here, since its values need not survive pickling."""
-    return len(source.parts) > 1 or (config.drop_duplicates and source.path is not None)
+    return len(source.partitions) > 1 or (config.drop_duplicates and source.path is not None)
 
 
 def _cluster_can_open(source: OpenedSource | UnopenedSource, config: Config) -> bool:

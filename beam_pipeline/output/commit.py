@@ -13,11 +13,16 @@ from beam_pipeline.output.existing_output import read_existing_output
 from beam_pipeline.output.integrity import checksum_of, is_intact
 from beam_pipeline.output.ledger import write_ledger
 from beam_pipeline.output.merged_manifest import merge_into_dataset
+from beam_pipeline.output.metadata import (
+    DatasetMetadata,
+    build_metadata,
+    rejected_text,
+    total_tally,
+)
 from beam_pipeline.output.offsets import gather_offsets
 from beam_pipeline.output.ownership import owned_files
 from beam_pipeline.output.publish import Journal, finish_publishing, publish
 from beam_pipeline.output.receipts import Receipt
-from beam_pipeline.output.summary import DatasetMetadata, build_metadata, rejected_text, total
 from beam_pipeline.output.workspace import ROW_DIGESTS, Job
 from beam_pipeline.plan.duplicates import DUPLICATE
 from beam_pipeline.storage import paths
@@ -32,7 +37,7 @@ def commit(job: Job) -> None:
     if finish_publishing(work) or not job.is_open():
         return
     receipts = _finished_receipts(job)
-    _check_rejections(job, total(receipts))
+    _check_rejections(job, total_tally(receipts))
     receipts = [_check_rebuilt_shard(job, receipt) for receipt in receipts]
     if job.spec.growth:
         metadata, receipts = merge_into_dataset(work, job.spec, receipts)

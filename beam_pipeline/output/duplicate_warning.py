@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.core.messages import counted, listed, log, quoted
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.dataset.access import Records
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.dataset.ledger import StoredLedger, records_of

@@ -6,14 +6,14 @@ from itertools import chain
 
 import google_crc32c
 
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.dataset.ledger import StoredLedger
 from beam_pipeline.encode.fetch import fetch
 from beam_pipeline.encode.row_digests import row_digests_of
 from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.workspace import ROW_DIGESTS, Workspace
 from beam_pipeline.plan.planning import Plan
-from beam_pipeline.records.ledger import head_of, row_digests_in, section_of, section_size
+from beam_pipeline.records.ledger import header_line, row_digests_in, section_of, section_size
 
 
 def ensure_ledger_section(
@@ -47,7 +47,7 @@ def write_ledger(work: Workspace, receipts: Sequence[Receipt], path: str) -> str
         size = section_size(receipt.tally.records)
         return _find_section(work, receipt, old_ledger)[:size].ljust(size, b"\xff")
 
-    head = head_of(receipt.listed for receipt in receipts)
+    head = header_line(receipt.listed for receipt in receipts)
     sections = ordered_map(sized_section, receipts, 8 if store.remote else 1)
     file, crc = store.create(path), 0
     for piece in chain([head], sections):

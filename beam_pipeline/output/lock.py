@@ -100,7 +100,7 @@ class OutputLock:
 
 
 @contextmanager
-def claim(work: Workspace) -> Iterator[OutputLock]:
+def lock_output(work: Workspace) -> Iterator[OutputLock]:
     """Holds the lock on the output folder, which it creates. Raises JobError if a job has it."""
     work.store.make_folder(work.output)
     lock = OutputLock(work)

@@ -10,8 +10,8 @@ from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.manifest import Manifest, Split, all_shards, version_for
 from beam_pipeline.output.existing_output import read_existing_output, receipt_for_each_shard
 from beam_pipeline.output.integrity import manifest_checksum
+from beam_pipeline.output.metadata import DatasetMetadata, build_manifest, complete_metadata
 from beam_pipeline.output.receipts import Receipt
-from beam_pipeline.output.summary import DatasetMetadata, build_manifest, complete_metadata
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.spec import JobSpec
 

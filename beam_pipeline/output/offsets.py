@@ -9,7 +9,7 @@ from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.dataset.offsets import StoredOffsets, name_key, scanned_section
 from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.workspace import Workspace
-from beam_pipeline.records.offsets import fits, offsets_file
+from beam_pipeline.records.offsets import matches_shard, offsets_file
 
 
 def gather_offsets(work: Workspace, manifest: Manifest, receipts: Sequence[Receipt]) -> bytes:
@@ -23,7 +23,7 @@ def gather_offsets(work: Workspace, manifest: Manifest, receipts: Sequence[Recei
     def section_for(receipt: Receipt) -> bytes:
         with suppress(ValueError):
             section = base64.b64decode(receipt.offsets)
-            if fits(section, receipt.listed):
+            if matches_shard(section, receipt.listed):
                 return section
         path, _ = work.places(receipt, has_index=False)
         file = RecordFile(path, "none")

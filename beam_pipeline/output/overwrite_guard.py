@@ -5,8 +5,8 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.manifest import Manifest, all_shards
 from beam_pipeline.core.messages import printable
 from beam_pipeline.output.existing_output import ExistingOutput
+from beam_pipeline.output.metadata import planned_manifest
 from beam_pipeline.output.shard_checker import ShardChecker, lacks_decodable_images
-from beam_pipeline.output.summary import planned_manifest
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.spec import JobSpec, changed_setting
 from beam_pipeline.storage import paths

@@ -9,7 +9,7 @@ from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, listed, log
 from beam_pipeline.dataset.ledger import StoredLedger, scanned_row_digests
-from beam_pipeline.output.summary import planned_manifest
+from beam_pipeline.output.metadata import planned_manifest
 from beam_pipeline.plan.planning import Plan
 from beam_pipeline.plan.update.name_matching import NO_MATCH, Keys, pair_keys
 from beam_pipeline.records.digests import digests, name_digests

@@ -10,8 +10,8 @@ from beam_pipeline.core.errors import Error
 from beam_pipeline.core.manifest import FORMAT, Manifest, all_files, all_shards
 from beam_pipeline.core.messages import listed, printable
 from beam_pipeline.output.existing_output import ExistingOutput
+from beam_pipeline.output.metadata import planned_manifest
 from beam_pipeline.output.receipts import recorded_files
-from beam_pipeline.output.summary import planned_manifest
 from beam_pipeline.output.tfds_files import TFDS_FEATURES, TFDS_INFO, labels_name
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.spec import JobSpec

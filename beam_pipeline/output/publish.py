@@ -12,8 +12,8 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, JobError
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards, parse_manifest
 from beam_pipeline.core.messages import log
-from beam_pipeline.core.parallel import ordered_map
-from beam_pipeline.core.serial import to_json, typed
+from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.core.typed_json import to_json, typed
 from beam_pipeline.output.existing_output import read_existing_output
 from beam_pipeline.output.integrity import is_intact
 from beam_pipeline.output.ownership import has_index, is_writable_name, refuse_foreign

@@ -13,7 +13,7 @@ import msgspec
 
 from beam_pipeline.core.manifest import Shard
 from beam_pipeline.core.names import is_inside
-from beam_pipeline.core.serial import to_json, typed
+from beam_pipeline.core.typed_json import to_json, typed
 from beam_pipeline.encode.tally import Tally
 
 _REJECTED_ROW = {"filename": str, "reason": str, "id": int, "split": str}

@@ -1,14 +1,11 @@
 """Readies the workspace for a job, so that it goes on from the shards that `survey` has kept."""
 
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.dataset.ledger import StoredLedger
 from beam_pipeline.output.ledger import ensure_ledger_section
 from beam_pipeline.output.receipts import Receipt
-from beam_pipeline.output.survey import survey
 from beam_pipeline.output.workspace import FOLDERS, ROW_DIGESTS, STORE_THREADS, Workspace
 from beam_pipeline.plan.planning import Plan
-
-__all__ = ["prepare", "survey"]
 
 
 def prepare(work: Workspace, plan: Plan, kept: dict[str, Receipt]) -> None:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_pipeline.core.errors import JobError, Rejected, UsageError
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.output.workspace import SPOOL, STORE_THREADS, Job
 from beam_pipeline.plan.shard_rows import SequentialMembers
 from beam_pipeline.plan.spec import SpooledContainer

@@ -10,12 +10,12 @@ from beam_pipeline.dataset.ledger import has_ledger
 from beam_pipeline.dataset.offsets import has_offsets
 from beam_pipeline.output.existing_output import ExistingOutput, read_existing_output
 from beam_pipeline.output.merged_manifest import merge_into_dataset
+from beam_pipeline.output.metadata import DatasetMetadata, build_metadata, planned_manifest
 from beam_pipeline.output.overwrite_guard import refuse_other_dataset, shards_without_receipts
 from beam_pipeline.output.overwrite_warning import warn_of_overwriting
 from beam_pipeline.output.ownership import has_index, owned_files
 from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.shard_checker import ShardChecker, fits_plan
-from beam_pipeline.output.summary import DatasetMetadata, build_metadata, planned_manifest
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan

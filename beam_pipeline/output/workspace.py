@@ -23,9 +23,9 @@ from functools import lru_cache
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import Error
 from beam_pipeline.core.messages import printable
-from beam_pipeline.core.parallel import ordered_map
-from beam_pipeline.core.serial import to_json, typed
-from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.core.typed_json import to_json, typed
+from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.output.receipts import Receipt, dump_receipt, read_receipts
 from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import paths, store_for

@@ -19,10 +19,11 @@ from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.fetch import fetch
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.encode.tally import Tally
-from beam_pipeline.fields.catalog import CheckedRow, Schema
+from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.fields.record_format import record_format
 from beam_pipeline.fields.rows import Row, SourceInfo
+from beam_pipeline.fields.schema import Schema
 from beam_pipeline.output.workspace import Job
 from beam_pipeline.pipeline import events
 from beam_pipeline.pipeline.internals import stop_timed_flushes

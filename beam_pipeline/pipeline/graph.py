@@ -43,14 +43,14 @@ def build(pipeline: beam.Pipeline, task: Task, spreading: Spreading = Spreading.
         )
     else:
         slices = _spread_numbers(pipeline, lambda scan: len(scan.numbers()), task, spreading)
-        _ = slices | "ScanRecords" >> beam.Map(lambda number: task.look(number))
+        _ = slices | "ScanRecords" >> beam.Map(lambda number: task.scan_slice(number))
 
 
 def _build_planning(pipeline: beam.Pipeline, task: Planning, spreading: Spreading) -> None:
     """The rows go from step to step through files, since a local shuffle would hold them all."""
     tasks: beam.PCollection[Planning] = (
         pipeline
-        | ReadLabels._of_task(task.reading, spreading)
+        | ReadLabels._of_task(task.read_task, spreading)
         | "Plan" >> beam.Map(lambda _: task).with_output_types(Any)
     )
     if task.has_digests:

@@ -112,7 +112,7 @@ def _read_on_one_worker(
     _: int, source: PathLike | Source, options: LabelOptions
 ) -> Iterator[ExportedRows]:
     with closing(RowExport(_submit(0, source, options, ""))) as export:
-        export.reading.run_here()
+        export.read_task.run_here()
         for index in range(export.check()):
             yield from export.load(index)
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.fetch import FetchedRow, fetch, fetch_located
 from beam_pipeline.encode.tally import Tally

@@ -28,13 +28,13 @@ def count_chunks(rows: RowNumbers) -> int:
 def save_digests(listing: Listing, rows: RowNumbers, chunk: int) -> None:
     """Digests one chunk of the rising `rows`, on a worker."""
     digests = _digest_images(listing, rows[chunk * CHUNK_ROWS : (chunk + 1) * CHUNK_ROWS])
-    listing.parts.scratch.put(f"digests-{chunk}", list(digests))
+    listing.partitions.scratch.put(f"digests-{chunk}", list(digests))
 
 
 def saved_digests(listing: Listing, rows: RowNumbers) -> Iterator[ImageDigest]:
     """Yields what `save_digests` has saved for all chunks."""
     for chunk in range(count_chunks(rows)):
-        yield from listing.parts.scratch.get(f"digests-{chunk}")
+        yield from listing.partitions.scratch.get(f"digests-{chunk}")
 
 
 def drop_duplicates(

@@ -3,7 +3,8 @@
 import zlib
 from itertools import chain
 
-from beam_pipeline.core.parallel import ordered_map, usable_cores
+from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.core.resources import usable_cores
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
@@ -13,7 +14,7 @@ from beam_pipeline.plan.fetching import fetch_sample
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.spec import Sizes
 from beam_pipeline.records.framing import OVERHEAD
-from beam_pipeline.sources.detect.image_folder import spread
+from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.storage.image_files import image_size
 
@@ -43,7 +44,7 @@ def estimate_sizes(
         stored = zlib.compress(record, 1) if options.compression == "gzip" else record
         return len(record) + OVERHEAD, len(stored) + OVERHEAD, len(fetched.files[0].data)
 
-    files = fetch_sample(listing, spread(len(listing), _SAMPLED_IMAGES))
+    files = fetch_sample(listing, evenly_spaced(len(listing), _SAMPLED_IMAGES))
     first = next(files)
     is_slow = first.files and len(first.files[0].data) > _SLOW_FILE_BYTES
     threads = min(4, usable_cores()) if is_slow else 1
@@ -58,7 +59,7 @@ def row_costs(listing: Listing, splits: dict[str, RowNumbers]) -> dict[str, int]
         return dict.fromkeys(splits, 1)
 
     def cost(rows: RowNumbers) -> int:
-        block = listing.take(rows[spread(len(rows), _SAMPLED_IMAGES)].tolist())
+        block = listing.take(rows[evenly_spaced(len(rows), _SAMPLED_IMAGES)].tolist())
         sizes = list(
             ordered_map(image_size, [e.path for e in listing.catalog.checked_rows(block)], 8)
         )

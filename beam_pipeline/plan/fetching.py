@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.encode.fetch import FetchedRow, fetch, fetch_located
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.plan.shuffling import RowNumbers
@@ -17,7 +17,7 @@ _STORE_THREADS = 16
 
 def checked_rows_of(listing: Listing, numbers: RowNumbers) -> Iterator[CheckedRow]:
     """Yields the rows with these rising numbers, which become their ids."""
-    parts = listing.parts
+    parts = listing.partitions
     by_partition = np.split(numbers, np.searchsorted(numbers, parts.starts[1:-1]))
     for index, ids in enumerate(by_partition):
         if len(ids):

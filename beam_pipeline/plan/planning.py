@@ -18,7 +18,7 @@ from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.record_format import RecordFormat, record_format
-from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.plan.duplicates import drop_duplicates, saved_digests
@@ -27,9 +27,10 @@ from beam_pipeline.plan.shard_rows import SequentialMembers, ShardRowsBuilder
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
 from beam_pipeline.plan.spec import JobSpec, PlannedShard, Sizes, settings_of
 from beam_pipeline.plan.splitting import Placed, ShardRows, assign_splits
-from beam_pipeline.plan.update.append import Appending
-from beam_pipeline.plan.update.base_dataset import BaseDataset, fitted
-from beam_pipeline.sources.listing.class_reference import Reference
+from beam_pipeline.plan.update.append import AppendPlanner
+from beam_pipeline.plan.update.base_dataset import BaseDataset
+from beam_pipeline.plan.update.compatibility import fit_to_dataset
+from beam_pipeline.sources.listing.class_reference import ClassReference
 from beam_pipeline.sources.listing.finalize import finalize_listing
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.reading import OpenedSource, read_here
@@ -98,7 +99,7 @@ def listing_for(
 ) -> Listing:
     """Checks a source that has been read. Its classes follow those of the base dataset."""
     if base_dataset:
-        info = base_dataset.reading_masks(opened.info)
+        info = base_dataset.with_mask_settings(opened.info)
         opened = replace(opened, info=info, base_names=base_dataset.names)
     return finalize_listing(opened, partitions, scratch)
 
@@ -106,7 +107,7 @@ def listing_for(
 def place_rows(
     config: Config,
     listing: Listing,
-    reference: Reference | None,
+    reference: ClassReference | None,
     pool: SubprocessPool,
     base_dataset: BaseDataset | None,
     trusts_images: bool = False,
@@ -119,7 +120,7 @@ def place_rows(
     """
     options = config.shards
     if base_dataset:
-        record, listing.catalog = fitted(base_dataset, config, listing.catalog)
+        record, listing.catalog = fit_to_dataset(base_dataset, config, listing.catalog)
     else:
         record = record_format(config.layout, config.image, listing.catalog.schema)
     _check_first_class(reference, record)
@@ -127,13 +128,15 @@ def place_rows(
     allowed = _check_problems(listing, chosen, config)
     if base_dataset:
         encoder = Encoder(record, catalog.schema, pool)
-        placed = Appending(listing, base_dataset, config, encoder).place(chosen)
+        placed = AppendPlanner(listing, base_dataset, config, encoder).place(chosen)
     else:
         placed = _placed_anew(listing, chosen, config, has_digests)
     if chosen is not None:
         how = "a seeded sample of" if options.shuffle else "the first"
-        placed.reading.append(f"--limit takes {how} {len(chosen):,} among {len(listing):,} rows.")
-    catalog = replace(catalog, reading=(*catalog.reading, *placed.reading))
+        placed.source_summary.append(
+            f"--limit takes {how} {len(chosen):,} among {len(listing):,} rows."
+        )
+    catalog = replace(catalog, source_summary=(*catalog.source_summary, *placed.source_summary))
     sizes = estimate_sizes(listing, record, options, pool, trusts_images)
     shards = {**placed.rebuilt, **_new_shards(placed.splits, options, sizes, base_dataset)}
     settings = settings_of(record, config)
@@ -157,7 +160,11 @@ def place_rows(
     return Plan(
         spec,
         ShardRowsBuilder.begin(
-            listing.parts, rows_of, common.encode(), placed.ids, catalog if has_members else None
+            listing.partitions,
+            rows_of,
+            common.encode(),
+            placed.ids,
+            catalog if has_members else None,
         ),
         first.path,
         "".join(first_paths[1:2]),
@@ -205,7 +212,7 @@ def _new_shards(
     return shards
 
 
-def _check_first_class(other: Reference | None, record: RecordFormat) -> None:
+def _check_first_class(other: ClassReference | None, record: RecordFormat) -> None:
     if other and other.first_class != record.first_class:
         raise UsageError(
             f"--classes-from: that dataset counts its classes from {other.first_class}, in the "

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_pipeline.core.memory import without_collector
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.fields.catalog import Catalog
-from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
 from beam_pipeline.storage.archives.fetching import Locations, dump_locations

@@ -47,7 +47,7 @@ class Placed:
     splits: dict[str, RowNumbers]
     # This is added to --max-bad: the dropped duplicates, less what earlier rejections have used up.
     excused: int
-    reading: list[str] = field(default_factory=list)  # further lines for the source summary
+    source_summary: list[str] = field(default_factory=list)  # further lines for the source summary
     # The rest is only for a dataset that grows.
     rebuilt: dict[str, ShardRows] = field(default_factory=dict)  # damaged shards, by name
     ids: RowNumbers | None = None  # the id to store, for each row of the source
@@ -250,7 +250,9 @@ def _warn_of_leaks(listing: Listing, splits: dict[str, RowNumbers]) -> None:
     for code, rows in enumerate(splits.values()):
         codes[rows] = code
     count, clashes = listing.repeats.clashes(
-        lambda index, rows: codes[listing.parts.span(index)][rows], codes < not_placed, _SHOWN_LEAKS
+        lambda index, rows: codes[listing.partitions.span(index)][rows],
+        codes < not_placed,
+        _SHOWN_LEAKS,
     )
     leaks = []
     for clash in clashes:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import held_back, log
+from beam_pipeline.core.messages import captured_log, log
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.plan import duplicates
 from beam_pipeline.plan.config import Config
@@ -36,24 +36,24 @@ class _Answer(NamedTuple):
 class Planning:
     """The planning of one job. All that a Beam graph holds of it is the name of a folder."""
 
-    reading: ReadTask
+    read_task: ReadTask
     has_digests: bool = False  # whether workers read every image, for --drop-duplicates
     # Whether a worker may decode a plain JPEG or PNG itself. If it crashes, it must be replaced.
     trusts_images: bool = False
 
     @classmethod
-    def submit(cls, config: Config, reading: ReadTask, base: BaseDataset | None) -> "Planning":
-        reading.scratch.put("settings", (replace(config, source="", output="unused"), base))
+    def submit(cls, config: Config, read_task: ReadTask, base: BaseDataset | None) -> "Planning":
+        read_task.scratch.put("settings", (replace(config, source="", output="unused"), base))
         # An append reads only its new rows, and those are known only while they are placed.
-        return cls(reading, has_digests=config.drop_duplicates and base is None)
+        return cls(read_task, has_digests=config.drop_duplicates and base is None)
 
     @property
     def scratch(self) -> Scratch:
-        return self.reading.scratch
+        return self.read_task.scratch
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What this process has loaded stays behind."""
-        return Planning, (self.reading, self.has_digests, self.trusts_images)
+        return Planning, (self.read_task, self.has_digests, self.trusts_images)
 
     def count_digest_chunks(self) -> int:
         """Checks the whole source, and returns in how many chunks its images are to be digested."""
@@ -64,15 +64,19 @@ class Planning:
         return duplicates.count_chunks(chosen_rows(len(checked.result), self._config.shards))
 
     def digest_chunk(self, number: int) -> None:
-        with self.reading.mounted():
+        with self.read_task.mounted():
             duplicates.save_digests(*self._rows_to_digest, number)
 
     def place(self) -> int:
         """Gives each row its shard. Returns how many partitions are to sort: none if it refuses."""
         messages, result = self.scratch.get("checked") if self.has_digests else self._check()
         if isinstance(result, Listing):
-            (config, base), opened = self._settings, self.reading.opened()[0]
-            with self.reading.mounted(), held_back() as logged, closing(SubprocessPool()) as pool:
+            (config, base), opened = self._settings, self.read_task.opened()[0]
+            with (
+                self.read_task.mounted(),
+                captured_log() as logged,
+                closing(SubprocessPool()) as pool,
+            ):
                 try:
                     result = place_rows(
                         config,
@@ -90,7 +94,7 @@ class Planning:
         return len(result.builder.partitions) if isinstance(result, Plan) else 0
 
     def sort_partition(self, index: int) -> None:
-        with self.reading.mounted():
+        with self.read_task.mounted():
             self._builder.sort_partition(index)
 
     def count_buckets(self) -> int:
@@ -111,12 +115,12 @@ class Planning:
 
     def _check(self) -> _Checked:
         result: Listing | UsageError
-        with self.reading.mounted(), held_back() as logged:
+        with self.read_task.mounted(), captured_log() as logged:
             try:
-                result = listing_for(*self.reading.opened(), self.scratch, self._settings[1])
+                result = listing_for(*self.read_task.opened(), self.scratch, self._settings[1])
             except UsageError as refusal:
                 result = refusal
-        return _Checked(self.reading.messages + logged, result)
+        return _Checked(self.read_task.messages + logged, result)
 
     @cached_property
     def _settings(self) -> tuple[Config, BaseDataset | None]:

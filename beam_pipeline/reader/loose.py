@@ -10,12 +10,12 @@ from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.options import PathLike, check_choice
 from beam_pipeline.dataset.folder import find_files
-from beam_pipeline.dataset.foreign.image_features import facts_of
+from beam_pipeline.dataset.foreign.image_headers import facts_of
 from beam_pipeline.images.arrays import Pixels, onto_white
 from beam_pipeline.images.decode_any import decode_upright, stored_bits
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.pixels import PixelOptions
-from beam_pipeline.sources.formats.class_folders import is_image_file
+from beam_pipeline.sources.detect.file_tree import is_image_file
 from beam_pipeline.storage import paths, store_for
 
 # Only so many files are checked for further pages, since that can take a second decoding.

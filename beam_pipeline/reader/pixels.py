@@ -11,7 +11,7 @@ from beam_pipeline.core.views import ViewOptions
 from beam_pipeline.dataset.casting import check_pixel_type
 
 
-def smoothly(image: Any, size: Any) -> Any:
+def resize_antialiased(image: Any, size: Any) -> Any:
     """Returns an image or a batch resized without aliasing, in its own dtype."""
     resized = tf.image.resize(image, size, antialias=True)
     return resized if image.dtype.is_floating else tf.saturate_cast(resized + 0.5, image.dtype)
@@ -53,7 +53,9 @@ class PixelOptions:
         size = (self.height, self.width)
         if self.height is None or tuple(image.shape[-3:-1]) == size:
             return image
-        return tf.image.resize(image, size, "nearest") if nearest else smoothly(image, size)
+        return (
+            tf.image.resize(image, size, "nearest") if nearest else resize_antialiased(image, size)
+        )
 
     def cast(self, image: Any) -> Any:
         """Casts and scales pixels. Stored integers run to the white of `bits`, and floats to 1."""

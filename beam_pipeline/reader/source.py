@@ -19,7 +19,7 @@ from beam_pipeline.dataset.casting import Casting
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import find_dataset, open_splits
 from beam_pipeline.dataset.foreign.arrays import ForeignArrays
-from beam_pipeline.dataset.foreign.guessing import NAME_KEYS
+from beam_pipeline.dataset.foreign.guessing import FILE_NAME_KEYS
 from beam_pipeline.dataset.foreign.scanning import scan
 from beam_pipeline.dataset.offsets import StoredOffsets, name_key
 from beam_pipeline.dataset.shaping import Shaping
@@ -144,7 +144,7 @@ def _foreign(
 ) -> DataSource:
     """Returns a source of other tools' files, whose features are inferred from a scan."""
     specs = scan(files, features, None).specs
-    key = next((key for key in NAME_KEYS if key in specs), None)
+    key = next((key for key in FILE_NAME_KEYS if key in specs), None)
     records = Records([(file, None) for file in files], key)
     content = f"{len(records)} records, {_digest(os.path.basename(file.path) for file in files)}"
     return DataSource(records, ForeignArrays(specs, view), view, None, f"{content}, {view}")

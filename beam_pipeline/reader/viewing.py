@@ -8,9 +8,9 @@ from typing import Any
 import tensorflow as tf
 
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.views import LEAST_DETAIL, MOST_DETAIL, RATIOS, ViewOptions, Views
+from beam_pipeline.core.views import JPEG_SHRINK_FACTORS, MAX_DETAIL, MIN_DETAIL, ViewOptions, Views
 from beam_pipeline.reader.decoding import decode_plain
-from beam_pipeline.reader.pixels import smoothly
+from beam_pipeline.reader.pixels import resize_antialiased
 
 
 def _first(flags: Any, values: Any, otherwise: Any) -> Any:
@@ -51,13 +51,15 @@ class Windows:
         size, start, length, offset, span, canvas = tf.unstack(tf.stack([y, x], 2), axis=1)
         detail = length / span  # stored pixels for each pixel of the view
         least, most = tf.reduce_min(detail, 1), tf.reduce_max(detail, 1)
-        level = tf.add_n([tf.cast(least >= LEAST_DETAIL * ratio, tf.int32) for ratio in RATIOS])
+        level = tf.add_n(
+            [tf.cast(least >= MIN_DETAIL * ratio, tf.int32) for ratio in JPEG_SHRINK_FACTORS]
+        )
         if self._is_random_crop:  # shrinking a part costs more than it saves there
-            level = tf.where(most <= MOST_DETAIL, 0, level)
-        ratio = tf.gather(tf.constant([1, *RATIOS], tf.float64), level)
+            level = tf.where(most <= MAX_DETAIL, 0, level)
+        ratio = tf.gather(tf.constant([1, *JPEG_SHRINK_FACTORS], tf.float64), level)
         is_smooth = (least >= 1) & (not self._is_random_crop)
         way = tf.where(level > 0, _SHRUNK - 1 + level, tf.where(is_smooth, _AREA, _BILINEAR))
-        way = tf.where(is_jpeg & (most <= MOST_DETAIL * ratio), way, _WHOLE)
+        way = tf.where(is_jpeg & (most <= MAX_DETAIL * ratio), way, _WHOLE)
 
         window = {
             "way": way,
@@ -76,7 +78,7 @@ class Windows:
         ways: list[Callable[[], Any]] = [
             partial(self._decode_whole, stored, spec, window),
             partial(decode_part, 1, "area"),
-            *(partial(decode_part, ratio, "bilinear") for ratio in (1, *RATIOS)),
+            *(partial(decode_part, ratio, "bilinear") for ratio in (1, *JPEG_SHRINK_FACTORS)),
         ]
         return self._placed(tf.switch_case(window["way"], ways), spec, window, 0)
 
@@ -96,7 +98,7 @@ class Windows:
         if self._options.height is None:
             return pixels
         has_its_size = tf.reduce_all(length == span)
-        return tf.cond(has_its_size, lambda: pixels, lambda: smoothly(pixels, span))
+        return tf.cond(has_its_size, lambda: pixels, lambda: resize_antialiased(pixels, span))
 
     def _decode_jpeg_part(
         self, file: Any, spec: FeatureSpec, window: dict[str, Any], ratio: int, method: str

@@ -50,7 +50,7 @@ def row_digests_in(section: bytes, shard: Shard) -> RowDigests | None:
     return np.frombuffer(section, ROW_DIGEST, shard.num_records)
 
 
-def head_of(shards: Iterable[Shard]) -> bytes:
+def header_line(shards: Iterable[Shard]) -> bytes:
     """Returns the first line of a ledger that covers these shards."""
     entries = [[shard.file, shard.checksum, shard.num_records] for shard in shards]
     return json.dumps(entries).encode() + b"\n"

@@ -43,7 +43,7 @@ def columns_of(section: bytes) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     return sizes, hashes
 
 
-def fits(section: bytes, shard: Shard) -> bool:
+def matches_shard(section: bytes, shard: Shard) -> bool:
     """Returns whether a section agrees with its shard's number of records and size."""
     if len(section) != RECORD_BYTES * shard.num_records:
         return False

@@ -63,7 +63,7 @@ class ClusterRunner(Runner):
 
     @classmethod
     def load(cls, runner: Any) -> Any:
-        """Returns Beam's runner, or its name. Raises ImportError, or ValueError for an unknown one."""
+        """Returns Beam's runner or its name. Raises ImportError, or ValueError if it is unknown."""
         if isinstance(runner, str):
             beam.runners.create_runner(runner)
         return runner

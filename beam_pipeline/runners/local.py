@@ -18,14 +18,14 @@ from typing import Any
 
 from beam_pipeline.core.errors import JobError, StorageError, UsageError
 from beam_pipeline.core.messages import counted, log
-from beam_pipeline.core.parallel import most_open_files, usable_cores
+from beam_pipeline.core.resources import max_open_files, usable_cores
 from beam_pipeline.encode.subprocess_pool import CRASHES
 from beam_pipeline.output.lock import OutputLock
 from beam_pipeline.output.workspace import Job
 from beam_pipeline.pipeline.failures import LOCAL_MEMORY_ADVICE, failure_from
 from beam_pipeline.runners.base import Lanes, Runner, SideTask
 from beam_pipeline.runners.lanes import deal
-from beam_pipeline.storage import waiting
+from beam_pipeline.storage import slow_requests
 
 _OPEN_FILES, _OPEN_FILES_PER_WORKER = 24, 3
 _ENVIRONMENT = {
@@ -51,11 +51,11 @@ class LocalRunner(Runner):
         self._options, self._is_started = options, False
         self._cores = workers or options.get("direct_num_workers") or usable_cores()
         # With too few, gRPC hangs or says only that a channel was closed.
-        if (needed := _OPEN_FILES + _OPEN_FILES_PER_WORKER * self._cores) > most_open_files():
+        if (needed := _OPEN_FILES + _OPEN_FILES_PER_WORKER * self._cores) > max_open_files():
             fewer = ", or lower --workers" if self._cores > 1 else ""
             raise UsageError(
                 f"A job with {counted(self._cores, 'worker')} needs {needed:,} open files, but the "
-                f"limit is {most_open_files():,}. Raise it (ulimit -n){fewer}."
+                f"limit is {max_open_files():,}. Raise it (ulimit -n){fewer}."
             )
 
     def deal(self, costs: dict[str, int]) -> tuple[Lanes, int]:
@@ -133,7 +133,7 @@ class LocalRunner(Runner):
             if kind == "rows":
                 on_rows(value)
             elif kind == "waiting":
-                waiting.announce(value)
+                slow_requests.announce(value)
             elif kind == "done":
                 log.debug(f"Beam's metrics: {value}")
                 return

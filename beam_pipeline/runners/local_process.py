@@ -24,9 +24,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 from beam_pipeline.core.memory import return_freed_memory
-from beam_pipeline.core.parallel import allow_open_files
+from beam_pipeline.core.resources import allow_open_files
 from beam_pipeline.pipeline import events, internals
-from beam_pipeline.storage import waiting
+from beam_pipeline.storage import slow_requests
 
 _QUIT = b"quit\n"
 
@@ -53,8 +53,9 @@ def main() -> NoReturn:
     gc.disable()
     events.connect(events_pipe)
     logging.basicConfig(level=log_level)
-    waiting.relay(lambda text: events.send("waiting", text))
+    slow_requests.relay(lambda text: events.send("waiting", text))
     internals.import_lean_beam()
+    import beam_pipeline.images.convert  # before the fork, so that the workers share it
     import beam_pipeline.pipeline.graph  # noqa: F401
 
     gc.freeze()

@@ -8,7 +8,7 @@ from beam_pipeline.core.vocabulary import is_plain_split_word
 from beam_pipeline.sources.detect.image_folder import sole_folders
 from beam_pipeline.sources.options import LabelOptions, input_paths
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.archives.index import Index
+from beam_pipeline.storage.archives.index import ArchiveIndex
 from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.mounts import ARCHIVES, Mounts
 
@@ -53,7 +53,7 @@ def mount_all(top: str, archives: Sequence[str], options: LabelOptions, mounts: 
             for inner in store.index.names:
                 yield f"{folder}/{inner.removeprefix(wrapper)}", store.member(f"{path}/{inner}")
 
-    index = Index(members())
+    index = ArchiveIndex(members())
     if index.repeated:
         raise UsageError(f"Two archives would both unpack to {quoted(index.repeated[0])}.")
     mounts.add(top, index)

@@ -1,7 +1,7 @@
 """Defines a source's partitions, and checks and summarizes the rows of one.
 
 A partition is some thousands of rows that any process can read alone. Its rows are checked and
-gathered into a RowBatch. Its `Summary` is all that the launcher needs of it to plan the job.
+gathered into a RowBatch. Its `PartitionSummary` is all that planning needs of it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.names import split_name
-from beam_pipeline.fields.catalog import Schema
 from beam_pipeline.fields.label import Label, label_of
 from beam_pipeline.fields.registry import KINDS
-from beam_pipeline.fields.rows import Annotations, Row, RowBatch, SourceInfo
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
+from beam_pipeline.fields.schema import Schema
 
 _MAX_CACHED_LABELS = 1 << 16
 
@@ -61,7 +62,7 @@ class CodedColumn(NamedTuple):
         return cls(values, np.fromiter(map(code_of.__getitem__, column), dtype, len(column)))
 
 
-class Summary(NamedTuple):
+class PartitionSummary(NamedTuple):
     """What numbering the classes and placing the rows need of a partition: a few bytes a row."""
 
     class_labels: list[set[Any]]  # for each field, the classes that occur
@@ -73,10 +74,10 @@ class Summary(NamedTuple):
     remarks: Any  # as `Partitioned.read_partition` returned them
 
 
-def summarize(rows: RowBatch, schema: Schema, remarks: Any) -> Summary:
+def summarize(rows: RowBatch, schema: Schema, remarks: Any) -> PartitionSummary:
     """Returns the summary of a partition's checked rows."""
     has_classes = "classes" in schema.names_keys
-    return Summary(
+    return PartitionSummary(
         class_labels=schema.class_labels(rows),
         classes=CodedColumn.of(rows.labels) if has_classes else None,
         splits=CodedColumn.of(rows.splits),
@@ -95,7 +96,7 @@ def _count_rooted(names: list[str]) -> int:
     return sum(name.startswith("/") for name in names)
 
 
-def checked(rows: Iterable[Row], info: SourceInfo, schema: Schema, first: int = 0) -> RowBatch:
+def check_rows(rows: Iterable[Row], info: SourceInfo, schema: Schema, first: int = 0) -> RowBatch:
     """Checks rows against their source's schema, and gathers them into a RowBatch.
 
     A row with an empty label is kept, with a problem. The loop is a hot path, so each different
@@ -148,7 +149,7 @@ def _checked_label(filename: str, label: Any, field: Label) -> Any:
     """Returns a label in the form that its field stores, or raises UsageError."""
     if not isinstance(label, dict | set):  # their keys would be taken for values
         with suppress(TypeError, ValueError):
-            return field.checked(label)
+            return field.validate_label(label)
     raise UsageError(
         f"{quoted(filename)} has the label {quoted(label)}, but needs {field.needs()}."
     )
@@ -161,7 +162,7 @@ def _checked_annotations(
     annotations = annotations or Annotations()
     try:
         for kind in KINDS:
-            if unmet_claim := kind.lacks(annotations, info):
+            if unmet_claim := kind.undeclared(annotations, info):
                 raise ValueError(unmet_claim)
         for field in schema.fields:
             annotations = field.validate(annotations)

@@ -3,11 +3,12 @@
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import held_back, quoted
-from beam_pipeline.fields.catalog import Catalog, CheckedRow, Schema
+from beam_pipeline.core.messages import captured_log, quoted
+from beam_pipeline.fields.catalog import Catalog, CheckedRow
 from beam_pipeline.fields.rows import Row, SourceInfo
+from beam_pipeline.fields.schema import Schema
 from beam_pipeline.records.digests import digests
-from beam_pipeline.sources.partitions import checked
+from beam_pipeline.sources.partitions import check_rows
 
 
 class RowChecker:
@@ -31,11 +32,11 @@ class RowChecker:
     def check(self, row: Row, number: int | None = None) -> CheckedRow:
         """Returns the row with `number` as its id, or else with a digest of its name."""
         self._refuse_unknown_labels(row)
-        rows = checked([row], self._info, self._schema)
+        rows = check_rows([row], self._info, self._schema)
         found = self._schema.class_labels(rows)
         if not all(map(set.issuperset, self._labels, found)):
             self._labels = list(map(set.union, self._labels, found))
-            with held_back():
+            with captured_log():
                 self._number()
         if number is None:
             number = int(digests(rows.image_names())[0]) >> 1

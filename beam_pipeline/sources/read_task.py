@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.memory import without_collector
-from beam_pipeline.core.messages import held_back
+from beam_pipeline.core.messages import captured_log
 from beam_pipeline.core.options import PathLike
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.format import SourceSpec
-from beam_pipeline.sources.listing.class_reference import Reference
+from beam_pipeline.sources.listing.class_reference import ClassReference
 from beam_pipeline.sources.options import LabelOptions, with_absolute_paths
 from beam_pipeline.sources.reading import (
     OpenedSource,
@@ -48,7 +48,7 @@ class UnopenedSource(NamedTuple):
 
     source: str | SourceSpec  # a path, if even its detection must wait for the scans
     options: LabelOptions
-    reference: Reference | None
+    reference: ClassReference | None
     scans: list[Scan[Any]]
 
 
@@ -127,7 +127,7 @@ class ReadTask:
 
     def scan(self, number: int) -> None:
         known = self.scratch.get("mounted-by-detection")
-        with self._mounts_for_opening(known) as mounts, held_back() as messages:
+        with self._mounts_for_opening(known) as mounts, captured_log() as messages:
             with without_collector():
                 Scanner(mounts, self.scratch).run(self.scratch.get("scans", number))
             mounted = save_mounts(mounts, self.scratch, known)
@@ -138,7 +138,7 @@ class ReadTask:
         if self.has_scans:
             self._open_scanned()
         result = self._opening.result
-        return 0 if isinstance(result, UsageError) else len(result.parts)
+        return 0 if isinstance(result, UsageError) else len(result.partitions)
 
     def read(self, index: int) -> None:
         with self.mounted():
@@ -203,7 +203,7 @@ class ReadTask:
         source, options, reference, _ = request.source
         # Scans that only listed archives have no result that a format could ask for.
         finished = set(keys) if isinstance(source, SourceSpec) else set()
-        with self._mounts_for_opening(mounted) as mounts, held_back() as logged:
+        with self._mounts_for_opening(mounted) as mounts, captured_log() as logged:
             context = replace(
                 request.context, scanner=Scanner(mounts, scratch, finished), probes={}
             )
@@ -218,7 +218,7 @@ def _save_opening(
     opened: OpenedSource, mounts: Mounts, scratch: Scratch, saved: list[str], *logs: Messages
 ) -> None:
     """A source without partitions is read first, since no other process could read it."""
-    partitions = len(opened.parts)
+    partitions = len(opened.partitions)
     if not partitions:
         opened, partitions = read_here(opened, scratch)
     mounted = saved + save_mounts(mounts, scratch, set(saved))

@@ -11,15 +11,16 @@ import numpy as np
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.options import PathLike
-from beam_pipeline.fields.catalog import Schema
-from beam_pipeline.fields.rows import Row, RowBatch, Source, SourceInfo
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Row, Source, SourceInfo
+from beam_pipeline.fields.schema import Schema
 from beam_pipeline.records.digests import digests
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.format import SourceSpec
-from beam_pipeline.sources.listing.class_reference import Reference, read_reference
+from beam_pipeline.sources.listing.class_reference import ClassReference, read_reference
 from beam_pipeline.sources.listing.group_column import group_column, noting_groups, without_group
 from beam_pipeline.sources.options import LabelOptions
-from beam_pipeline.sources.partitions import Partitioned, checked, summarize
+from beam_pipeline.sources.partitions import Partitioned, check_rows, summarize
 from beam_pipeline.sources.registry import detect_source, open_custom, open_spec
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.scratch import Scratch
@@ -33,19 +34,19 @@ class OpenedSource:
     """A source whose layout is known, and whose rows can be read."""
 
     source: Source | None  # None once its rows are read
-    parts: Sequence[Any]  # its partitions; none if only the process that opened it can read it
+    partitions: Sequence[Any]  # none if only the process that opened it can read it
     info: SourceInfo
     schema: Schema
     options: LabelOptions
     path: str | None  # None for a source of the caller's own
     detected_format: str  # the format's name, unless the user gave --format
-    reference: Reference | None  # of --classes-from
+    reference: ClassReference | None  # of --classes-from
     group: str | None  # the name of the column that --group-column means
     # The class names of the dataset that is appended to, which keep their numbers.
     base_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
-def resolve_classes(options: LabelOptions) -> tuple[LabelOptions, Reference | None]:
+def resolve_classes(options: LabelOptions) -> tuple[LabelOptions, ClassReference | None]:
     """Reads --classes-from, and returns the options with its classes as --classes."""
     if options.classes_from is None:
         return options, None
@@ -62,7 +63,7 @@ def open_labels(source: PathLike | Source, options: LabelOptions, context: Conte
 def open_resolved(
     source: PathLike | Source | SourceSpec,
     options: LabelOptions,
-    reference: Reference | None,
+    reference: ClassReference | None,
     context: Context,
 ) -> OpenedSource:
     """Opens a source, given what `resolve_classes` returned. A SourceSpec spares the detection."""
@@ -90,7 +91,7 @@ def read_partition(opened: OpenedSource, index: int, scratch: Scratch) -> int:
     assert isinstance(opened.source, Partitioned)
     try:
         with without_collector():
-            rows, remarks = opened.source.read_partition(opened.parts[index])
+            rows, remarks = opened.source.read_partition(opened.partitions[index])
             if not isinstance(rows, RowBatch):
                 rows = _checked(rows, opened)
     except UsageError as error:
@@ -101,8 +102,8 @@ def read_partition(opened: OpenedSource, index: int, scratch: Scratch) -> int:
 
 def read_here(opened: OpenedSource, scratch: Scratch) -> tuple[OpenedSource, int]:
     """Reads all partitions in this process. Returns the source, and how many they are."""
-    if opened.parts:
-        sizes = (read_partition(opened, index, scratch) for index in range(len(opened.parts)))
+    if opened.partitions:
+        sizes = (read_partition(opened, index, scratch) for index in range(len(opened.partitions)))
     else:
         batches = enumerate(_batches_of_stream(opened))
         sizes = (_save_partition(opened, index, rows, scratch) for index, rows in batches)
@@ -111,7 +112,7 @@ def read_here(opened: OpenedSource, scratch: Scratch) -> tuple[OpenedSource, int
         partitions, rows = partitions + 1, rows + size
         if rows * opened.schema.row_weight > MOST_HELD_ROWS:
             scratch.spill()
-    if opened.parts:
+    if opened.partitions:
         return opened, partitions
     # Only now does the source know every line that it skipped.
     assert opened.source is not None
@@ -135,7 +136,7 @@ def _checked(rows: Iterable[Row], opened: OpenedSource, first: int = 0) -> RowBa
     groups: dict[int, int] = {}
     if opened.group:
         rows = noting_groups(rows, opened.group, groups)
-    return replace(checked(rows, opened.info, opened.schema, first), groups=groups)
+    return replace(check_rows(rows, opened.info, opened.schema, first), groups=groups)
 
 
 def _save_partition(

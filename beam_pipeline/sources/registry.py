@@ -10,13 +10,13 @@ from typing import Any
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.annotations.selection import check_taken
+from beam_pipeline.sources.annotations.selection import check_selection
 from beam_pipeline.sources.annotations.unlabelled import Unlabelled
 from beam_pipeline.sources.detect.choose_format import choose_format, is_text_file
 from beam_pipeline.sources.detect.probe import Context, Probe
 from beam_pipeline.sources.format import SourceSpec, load_format
 from beam_pipeline.sources.joins.masks import MaskedSource
-from beam_pipeline.sources.joins.side_lists import JoinedSource, joined
+from beam_pipeline.sources.joins.side_lists import JoinedSource, join_side_lists
 from beam_pipeline.sources.mounting import mount_options, mount_source
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions, with_absolute_paths
 from beam_pipeline.sources.scanning import Scan
@@ -95,10 +95,10 @@ def _open_on_trial(probe: Probe) -> Source:
 def _with_joins(source: Source, options: LabelOptions) -> Source:
     """Joins the side lists and the masks that the options name to the source's rows."""
     if not isinstance(source, JoinedSource):
-        source = joined(source, options)
+        source = join_side_lists(source, options)
     if options.masks is not None and not source.info().masks:
         source = MaskedSource(source, options)
-    check_taken(options, source.info())
+    check_selection(options, source.info())
     return source
 
 

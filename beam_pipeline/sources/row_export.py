@@ -9,7 +9,8 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import log
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.catalog import Catalog
-from beam_pipeline.fields.rows import RowBatch, Source
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.listing.finalize import finalize_listing
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
@@ -48,28 +49,28 @@ def submit_source(source: PathLike | Source, options: LabelOptions, folder: str)
 class RowExport:
     """The steps that follow a ReadTask: one checks the source, and any load its partitions."""
 
-    reading: ReadTask
+    read_task: ReadTask
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What this process has loaded stays behind."""
-        return RowExport, (self.reading,)
+        return RowExport, (self.read_task,)
 
     def check(self) -> int:
         """Numbers the classes and checks the whole source. Returns the number of partitions."""
-        for level, message in self.reading.messages:
+        for level, message in self.read_task.messages:
             log.log(level, message)
-        with self.reading.mounted():
-            listing = finalize_listing(*self.reading.opened(), self.reading.scratch)
-        self.reading.scratch.put("exported", (listing.catalog, listing.parts))
-        return len(listing.parts)
+        with self.read_task.mounted():
+            listing = finalize_listing(*self.read_task.opened(), self.read_task.scratch)
+        self.read_task.scratch.put("exported", (listing.catalog, listing.partitions))
+        return len(listing.partitions)
 
     def load(self, index: int) -> Iterator[ExportedRows]:
         """Yields the rows of one partition."""
         catalog, partitions = self._checked
         span = partitions.span(index)
         rows = partitions.get(index).with_ids(range(span.start, span.stop))
-        if self.reading.stores:
-            with self.reading.mounted():
+        if self.read_task.stores:
+            with self.read_task.mounted():
                 rows = catalog.located(rows)
         for start in range(0, len(rows), _ROWS_PER_BATCH):
             batch = rows.take(range(start, min(start + _ROWS_PER_BATCH, len(rows))))
@@ -78,11 +79,11 @@ class RowExport:
 
     def close(self) -> None:
         """Removes the task's folder."""
-        self.reading.scratch.close()
+        self.read_task.scratch.close()
 
     @cached_property
     def _checked(self) -> tuple[Catalog, NumberedPartitions]:
-        catalog, partitions = self.reading.scratch.get("exported")
+        catalog, partitions = self.read_task.scratch.get("exported")
         return catalog, partitions
 
     def _lasting(self, location: Location | None) -> Location | None:
@@ -90,7 +91,7 @@ class RowExport:
         member = location.member if location else None
         if not (location and member):
             return location
-        if not member.container.path.startswith(f"{self.reading.scratch.folder}/"):
+        if not member.container.path.startswith(f"{self.read_task.scratch.folder}/"):
             return location
         try:
             return Location(substitute=location.substitute, data=member.read())

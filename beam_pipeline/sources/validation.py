@@ -10,7 +10,8 @@ from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, log, quoted
 from beam_pipeline.fields.capabilities import HasChecks
-from beam_pipeline.fields.rows import RowBatch, SourceInfo
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.fields.validation import ValidationWarning
 from beam_pipeline.records.digests import digests
 from beam_pipeline.sources.listing.listing import Listing
@@ -79,7 +80,7 @@ def _splits_named_in(name: str) -> set[str | None]:
 
 def _conflicting_label_warnings(listing: Listing) -> Iterator[ValidationWarning]:
     """Yields one warning if any image is listed several times with different labels."""
-    partitions, class_numbers = listing.parts, listing.class_numbers
+    partitions, class_numbers = listing.partitions, listing.class_numbers
     has_boxes = "box_classes" in listing.catalog.names
 
     def label_keys(index: int, rows: NDArray[np.intp]) -> NDArray[Any]:

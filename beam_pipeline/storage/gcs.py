@@ -12,7 +12,7 @@ from fsspec.asyn import sync_wrapper
 from gcsfs.core import GCSFileSystem
 from gcsfs.retry import GenerationMismatchError, HttpError
 
-from beam_pipeline.storage import access, waiting
+from beam_pipeline.storage import access, slow_requests
 from beam_pipeline.storage.base import FileInfo
 from beam_pipeline.storage.remote_client import UNCACHED, Fetched, content_signature, md5_signature
 
@@ -21,12 +21,12 @@ _SESSION_OPTIONS = {"auto_decompress": False, "headers": {"Accept-Encoding": "id
 
 
 class _WatchedFileSystem(GCSFileSystem):
-    """gcsfs's file system, with a warning when a request is slow. See `waiting.watched`."""
+    """gcsfs's file system, with a warning when a request is slow. See `slow_requests.watched`."""
 
     async def _call(self, *arguments: Any, **options: Any) -> Any:
         data = options.get("data") or b""
         sent = len(data.getvalue() if isinstance(data, io.BytesIO) else data)
-        return await waiting.watched(super()._call(*arguments, **options), "GCS", None, sent)
+        return await slow_requests.watched(super()._call(*arguments, **options), "GCS", None, sent)
 
     call = sync_wrapper(_call)  # the blocking form must lead to our `_call` too
 
@@ -39,7 +39,7 @@ class GcsClient:
         if os.environ.get("STORAGE_EMULATOR_HOST"):
             options.setdefault("token", "anon")  # an emulator takes none, so none is looked for
         timeout = aiohttp.ClientTimeout(
-            sock_connect=waiting.CONNECT_SECONDS, sock_read=waiting.SILENCE_SECONDS
+            sock_connect=slow_requests.CONNECT_SECONDS, sock_read=slow_requests.SILENCE_SECONDS
         )
         options.setdefault("requests_timeout", timeout)
         options["session_kwargs"] = options.get("session_kwargs", {}) | _SESSION_OPTIONS

@@ -12,7 +12,7 @@ from collections.abc import Callable, Container, Sequence
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import listed
 from beam_pipeline.core.names import IMAGE_EXTENSIONS, looks_like_image
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.storage.archives.fetching import Location, ReadResult, read_locations
 from beam_pipeline.storage.archives.mounts import archive_of, input_store

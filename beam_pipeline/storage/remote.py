@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import StorageError, UsageError
 from beam_pipeline.core.messages import extra_hint, printable
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.storage.base import FileInfo, NewFile, failure, too_large
 from beam_pipeline.storage.remote_client import Client, content_signature
 

@@ -10,7 +10,7 @@ from botocore.exceptions import ClientError, NoCredentialsError
 from fsspec.asyn import sync, sync_wrapper
 from s3fs.core import S3FileSystem, _error_wrapper
 
-from beam_pipeline.storage import access, waiting
+from beam_pipeline.storage import access, slow_requests
 from beam_pipeline.storage.base import FileInfo
 from beam_pipeline.storage.remote_client import UNCACHED, Fetched, content_signature, md5_signature
 from beam_pipeline.storage.s3_presigned import PresignedReader
@@ -19,8 +19,8 @@ REQUEST_SECONDS = 90  # the longest that one request may take, with all its retr
 _BOTOCORE_CONFIG = {
     "max_pool_connections": 128,
     "signature_version": "s3v4",
-    "connect_timeout": waiting.CONNECT_SECONDS,
-    "read_timeout": waiting.SILENCE_SECONDS,
+    "connect_timeout": slow_requests.CONNECT_SECONDS,
+    "read_timeout": slow_requests.SILENCE_SECONDS,
     # The standard mode allows all threads together 100 retries, which 32 spend in seconds.
     "retries": {"mode": "legacy", "total_max_attempts": 6},
 }
@@ -66,7 +66,7 @@ class _WatchedFileSystem(S3FileSystem):
             self._hooked_client = client
         request = super()._call_s3(method, *options, **arguments)
         sent = len(arguments.get("Body", b""))
-        return await waiting.watched(request, "S3", REQUEST_SECONDS, sent)
+        return await slow_requests.watched(request, "S3", REQUEST_SECONDS, sent)
 
     call_s3 = sync_wrapper(_call_s3)  # open files use this blocking form
 
@@ -114,7 +114,7 @@ class S3Client:
                 "get_object", Bucket=bucket, Key=key, **range_argument
             )
             try:
-                data = await waiting.watched(response["Body"].read(), "S3", None)
+                data = await slow_requests.watched(response["Body"].read(), "S3", None)
             finally:
                 response["Body"].close()
             return Fetched(data, _version(response.get("ETag")))

@@ -14,7 +14,7 @@ import aiohttp
 import yarl
 from fsspec.asyn import sync
 
-from beam_pipeline.storage.waiting import CONNECT_SECONDS, SILENCE_SECONDS, watched
+from beam_pipeline.storage.slow_requests import CONNECT_SECONDS, SILENCE_SECONDS, watched
 
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=SILENCE_SECONDS)
 # These mean that the bucket is in another region, or has a policy against presigned URLs.

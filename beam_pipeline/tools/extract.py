@@ -15,15 +15,15 @@ from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.manifest import Manifest, all_shards
 from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.core.names import split_name
-from beam_pipeline.core.serial import to_json
+from beam_pipeline.core.typed_json import to_json
 from beam_pipeline.dataset.access import Records
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.dataset.offsets import StoredOffsets, name_key
-from beam_pipeline.images.formats import image_file_name, true_name
+from beam_pipeline.images.formats import image_file_name, name_with_true_extension
 from beam_pipeline.sources.formats.extracted import FORMAT, IMAGES, LINES, MASKS, OUTLINE, Header
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.records.lines import Recovered
-from beam_pipeline.sources.records.reading import Splits, open_records
+from beam_pipeline.sources.records.recovery import Splits, open_records
 from beam_pipeline.storage import paths
 
 
@@ -38,7 +38,7 @@ class Choice(NamedTuple):
 class Extracted(NamedTuple):
     """How many images were written, and why any records were skipped."""
 
-    pictures: int
+    images: int
     faults: list[str]
 
 
@@ -65,7 +65,7 @@ def extract(patterns: Sequence[str], out: str, choice: Choice, options: LabelOpt
             continue
         stem = paths.basename(file.path).partition(".")[0]
         name = recovered.line.file_name or f"{stem}-{number}"
-        if choice.name in (None, name, image_file_name(name, recovered.picture)):
+        if choice.name in (None, name, image_file_name(name, recovered.image)):
             recovered.line.split = chosen[file]
             folder.add(name, recovered)
             if folder.count == choice.most:
@@ -75,7 +75,7 @@ def extract(patterns: Sequence[str], out: str, choice: Choice, options: LabelOpt
         first_fault = f" {faults[0]}." if faults else ""
         raise DatasetError(f"No record {wanted}.{first_fault}")
     folder.finish(Header(FORMAT, 1, reading.recovery.outline()))
-    for line in reading.recovery.reading():
+    for line in reading.recovery.summary_lines():
         log.info(line)
     return Extracted(folder.count, faults)
 
@@ -126,11 +126,15 @@ class _Folder:
             self._write(OUTLINE, to_json(Header(FORMAT, 1, None)))
             self._write(LINES, b"")
         line = recovered.line
-        line.file_name = self._unused_path(f"{IMAGES}/{true_name(name, recovered.picture)}")
-        self._write(line.file_name, recovered.picture)
+        line.file_name = self._unused_path(
+            f"{IMAGES}/{name_with_true_extension(name, recovered.image)}"
+        )
+        self._write(line.file_name, recovered.image)
         if recovered.mask:
             image_name = line.file_name.removeprefix(f"{IMAGES}/")
-            line.mask = self._unused_path(f"{MASKS}/{true_name(image_name, recovered.mask)}")
+            line.mask = self._unused_path(
+                f"{MASKS}/{name_with_true_extension(image_name, recovered.mask)}"
+            )
             self._write(line.mask, recovered.mask)
         with (self._top / LINES).open("a", encoding="utf-8") as file:
             file.write(json.dumps(msgspec.to_builtins(line), ensure_ascii=False) + "\n")

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from beam_pipeline.core import cgroups, parallel
+from beam_pipeline.core import cgroups, resources
 
 
 def machine(root, groups, files):
@@ -38,7 +38,7 @@ def test_cpu_quota(tmp_path, groups, files, cores):
 def test_a_part_of_a_core_is_one_core(tmp_path, monkeypatch):
     root = machine(tmp_path, "1:cpu:/", quota("cpu", 50_000))
     monkeypatch.setattr(cgroups.cpu_quota, "__defaults__", (root,))
-    assert parallel.usable_cores() == 1
+    assert resources.usable_cores() == 1
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from beam_pipeline.encode.encoder import Encoder
-from beam_pipeline.fields.catalog import Schema
 from beam_pipeline.fields.record_format import record_format
+from beam_pipeline.fields.schema import Schema
 from beam_pipeline.job import ImageOptions, SourceInfo
 from tests.support.making import encoded, picture
 from tests.support.rows import fetched_row

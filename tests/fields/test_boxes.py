@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.encode.encoder import Encoder
-from beam_pipeline.fields.catalog import Schema
 from beam_pipeline.fields.record_format import record_format
-from beam_pipeline.images.shapes import run_lengths
+from beam_pipeline.fields.schema import Schema
+from beam_pipeline.images.coco_masks import run_lengths
 from beam_pipeline.job import Annotations, Box, Config, ImageOptions, SourceInfo, convert
 from beam_pipeline.records.example import parse_example
 from tests.support.making import cli, encoded, examples, exif, stored_as, write_images

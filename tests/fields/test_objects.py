@@ -10,7 +10,7 @@ from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 
 from beam_pipeline import UsageError
-from beam_pipeline.images.shapes import painted, run_lengths
+from beam_pipeline.images.coco_masks import rasterize, run_lengths
 from beam_pipeline.job import Annotations, Box, ImageOptions, Row, SourceInfo
 from tests.support import scenes
 from tests.support.making import listing_of, write_images
@@ -64,7 +64,7 @@ def test_run_lengths_in_both_forms(runs, height):
         np.append(flat, [1] * (height - len(flat) % height)).astype(np.uint8).reshape(-1, height).T
     )
     for form in (run_lengths(plane), coco_masks.encode(plane)):
-        assert np.array_equal(painted(form, plane.shape[::-1]), plane)
+        assert np.array_equal(rasterize(form, plane.shape[::-1]), plane)
 
 
 def changed(top, **values):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_pipeline import JobError, UsageError
-from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.job import Config, ShardOptions, convert, planner
 from beam_pipeline.sources.text import byte_ranges
 from tests.support.making import COMMAND, contents, many_faces, wait_for

@@ -27,7 +27,7 @@ def photos_in(folder):
 @pytest.fixture
 def spooled(monkeypatch, tmp_path):
     """For each conversion, the photos that its spool held once it was planned, and once full."""
-    seen, run, survey = [], LocalRunner.run, launch.resume.survey
+    seen, run, survey = [], LocalRunner.run, launch.survey
 
     def note_after_planning(*arguments):
         seen.append([photos_in(tmp_path / "out/.work/aside")])
@@ -37,7 +37,7 @@ def spooled(monkeypatch, tmp_path):
         seen[-1].append(photos_in(tmp_path / "out/.work/aside"))
         return run(*arguments)
 
-    monkeypatch.setattr(launch.resume, "survey", note_after_planning)
+    monkeypatch.setattr(launch, "survey", note_after_planning)
     monkeypatch.setattr(LocalRunner, "run", note_before_converting)
     return seen
 
@@ -94,14 +94,14 @@ def test_a_touched_source_is_compared_by_its_bytes_and_left_alone(tmp_path):
 
 
 def test_a_file_that_changes_after_planning_stops_the_job(monkeypatch, tmp_path):
-    source, survey = write_parquet(tmp_path / "in"), launch.resume.survey
+    source, survey = write_parquet(tmp_path / "in"), launch.survey
 
     def change_and_survey(*arguments):
         first, second, _ = sorted(source.iterdir())
         first.write_bytes(second.read_bytes())
         return survey(*arguments)
 
-    monkeypatch.setattr(launch.resume, "survey", change_and_survey)
+    monkeypatch.setattr(launch, "survey", change_and_survey)
     with pytest.raises(JobError, match="changed or removed"):
         convert(Config(source, tmp_path / "out"))
     assert not (tmp_path / "out/manifest.json").exists()

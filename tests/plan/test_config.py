@@ -1,8 +1,8 @@
 import pytest
 
 from beam_pipeline import UsageError
-from beam_pipeline.fields.catalog import Schema
 from beam_pipeline.fields.record_format import record_format
+from beam_pipeline.fields.schema import Schema
 from beam_pipeline.job import (
     Config,
     Feature,

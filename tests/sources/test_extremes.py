@@ -34,7 +34,9 @@ def test_an_extreme_file_is_named(tmp_path, name, text, message):
 def test_an_endless_count_is_a_title(tmp_path):
     (write_images(tmp_path, ["a.jpg"]) / "t.txt").write_text(f"{LONG}\nA B\na.jpg 1 -1")
     listing = listing_of(tmp_path / "t.txt")
-    assert listing.labels == ["10"] and "Skipped as a title: line 1." in listing.catalog.reading
+    assert (
+        listing.labels == ["10"] and "Skipped as a title: line 1." in listing.catalog.source_summary
+    )
 
 
 @pytest.mark.parametrize("dropped", [2, 300])

@@ -97,4 +97,4 @@ def test_where_the_image_is(tmp_path, warnings):
         "Left out 1 JSON file without an image: json/z.json.",
         "Left out 1 image without a JSON file: pics/d.jpg.",
     ]
-    assert "Not used: notes.json, json/z.json." in listing_of(tmp_path).catalog.reading
+    assert "Not used: notes.json, json/z.json." in listing_of(tmp_path).catalog.source_summary

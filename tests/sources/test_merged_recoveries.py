@@ -7,7 +7,7 @@ import pytest
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.records.foreign import ForeignRecords, MergeConflict
-from beam_pipeline.sources.records.reading import class_renames, merged
+from beam_pipeline.sources.records.recovery import class_renames, merged
 from tests.support.making import encoded, picture
 from tests.support.records import example
 
@@ -108,7 +108,7 @@ def test_merging_equals_reading_in_order(files, options, is_primed, warnings):
     whole, lines = read_apart(files, is_primed, **options)
     outline = in_order.outline()
     assert whole.outline() == outline
-    assert whole.reading() == in_order.reading()
+    assert whole.summary_lines() == in_order.summary_lines()
     assert len(warnings) in (0, 2)
     for line in (*lines, *expected):
         if not isinstance(line, str):  # Nothing reads a column that the outline lacks.

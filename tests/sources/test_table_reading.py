@@ -25,7 +25,7 @@ def table(folder, text):
 
 
 def reading(folder, text, **options):
-    return "\n".join(listing_of(table(folder, text), **options).catalog.reading)
+    return "\n".join(listing_of(table(folder, text), **options).catalog.source_summary)
 
 
 def lines_named(text):
@@ -57,13 +57,13 @@ def test_every_line_is_a_row_or_is_named(folder, rows, header, asides, separator
         lines.insert(at, (text, None))
     path = table(folder, "\n".join(text for text, _ in lines))
     listing = listing_of(path, image_column="1")
-    named = lines_named("\n".join(listing.catalog.reading))
+    named = lines_named("\n".join(listing.catalog.source_summary))
     filled = [number for number, (text, _) in enumerate(lines, 1) if text]
     assert named <= set(filled) and len(listing) == len(filled) - len(named)
     # No true row is among the named ones, and each has its own label.
     assert not any(lines[number - 1][1] for number in named)
     found = dict(row[:2] for row in rows_of(path, image_column="1"))
-    is_unused = "Unused columns: notes." in listing.catalog.reading
+    is_unused = "Unused columns: notes." in listing.catalog.source_summary
     for stem, label in rows:
         assert found[stem + extension] == (None if is_unused else label)
 

@@ -57,7 +57,7 @@ def test_of_two_jobs_that_start_together_one_is_refused(left, remote, proxy):
 
     def job(_):
         try:
-            with lock.claim(work):
+            with lock.lock_output(work):
                 both_have_tried.wait()
                 return "ran"
         except JobError as error:
@@ -77,18 +77,18 @@ def test_a_job_knows_its_own_marker_after_a_lost_answer(remote, proxy):
         return next(lost, answer) if writes_marker(request) else answer
 
     proxy(remote, loses_an_answer)
-    with lock.claim(work := Workspace(remote)):
+    with lock.lock_output(work := Workspace(remote)):
         assert work.store.info(work.path(MARKER))
 
 
 def test_a_server_without_conditional_writes(s3, proxy):
     proxy(s3, lambda request: request.headers["If-None-Match"] and Answer(501))
-    with lock.claim(work := Workspace(f"{s3}/plain")):
+    with lock.lock_output(work := Workspace(f"{s3}/plain")):
         assert work.store.info(work.path(MARKER))
 
 
 def test_a_job_leaves_the_marker_of_one_that_took_over(remote):
-    with lock.claim(work := Workspace(remote)):
+    with lock.lock_output(work := Workspace(remote)):
         work.store.write(work.path(MARKER), STRANGER)
     assert work.store.read(work.path(MARKER)) == STRANGER
 
@@ -132,7 +132,7 @@ def test_local_jobs_without_a_lock_take_turns(tmp_path):
 def test_a_damaged_marker_is_ignored(text, tmp_path, warnings):
     (tmp_path / ".work").mkdir()
     (tmp_path / ".work" / MARKER).write_bytes(text)
-    with lock.claim(Workspace(str(tmp_path))):
+    with lock.lock_output(Workspace(str(tmp_path))):
         assert "running.json is damaged" in warnings[0]
 
 

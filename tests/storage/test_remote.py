@@ -6,7 +6,7 @@ import pytest
 
 from beam_pipeline import reader
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.storage import store_for
 from beam_pipeline.storage.image_files import FileSignatures, read_image_file
 from tests.support.making import cli, contents, start, wait_for, write_images

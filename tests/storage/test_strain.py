@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from beam_pipeline.core.errors import StorageError
-from beam_pipeline.storage import store_for, waiting
+from beam_pipeline.storage import slow_requests, store_for
 from tests.support.making import cli, start, write_images
 from tests.support.proxy import Answer
 from tests.support.stores import upload
@@ -27,8 +27,8 @@ def stall():
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(waiting, "NOTICE_SECONDS", 0)
-    monkeypatch.setattr(waiting, "_last_notice", float("-inf"))
+    monkeypatch.setattr(slow_requests, "NOTICE_SECONDS", 0)
+    monkeypatch.setattr(slow_requests, "_last_notice", float("-inf"))
 
 
 def page(request, folder):
@@ -103,7 +103,7 @@ def test_waiting_for_gcs_is_announced_and_ends_after_six_tries(
 ):
     asked = []
     monkeypatch.setattr("gcsfs.retry.min", lambda *_: 0, raising=False)  # gcsfs's pauses
-    monkeypatch.setattr(waiting, "SILENCE_SECONDS", 0.5 if fault == "stall" else 15)
+    monkeypatch.setattr(slow_requests, "SILENCE_SECONDS", 0.5 if fault == "stall" else 15)
     proxy(gs, lambda r: asked.append(r) or (stall(r) if fault == "stall" else Answer(503)))
     with pytest.raises(StorageError, match=r"read gs://bucket/x: .*(503|stopped answering)"):
         store_for(gs).read(f"{gs}/x")
@@ -112,7 +112,7 @@ def test_waiting_for_gcs_is_announced_and_ends_after_six_tries(
 
 
 def test_an_upload_that_stalls_ends_and_is_not_sent_again(remote, proxy, stall, monkeypatch):
-    monkeypatch.setattr(waiting, "_UPLOAD_SECONDS", 2)
+    monkeypatch.setattr(slow_requests, "_UPLOAD_SECONDS", 2)
     parts = []
     proxy(remote, lambda r: len(r.body) > 1 << 20 and (parts.append(r.target) or stall(r)))
     file = store_for(remote).create(f"{remote}/shard")

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.job import LabelOptions
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.listing.finalize import finalize_listing
@@ -78,7 +78,7 @@ def listing_of(source, layout=None, **options):
     opened = open_labels(source, LabelOptions(**options), Context(layout=layout))
     with closing(Scratch()) as scratch:
         listing, whole = finalize_listing(*read_here(opened, scratch), scratch), RowBatch()
-        for part in listing.parts:
+        for part in listing.partitions:
             whole.extend(part)
     whole.catalog = listing.catalog
     return whole

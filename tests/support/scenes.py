@@ -9,7 +9,7 @@ from PIL import Image
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.fetch import fetch
 from beam_pipeline.fields.record_format import record_format
-from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.job import ImageOptions
 from beam_pipeline.records.example import parse_example
 from tests.support.making import encoded, listing_of, picture

@@ -16,7 +16,7 @@ def write_tree(top, pictures, files):
 
 
 def reading_of(source, **options):
-    return list(listing_of(source, **options).catalog.reading)
+    return list(listing_of(source, **options).catalog.source_summary)
 
 
 def coco_of(*names):

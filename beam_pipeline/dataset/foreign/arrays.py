@@ -13,7 +13,7 @@ from beam_pipeline.dataset.arrays import resized, to_array
 from beam_pipeline.dataset.foreign.guessing import is_mask
 from beam_pipeline.dataset.foreign.image_decoding import FeatureDecoder
 from beam_pipeline.dataset.foreign.inference import ForeignSpec
-from beam_pipeline.images.masks import sampled
+from beam_pipeline.images.masks import resize_mask
 from beam_pipeline.records.example import Feature, parse_record
 
 
@@ -68,7 +68,7 @@ class ForeignArrays:
         pixels = np.array(self._decoders[key](file))
         height, width = pixels.shape[:2]
         placement = place((width, height), self._view.width, self._view.height, "stretch")
-        return sampled(pixels, Frame(placement)) if is_mask(key) else resized(pixels, placement)
+        return resize_mask(pixels, Frame(placement)) if is_mask(key) else resized(pixels, placement)
 
     def _image_list(self, key: str, files: Sequence[bytes]) -> Any:
         spec, view = self._specs[key], self._view

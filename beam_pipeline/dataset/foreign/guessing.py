@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from beam_pipeline.core.vocabulary import is_mask_feature
+from beam_pipeline.core.vocabulary import IMAGE_NAMES, LABEL_NAMES, fold, is_mask_feature
 from beam_pipeline.dataset.foreign import raw_pixels
 from beam_pipeline.images.formats import image_format
 from beam_pipeline.records.example import Feature, Parsed
@@ -18,23 +18,13 @@ from beam_pipeline.records.example import Feature, Parsed
 Features = Mapping[str, Feature]
 
 # The keys of the image's file name, the likeliest first.
-NAME_KEYS = ("filename", "image/filename", "file_name", "image_name", "image/file_name")
+FILE_NAME_KEYS = ("filename", "image/filename", "file_name", "image_name", "image/file_name")
 IMAGENET_LABEL_KEY = "image/class/label"
 TFDS_BOX_LABEL_KEY = "objects/label"
 
 _ENCODED_IMAGE_KEY = "image/encoded"
 _IMAGENET_TEXT_KEYS = ("image/class/synset", "image/class/text")
 
-# These two are compared with a key's letters and digits, in lower case.
-_IMAGE_NAMES = (
-    *("filepath", "filepaths", "imagepath", "imgpath", "path", "imageuri", "uri", "filename"),
-    *("filenames", "fname", "file", "imagefile", "imagefilename", "imagename", "imgname", "image"),
-    *("images", "img", "imageid", "imgid", "photo", "picture", "name", "id"),
-)
-_LABEL_NAMES = (
-    *("label", "labels", "class", "classes", "classname", "classid", "classlabel", "labelname"),
-    *("labelid", "category", "categoryid", "target", "identity", "identityid"),
-)
 
 # The endings of the keys that state the size of raw pixels.
 _SHAPE_ENDING = "shape"
@@ -111,7 +101,7 @@ def main_image_keys(features: Features, mask_key: str | None = None) -> list[str
         for key in sorted(features)
         if is_image_file(features[key]) and key != mask_key and not is_mask(key)
     ]
-    usual_keys = [key for key in keys if key == _ENCODED_IMAGE_KEY or _fold(key) in _IMAGE_NAMES]
+    usual_keys = [key for key in keys if key == _ENCODED_IMAGE_KEY or fold(key) in IMAGE_NAMES]
     return usual_keys or keys
 
 
@@ -174,7 +164,7 @@ def _stated_size(features: Features) -> tuple[int, int]:
 
 def file_name_key(features: Features) -> str | None:
     """Returns the key of the feature that holds the image's file name, if there is one."""
-    return _first_of_bytes(features, NAME_KEYS)
+    return _first_of_bytes(features, FILE_NAME_KEYS)
 
 
 def label_keys(features: Features) -> list[str]:
@@ -182,7 +172,7 @@ def label_keys(features: Features) -> list[str]:
     for key in (IMAGENET_LABEL_KEY, *_IMAGENET_TEXT_KEYS):
         if key in features:
             return [key]
-    return [key for key in sorted(features) if _fold(key) in _LABEL_NAMES]
+    return [key for key in sorted(features) if fold(key) in LABEL_NAMES]
 
 
 def class_text_key(features: Features, label_key: str | None) -> str | None:
@@ -198,7 +188,7 @@ def may_hold_labels(key: str) -> bool:
     That is so for all that `label_keys` can return, and for keys such as `coarse_label`.
     """
     lower = key.lower()
-    return "label" in lower or "class" in lower or _fold(key) in _LABEL_NAMES
+    return "label" in lower or "class" in lower or fold(key) in LABEL_NAMES
 
 
 def may_hold_image_labels(key: str) -> bool:
@@ -239,8 +229,3 @@ def _first_of_bytes(features: Features, keys: Sequence[str]) -> str | None:
             if kind == "bytes":
                 return key
     return None
-
-
-def _fold(key: str) -> str:
-    """Returns a key without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", key.casefold())

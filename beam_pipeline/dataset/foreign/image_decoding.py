@@ -3,7 +3,7 @@
 from beam_pipeline.core.errors import DatasetError, Rejected
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.messages import log, quoted
-from beam_pipeline.dataset.foreign.image_features import exif_orientation
+from beam_pipeline.dataset.foreign.image_headers import exif_orientation
 from beam_pipeline.images.arrays import Pixels, upright
 from beam_pipeline.images.decode_any import decode_upright, stored_bits
 

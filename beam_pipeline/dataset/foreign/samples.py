@@ -8,7 +8,7 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.dataset.foreign import guessing
 from beam_pipeline.dataset.foreign.image_decoding import decode_stored
-from beam_pipeline.dataset.foreign.image_features import exif_orientation
+from beam_pipeline.dataset.foreign.image_headers import exif_orientation
 from beam_pipeline.dataset.samples import Sample, to_pixels
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.values import shown_text

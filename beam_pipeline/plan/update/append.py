@@ -15,18 +15,19 @@ from beam_pipeline.plan.shares import counts_as_shares
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.spec import Growth
 from beam_pipeline.plan.splitting import Placed, assign_splits
-from beam_pipeline.plan.update.base_dataset import OTHER_WAYS, BaseDataset, is_labelled
+from beam_pipeline.plan.update.base_dataset import OTHER_WAYS, BaseDataset
+from beam_pipeline.plan.update.compatibility import is_labelled
+from beam_pipeline.plan.update.damaged_shards import plan_damaged_shards
 from beam_pipeline.plan.update.dataset_diff import DatasetDiff, diff_dataset, named_rows
 from beam_pipeline.plan.update.existing_splits import find_existing_splits
 from beam_pipeline.plan.update.name_matching import NO_MATCH, pair_keys
 from beam_pipeline.plan.update.record_index import RecordIndex
-from beam_pipeline.plan.update.row_diff import plan_damaged_shards
 from beam_pipeline.records.digests import name_digests
 from beam_pipeline.sources.listing.listing import Listing
 
 
 @dataclass
-class Appending:
+class AppendPlanner:
     """Plans a job whose OUTPUT holds a dataset to add to.
 
     It also plans a rerun or a --repair of a dataset that has grown. Without --append, new rows
@@ -64,7 +65,7 @@ class Appending:
             splits = self._assign_splits(rows, rows[is_duplicate].tolist(), diff)
 
         rebuilt, lost = plan_damaged_shards(diff, self._index, self._has_labels)
-        self.listing.parts.scratch.put(names.LEDGER, self._index.learned_sections())
+        self.listing.partitions.scratch.put(names.LEDGER, self._index.learned_sections())
         growth = Growth(
             self.base_dataset.checksum, tuple(repaired_ids), tuple(lost), not self._has_labels
         )
@@ -123,7 +124,7 @@ class Appending:
         """
         rejected = self.base_dataset.rejected_rows
         matches = pair_keys(
-            name_digests(self.listing.parts.take(rows.tolist()).filenames),
+            name_digests(self.listing.partitions.take(rows.tolist()).filenames),
             name_digests([row["filename"] for row in rejected]),
         )
         was_rejected = matches != NO_MATCH

@@ -10,7 +10,8 @@ from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.features import IMAGE_CONTENTS
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, log
-from beam_pipeline.core.parallel import ordered_map, usable_cores
+from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.core.resources import usable_cores
 from beam_pipeline.dataset.ledger import records_of
 from beam_pipeline.dataset.samples import stored_values
 from beam_pipeline.encode.encoder import Encoder

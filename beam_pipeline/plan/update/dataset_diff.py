@@ -11,8 +11,8 @@ from beam_pipeline.core.messages import listed
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.splitting import listed_splits
-from beam_pipeline.plan.update.base_dataset import is_labelled
 from beam_pipeline.plan.update.changed_rows import Change, find_row_changes
+from beam_pipeline.plan.update.compatibility import is_labelled
 from beam_pipeline.plan.update.name_matching import NO_MATCH, match_rows
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.sources.listing.listing import Listing
@@ -91,7 +91,7 @@ def diff_dataset(
 
 def named_rows(listing: Listing, rows: RowNumbers) -> str:
     """Returns the file names of the first few rows, and the number of others, for a message."""
-    filenames = listing.parts.take(rows[:_NAMED_ROWS].tolist()).filenames
+    filenames = listing.partitions.take(rows[:_NAMED_ROWS].tolist()).filenames
     placeholders = [""] * (len(rows) - len(filenames))  # which `listed` only counts
     return listed([*filenames, *placeholders], _NAMED_ROWS)
 

@@ -9,7 +9,7 @@ from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import log
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below
 from beam_pipeline.plan.splitting import NO_CLASS, NO_GROUP, ExistingSplits
-from beam_pipeline.plan.update.base_dataset import is_labelled
+from beam_pipeline.plan.update.compatibility import is_labelled
 from beam_pipeline.plan.update.dataset_diff import DatasetDiff, named_rows
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.sources.listing.listing import Listing

@@ -23,7 +23,7 @@ def match_rows(
     Where a name occurs several times, equal images are paired first, then rows and records with
     equal keys in `row_splits` and `record_splits`, and the rest in the order of their ids.
     """
-    row_names = np.concatenate([name_digests(rows.filenames) for rows in listing.parts])
+    row_names = np.concatenate([name_digests(rows.filenames) for rows in listing.partitions])
     by_id = np.argsort(index.row_digests["id"], kind="stable")
     records = index.row_digests[by_id]
     record_names = records["name"]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from beam_pipeline.core.errors import DatasetError, UsageError
 from beam_pipeline.core.manifest import Shard, all_shards
 from beam_pipeline.core.messages import counted, log
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.dataset.ledger import StoredLedger, scanned_row_digests
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.update.base_dataset import BaseDataset

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import printable, size_text
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.fields.rows import Annotations, Row
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store

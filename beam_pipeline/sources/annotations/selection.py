@@ -16,10 +16,12 @@ class Selection(NamedTuple):
     summary: Sequence[str]  # the lines of the source summary that name the other kinds
 
 
-def take(options: LabelOptions, present: Collection[str], default: Collection[str]) -> Selection:
+def select_kinds(
+    options: LabelOptions, present: Collection[str], default: Collection[str]
+) -> Selection:
     """Selects the kinds that --annotations names, or else `default`, among those `present`.
 
-    A kind that is asked for but not present is ignored here, and refused by `check_taken`.
+    A kind that is asked for but not present is ignored here, and refused by `check_selection`.
     """
     kinds = frozenset(options.annotations or default).intersection(present)
     return Selection(kinds, _describe_not_stored(kinds, present))
@@ -28,11 +30,11 @@ def take(options: LabelOptions, present: Collection[str], default: Collection[st
 def select_object_kinds(
     options: LabelOptions, present: Collection[str], default: Collection[str]
 ) -> Selection:
-    """Selects as `take` does, for a format whose masks and keypoints belong to boxes.
+    """Selects as `select_kinds` does, for a format whose masks and keypoints belong to boxes.
 
     Selecting masks or keypoints selects the boxes too.
     """
-    kinds = take(options, present, default).kinds
+    kinds = select_kinds(options, present, default).kinds
     if kinds & {"masks", "keypoints"}:
         kinds |= {"boxes"}
     return Selection(kinds, _describe_not_stored(kinds, present))
@@ -46,7 +48,7 @@ def _describe_not_stored(kinds: frozenset[str], present: Collection[str]) -> lis
     return [f"Not stored: {listed(not_stored)}. --annotations {','.join(available)} takes all."]
 
 
-def check_taken(options: LabelOptions, info: SourceInfo) -> None:
+def check_selection(options: LabelOptions, info: SourceInfo) -> None:
     """Raises UsageError if the options ask for annotations that the opened source lacks."""
     is_stored = {
         "boxes": info.boxes,

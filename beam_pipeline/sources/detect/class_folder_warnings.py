@@ -96,7 +96,7 @@ def class_folder_warnings(tree: Tree, roles: FolderRoles) -> Iterator[str]:
             "--label-type none takes those too."
         )
     loose = tree.count([folder for folder, role in roles.by_folder.items() if not role.steps])
-    are_most_loose = 2 * loose > len(tree.pictures)
+    are_most_loose = 2 * loose > len(tree.images)
     if roles.classes and (are_most_loose or (loose and len(roles.classes) == 1)):
         yield (
             f"Rejected for lying beside the class folders ({listed(roles.classes, 3)}): "

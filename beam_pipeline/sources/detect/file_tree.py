@@ -37,22 +37,22 @@ class Tree:
 
     def __init__(self, top: str, names: Iterable[str]) -> None:
         self.top = top
-        self.pictures: list[str] = []  # sorted
+        self.images: list[str] = []  # sorted
         self.documents: list[str] = []  # such as a README or a licence
         self.others: list[str] = []  # like the documents, those nearest the top first
         for name in names:
             if looks_like_image(name) or is_image_file(self.path(name)):
-                self.pictures.append(name)
+                self.images.append(name)
             elif _DOCUMENT.match(name.rpartition("/")[2]):
                 self.documents.append(name)
             else:
                 self.others.append(name)
-        self.pictures.sort()
+        self.images.sort()
         for files in (self.documents, self.others):
             files.sort()
             files.sort(key=lambda name: name.count("/"))
         self.folders: dict[str, list[str]] = {}  # the images that lie directly in each
-        for folder, images in groupby(self.pictures, folder_of):
+        for folder, images in groupby(self.images, folder_of):
             self.folders.setdefault(folder, []).extend(images)
 
     def path(self, name: str) -> str:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from beam_pipeline.core import vocabulary
-from beam_pipeline.core.vocabulary import words_of as words_of
+from beam_pipeline.core.vocabulary import words_of
 
 _SPLITS = vocabulary.PLAIN_SPLIT_PATTERN
 _MASKS = vocabulary.MASK_PATTERN
@@ -16,7 +16,6 @@ _IMAGES = r"(?:jpe?g|png)?(?:images?|imgs?)"
 _CONTENTS = rf"{_IMAGES}|jpe?gs?|pngs?|pics|pictures|photos|frames|data(?:set)?|files|raw|rgb"
 _FILLERS = r"inputs?|originals?|targets?|all|set"
 
-PLAIN_SPLIT = re.compile(_SPLITS)
 IMAGE_WORD = re.compile(_IMAGES)
 _STRUCTURE = re.compile(rf"\d*(?:(?:{_SPLITS}|{_CONTENTS}|{_MASKS}|{_FILLERS})\d*)+")
 _CONTAINER = re.compile(rf"(?:(?:{_SPLITS}|{_CONTENTS}|all|set)\d*)+")

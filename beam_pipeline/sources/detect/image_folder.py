@@ -13,9 +13,9 @@ from beam_pipeline.core.errors import Rejected, StorageError, UsageError
 from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.options import PathLike
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.images.formats import image_format
-from beam_pipeline.sources.formats.table.cells import path_text
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import ARCHIVES, archive_of, input_store
 from beam_pipeline.storage.image_files import image_size, read_image_file
@@ -46,13 +46,13 @@ def folders_near(label_file: str) -> list[str]:
     return list(dict.fromkeys(folders))
 
 
-def spread(count: int, most: int) -> list[int]:
+def evenly_spaced(count: int, most: int) -> list[int]:
     """Returns up to `most` evenly spaced positions out of `count`, from the first to the last."""
     return sorted({i * (count - 1) // (most - 1) for i in range(most)}) if count else []
 
 
 def _sample(names: Sequence[str]) -> list[str]:
-    return [names[i] for i in spread(len(names), _TRIED_ROWS)]
+    return [names[i] for i in evenly_spaced(len(names), _TRIED_ROWS)]
 
 
 def count_found(folder: str, names: Sequence[str]) -> int:
@@ -98,7 +98,7 @@ def _is_image(path: str) -> bool:
         return False
 
 
-def start_at_root(folder: str, rooted: Sequence[str]) -> bool:
+def are_rooted_in(folder: str, rooted: Sequence[str]) -> bool:
     """Returns whether names such as `/a/1.jpg` mean files below `folder`, and not below /."""
     if not rooted or count_found("", _sample(rooted)):
         return False

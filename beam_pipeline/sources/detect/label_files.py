@@ -34,7 +34,7 @@ def sidecars_of(probe: Probe) -> dict[str, list[str]]:
     """
     tree = probe.once(tree_of)
     files = tree.ending(*ANNOTATIONS)
-    image_stems = set(map(stem_of, tree.pictures)) if files else set()
+    image_stems = set(map(stem_of, tree.images)) if files else set()
     by_extension = defaultdict(list)
     for name in files:
         stem = stem_of(name)
@@ -67,7 +67,7 @@ def label_lists_of(probe: Probe) -> list[str]:
     ]
     mentions = {name: _mentioned_stems(tree, name) for name in candidates[:MOST_OPENED]}
     mentioned = {stem for stems in mentions.values() for stem in stems}
-    present = mentioned.intersection(map(stem_of, tree.pictures)) if mentioned else set()
+    present = mentioned.intersection(map(stem_of, tree.images)) if mentioned else set()
     return sorted((name for name, stems in mentions.items() if stems & present), key=_rank)
 
 

@@ -15,7 +15,7 @@ from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.sources.detect import folder_words
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
-from beam_pipeline.sources.detect.image_folder import spread
+from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.detect.label_files import without_mask_word
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.storage.image_files import read_image_file
@@ -86,8 +86,8 @@ def _in_named_folders(tree: Tree) -> MaskPair | None:
 def _in_one_folder(tree: Tree) -> MaskPair | None:
     """Finds masks beside their images, such as 1_mask.png or 1.png beside 1.jpg."""
     # In sorted order, masks and images take turns, so two neighbours are tried at each position.
-    positions = spread(len(tree.pictures), 50)
-    tried = dict.fromkeys(name for i in positions for name in tree.pictures[i : i + 2])
+    positions = evenly_spaced(len(tree.images), 50)
+    tried = dict.fromkeys(name for i in positions for name in tree.images[i : i + 2])
     pairs = [MaskPair(image, name) for name in tried if (image := _image_beside(tree, name))]
     if not pairs or 5 * len(pairs) < len(tried):
         return None
@@ -172,7 +172,7 @@ def _is_plainer(mask: _PixelStatistics, image: _PixelStatistics) -> bool:
 def _sample_statistics(tree: Tree, pairs: list[MaskPair]) -> list[_PairStatistics]:
     """Decodes a few of the pairs. It leaves out those that cannot be decoded."""
     statistics = []
-    for position in spread(len(pairs), _TRIED_PAIRS):
+    for position in evenly_spaced(len(pairs), _TRIED_PAIRS):
         image, mask = (_pixel_statistics(tree.path(name)) for name in pairs[position])
         if image and mask:
             statistics.append((image, mask))

@@ -10,11 +10,17 @@ import msgspec
 import numpy as np
 
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.core.mask_values import COLOUR, IGNORE, KEEP, parse_mask_values, spelled
+from beam_pipeline.core.mask_values import (
+    COLOUR,
+    IGNORE,
+    KEEP,
+    format_mask_value,
+    parse_mask_values,
+)
 from beam_pipeline.core.messages import listed, log
 from beam_pipeline.fields.masks import Masks
-from beam_pipeline.images.masks import Mask, census, has_grey_area, read_mask
-from beam_pipeline.sources.detect.image_folder import spread
+from beam_pipeline.images.masks import Mask, count_values, has_grey_area, read_mask
+from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.image_files import read_files
@@ -51,7 +57,7 @@ class _MaskStatistics:
         self.has_grey_area = False
 
     def add(self, mask: Mask) -> None:
-        counts = census(mask.values)
+        counts = count_values(mask.values)
         self.values.update(counts)
         for value, count in counts.items():
             colour = value if mask.palette is None else int(mask.palette[value])
@@ -102,7 +108,7 @@ def infer_mask_values(
         catalog,
         schema=replace(catalog.schema, fields=fields),
         names=catalog.names | {field.names_key: names},
-        reading=(*catalog.reading, summary),
+        source_summary=(*catalog.source_summary, summary),
     )
 
 
@@ -127,7 +133,7 @@ def _sample_statistics(listing: Listing, needs_a_class: bool) -> _MaskStatistics
     """Reads masks from all over the listing. If all are empty, it may search on for others."""
     folder = listing.catalog.masks or listing.catalog.images
     usable = np.flatnonzero(~listing.is_rejected)
-    sample = listing.parts.take(usable[spread(len(usable), _SAMPLE_SIZE)].tolist())
+    sample = listing.partitions.take(usable[evenly_spaced(len(usable), _SAMPLE_SIZE)].tolist())
     statistics = _MaskStatistics()
     for mask in _read_masks(folder, [row.mask for row in sample.annotations.values()]):
         statistics.add(mask)
@@ -179,7 +185,7 @@ def _format_colours(
     classes = {_VOID: "ignore"}
     for number, rgb in enumerate(colours):
         classes[f"#{bytes(rgb).hex()}"] = str(number)
-    seen = [spelled(colour, as_colour=True) for colour in sorted(statistics.colours)]
+    seen = [format_mask_value(colour, as_colour=True) for colour in sorted(statistics.colours)]
     if not colours or not _has_colours(statistics.values) or not set(seen) <= classes.keys():
         return None
     examples = listed([f"{colour}={classes[colour]}" for colour in seen], 6)
@@ -259,7 +265,8 @@ def _warn_of_grey_palette(palette: dict[int, int]) -> None:
         index, grey = moved[0]
         log.warning(
             f"The masks' palette is grey, and its index counts: the grey {grey} is the class "
-            f"{index}. To go by the greys, give --mask-values '{spelled(grey, True)}={grey},…'."
+            f"{index}. To go by the greys, give --mask-values "
+            f"'{format_mask_value(grey, True)}={grey},…'."
         )
 
 
@@ -300,7 +307,10 @@ def _needs_mapping(
             f"The masks {cause}: {len(values):,} different ones, so their edges may be blurred. "
             "Save them as class numbers, or map every colour with --mask-values."
         )
-    rules = [f"{spelled(value, as_colours)}={index}" for index, value in enumerate(sorted(values))]
+    rules = [
+        f"{format_mask_value(value, as_colours)}={index}"
+        for index, value in enumerate(sorted(values))
+    ]
     return UsageError(
         f"The masks {cause}. Give each a class, by number, by name or as `ignore`. "
         f"These were found in a sample: --mask-values '{','.join(rules)}'.{alternative}"

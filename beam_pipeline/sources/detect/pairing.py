@@ -99,7 +99,7 @@ def unpaired(files: Iterable[str], pairs: dict[str, list[str]]) -> list[str]:
     return [name for name in files if name not in paired]
 
 
-def warn_of(names: Sequence[str], noun: str, fault: str) -> None:
+def warn_left_out(names: Sequence[str], noun: str, fault: str) -> None:
     """Warns of files that are left out, as in "Left out 3 images without a mask: a, b, c."."""
     if names:
         log.warning(f"Left out {counted(len(names), noun)} {fault}: {listed(names, 3)}.")

@@ -10,7 +10,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.names import is_litter, looks_like_image, split_name
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, tree_of
-from beam_pipeline.sources.detect.image_folder import count_found, spread
+from beam_pipeline.sources.detect.image_folder import count_found, evenly_spaced
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths
@@ -27,7 +27,7 @@ class SplitFolder(NamedTuple):
     folder: str = ""  # below the source's folder of images
 
 
-class Member(NamedTuple):
+class SplitLabelFile(NamedTuple):
     """A label file that a format has found in a tree, with the folders where its images may be."""
 
     name: str  # below the top
@@ -36,8 +36,8 @@ class Member(NamedTuple):
     folder: str | None  # the one of those that the tree has
 
 
-def parts_of(
-    probe: Probe, members: Sequence[Member], names_in: Callable[[TextFile], Sequence[str]]
+def open_split_files(
+    probe: Probe, members: Sequence[SplitLabelFile], names_in: Callable[[TextFile], Sequence[str]]
 ) -> list[SplitFolder]:
     """Opens the label files whose images are there, in the tree or under --images.
 
@@ -60,7 +60,7 @@ def parts_of(
 
 
 def _image_folders(
-    probe: Probe, members: Sequence[Member], names_in: Callable[[TextFile], Sequence[str]]
+    probe: Probe, members: Sequence[SplitLabelFile], names_in: Callable[[TextFile], Sequence[str]]
 ) -> list[str | None]:
     """Returns the folder of each label file's images, or None where there is none."""
     if probe.options.images is None:
@@ -75,7 +75,7 @@ def _image_folders(
     return folders
 
 
-def _usual_folder_under(images: str, member: Member) -> str | None:
+def _usual_folder_under(images: str, member: SplitLabelFile) -> str | None:
     """Returns the path from --images to a usual folder, whose first steps --images may include."""
     for place in filter(None, (member.folder, *member.places)):
         steps = place.split("/")
@@ -89,14 +89,14 @@ def _usual_folder_under(images: str, member: Member) -> str | None:
 
 def _folder_that_holds(images: str, names: Sequence[str]) -> str | None:
     """Returns "" or "images", whichever of those below --images holds some of the names."""
-    tried = [names[i] for i in spread(len(names), _TRIED_NAMES)]
+    tried = [names[i] for i in evenly_spaced(len(names), _TRIED_NAMES)]
     for folder in ("", "images"):
         if count_found(paths.join(images, folder), tried):
             return folder
     return None
 
 
-def unused(probe: Probe, used: Iterable[str]) -> list[str]:
+def describe_unused(probe: Probe, used: Iterable[str]) -> list[str]:
     """Returns the summary's line that names all in the tree but the `used` paths, if there is any.
 
     It lists only the folders on the way to those paths, and so never a folder of images.
@@ -123,8 +123,8 @@ def unused(probe: Probe, used: Iterable[str]) -> list[str]:
     return [f"Not used: {listed(names)}."] if names else []
 
 
-def unused_files(tree: Tree, used: Iterable[str]) -> list[str]:
-    """Returns the same line as `unused`, for a tree that was walked and names relative to it.
+def describe_unused_files(tree: Tree, used: Iterable[str]) -> list[str]:
+    """Returns the line of `describe_unused`, for a walked tree and names relative to it.
 
     A folder in which nothing is used is named in place of its files.
     """
@@ -135,7 +135,7 @@ def unused_files(tree: Tree, used: Iterable[str]) -> list[str]:
             used_folders.add(folder)
             folder = folder_of(folder)
     names: dict[str, None] = {}
-    for name in (*tree.others, *tree.pictures, *tree.documents):
+    for name in (*tree.others, *tree.images, *tree.documents):
         if name not in used_files:
             while folder_of(name) not in used_folders:
                 name = folder_of(name)
@@ -146,7 +146,7 @@ def unused_files(tree: Tree, used: Iterable[str]) -> list[str]:
 def images_for(probe: Probe) -> tuple[str, list[str]]:
     """Returns the folder of a tree's images, which --images may name, and the images below it."""
     if probe.options.images is None:
-        return probe.path, probe.once(tree_of).pictures
+        return probe.path, probe.once(tree_of).images
     folder = paths.absolute(probe.options.images)
     store = input_store(folder)
     if not store.is_folder(folder):

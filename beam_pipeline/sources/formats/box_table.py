@@ -9,16 +9,21 @@ from typing import Any, NamedTuple, TypeAlias
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, log, quoted
+from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.image_folder import folders_near
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
-from beam_pipeline.sources.formats.table.box_columns import Sides, named_sides, unnamed_sides
-from beam_pipeline.sources.formats.table.cells import flag, is_missing, is_number, path_text
-from beam_pipeline.sources.formats.table.columns import LABEL_NAMES, TableColumns, fold, mostly
-from beam_pipeline.sources.formats.table.kept_columns import Kept, asked_columns
+from beam_pipeline.sources.formats.table.box_columns import (
+    BoxColumns,
+    named_box_columns,
+    unnamed_box_columns,
+)
+from beam_pipeline.sources.formats.table.columns import TableColumns, mostly
+from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
 from beam_pipeline.sources.formats.table.label_cells import class_reader, number_reader
 from beam_pipeline.sources.formats.table.source import columns_of, table_of
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
+from beam_pipeline.sources.text.cells import flag, is_missing, is_number, path_text
 
 OPTIONS = tuple(name for name in TABLE_OPTIONS if name not in ("attributes", "mask_column"))
 _LABEL_TYPES = (None, "class", NONE)  # the values of --label-type that can go with boxes
@@ -32,11 +37,11 @@ class _Roles(NamedTuple):
     """What each column of a table holds. Columns go by their index."""
 
     image: int
-    sides: Sides
+    sides: BoxColumns
     size: list[int]  # the image's width and height, or nothing
     label: int | None
     split: int | None
-    kept: Kept
+    kept: KeptColumnsReader
 
 
 def detect(probe: Probe) -> Evidence | None:
@@ -83,11 +88,11 @@ def open_source(probe: Probe) -> Source:
     return BoxTableSource(columns, roles, options)
 
 
-def _find_sides(columns: TableColumns) -> Sides | None:
-    return named_sides(columns) if columns.table.header else unnamed_sides(columns)
+def _find_sides(columns: TableColumns) -> BoxColumns | None:
+    return named_box_columns(columns) if columns.table.header else unnamed_box_columns(columns)
 
 
-def _is_class_table(columns: TableColumns, sides: Sides, options: LabelOptions) -> bool:
+def _is_class_table(columns: TableColumns, sides: BoxColumns, options: LabelOptions) -> bool:
     """Returns whether a table with one row for each image is about classes rather than boxes.
 
     A table of classes may carry one box for each image as well.
@@ -100,7 +105,7 @@ def _is_class_table(columns: TableColumns, sides: Sides, options: LabelOptions) 
     return bool(options.label_column) and not columns.table.header
 
 
-def _choose_roles(columns: TableColumns, sides: Sides, options: LabelOptions) -> _Roles:
+def _choose_roles(columns: TableColumns, sides: BoxColumns, options: LabelOptions) -> _Roles:
     """Finds the other columns: as the options name them, or else by their names and values."""
     image = columns.image(options.image_column)
     size = _find_size(columns, sides)
@@ -118,11 +123,11 @@ def _choose_roles(columns: TableColumns, sides: Sides, options: LabelOptions) ->
         candidates = [column for column in range(columns.table.width) if column not in unavailable]
         if candidates and options.label_type != NONE:
             label = _choose_label(columns, candidates)
-    kept = Kept(columns, options, [*taken, label, split])
+    kept = KeptColumnsReader(columns, options, [*taken, label, split])
     return _Roles(image, sides, size, label, split, kept)
 
 
-def _find_size(columns: TableColumns, sides: Sides) -> list[int]:
+def _find_size(columns: TableColumns, sides: BoxColumns) -> list[int]:
     """Returns the columns of the image's width and height, or nothing unless there are both."""
     size = []
     for side in ("width", "height"):
@@ -194,7 +199,10 @@ class BoxTableSource:
             boxes=self._stores_boxes,
             box_names=[_ONLY_CLASS] if roles.label is None else (),
             columns=roles.kept.types,
-            reading=[*self._columns.reading(uses | roles.kept.roles()), *roles.kept.reading()],
+            reading=[
+                *self._columns.summary_lines(uses | roles.kept.roles()),
+                *roles.kept.summary_lines(),
+            ],
         )
 
     def rows(self) -> Iterator[Row]:

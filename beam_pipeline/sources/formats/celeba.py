@@ -10,14 +10,14 @@ from itertools import islice
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.image_folder import find_images
 from beam_pipeline.sources.detect.probe import Evidence, Probe
-from beam_pipeline.sources.detect.split_folders import unused
+from beam_pipeline.sources.detect.split_folders import describe_unused
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.joins.celeba_alignment import (
     ALIGNED_LANDMARKS,
     UNALIGNED_LANDMARKS,
     is_aligned,
 )
-from beam_pipeline.sources.joins.side_lists import joined
+from beam_pipeline.sources.joins.side_lists import join_side_lists
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.text.encodings import with_code_page
 from beam_pipeline.storage import paths
@@ -55,8 +55,8 @@ def open_source(probe: Probe) -> Source:
 
     side_lists = (options.partition, options.identity, options.landmarks, options.boxes)
     used = [path, image_folder, *(paths.absolute(file) for file in side_lists if file)]
-    attributes.further_reading = unused(probe, used)
-    return joined(attributes, options)
+    attributes.further_summary = describe_unused(probe, used)
+    return join_side_lists(attributes, options)
 
 
 def _find_list(top: str, stem: str) -> str | None:

@@ -10,7 +10,6 @@ from beam_pipeline.core.names import split_name
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.detect.class_folder_warnings import class_folder_warnings
 from beam_pipeline.sources.detect.file_tree import LISTS, TABLES, Tree, folder_of, tree_of
-from beam_pipeline.sources.detect.file_tree import is_image_file as is_image_file
 from beam_pipeline.sources.detect.folder_classes import FolderRole, FolderRoles, folder_roles_of
 from beam_pipeline.sources.detect.folder_words import split_siblings
 from beam_pipeline.sources.detect.label_files import is_submission, label_lists_of
@@ -42,7 +41,7 @@ def open_source(probe: Probe) -> Source:
     _check_options(probe)
     probe = _with_archives_mounted(probe)
     tree = probe.once(tree_of)
-    if not tree.pictures:
+    if not tree.images:
         only = f", only {listed(tree.others, 3)}" if tree.others else ""
         raise UsageError(f"{probe.name} holds no images{only}.{_label_file_hint(probe)}")
     source = FolderSource(tree, probe.once(folder_roles_of))
@@ -66,7 +65,7 @@ def _check_options(probe: Probe) -> None:
 def _archives(probe: Probe) -> list[str]:
     """Returns the folder's archives, if there are no images outside them."""
     tree = probe.once(tree_of)
-    return [] if tree.pictures else tree.ending(*ARCHIVES)
+    return [] if tree.images else tree.ending(*ARCHIVES)
 
 
 def _with_archives_mounted(probe: Probe) -> Probe:
@@ -138,7 +137,7 @@ class FolderSource:
 
     def rows(self) -> Iterator[Row]:
         # Sorted by path, a folder's images may come in several runs, between its subfolders.
-        for folder, images in groupby(self._tree.pictures, folder_of):
+        for folder, images in groupby(self._tree.images, folder_of):
             role = self._roles.by_folder.get(folder)
             if role is None:  # a stray folder, which is left out
                 continue

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.serial import typed
+from beam_pipeline.core.typed_json import typed
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.options import NONE

@@ -9,19 +9,19 @@ from typing import Any
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, printable, quoted
 from beam_pipeline.core.names import is_inside
-from beam_pipeline.core.vocabulary import split_purpose_of_path
+from beam_pipeline.core.vocabulary import fold, split_purpose_of_path
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
-from beam_pipeline.sources.detect.pairing import warn_of
+from beam_pipeline.sources.detect.pairing import warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe
-from beam_pipeline.sources.detect.split_folders import unused_files
+from beam_pipeline.sources.detect.split_folders import describe_unused_files
 from beam_pipeline.sources.formats.parquet.opening import open_parquet
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.formats.table.blocks import Entry, flattened
-from beam_pipeline.sources.formats.table.cells import path_text
-from beam_pipeline.sources.formats.table.columns import TableColumns, fold
+from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.json_objects import json_lines, table_of_entries
 from beam_pipeline.sources.formats.table.sniffing import sniff
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.sources.text.sheets import LINES_OF_A_FILE, Untyped, cell_of
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.parquet_pages import batches_of
@@ -49,8 +49,8 @@ def open_source(probe: Probe) -> Source:
     metadata_files = _checked_metadata_files(probe)
     tree = probe.once(tree_of)
     listed_images, splits_by_folder = _survey(_entries(probe, metadata_files))
-    unlisted = [name for name in tree.pictures if name not in listed_images]
-    warn_of(unlisted, "image", "that no metadata lists")
+    unlisted = [name for name in tree.images if name not in listed_images]
+    warn_left_out(unlisted, "image", "that no metadata lists")
 
     entries = _entries(probe, metadata_files)
     if splits_by_folder:
@@ -61,7 +61,7 @@ def open_source(probe: Probe) -> Source:
         options = replace(options, image_column="file_name")
     source = table.TableSource(TableColumns(spec), options)
     source.description = "a Hugging Face imagefolder"
-    source.further_reading = unused_files(tree, [*metadata_files, *tree.pictures])
+    source.further_summary = describe_unused_files(tree, [*metadata_files, *tree.images])
     return source
 
 

@@ -9,9 +9,9 @@ from beam_pipeline.core.vocabulary import has_mask_word
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, tree_of
 from beam_pipeline.sources.detect.mask_pairs import mask_pair_of
-from beam_pipeline.sources.detect.pairing import NO_SPLIT, splits_by_folder, warn_of
+from beam_pipeline.sources.detect.pairing import NO_SPLIT, splits_by_folder, warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
-from beam_pipeline.sources.joins.masks import example, pair_masks, sole_mask
+from beam_pipeline.sources.joins.masks import describe_pairing, pair_masks, sole_mask
 from beam_pipeline.storage import paths
 
 OPTIONS = ()
@@ -80,12 +80,12 @@ class PairSource:
 
     def __init__(self, tree: Tree, is_mask: Callable[[str], bool]) -> None:
         self._top, self._unused = tree.top, [*tree.others, *tree.documents]
-        images = [name for name in tree.pictures if not is_mask(name)]
-        self._pairs = pair_masks(images, list(filter(is_mask, tree.pictures)))
+        images = [name for name in tree.images if not is_mask(name)]
+        self._pairs = pair_masks(images, list(filter(is_mask, tree.images)))
         paired_folders = set(map(folder_of, self._pairs))
         self._images = [name for name in images if folder_of(name) in paired_folders]
         left_out = [name for name in images if folder_of(name) not in paired_folders]
-        warn_of(left_out, "image", "in folders that have no masks")
+        warn_left_out(left_out, "image", "in folders that have no masks")
         self._splits = splits_by_folder(self._images)
 
     def info(self) -> SourceInfo:
@@ -97,7 +97,7 @@ class PairSource:
         )
 
     def _summary(self) -> Iterator[str]:
-        yield example(self._pairs)
+        yield describe_pairing(self._pairs)
         if self._unused:
             yield f"Not used: {listed(self._unused, 3)}."
         if not self._splits:

@@ -17,7 +17,7 @@ from beam_pipeline.fields.mtcnn import MTCNN_CLASSES
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.image_folder import folders_near
 from beam_pipeline.sources.detect.probe import Evidence, Probe
-from beam_pipeline.sources.formats.table.cells import path_text
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store

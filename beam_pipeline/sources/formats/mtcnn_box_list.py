@@ -13,9 +13,9 @@ from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.image_folder import folders_near
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.formats.table.box_columns import are_corners
-from beam_pipeline.sources.formats.table.cells import numbers_at_end, path_text
 from beam_pipeline.sources.formats.table.source import table_of
 from beam_pipeline.sources.formats.table.spec import TableSpec
+from beam_pipeline.sources.text.cells import numbers_at_end, path_text
 
 OPTIONS = ("header_line",)
 _LANDMARKS = 5

@@ -14,13 +14,13 @@ from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.image_folder import folders_near
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.detect.split_folders import (
-    Member,
     SplitFolder,
-    parts_of,
-    unused,
+    SplitLabelFile,
+    describe_unused,
+    open_split_files,
     used_by,
 )
-from beam_pipeline.sources.formats.table.cells import path_text
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
@@ -50,13 +50,13 @@ def open_source(probe: Probe) -> Source:
     lists = probe.once(_official_lists)
     if not lists:
         raise probe.lacks_files()
-    splits = parts_of(probe, lists, lambda file: [path for path, _ in _read_list(file)])
+    splits = open_split_files(probe, lists, lambda file: [path for path, _ in _read_list(file)])
     if not splits:
         raise UsageError(
             f"{probe.name} has WIDER FACE's lists, but no folder {lists[0].places[0]}. "
             "Say where the images are with --images."
         )
-    return WiderSource(splits, probe.path, unused(probe, used_by(probe, splits)))
+    return WiderSource(splits, probe.path, describe_unused(probe, used_by(probe, splits)))
 
 
 def _starts_like_a_list(file: TextFile) -> bool:
@@ -64,7 +64,7 @@ def _starts_like_a_list(file: TextFile) -> bool:
     return len(head) == 2 and looks_like_image(head[0]) and head[1].isdecimal()
 
 
-def _official_lists(probe: Probe) -> list[Member]:
+def _official_lists(probe: Probe) -> list[SplitLabelFile]:
     """Returns the lists that a tree has, with their image folders. Call it via `Probe.once`."""
     store = input_store(probe.path)
     members = []
@@ -73,7 +73,7 @@ def _official_lists(probe: Probe) -> list[Member]:
         folder = f"WIDER_{split}/images"
         if store.info(paths.join(probe.path, file)):
             has_images = store.is_folder(paths.join(probe.path, folder))
-            members.append(Member(file, split, (folder,), folder if has_images else None))
+            members.append(SplitLabelFile(file, split, (folder,), folder if has_images else None))
     return members
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import islice
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import held_back, listed, quoted
+from beam_pipeline.core.messages import captured_log, listed, quoted
 from beam_pipeline.core.vocabulary import is_plain_split_word, split_purpose
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.image_folder import find_images
-from beam_pipeline.sources.detect.pairing import pair_up, unpaired, warn_of
+from beam_pipeline.sources.detect.pairing import pair_up, unpaired, warn_left_out
 from beam_pipeline.sources.joins.mask_folder import MaskFolder
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths
@@ -27,7 +27,7 @@ class MaskedSource:
         self._base = base
         self._mask_folder = mask_folder.path
         masks = mask_folder.list_masks()
-        with held_back():  # the source's warnings come again when its rows are read
+        with captured_log():  # the source's warnings come again when its rows are read
             images = dict.fromkeys(paths.join(row.folder, row.filename) for row in base.rows())
             images.pop("", None)
             sample = list(islice(images, _SAMPLED_IMAGES))
@@ -43,7 +43,7 @@ class MaskedSource:
 
     def info(self) -> SourceInfo:
         info = self._base.info()
-        summary = [*info.reading, example(self._pairs)]
+        summary = [*info.reading, describe_pairing(self._pairs)]
         return replace(info, masks=True, mask_folder=self._mask_folder, reading=summary)
 
     def rows(self) -> Iterator[Row]:
@@ -80,7 +80,7 @@ def pair_masks(
             f"and the masks {listed(masks, 2)}. Mark the part that they share, as in --masks "
             "'truth/*_manual.png', or list the pairs in a table, with --mask-column."
         )
-    warn_of(unpaired(masks, pairs), "mask", "without an image")
+    warn_left_out(unpaired(masks, pairs), "mask", "without an image")
     return pairs
 
 
@@ -94,7 +94,7 @@ def sole_mask(candidates: Sequence[str]) -> tuple[str | None, str | None]:
     return None, f"its mask could be any of {names}; choose as in --masks 'DIR/*_ids.png'"
 
 
-def example(pairs: dict[str, list[str]]) -> str:
+def describe_pairing(pairs: dict[str, list[str]]) -> str:
     """Returns the line of the source summary that shows, by the first pair, how masks are found."""
     image, masks = next(iter(pairs.items()))
     return f"Masks are paired by name, as {quoted(masks[0])} is with {quoted(image)}."

@@ -8,8 +8,8 @@ from typing import Any
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, printable, quoted
 from beam_pipeline.core.names import looks_like_image
-from beam_pipeline.sources.formats.table.cells import path_text
 from beam_pipeline.sources.formats.table.spec import TableSpec
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.storage import paths
 
 

@@ -8,23 +8,24 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, quoted
 from beam_pipeline.core.names import partition_name
 from beam_pipeline.core.options import PathLike
+from beam_pipeline.core.vocabulary import fold
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.image_folder import find_images
-from beam_pipeline.sources.formats.table.cells import integer
-from beam_pipeline.sources.formats.table.columns import TableColumns, fold
+from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.label_cells import number_reader
 from beam_pipeline.sources.formats.table.sniffing import sniff
 from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.joins.celeba_alignment import check_lists_fit_images, is_aligned
 from beam_pipeline.sources.joins.name_lookup import NameLookup
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.text.cells import integer
 from beam_pipeline.sources.text.sheets import open_labels_file
 from beam_pipeline.storage import paths
 
 _SAMPLED_ROWS = 100  # by which the folder of images is found
 
 
-def joined(base: Source, options: LabelOptions) -> Source:
+def join_side_lists(base: Source, options: LabelOptions) -> Source:
     """Returns the source with the lists that the options name, or as it is if they name none."""
     has_lists = options.partition or options.identity or options.landmarks or options.boxes
     return JoinedSource(base, options) if has_lists else base

@@ -16,7 +16,7 @@ from beam_pipeline.fields.numbering import BACKGROUNDS
 from beam_pipeline.storage import paths, store_for
 
 
-class Reference(NamedTuple):
+class ClassReference(NamedTuple):
     """The classes of the dataset that --classes-from names."""
 
     names: tuple[str, ...]  # from the first class on
@@ -24,7 +24,7 @@ class Reference(NamedTuple):
     layout: str
 
 
-def read_reference(dataset: PathLike, of_tags: bool) -> Reference:
+def read_reference(dataset: PathLike, of_tags: bool) -> ClassReference:
     """Returns a dataset's classes, or else its masks' classes. With `of_tags`, returns its tags.
 
     Raises:
@@ -44,12 +44,12 @@ def read_reference(dataset: PathLike, of_tags: bool) -> Reference:
 
     if manifest.classes and not of_tags:
         first_class = first_class_of(manifest)
-        return Reference(manifest.classes[first_class:], first_class, manifest.layout)
+        return ClassReference(manifest.classes[first_class:], first_class, manifest.layout)
     names = manifest.attributes if of_tags else manifest.mask_classes
     if not names:
         raise UsageError(f"--classes-from: {shown} has no {'tags' if of_tags else 'classes'}.")
     first_class = first_class_of(manifest) if manifest.layout in LAYOUTS else 0
-    return Reference(names, first_class, manifest.layout)
+    return ClassReference(names, first_class, manifest.layout)
 
 
 def box_names_of(manifest: Manifest) -> tuple[str, ...]:

@@ -13,12 +13,13 @@ import numpy as np
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable, quoted
+from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.catalog import Catalog
-from beam_pipeline.fields.rows import RowBatch
-from beam_pipeline.sources.detect.image_folder import find_images, start_at_root
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.sources.detect.image_folder import are_rooted_in, find_images
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.listing.numbered_partitions import LazyNames, NumberedPartitions
-from beam_pipeline.sources.partitions import Partitioned, Summary
+from beam_pipeline.sources.partitions import Partitioned, PartitionSummary
 from beam_pipeline.sources.reading import OpenedSource
 from beam_pipeline.sources.validation import validate_listing, warn_if_images_of_other_split
 from beam_pipeline.storage import paths
@@ -37,7 +38,7 @@ class _MergedSummaries:
     rooted_counts: list[int] = field(default_factory=list)
     remarks: list[Any] = field(default_factory=list)
 
-    def add(self, summary: Summary) -> None:
+    def add(self, summary: PartitionSummary) -> None:
         for merged, labels in zip(self.class_labels, summary.class_labels, strict=True):
             merged.update(labels)
         for name in summary.splits.values:
@@ -83,7 +84,7 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
     if options.images is None and opened.path:
         warn_if_images_of_other_split(opened.path, image_folder)
     rooted_names = LazyNames(partitions, merged.rooted_counts, _rooted_names)
-    if not merged.has_folders and start_at_root(image_folder, rooted_names):
+    if not merged.has_folders and are_rooted_in(image_folder, rooted_names):
         partitions.strip_leading_slashes()
         source_summary.append("Paths that start with / are read from the images' folder.")
 
@@ -102,7 +103,7 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
     return listing
 
 
-def _load_summaries(scratch: Scratch, count: int) -> Iterator[Summary]:
+def _load_summaries(scratch: Scratch, count: int) -> Iterator[PartitionSummary]:
     """Yields each partition's summary. Raises the error of the first that could not be read."""
     for index in range(count):
         summary = scratch.get(f"summary-{index}")
@@ -142,12 +143,14 @@ def _class_numbering(partitions: NumberedPartitions) -> Mapping[Any, int] | None
     """Returns the number of each class, or None unless the rows' labels are classes."""
     fields = partitions.schema.fields
     for schema_field, numbering in zip(fields, partitions.numberings, strict=True):
-        if schema_field.names_key == "classes":
+        if isinstance(schema_field, HasNames) and schema_field.names_key == "classes":
             return numbering.numbers
     return None
 
 
-def _rejected_rows(partitions: NumberedPartitions, index: int, summary: Summary) -> list[int]:
+def _rejected_rows(
+    partitions: NumberedPartitions, index: int, summary: PartitionSummary
+) -> list[int]:
     """Returns the positions of a partition's rejected rows.
 
     Its summary has them all, unless the numbering has since rejected one of its classes. Only then
@@ -176,9 +179,9 @@ def _usable_image_names(listing: Listing) -> LazyNames:
             return names
         return [name for row, name in enumerate(names) if row not in rows.problems]
 
-    spans = map(listing.parts.span, range(len(listing.parts)))
+    spans = map(listing.partitions.span, range(len(listing.partitions)))
     counts = [int(np.count_nonzero(~listing.is_rejected[span])) for span in spans]
-    return LazyNames(listing.parts, counts, usable_names)
+    return LazyNames(listing.partitions, counts, usable_names)
 
 
 def _rooted_names(rows: RowBatch) -> list[str]:

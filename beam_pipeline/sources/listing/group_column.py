@@ -11,10 +11,10 @@ from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, quoted
+from beam_pipeline.core.vocabulary import fold
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
-from beam_pipeline.sources.formats.table.cells import is_missing
-from beam_pipeline.sources.formats.table.columns import fold
 from beam_pipeline.sources.options import GROUP, LabelOptions
+from beam_pipeline.sources.text.cells import is_missing
 
 
 def group_column(info: SourceInfo, options: LabelOptions) -> str | None:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_pipeline.fields.catalog import Catalog
-from beam_pipeline.fields.rows import Annotations, RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
 from beam_pipeline.sources.listing.repeated_images import Repeats
 
@@ -22,7 +23,7 @@ class Listing:
     when they are needed.
     """
 
-    parts: NumberedPartitions
+    partitions: NumberedPartitions
     is_rejected: NDArray[np.bool_]  # for each row, whether it has a problem
     class_numbers: NDArray[np.integer] | None  # for each row; -1 for one without a class
     split_names: list[str | None]  # as the source names them; None for rows without a split
@@ -45,15 +46,15 @@ class Listing:
     @cached_property
     def repeats(self) -> Repeats:
         """Returns the images that more than one row names."""
-        return Repeats(self.parts)
+        return Repeats(self.partitions)
 
     def reject(self, reasons: dict[int, str]) -> None:
         """Rejects further rows. Call it only once, with `reasons` by rising row numbers."""
         self.is_rejected[list(reasons)] = True
-        self.parts.reject(reasons)
+        self.partitions.reject(reasons)
 
     def image_name(self, row: int) -> str:
-        return self.parts.take([row]).image_names()[0]
+        return self.partitions.take([row]).image_names()[0]
 
     def classes_present(self, among: Any = slice(None)) -> list[int]:
         """Returns the class numbers that occur, in order. `among` is a NumPy index of rows."""
@@ -66,15 +67,15 @@ class Listing:
 
     def annotations(self) -> Iterator[Annotations]:
         """Yields the annotations of each row that has any. It loads every partition."""
-        for rows in self.parts:
+        for rows in self.partitions:
             yield from rows.annotations.values()
 
     def take(self, numbers: Sequence[int]) -> RowBatch:
         """Returns a few rows in the order of their numbers, which become their ids."""
         numbers = sorted(numbers)
-        return self.parts.take(numbers).with_ids(numbers)
+        return self.partitions.take(numbers).with_ids(numbers)
 
     def problem(self, number: int) -> tuple[str, str]:
         """Returns the file name of a rejected row, and the reason."""
-        row = self.parts.take([number])
+        row = self.partitions.take([number])
         return row.filenames[0], row.problems[0]

@@ -15,9 +15,9 @@ from itertools import accumulate, groupby
 from typing import Any
 
 from beam_pipeline.core.memory import without_collector
-from beam_pipeline.fields.catalog import Schema
 from beam_pipeline.fields.numbering import Numbering
-from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.schema import Schema
 from beam_pipeline.records.digests import digests
 from beam_pipeline.storage.scratch import Scratch
 

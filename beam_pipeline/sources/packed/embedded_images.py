@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, quoted
-from beam_pipeline.core.vocabulary import is_mask_column, is_mask_or_depth_column
-from beam_pipeline.sources.formats.table.columns import IMAGE_NAMES, fold
+from beam_pipeline.core.vocabulary import IMAGE_NAMES, fold, is_mask_column, is_mask_or_depth_column
 from beam_pipeline.sources.options import NONE, LabelOptions
 
 # Joins an embedded image's folder and name into its path. The paths of masks are digested in

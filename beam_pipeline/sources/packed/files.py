@@ -10,10 +10,10 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.names import is_litter, split_name
 from beam_pipeline.core.vocabulary import split_purpose_of_path
-from beam_pipeline.sources.detect.evidence import has_classes
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
+from beam_pipeline.sources.detect.folder_evidence import has_classes
 from beam_pipeline.sources.detect.probe import Probe
-from beam_pipeline.sources.detect.split_folders import unused_files
+from beam_pipeline.sources.detect.split_folders import describe_unused_files
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store, size_of
 
@@ -40,7 +40,7 @@ class Files(NamedTuple):
 
 def has_few_images(probe: Probe) -> bool:
     """Returns whether a folder's loose images are too few to be the dataset."""
-    is_few = len(probe.once(tree_of).pictures) <= _MOST_ILLUSTRATIONS
+    is_few = len(probe.once(tree_of).images) <= _MOST_ILLUSTRATIONS
     return is_few and not probe.once(has_classes)
 
 
@@ -81,7 +81,9 @@ def find_files(
     """
     if probe.is_folder:
         names, tree = sorted(probe.once(in_folder)), probe.once(tree_of)
-        files = Files(probe.path, names, unused_files(tree, [*names, *tree.ending(*other_endings)]))
+        files = Files(
+            probe.path, names, describe_unused_files(tree, [*names, *tree.ending(*other_endings)])
+        )
     else:
         files = Files(paths.parent(probe.path), probe.once(named_files))
     if not files.names:

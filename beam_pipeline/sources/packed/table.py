@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from beam_pipeline.core.messages import listed, log, quoted
-from beam_pipeline.fields.rows import Row, RowBatch, SourceInfo
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Row, SourceInfo
 from beam_pipeline.sources.detect.image_folder import folders_near
 from beam_pipeline.sources.formats.table.block_sheet import (
     BlockSheet,
@@ -135,7 +136,7 @@ class PackedSource:
         embedded = None if self._packed.has_only_paths else images
         if embedded is not None and not all(embedded.folders):
             return None
-        if (rows := self._table.row_reader.at_once(loaded.table)) is None:
+        if (rows := self._table.row_reader.read_columns(loaded.table)) is None:
             return None
         rows.splits = [own_split or split for own_split in rows.splits]
         if embedded is not None:

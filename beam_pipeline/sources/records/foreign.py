@@ -12,7 +12,7 @@ import numpy as np
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, log, printable, quoted, suggestion
 from beam_pipeline.dataset.foreign import guessing
-from beam_pipeline.dataset.foreign.image_features import exif_orientation
+from beam_pipeline.dataset.foreign.image_headers import exif_orientation
 from beam_pipeline.fields.boxes import BOX_SIDES
 from beam_pipeline.fields.values import json_value, shortest_float
 from beam_pipeline.images.formats import format_of, image_format
@@ -314,7 +314,7 @@ class ForeignRecords:
                 hint = hint or f" They have {listed(sorted(self._seen_keys), 50)}."
                 raise UsageError(f"{option}: the records have no feature {quoted(key)}.{hint}")
 
-    def reading(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         """Returns the lines of the source summary, and warns if a size of raw pixels is a guess."""
         if self._is_raw_size_guessed:
             log.warning(

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.fields.catalog import AnyField
 from beam_pipeline.fields.rows import Annotations, Box, Row, SourceInfo
-from beam_pipeline.sources.annotations.selection import take
+from beam_pipeline.fields.schema import AnyField
+from beam_pipeline.sources.annotations.selection import select_kinds
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.packed.table import warn_of_unlabelled
 
@@ -79,7 +79,7 @@ class Recovered(NamedTuple):
     """What a record was made from."""
 
     line: Line
-    picture: bytes  # an image file
+    image: bytes  # an image file
     mask: bytes | None
 
 
@@ -122,7 +122,7 @@ class LineSource:
             "captions": old.captions,
         }
         present = [kind for kind in has if has[kind]]
-        kinds, reading = take(self.options, present, present)
+        kinds, reading = select_kinds(self.options, present, present)
         self.reading += reading
         instance_masks = old.instance_masks and "masks" in kinds
         new = msgspec.structs.replace(

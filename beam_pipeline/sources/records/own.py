@@ -47,7 +47,7 @@ class OwnRecords:
         """Returns what holds for all recovered lines."""
         return self._outline
 
-    def reading(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         """Returns lines for the source summary: the options that keep the images as they are."""
         image, options = self._manifest.image, []
         if image.color != "rgb":

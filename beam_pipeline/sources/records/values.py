@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from beam_pipeline.core.geometry import Size
-from beam_pipeline.dataset.foreign.image_features import facts_of
+from beam_pipeline.dataset.foreign.image_headers import facts_of
 from beam_pipeline.fields.capabilities import HasForeignForm
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.fields.stored import ImageSize, Values
@@ -38,12 +38,12 @@ def size_reader(image: bytes) -> ImageSize:
     return image_size
 
 
-def add_geometry(line: Line, values: Values, box_names: Sequence[str], picture: bytes) -> None:
+def add_geometry(line: Line, values: Values, box_names: Sequence[str], image_file: bytes) -> None:
     """Adds the boxes, points and instance masks of another tool's record to its line.
 
-    `values` are by content, with coordinates as fractions of `picture`. Raises Rejected.
+    `values` are by content, with coordinates as fractions of `image_file`. Raises Rejected.
     """
     values = {**values, "box_name": box_names}
-    image_size = size_reader(picture)
+    image_size = size_reader(image_file)
     for kind in _GEOMETRY_KINDS:
         line.update(kind.decode_geometry(values, image_size))

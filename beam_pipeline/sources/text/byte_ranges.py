@@ -19,7 +19,7 @@ PART_BYTES = 4 << 20
 _STATELESS = ("utf-8", "utf-16-", "utf-32-", "ascii", "iso8859-", *CODE_PAGES, "mac-", "shift_jis")
 
 
-def cut(file: TextFile, delimiter: str | None) -> list[TextFile]:
+def cut_into_spans(file: TextFile, delimiter: str | None) -> list[TextFile]:
     """Returns the file as spans of about `PART_BYTES`, each of which has whole rows.
 
     The list is empty if the file must be read from its start, as a damaged one must.

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import held_back
+from beam_pipeline.core.messages import captured_log
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.detect.image_folder import count_found, find_images, spread
+from beam_pipeline.sources.detect.image_folder import count_found, evenly_spaced, find_images
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.text.text_file import CODE_PAGES, first_undecodable_line
 from beam_pipeline.storage import paths
@@ -64,7 +64,7 @@ def _try_code_pages(probe: Probe, open_source: Callable[[Probe], Source]) -> dic
         if first_undecodable_line(probe.file.path, page) is not None:
             continue
         try:
-            with held_back():  # the source is opened again later, and then gives its warnings
+            with captured_log():  # the source is opened again later, and then gives its warnings
                 source = open_source(_with_encoding(probe, page))
                 trials[page] = _read_on_trial(source, probe.options.images)
         except UsageError as error:
@@ -83,5 +83,5 @@ def _read_on_trial(source: Source, images: PathLike | None) -> _Trial:
         names.append(paths.join(row.folder, row.filename))
     folder = find_images(images, info.images, names)
     not_ascii = [name for name in names if not name.isascii()]
-    sample = [not_ascii[i] for i in spread(len(not_ascii), _TRIED_NAMES)]
+    sample = [not_ascii[i] for i in evenly_spaced(len(not_ascii), _TRIED_NAMES)]
     return _Trial(count_found(folder, sample), digest.digest())

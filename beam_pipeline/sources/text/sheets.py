@@ -8,7 +8,7 @@ from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, printable, quoted
-from beam_pipeline.sources.text.text_file import TextFile, first_text, is_workbook
+from beam_pipeline.sources.text.text_file import TextFile, is_workbook, open_text_file
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
@@ -117,7 +117,7 @@ def open_labels_file(path: str, encoding: str | None) -> TextFile:
     store = input_store(path)
     if store.info(path) and is_workbook(store.read(path, 4096)):
         return _first_sheet(path)
-    return first_text(path, encoding)
+    return open_text_file(path, encoding)
 
 
 def _first_sheet(path: str) -> Sheet:

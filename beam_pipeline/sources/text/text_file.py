@@ -127,7 +127,7 @@ def first_undecodable_line(path: str, encoding: str) -> int | None:
             lines += chunk.count(b"\n")
 
 
-def first_text(path: str, encoding: str | None) -> TextFile:
+def open_text_file(path: str, encoding: str | None) -> TextFile:
     """Opens a file in the encoding that its first bytes declare, else in `encoding`, else UTF-8.
 
     Raises UsageError if there is no such file, or if it cannot be a text file of labels.

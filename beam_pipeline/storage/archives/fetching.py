@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.ranges import Container

@@ -13,7 +13,7 @@ _NUMBERS_PER_MEMBER = 7
 _AFTER_SLASH = chr(ord("/") + 1)
 
 
-class Index:
+class ArchiveIndex:
     """The members of an archive, sorted by name, so that a folder is a range of them.
 
     An archive may have millions of members, so they are packed into one array of integers. Of

@@ -11,8 +11,8 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.messages import log, printable, size_text
 from beam_pipeline.storage import paths, store_for
-from beam_pipeline.storage.archives.index import Index
-from beam_pipeline.storage.archives.naming import Naming
+from beam_pipeline.storage.archives.index import ArchiveIndex
+from beam_pipeline.storage.archives.naming import MemberNames
 from beam_pipeline.storage.archives.ranges import Container, open_range
 from beam_pipeline.storage.archives.spool import SpoolWriter, check_room
 from beam_pipeline.storage.archives.store import ArchiveStore
@@ -124,7 +124,7 @@ class Mounts(ExitStack):
             self.attach([ArchiveStore(path, lambda: index)])
         return self.stores[path]
 
-    def add(self, path: str, index: Index) -> None:
+    def add(self, path: str, index: ArchiveIndex) -> None:
         """Mounts a file of any format as a folder of these members."""
         self.attach([ArchiveStore(path, lambda: index)])
 
@@ -146,9 +146,9 @@ class Mounts(ExitStack):
             else:
                 del _mounted[store.top]
 
-    def _list(self, path: str, encoding: str | None) -> Index:
+    def _list(self, path: str, encoding: str | None) -> ArchiveIndex:
         file, container = open_input(path, 1 << 13)
-        naming = Naming(printable(paths.shown(path)), container)
+        naming = MemberNames(printable(paths.shown(path)), container)
         head, size = file.read(512), size_of(path)
         file.seek(0)
         if head.lstrip().lower().startswith((b"<!doctype", b"<html")):

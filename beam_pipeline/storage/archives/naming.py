@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from beam_pipeline.core.messages import counted, listed, log, printable
 from beam_pipeline.core.names import looks_like_image
-from beam_pipeline.storage.archives.index import Index
+from beam_pipeline.storage.archives.index import ArchiveIndex
 from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.ranges import Container
 
@@ -14,7 +14,7 @@ _MAX_LINK_HOPS = 40  # links may form a loop
 
 
 @dataclass
-class Naming:
+class MemberNames:
     """Collects one archive's links and unsafe names while it is listed, and then builds its index.
 
     The code that lists a zip or a tar passes each name through `inside`, and reports each link.
@@ -25,7 +25,7 @@ class Naming:
     _links: dict[str, str] = field(default_factory=dict)  # each link's target
     _unsafe_names: list[str] = field(default_factory=list)
 
-    def inside(self, name: str) -> str | None:
+    def safe_name(self, name: str) -> str | None:
         """Returns the name that unpacking would give a member, or None if it would leave it out."""
         if "./" not in name and "//" not in name and not name.startswith("/"):
             return name
@@ -43,9 +43,9 @@ class Naming:
         """Notes a link whose `target` is relative to the link's own folder."""
         self.link(name, posixpath.join(posixpath.dirname(name), target))
 
-    def index(self, members: Iterable[tuple[str, Member]]) -> Index:
+    def index(self, members: Iterable[tuple[str, Member]]) -> ArchiveIndex:
         """Returns the index of the members and the links, and warns of what it leaves out."""
-        index = Index(members)  # only once this has consumed `members` are all links known
+        index = ArchiveIndex(members)  # only once this has consumed `members` are all links known
         if index.repeated:
             log.warning(
                 f"{self.shown} has several members with one name, and the last is read: "
@@ -58,11 +58,11 @@ class Naming:
             )
         if not self._links:
             return index
-        index_with_links = Index(self._members_and_links(index))
+        index_with_links = ArchiveIndex(self._members_and_links(index))
         index_with_links.repeated = index.repeated
         return index_with_links
 
-    def _members_and_links(self, index: Index) -> Iterator[tuple[str, Member]]:
+    def _members_and_links(self, index: ArchiveIndex) -> Iterator[tuple[str, Member]]:
         """Yields the members of `index`, and then each link as the member that it leads to.
 
         A broken link that is named like an image becomes a faulty member, so that its row is

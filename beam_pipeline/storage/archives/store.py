@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import BinaryIO, NamedTuple
 
-from beam_pipeline.storage.archives.index import Index
+from beam_pipeline.storage.archives.index import ArchiveIndex
 from beam_pipeline.storage.archives.member import PLAIN, Member
 from beam_pipeline.storage.base import FileInfo
 
@@ -26,14 +26,14 @@ class ArchiveStore:
         load_index: Returns its index. It is called only when a member is first looked up.
     """
 
-    def __init__(self, top: str, load_index: Callable[[], Index]) -> None:
+    def __init__(self, top: str, load_index: Callable[[], ArchiveIndex]) -> None:
         self.top = top
         self._load_index = load_index
         self._last_opened: _OpenMember | None = None
         self._last_opened_lock = threading.Lock()
 
     @cached_property
-    def index(self) -> Index:
+    def index(self) -> ArchiveIndex:
         return self._load_index()
 
     def _member_name(self, path: str) -> str:

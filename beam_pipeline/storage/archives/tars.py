@@ -16,7 +16,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.storage.archives.member import Member
-from beam_pipeline.storage.archives.naming import Naming
+from beam_pipeline.storage.archives.naming import MemberNames
 from beam_pipeline.storage.archives.ranges import Container
 from beam_pipeline.storage.base import too_large
 
@@ -74,7 +74,7 @@ class TarListing:
 
     def __init__(
         self,
-        naming: Naming,
+        naming: MemberNames,
         encoding: str | None,
         copy_to_spool: CopyToSpool | None = None,
         images_in: Container | None = None,
@@ -130,7 +130,7 @@ class TarListing:
                     tar.members.clear()  # type: ignore[attr-defined]
                     if header.isdir():
                         continue
-                    name = self._naming.inside(self._decoded(header.name))
+                    name = self._naming.safe_name(self._decoded(header.name))
                     if not name:
                         continue
                     if header.issym():

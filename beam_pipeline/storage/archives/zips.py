@@ -9,7 +9,7 @@ from typing import BinaryIO
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.storage.archives.member import ZIP_HEADER, Member
-from beam_pipeline.storage.archives.naming import Naming
+from beam_pipeline.storage.archives.naming import MemberNames
 
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # flags
@@ -18,7 +18,7 @@ _LONGEST_HEADER = ZIP_HEADER.size + 2 * 0xFFFF
 
 
 def zip_members(
-    file: BinaryIO, naming: Naming, encoding: str | None
+    file: BinaryIO, naming: MemberNames, encoding: str | None
 ) -> Iterator[tuple[str, Member]]:
     """Yields each file's name and member. `encoding` is that of names which are not UTF-8."""
     try:
@@ -40,7 +40,7 @@ def zip_members(
             if not is_sure and guessed_name is None:
                 guessed_name = name
         name = name.replace("\\", "/")
-        if name.endswith("/") or not (inside := naming.inside(name)):
+        if name.endswith("/") or not (inside := naming.safe_name(name)):
             continue
         start, packed = info.header_offset, info.compress_size
         after = min(infos[-1].header_offset if infos else end, start + _LONGEST_HEADER + packed)

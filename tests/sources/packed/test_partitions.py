@@ -10,14 +10,14 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from beam_pipeline.fields.rows import RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.formats.parquet import scan as parquet_scan
 from beam_pipeline.sources.formats.table import json_objects
 from beam_pipeline.sources.formats.tfrecord import scan as tfrecord_scan
 from beam_pipeline.sources.formats.webdataset import scan as webdataset_scan
 from beam_pipeline.sources.options import LabelOptions
-from beam_pipeline.sources.partitions import checked
+from beam_pipeline.sources.partitions import check_rows
 from beam_pipeline.sources.read_task import ReadTask, begin_reading
 from beam_pipeline.sources.reading import open_labels
 from beam_pipeline.sources.scanning import Scanner
@@ -85,13 +85,13 @@ def test_another_process_reads_the_same_rows(write, tmp_path, monkeypatch):
         monkeypatch.setattr(module, "BLOCK_ROWS", 2)
     with Mounts() as mounts:
         opened = open_labels(source, LabelOptions(), Context(scanner=Scanner(mounts)))
-    assert len(opened.parts) == 6
-    assert checked(opened.source.rows(), opened.info, opened.schema) == rows
+    assert len(opened.partitions) == 6
+    assert check_rows(opened.source.rows(), opened.info, opened.schema) == rows
     copy, joined = pickle.loads(pickle.dumps(opened.source)), RowBatch()
-    for part in opened.parts:
+    for part in opened.partitions:
         some, _ = copy.read_partition(part)
         is_checked = isinstance(some, RowBatch)
-        joined.extend(some if is_checked else checked(some, opened.info, opened.schema))
+        joined.extend(some if is_checked else check_rows(some, opened.info, opened.schema))
     assert joined == rows
 
 
@@ -110,7 +110,7 @@ def test_gzipped_records_are_not_copied_unless_all_images_are_needed(tmp_path):
     path.write_bytes(gzip.compress(path.read_bytes()))
     with Mounts(make_spool_folder=None, spools_images=False) as mounts:
         opened = open_labels(path, LabelOptions(), Context(scanner=Scanner(mounts)))
-        rows = checked(opened.source.rows(), opened.info, opened.schema)
+        rows = check_rows(opened.source.rows(), opened.info, opened.schema)
         assert images_of(rows, tmp_path) == PHOTOS
 
 
@@ -123,4 +123,4 @@ def test_json_lines_are_parsed_once(tmp_path, monkeypatch):
     monkeypatch.setattr(json_objects, "_BLOCK_ROWS", 2)
     rows = listing_of(path, keep_columns=["age"])
     assert len(parsed) == len(rows) == 5
-    assert "Kept: age (floats)." in rows.catalog.reading
+    assert "Kept: age (floats)." in rows.catalog.source_summary

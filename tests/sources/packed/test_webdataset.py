@@ -42,7 +42,7 @@ def test_shards_with_classes_captions_and_further_fields(tmp_path):
         [b"a.png", PNG, 0, b"A thing.", b"u0"],
     ]
     assert dataset(top / "out") == dataset(tmp_path / "tar/out")
-    assert "Unused fields: pkl." in listing_of(tmp_path / "tar/x-train-*").catalog.reading
+    assert "Unused fields: pkl." in listing_of(tmp_path / "tar/x-train-*").catalog.source_summary
     assert not (tmp_path / "sprung").exists()
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from beam_pipeline.sources.text.text_file import TextFile, first_text
+from beam_pipeline.sources.text.text_file import TextFile, open_text_file
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
@@ -36,4 +36,4 @@ def _sibling_file(file: TextFile, kind: str) -> TextFile | None:
     path = paths.join(paths.parent(file.path), PREFIXES[kind] + name[match.end("prefix") :])
     if path == file.path or not input_store(path).info(path):
         return None
-    return first_text(path, file.encoding)
+    return open_text_file(path, file.encoding)

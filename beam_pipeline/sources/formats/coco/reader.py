@@ -23,8 +23,8 @@ from beam_pipeline.sources.formats.coco.json_file import (
 )
 from beam_pipeline.sources.formats.coco.keypoints import KeypointFile, Skeletons
 from beam_pipeline.sources.formats.coco.objects import ObjectBuilder
-from beam_pipeline.sources.formats.table.cells import path_text
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage.archives.mounts import input_store
 

@@ -7,11 +7,11 @@ import re
 from typing import NamedTuple
 
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.detect.evidence import has_classes
 from beam_pipeline.sources.detect.file_tree import Tree, tree_of
+from beam_pipeline.sources.detect.folder_evidence import has_classes
 from beam_pipeline.sources.detect.label_files import MOST_OPENED
 from beam_pipeline.sources.detect.probe import Evidence, Probe
-from beam_pipeline.sources.detect.split_folders import SplitFolder, unused
+from beam_pipeline.sources.detect.split_folders import SplitFolder, describe_unused
 from beam_pipeline.sources.formats.coco.reader import CocoSource
 from beam_pipeline.sources.text.json_kinds import is_coco, other_json
 from beam_pipeline.storage import paths
@@ -40,14 +40,14 @@ def open_source(probe: Probe) -> Source:
     if sole_file is None:
         raise probe.lacks_files()
 
-    def describe_unused(used_files: list[str]) -> list[str]:
-        return unused(probe, [*used_files, sole_file.image_folder])
+    def _unused_lines(used_files: list[str]) -> list[str]:
+        return describe_unused(probe, [*used_files, sole_file.image_folder])
 
     file = probe.open_text(paths.join(probe.path, sole_file.name))
-    return CocoSource([SplitFolder(file)], probe.options, sole_file.image_folder, describe_unused)
+    return CocoSource([SplitFolder(file)], probe.options, sole_file.image_folder, _unused_lines)
 
 
-def coco_files(probe: Probe) -> dict[str, str]:
+def coco_file_heads(probe: Probe) -> dict[str, str]:
     """Returns the beginning of each COCO file in a folder, by name. Call it through `Probe.once`.
 
     Only the first few files are read, and the others map to "". Files without boxes do not
@@ -65,7 +65,7 @@ def coco_files(probe: Probe) -> dict[str, str]:
     return {} if has_class_folders and not has_boxes else heads
 
 
-def folder_of_first(tree: Tree, text: str) -> str | None:
+def folder_of_first_image(tree: Tree, text: str) -> str | None:
     """Returns the folder that holds the first image that the text of a COCO file lists.
 
     Returns None unless exactly one image of the tree has that name.
@@ -74,7 +74,7 @@ def folder_of_first(tree: Tree, text: str) -> str | None:
     if not match:
         return None
     listed_name = match[1]
-    images = [name for name in tree.pictures if f"/{name}".endswith(f"/{listed_name}")]
+    images = [name for name in tree.images if f"/{name}".endswith(f"/{listed_name}")]
     if len(images) != 1:
         return None
     return images[0].removesuffix(listed_name).rstrip("/")
@@ -82,7 +82,7 @@ def folder_of_first(tree: Tree, text: str) -> str | None:
 
 def _sole_file(probe: Probe) -> _SoleFile | None:
     """Returns the folder's file of COCO instances, if it has just one and its images are found."""
-    heads = probe.once(coco_files)
+    heads = probe.once(coco_file_heads)
     names = [name for name, head in heads.items() if not other_json(head)]
     if len(names) != 1:
         return None
@@ -91,5 +91,5 @@ def _sole_file(probe: Probe) -> _SoleFile | None:
     if probe.options.images:
         folder = paths.absolute(probe.options.images)
     else:
-        folder = folder_of_first(probe.once(tree_of), heads[name])
+        folder = folder_of_first_image(probe.once(tree_of), heads[name])
     return None if folder is None else _SoleFile(name, paths.join(probe.path, folder))

@@ -8,17 +8,17 @@ from beam_pipeline.core.messages import listed
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.detect.split_folders import (
-    Member,
     SplitFolder,
-    parts_of,
-    unused,
+    SplitLabelFile,
+    describe_unused,
+    open_split_files,
     used_by,
 )
 from beam_pipeline.sources.formats.coco import single_file
 from beam_pipeline.sources.formats.coco.file_names import OFFICIAL_NAME, PREFIXES
 from beam_pipeline.sources.formats.coco.json_file import read_instances
 from beam_pipeline.sources.formats.coco.reader import CocoSource
-from beam_pipeline.sources.formats.table.cells import path_text
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.sources.text.json_kinds import is_json
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths
@@ -42,7 +42,7 @@ def open_source(probe: Probe) -> Source:
     """Opens a COCO file, or those files of a tree whose images are present."""
     if not probe.is_folder:
         return CocoSource([SplitFolder(probe.file)], probe.options)
-    splits = parts_of(probe, probe.once(_annotation_files), _image_names)
+    splits = open_split_files(probe, probe.once(_annotation_files), _image_names)
     if not splits:
         return single_file.open_source(probe)
     if len({split.split for split in splits}) < len(splits):
@@ -51,19 +51,19 @@ def open_source(probe: Probe) -> Source:
             f"Several files are for one split: {listed(names)}. Give one of them as SOURCE."
         )
 
-    def describe_unused(used_files: list[str]) -> list[str]:
-        return unused(probe, [*used_files, *used_by(probe, splits)])
+    def unused_lines(used_files: list[str]) -> list[str]:
+        return describe_unused(probe, [*used_files, *used_by(probe, splits)])
 
     image_root = paths.absolute(probe.options.images or probe.path)
-    return CocoSource(splits, probe.options, image_root, describe_unused)
+    return CocoSource(splits, probe.options, image_root, unused_lines)
 
 
-def _annotation_files(probe: Probe) -> list[Member]:
+def _annotation_files(probe: Probe) -> list[SplitLabelFile]:
     """Returns the annotation file of each split of a tree. Call it through `Probe.once`."""
     return [*_official_files(probe), *_files_in_split_folders(probe)]
 
 
-def _official_files(probe: Probe) -> list[Member]:
+def _official_files(probe: Probe) -> list[SplitLabelFile]:
     """Returns the files named like `annotations/instances_SPLIT.json`.
 
     Only one prefix is taken: instances if there are any, or else keypoints, or else captions.
@@ -80,7 +80,9 @@ def _official_files(probe: Probe) -> list[Member]:
         split_and_year = split + (match["year"] or "")
         candidates = (split_and_year, f"images/{split_and_year}", f"images/{split}")
         folder = _image_folder(probe, candidates)
-        members.append(Member(f"annotations/{match.group()}", split, (*candidates, split), folder))
+        members.append(
+            SplitLabelFile(f"annotations/{match.group()}", split, (*candidates, split), folder)
+        )
     return members
 
 
@@ -97,7 +99,7 @@ def _image_folder(probe: Probe, candidates: tuple[str, ...]) -> str | None:
     return None if subfolders else "images"
 
 
-def _files_in_split_folders(probe: Probe) -> list[Member]:
+def _files_in_split_folders(probe: Probe) -> list[SplitLabelFile]:
     """Returns the files named `SPLIT/_annotations.coco.json`, which lie beside their images."""
     folders, _ = probe.children
     if len(folders) > _MAX_SPLIT_FOLDERS:
@@ -106,7 +108,7 @@ def _files_in_split_folders(probe: Probe) -> list[Member]:
     for folder in folders:
         name = f"{folder}/_annotations.coco.json"
         if input_store(probe.path).info(paths.join(probe.path, name)):
-            members.append(Member(name, folder, (folder,), folder))
+            members.append(SplitLabelFile(name, folder, (folder,), folder))
     return members
 
 

@@ -74,9 +74,9 @@ def _run_lengths(shape: Shape, image_size: tuple[int, int] | None) -> dict[str, 
     """Pastes a mask shape's patch into an empty image, and returns that run-length encoded."""
     import numpy as np
 
+    from beam_pipeline.images.coco_masks import run_lengths
     from beam_pipeline.images.formats import check_size
     from beam_pipeline.images.masks import read_mask
-    from beam_pipeline.images.shapes import run_lengths
 
     left, top = map(int, shape.points[0])
     if image_size is None or not shape.mask or min(left, top) < 0:

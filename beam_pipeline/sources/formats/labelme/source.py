@@ -5,18 +5,18 @@ from collections.abc import Collection
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.annotations.per_image_files import read_annotation, threads_for
-from beam_pipeline.sources.detect.evidence import heads_of, outweigh_classes, several
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
+from beam_pipeline.sources.detect.folder_evidence import heads_of, name_files, outweigh_classes
 from beam_pipeline.sources.detect.label_files import sidecars_of
-from beam_pipeline.sources.detect.pairing import pair_up, splits_by_folder, warn_of
+from beam_pipeline.sources.detect.pairing import pair_up, splits_by_folder, warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe
-from beam_pipeline.sources.detect.split_folders import images_for, unused_files
+from beam_pipeline.sources.detect.split_folders import describe_unused_files, images_for
 from beam_pipeline.sources.formats.labelme.json_file import LabelMeFile, parse_labelme
 from beam_pipeline.sources.formats.labelme.reader import LabelMeSource, PairedFile
-from beam_pipeline.sources.formats.table.cells import path_text
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.sources.text.json_kinds import LABELME, other_json
 from beam_pipeline.storage import paths
 
@@ -31,7 +31,7 @@ def detect(probe: Probe) -> Evidence | None:
     json_files = probe.once(sidecars_of).get("json") or tree.ending(".json")
     is_labelme = any(other_json(head) == LABELME for head in heads_of(tree, json_files))
     if is_labelme and outweigh_classes(probe, json_files):
-        return Evidence(several(json_files))
+        return Evidence(name_files(json_files))
     return None
 
 
@@ -44,14 +44,18 @@ def open_source(probe: Probe) -> Source:
     image_folder, images = images_for(probe)
     files = _parse_and_pair(probe, images)
     paired_images = {file.image for file in files}
-    warn_of([name for name in images if name not in paired_images], "image", "without a JSON file")
+    warn_left_out(
+        [name for name in images if name not in paired_images], "image", "without a JSON file"
+    )
     return LabelMeSource(
         files,
         probe.options,
         name=probe.name,
         image_folder=image_folder,
         split_by_folder=splits_by_folder(file.image for file in files),
-        unused=unused_files(probe.once(tree_of), [*images, *(file.name for file in files)]),
+        unused=describe_unused_files(
+            probe.once(tree_of), [*images, *(file.name for file in files)]
+        ),
     )
 
 
@@ -92,7 +96,7 @@ def _parse_and_pair(probe: Probe, images: list[str]) -> list[PairedFile]:
             orphans.append(name)
         else:
             paired.append(PairedFile(image, name, content))
-    warn_of(orphans, "JSON file", "without an image")
+    warn_left_out(orphans, "JSON file", "without an image")
     return paired
 
 

@@ -21,7 +21,7 @@ from beam_pipeline.sources.formats.table.blocks import (
 from beam_pipeline.sources.packed.scan_results import BLOCK_ROWS, MOST_COUNTED_VALUES, ScannedFile
 from beam_pipeline.sources.text.sheets import LINES_OF_A_FILE
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.archives.index import Index
+from beam_pipeline.storage.archives.index import ArchiveIndex
 from beam_pipeline.storage.archives.mounts import Mounts, size_of
 from beam_pipeline.storage.archives.parquet_pages import batches_of
 
@@ -102,7 +102,9 @@ def scan_file(
     summary.has_paths = any(scanner.has_paths for scanner in scanners.values())
     summary.has_embedded = any(scanner.members for scanner in scanners.values())
     if summary.has_embedded:
-        mounts.add(path, Index(pair for scanner in scanners.values() for pair in scanner.members))
+        mounts.add(
+            path, ArchiveIndex(pair for scanner in scanners.values() for pair in scanner.members)
+        )
     return ScannedFile(summary, blocks)
 
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed
+from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.detect.evidence import several
 from beam_pipeline.sources.detect.file_tree import tree_of
+from beam_pipeline.sources.detect.folder_evidence import name_files
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.formats.parquet.opening import open_parquet
 from beam_pipeline.sources.formats.parquet.scan import (
@@ -28,7 +29,6 @@ from beam_pipeline.sources.formats.parquet.schema import (
 )
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.formats.table.blocks import StoredBlock
-from beam_pipeline.sources.formats.table.columns import LABEL_NAMES, fold
 from beam_pipeline.sources.options import NONE, LabelOptions
 from beam_pipeline.sources.packed.embedded_images import choose_image_columns
 from beam_pipeline.sources.packed.files import (
@@ -56,7 +56,7 @@ def detect(probe: Probe) -> Evidence | None:
         is_named_otherwise = names and not names[0].lower().endswith(".parquet")
         if is_named_otherwise and not probe.once(first_bytes).startswith(_SIGNATURE):
             return None
-    return Evidence(several(names), Strength.PACKED) if names else None
+    return Evidence(name_files(names), Strength.PACKED) if names else None
 
 
 def scans(probe: Probe) -> list[Scan[ScannedFile[FileSummary]]]:

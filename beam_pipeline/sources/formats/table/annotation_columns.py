@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.vocabulary import fold
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
-from beam_pipeline.sources.annotations.selection import take
-from beam_pipeline.sources.formats.table.cells import is_missing
-from beam_pipeline.sources.formats.table.columns import TableColumns, fold
-from beam_pipeline.sources.formats.table.kept_columns import Kept
+from beam_pipeline.sources.annotations.selection import select_kinds
+from beam_pipeline.sources.formats.table.columns import TableColumns
+from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader
 from beam_pipeline.sources.formats.table.mask_column import MaskColumn, locate_masks
-from beam_pipeline.sources.formats.table.object_columns import Objects, find_objects
+from beam_pipeline.sources.formats.table.object_columns import ObjectColumns, find_objects
 from beam_pipeline.sources.options import NONE, LabelOptions
+from beam_pipeline.sources.text.cells import is_missing
 from beam_pipeline.sources.text.sheets import list_in
 
 _CAPTION_NAME = re.compile(r"captions?[0-9]*")
@@ -21,7 +22,7 @@ _TEXT_NAME = re.compile(r"(text|description|sentence|prompt|comment)s?[0-9]*")
 
 
 @dataclass
-class Extras:
+class AnnotationColumns:
     """The columns that are stored besides a table's images, labels and splits.
 
     It is false if there are none.
@@ -29,8 +30,8 @@ class Extras:
 
     mask: MaskColumn | None = None
     captions: Sequence[int] = ()
-    objects: Objects | None = None
-    kept: Kept | None = None
+    objects: ObjectColumns | None = None
+    kept: KeptColumnsReader | None = None
     left_out: Sequence[str] = ()  # lines of the source summary, on annotations that are not stored
     passed_over: Sequence[int] = ()  # columns of annotations, which are no labels even if unused
 
@@ -61,7 +62,7 @@ class Extras:
 
     def described(self, info: SourceInfo) -> SourceInfo:
         """Returns a copy of a table's `info` that also declares these columns."""
-        kept_summary = self.kept.reading() if self.kept else ()
+        kept_summary = self.kept.summary_lines() if self.kept else ()
         return replace(
             info,
             masks=bool(self.mask),
@@ -92,13 +93,13 @@ def _captions_in(cell: str) -> list[str]:
     return [text.strip() for text in texts if text.strip()]
 
 
-def find_extras(
+def find_annotation_columns(
     columns: TableColumns,
     options: LabelOptions,
     image: int,
     free: Sequence[int],
     rivals: Sequence[int],
-) -> Extras:
+) -> AnnotationColumns:
     """Finds a table's columns of annotations, and selects those that are stored.
 
     Args:
@@ -121,9 +122,9 @@ def find_extras(
 
     may_have_labels = not set(rivals) <= set(captions)
     default = _default_kinds(columns, options, present, may_have_labels)
-    kinds, not_stored_summary = take(options, present, default)
+    kinds, not_stored_summary = select_kinds(options, present, default)
 
-    extras = Extras(
+    extras = AnnotationColumns(
         captions=captions if "captions" in kinds else (),
         objects=objects if "boxes" in kinds else None,
     )

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from beam_pipeline.sources.formats.table.cells import is_missing
-from beam_pipeline.sources.formats.table.columns import TableColumns, fold
+from beam_pipeline.core.vocabulary import fold
+from beam_pipeline.sources.formats.table.columns import TableColumns
+from beam_pipeline.sources.text.cells import is_missing
 
 # What a box's four numbers mean, in the words of the source summary.
 CORNERS = "two corners"
@@ -31,7 +32,7 @@ _MAX_RELATIVE_COORDINATE = 1.5  # larger ones are pixels, and not fractions of t
 _MIN_ORDERED_SHARE = 0.8
 
 
-class Sides(NamedTuple):
+class BoxColumns(NamedTuple):
     """The four columns of a box, and what their numbers mean."""
 
     columns: list[int]
@@ -48,7 +49,7 @@ class Sides(NamedTuple):
         return x, y, x + width, y + height
 
 
-def named_sides(columns: TableColumns) -> Sides | None:
+def named_box_columns(columns: TableColumns) -> BoxColumns | None:
     """Returns the columns that the header names as a box, such as xmin, ymin, xmax and ymax."""
     names = [fold(name) for name in columns.names]
     for form, patterns in _FORMS:
@@ -63,7 +64,7 @@ def named_sides(columns: TableColumns) -> Sides | None:
         third = _find_column(names, patterns[2], start)
         fourth = _find_column(names, patterns[3], start)
         if y is not None and third is not None and fourth is not None:
-            return Sides([x, y, third, fourth], form)
+            return BoxColumns([x, y, third, fourth], form)
     return None
 
 
@@ -75,7 +76,7 @@ def _find_column(names: list[str], pattern: str, start: int = 0) -> int | None:
     return None
 
 
-def unnamed_sides(columns: TableColumns) -> Sides | None:
+def unnamed_box_columns(columns: TableColumns) -> BoxColumns | None:
     """Returns the columns whose values look like two corners, in a table without a header.
 
     They follow the path, as in RetinaNet's files, or the path and the class.
@@ -83,7 +84,7 @@ def unnamed_sides(columns: TableColumns) -> Sides | None:
     table = columns.table
     for start in _UNNAMED_STARTS.get(table.width, []):
         if are_corners([row[start : start + 4] for row in table.sample]):
-            return Sides(list(range(start, start + 4)))
+            return BoxColumns(list(range(start, start + 4)))
     return None
 
 

@@ -10,33 +10,19 @@ from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.names import looks_like_image, partition_name, split_name
+from beam_pipeline.core.vocabulary import IMAGE_NAMES, LABEL_NAMES, fold
 from beam_pipeline.sources.formats.table.block_sheet import BlockSheet
 from beam_pipeline.sources.formats.table.blocks import CountedCells
-from beam_pipeline.sources.formats.table.cells import integer, is_missing, path_text
 from beam_pipeline.sources.formats.table.fast_columns import grid_of
 from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.options import NONE
+from beam_pipeline.sources.text.cells import integer, is_missing, path_text
 
-# The usual names of columns, as `fold` gives them, likeliest first.
-IMAGE_NAMES = (
-    *("filepath", "filepaths", "imagepath", "imgpath", "path", "imageuri", "uri", "filename"),
-    *("filenames", "fname", "file", "imagefile", "imagefilename", "imagename", "imgname", "image"),
-    *("images", "img", "imageid", "imgid", "photo", "picture", "name", "id"),
-)
-LABEL_NAMES = (
-    *("label", "labels", "class", "classes", "classname", "classid", "classlabel", "labelname"),
-    *("labelid", "category", "categoryid", "target", "identity", "identityid"),
-)
 _SPLIT_NAMES = ("split", "partition")
 _CODED_SPLIT_NAMES = (*_SPLIT_NAMES, "subset")  # in which 0, 1 and 2 are CelebA's codes
 _POSSIBLE_SPLIT_NAMES = ("subset", "usage", "set", "dataset", "phase", "stage", "mode", "fold")
 _TRIED_VALUES = 5  # of a column, that are looked for among the images
 _CHUNK_ROWS = 1000
-
-
-def fold(name: str) -> str:
-    """Returns a column's name in lower case, without spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def is_split(cell: str) -> bool:
@@ -259,7 +245,7 @@ class TableColumns:
 
         return read
 
-    def reading(self, roles: Mapping[str, Sequence[int | None]]) -> list[str]:
+    def summary_lines(self, roles: Mapping[str, Sequence[int | None]]) -> list[str]:
         """Returns lines for the source summary: the columns of each role, and the unused ones."""
         used: set[int] = set()
         descriptions = []
@@ -267,7 +253,7 @@ class TableColumns:
             if columns := [column for column in role_columns if column is not None]:
                 used.update(columns)
                 descriptions.append(f"{role} from {self._listed(columns, 8)}")
-        lines = [*self.table.reading(), f"Columns: {'; '.join(descriptions)}."]
+        lines = [*self.table.summary_lines(), f"Columns: {'; '.join(descriptions)}."]
         if unused := [i for i in range(len(self.names)) if i not in used]:
             lines.append(f"Unused columns: {self._listed(unused, 200)}.")
         return lines

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.fields.columns import MISSING_INT
-from beam_pipeline.sources.formats.table.cells import NumberParser, integer, is_missing
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.options import ALL, GROUP, LabelOptions
+from beam_pipeline.sources.text.cells import NumberParser, integer, is_missing
 from beam_pipeline.sources.text.sheets import Typed, list_in
 
 # Text such as +49, 007 or a very long number, which would lose something as a number.
@@ -52,7 +52,7 @@ def _default_name(columns: TableColumns, column: int) -> str:
     return f"column_{column + 1}"
 
 
-class Kept:
+class KeptColumnsReader:
     """The columns whose values go with each row as they are. One named GROUP is not stored."""
 
     def __init__(
@@ -143,7 +143,7 @@ class Kept:
     def stored(self) -> list[int]:
         return [column for column, name in self.names.items() if name != GROUP]
 
-    def reading(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         """Returns the line of the source summary on the stored columns, if there are any."""
         if not self.stored:
             return []
@@ -158,7 +158,7 @@ class Kept:
         return f"{self.names[column]} ({words})"
 
     def roles(self) -> dict[str, list[int]]:
-        """Returns its columns as `TableColumns.reading` takes them."""
+        """Returns its columns as `TableColumns.summary_lines` takes them."""
         groups = [column for column, name in self.names.items() if name == GROUP]
         return {"groups": groups, "kept values": self.stored}
 

@@ -11,12 +11,12 @@ from operator import itemgetter
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import quoted
-from beam_pipeline.sources.formats.table.cells import NumberParser, flag, integer, is_missing
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.fast_attributes import FlagGrid
 from beam_pipeline.sources.formats.table.fast_columns import Grid
 from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.text.cells import NumberParser, flag, integer, is_missing
 
 _MAX_STRAY_WORDS = 3  # so few different words among numeric labels are probably mistakes
 
@@ -159,7 +159,7 @@ class AttributeReader:
                 check_present(self._table, cells, column)
         return bytes(map(self._bit_of.__getitem__, picked))
 
-    def at_once(self, grid: Grid) -> list[str]:
+    def read_grid(self, grid: Grid) -> list[str]:
         """Returns the attributes of each of a grid's rows, as a string of the digits 0 and 1.
 
         Raises:
@@ -174,8 +174,8 @@ class AttributeReader:
         digit_columns = (map(digit_of.__getitem__, grid.raw(column)) for column in self._chosen)
         return list(map("".join, zip(*digit_columns, strict=True)))
 
-    def of_flags(self, grid: FlagGrid) -> list[str] | None:
-        """Returns what `at_once` does, or None if the grid marks absence unlike the whole file."""
+    def read_flag_grid(self, grid: FlagGrid) -> list[str] | None:
+        """Returns what `read_grid` does, or None if the grid marks absence unlike the file."""
         if grid.absent_spellings <= {str(self._absent_value)}:
             return grid.rows(self._chosen)
         return None

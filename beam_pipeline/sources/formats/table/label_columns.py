@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, quoted
+from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.sources.formats.table import label_cells, validation_warnings
-from beam_pipeline.sources.formats.table.cells import flag, integer, is_number
-from beam_pipeline.sources.formats.table.columns import LABEL_NAMES, TableColumns, fold, mostly
+from beam_pipeline.sources.formats.table.columns import TableColumns, mostly
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.text.cells import flag, integer, is_number
 from beam_pipeline.sources.text.sheets import Typed, list_in
 
 # The folded names of columns that seldom hold labels.

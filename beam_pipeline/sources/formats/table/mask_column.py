@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import held_back, listed, quoted
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.messages import captured_log, listed, quoted
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.sources.detect import folder_words
-from beam_pipeline.sources.detect.image_folder import find_images, spread
-from beam_pipeline.sources.formats.table.cells import is_missing, path_text
+from beam_pipeline.sources.detect.image_folder import evenly_spaced, find_images
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.text.cells import is_missing, path_text
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
@@ -50,13 +50,13 @@ def locate_masks(
     """
     table = columns.table
     rows_with_masks = [row for row in table.sample if row[image] and not is_missing(row[column])]
-    rows = [rows_with_masks[index] for index in spread(len(rows_with_masks), _ROWS_TRIED)]
+    rows = [rows_with_masks[index] for index in evenly_spaced(len(rows_with_masks), _ROWS_TRIED)]
     if not rows:
         raise UsageError(
             f"{columns.file}: the column {quoted(columns.names[column])} names no masks."
         )
     image_names = [path_text(row[image]) for row in table.sample]
-    with held_back():  # any warning is logged later, when the images' folder is finally chosen
+    with captured_log():  # any warning is logged later, when the images' folder is finally chosen
         image_folder = find_images(options.images, table.folders, image_names)
 
     def count_masks(folder: str, is_rooted: bool) -> int:

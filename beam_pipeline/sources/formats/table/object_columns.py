@@ -21,7 +21,7 @@ _CLASSES_NAMES = (  # likeliest first
 _BOXES_TO_BE_SURE = 20  # so many boxes that look like two corners are an error, not a warning
 
 
-class Objects(NamedTuple):
+class ObjectColumns(NamedTuple):
     """The column that lists each row's boxes, and the one that lists their classes, if any."""
 
     boxes: int
@@ -54,7 +54,7 @@ def _is_class(name: Any) -> bool:
     return type(name) in (str, int) and name != ""  # not isinstance, which would accept True
 
 
-def find_objects(columns: TableColumns, is_requested: bool) -> Objects | None:
+def find_objects(columns: TableColumns, is_requested: bool) -> ObjectColumns | None:
     """Returns the columns of boxes and their classes, or None if the table has none.
 
     Lists that are written as text, as in a CSV file, count only if boxes are requested.
@@ -70,7 +70,7 @@ def find_objects(columns: TableColumns, is_requested: bool) -> Objects | None:
         # A name such as `objects.bbox` is evidence enough. A bare one needs lists within lists.
         if (prefix and cells) or any(isinstance(box, list) for box in boxes):
             _warn_if_corners(name, list(filter(_is_box, boxes)))
-            return Objects(column, _find_classes_column(columns, column, prefix))
+            return ObjectColumns(column, _find_classes_column(columns, column, prefix))
     return None
 
 

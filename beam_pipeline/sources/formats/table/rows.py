@@ -6,17 +6,18 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.fields.rows import Row, RowBatch
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Row
 from beam_pipeline.sources.formats.table import label_cells
-from beam_pipeline.sources.formats.table.annotation_columns import Extras
+from beam_pipeline.sources.formats.table.annotation_columns import AnnotationColumns
 from beam_pipeline.sources.formats.table.block_sheet import BlockSheet
-from beam_pipeline.sources.formats.table.cells import path_text
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.fast_attributes import flag_grid_of
 from beam_pipeline.sources.formats.table.fast_columns import Grid, grid_of
 from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.formats.table.tags import tag_reader
 from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.text.cells import path_text
 
 CellReader: TypeAlias = Callable[[int, list[str]], Any]  # takes a line's number and its cells
 
@@ -31,7 +32,7 @@ class TableRows:
     label_columns: list[int]
     label_type: str | None
     split_column: int | None
-    extras: Extras
+    extras: AnnotationColumns
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the cached readers, which are closures. Each process makes its own."""
@@ -52,7 +53,7 @@ class TableRows:
             except Rejected as reason:
                 yield Row(filename, None, split, table.file.problem(line, str(reason)))
 
-    def at_once(self, part: TableSpec) -> RowBatch | None:
+    def read_columns(self, part: TableSpec) -> RowBatch | None:
         """Returns the same rows of a partition, already checked, and much faster.
 
         Returns None for the rarer kinds of label, and if any row has a flaw, since the message
@@ -76,7 +77,7 @@ class TableRows:
         splits: list[Any] = [None] * len(names)
         try:
             if isinstance(read_label, label_cells.AttributeReader):
-                labels = read_label.at_once(grid)
+                labels = read_label.read_grid(grid)
             elif self.label_columns:
                 labels = self._read_column(read_label, grid, self.label_columns[0])
             if self.split_column is not None:
@@ -94,7 +95,7 @@ class TableRows:
             return None
         if (grid := flag_grid_of(part)) is None:
             return None
-        if (digits := reader.of_flags(grid)) is None:
+        if (digits := reader.read_flag_grid(grid)) is None:
             return None
         return RowBatch(_as_paths(grid.names), digits, [None] * len(digits))
 

@@ -8,16 +8,17 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.core.vocabulary import IMAGE_NAMES, fold
 from beam_pipeline.sources.detect.image_folder import ImageTest
-from beam_pipeline.sources.formats.table.cells import is_number, numbers_at_end
-from beam_pipeline.sources.formats.table.columns import IMAGE_NAMES, fold, is_split
+from beam_pipeline.sources.formats.table.columns import is_split
 from beam_pipeline.sources.formats.table.spec import (
     DELIMITERS,
     PATH_THEN_VALUES,
+    commonest_width,
     delimited_cells,
     split_line,
-    usual,
 )
+from beam_pipeline.sources.text.cells import is_number, numbers_at_end
 from beam_pipeline.sources.text.sheets import Sheet
 from beam_pipeline.sources.text.text_file import TextFile
 
@@ -134,10 +135,12 @@ def list_width(lines: list[str]) -> int:
     """Returns how many cells most lines of a list have, counting the path."""
     words_after_paths = [values.split() for _, values in _paths_and_values(lines)]
     if not words_after_paths:
-        return usual([1 + _count_values_without_extension(line.split()) for line in lines])
+        return commonest_width(
+            [1 + _count_values_without_extension(line.split()) for line in lines]
+        )
     if _are_labels_and_splits(words_after_paths):
         return 3
-    return usual([1 + _count_values(words) for words in words_after_paths])
+    return commonest_width([1 + _count_values(words) for words in words_after_paths])
 
 
 def _count_values_without_extension(words: list[str]) -> int:

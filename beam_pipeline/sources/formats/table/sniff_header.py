@@ -8,12 +8,12 @@ import re
 
 from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.core.names import looks_like_image
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.core.vocabulary import IMAGE_NAMES, fold
 from beam_pipeline.sources.detect.image_folder import ImageTest
-from beam_pipeline.sources.formats.table.cells import is_number, numbers_at_end, path_text
-from beam_pipeline.sources.formats.table.columns import IMAGE_NAMES, fold
 from beam_pipeline.sources.formats.table.sniff_delimiter import DELIMITER_DECLARATION
-from beam_pipeline.sources.formats.table.spec import COMMENT_MARKS, TOTALS, usual
+from beam_pipeline.sources.formats.table.spec import COMMENT_MARKS, TOTALS, commonest_width
+from beam_pipeline.sources.text.cells import is_number, numbers_at_end, path_text
 from beam_pipeline.sources.text.sheets import Cells
 from beam_pipeline.sources.text.text_file import TextFile
 
@@ -96,7 +96,7 @@ def find_first_row(
     first_with_extension = next(with_extension, None)
     has_extensions = first_with_extension is not None
     widths = [len(cells) for cells in lines if not is_comment_or_total(" ".join(cells), is_image)]
-    width = usual(widths or [1])
+    width = commonest_width(widths or [1])
 
     headers: list[int] = []
     likely_rows: list[int] = []

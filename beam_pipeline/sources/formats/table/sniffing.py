@@ -10,11 +10,11 @@ from dataclasses import replace
 from itertools import islice, takewhile
 
 from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.vocabulary import IMAGE_NAMES, LABEL_NAMES, fold
 from beam_pipeline.sources.detect.image_folder import ImageTest
 from beam_pipeline.sources.formats.table import sniff_delimiter, sniff_header
-from beam_pipeline.sources.formats.table.columns import IMAGE_NAMES, LABEL_NAMES, fold
 from beam_pipeline.sources.formats.table.sniff_header import is_comment_or_total
-from beam_pipeline.sources.formats.table.spec import TableSpec, delimited_cells, usual
+from beam_pipeline.sources.formats.table.spec import TableSpec, commonest_width, delimited_cells
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.text.sheets import Cells
 from beam_pipeline.sources.text.text_file import TextFile
@@ -110,7 +110,7 @@ def _build_spec(
 ) -> TableSpec:
     """Returns the layout of a table whose first `rows`, and the lines `above` them, are known."""
     widths = [len(cells) for cells in _data_rows(rows, is_image)] or [1]
-    usual_width = usual(widths)
+    usual_width = commonest_width(widths)
     # Rows may lack their last cells. But among a list's rows of values, a longer one is an error.
     width = max(widths) if delimiter or usual_width == 1 else usual_width
 

@@ -5,12 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
-from beam_pipeline.fields.rows import Row, RowBatch, SourceInfo
+from beam_pipeline.core.vocabulary import LABEL_NAMES
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Row, SourceInfo
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.formats.table import validation_warnings
-from beam_pipeline.sources.formats.table.annotation_columns import find_extras, with_captions_merged
-from beam_pipeline.sources.formats.table.columns import LABEL_NAMES, TableColumns
-from beam_pipeline.sources.formats.table.kept_columns import Kept, asked_columns
+from beam_pipeline.sources.formats.table.annotation_columns import (
+    find_annotation_columns,
+    with_captions_merged,
+)
+from beam_pipeline.sources.formats.table.columns import TableColumns
+from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
 from beam_pipeline.sources.formats.table.label_columns import (
     choose_label_columns,
     infer_label_type,
@@ -19,7 +24,7 @@ from beam_pipeline.sources.formats.table.label_columns import (
 from beam_pipeline.sources.formats.table.rows import TableRows
 from beam_pipeline.sources.formats.table.sniffing import sniff
 from beam_pipeline.sources.formats.table.spec import SkippedLines, TableSpec
-from beam_pipeline.sources.formats.table.tags import tag_reading
+from beam_pipeline.sources.formats.table.tags import describe_tags
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage.archives.mounts import input_store
@@ -53,7 +58,7 @@ class TableSource:
 
     # A format that is built on a table may set these two.
     description = ""
-    further_reading: Sequence[str] = ()  # lines for the source summary, on the files around it
+    further_summary: Sequence[str] = ()  # lines for the source summary, on the files around it
 
     def __init__(
         self, columns: TableColumns, options: LabelOptions, guesses_labels: bool = True
@@ -70,7 +75,9 @@ class TableSource:
         kept = asked_columns(columns, options).keys() - set(columns.named(*LABEL_NAMES))
         free = [i for i in range(self._table.width) if i not in (self._image, self._split, *kept)]
         candidates = [i for i in free if may_hold_labels(columns, i, len(free) == 1)]
-        self._extras = extras = find_extras(columns, options, self._image, free, candidates)
+        self._extras = extras = find_annotation_columns(
+            columns, options, self._image, free, candidates
+        )
         asked_labels = [i for i in asked_labels if i not in extras.annotated]
         self._labels = []
         if options.label_type != NONE:
@@ -84,7 +91,7 @@ class TableSource:
 
         if options.keep_columns or options.group_column:
             used = [self._image, self._split, *self._labels, *extras.annotated]
-            extras.kept = Kept(columns, options, used)
+            extras.kept = KeptColumnsReader(columns, options, used)
         self._count_values_for_partitions()
         self.row_reader = TableRows(
             columns, options, self._image, self._labels, self._type, self._split, extras
@@ -150,15 +157,17 @@ class TableSource:
         if self._type == "class" and self._table.header and self._table.width > 2:
             description += f", labelled by its column {quoted(self._names[0])}"
         roles = {"images": [self._image], "labels": self._labels}
-        summary = self._columns.reading({**roles, "splits": [self._split], **self._extras.roles()})
+        summary = self._columns.summary_lines(
+            {**roles, "splits": [self._split], **self._extras.roles()}
+        )
         if self._type == "tags":
-            summary.append(tag_reading(self._columns, self._labels[0]))
+            summary.append(describe_tags(self._columns, self._labels[0]))
         info = SourceInfo(
             description=description,
             label_type=self._type,
             names=() if self._type in ("class", "tags") else self._names,
             images=self._table.folders,
-            reading=[*summary, *self.further_reading],
+            reading=[*summary, *self.further_summary],
         )
         return self._extras.described(info)
 
@@ -180,7 +189,9 @@ class TableSource:
 
     def read_partition(self, part: TextFile) -> tuple[RowBatch | Iterable[Row], SkippedLines]:
         table = self._table.within(part)
-        return self.row_reader.at_once(table) or self.row_reader.one_by_one(table), table.skipped
+        return self.row_reader.read_columns(table) or self.row_reader.one_by_one(
+            table
+        ), table.skipped
 
     def finish(self, remarks: Sequence[SkippedLines], rows: int) -> None:
         if _version(self._table.file) != self._version:

@@ -15,8 +15,8 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import ANY_IMAGE_EXTENSIONS, looks_like_image
 from beam_pipeline.sources.detect.image_folder import ImageTest, folders_near
-from beam_pipeline.sources.formats.table.cells import is_number
-from beam_pipeline.sources.text.byte_ranges import cut
+from beam_pipeline.sources.text.byte_ranges import cut_into_spans
+from beam_pipeline.sources.text.cells import is_number
 from beam_pipeline.sources.text.sheets import Cells, Sheet
 from beam_pipeline.sources.text.text_file import TextFile
 
@@ -64,7 +64,7 @@ class TableSpec:
     @cached_property
     def parts(self) -> list[TextFile]:
         """The byte ranges of a text file that can be parsed separately."""
-        return [] if isinstance(self.file, Sheet) else cut(self.file, self.delimiter)
+        return [] if isinstance(self.file, Sheet) else cut_into_spans(self.file, self.delimiter)
 
     @property
     def is_of_objects(self) -> bool:
@@ -104,7 +104,7 @@ class TableSpec:
                 f"but the file has {rows:,}. It may be cut short."
             )
 
-    def reading(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         """Returns lines for the source summary. They are complete once all rows have been read."""
         header = f"the header on line {self.header_line}" if self.header else "no header"
         if isinstance(self.file, Sheet):
@@ -187,7 +187,7 @@ def _spans(lines: list[int]) -> str:
     return f"{noun} {listed(spans, 100)}"
 
 
-def usual(widths: list[int]) -> int:
+def commonest_width(widths: list[int]) -> int:
     """Returns the commonest width. Among equals it is the last, since titles come first."""
     return Counter(reversed(widths)).most_common(1)[0][0]
 

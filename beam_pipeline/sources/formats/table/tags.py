@@ -21,7 +21,7 @@ def _detect_separator(columns: TableColumns, column: int) -> str | None:
     return None
 
 
-def tag_reading(columns: TableColumns, column: int) -> str:
+def describe_tags(columns: TableColumns, column: int) -> str:
     """Returns the line of the source summary that says how a column's tags are read."""
     if all(list_in(cell) is not None for cell in columns.whole(column)):
         return "Each row has a list of tags."

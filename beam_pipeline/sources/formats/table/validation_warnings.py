@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, quoted
-from beam_pipeline.sources.formats.table.box_columns import named_sides
-from beam_pipeline.sources.formats.table.cells import flag
-from beam_pipeline.sources.formats.table.columns import LABEL_NAMES, TableColumns, fold
+from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
+from beam_pipeline.sources.formats.table.box_columns import named_box_columns
+from beam_pipeline.sources.formats.table.columns import TableColumns
+from beam_pipeline.sources.text.cells import flag
 
 _SUGGEST_TAGS = "If an image has several labels, give --label-type tags."
 _SPACED_DIGITS = re.compile("[0-9]+( +[0-9]+)+")
@@ -51,7 +52,7 @@ def warn_of_unused(columns: TableColumns, labels: Sequence[int]) -> None:
 
     These are the four columns of a box, and a column that says whether a row's label applies.
     """
-    box = named_sides(columns)
+    box = named_box_columns(columns)
     if box and set(box.columns).isdisjoint(labels):
         log.warning(
             f"The columns {listed([columns.names[i] for i in box.columns])} look like a box, "

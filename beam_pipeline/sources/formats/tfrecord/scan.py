@@ -13,9 +13,9 @@ from beam_pipeline.records.framing import OVERHEAD, read_records
 from beam_pipeline.sources.formats.table.blocks import pickled
 from beam_pipeline.sources.packed.scan_results import BLOCK_ROWS, ScannedFile
 from beam_pipeline.sources.records.lines import Line
-from beam_pipeline.sources.records.reading import Recovery
+from beam_pipeline.sources.records.recovery import Recovery
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.archives.index import Index
+from beam_pipeline.storage.archives.index import ArchiveIndex
 from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.mounts import Mounts, open_input, size_of
 from beam_pipeline.storage.archives.ranges import Container
@@ -53,7 +53,7 @@ def scan_file(
     scanner = _FileScanner(name, split, recovery, FileSummary(recovery if learns else None))
     if size_of(path):
         try:
-            mounts.add(path, Index(scanner.members(mounts, path)))
+            mounts.add(path, ArchiveIndex(scanner.members(mounts, path)))
         except DatasetError as error:
             raise UsageError(str(error)) from None
     return scanner.result()

@@ -12,8 +12,8 @@ from beam_pipeline.core.messages import listed
 from beam_pipeline.core.names import MANIFEST
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.records.framing import find_compression
-from beam_pipeline.sources.detect.evidence import several
 from beam_pipeline.sources.detect.file_tree import tree_of
+from beam_pipeline.sources.detect.folder_evidence import name_files
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.formats.tfrecord.scan import FileSummary, ScannedLine, scan_file
 from beam_pipeline.sources.options import NONE
@@ -27,13 +27,21 @@ from beam_pipeline.sources.packed.files import (
     warn_of_missing_files,
 )
 from beam_pipeline.sources.packed.scan_results import BlockHandle, ScannedFile, summary_and_blocks
-from beam_pipeline.sources.records import reading
+from beam_pipeline.sources.records import recovery as record_recovery
 from beam_pipeline.sources.records.class_names import ClassRenames
 from beam_pipeline.sources.records.lines import LineSource, Outline
+from beam_pipeline.sources.records.recovery import (
+    RecordSet,
+    Recovery,
+    class_renames,
+    manifest_in,
+    merged,
+    record_set_of,
+)
 from beam_pipeline.sources.scanning import Scan
 from beam_pipeline.storage.archives.shared_mounts import save_mounts
 
-OPTIONS = reading.OPTIONS
+OPTIONS = record_recovery.OPTIONS
 _RECORD_FILE_NAME = re.compile(
     r"\.(tfrec(ords?)?|records?)([-_.]?\d+)?(\.gz|\.zz)?$|-\d+-of-\d+(\.gz)?$", re.I
 )
@@ -50,13 +58,13 @@ _Scanned = tuple[FileSummary, list[BlockHandle]]  # of one file
 def detect(probe: Probe) -> Evidence | None:
     if probe.is_folder:
         tree = probe.once(tree_of)
-        is_alone = not tree.pictures or (tree.named(MANIFEST) and has_few_images(probe))
+        is_alone = not tree.images or (tree.named(MANIFEST) and has_few_images(probe))
         names = probe.once(_files_in_folder) if is_alone else []
     else:
         names = probe.once(named_files)
         if names and not _may_be_records(names[0], probe.once(first_bytes)):
             return None
-    return Evidence(several(names), Strength.PACKED) if names else None
+    return Evidence(name_files(names), Strength.PACKED) if names else None
 
 
 def _may_be_records(name: str, head: bytes) -> bool:
@@ -87,12 +95,12 @@ def open_source(probe: Probe) -> Source:
 
     partitions = []
     for summary, handles in scanned:
-        renames = reading.class_renames(recovery, summary.recovery or recovery)
+        renames = class_renames(recovery, summary.recovery or recovery)
         partitions += [_Partition(handle, renames) for handle in handles]
     # LineSource goes through its lines at once, to find the unlabelled splits. A few will do.
     examples = [line for summary, _ in scanned for line in summary.examples.values()]
     description = "a dataset of img2tfrecord" if records.manifest else "TFRecords"
-    lines = [f"Read from {listed(records.splits, 3)}.", *recovery.reading(), *files.summary]
+    lines = [f"Read from {listed(records.splits, 3)}.", *recovery.summary_lines(), *files.summary]
     template = LineSource(lambda: examples, outline, probe.options, description, files.top, lines)
     template.lines = tuple  # which, unlike the lambda, can be pickled
     return _RecordSource(template, partitions)
@@ -101,18 +109,18 @@ def open_source(probe: Probe) -> Source:
 def _files(probe: Probe) -> Files:
     refuse_images(probe, "records")
     with _as_usage_error():
-        is_own = probe.is_folder and reading.manifest_in(probe.path)
+        is_own = probe.is_folder and manifest_in(probe.path)
     side_files = _OWN_SIDE_FILES if is_own else _FOREIGN_SIDE_FILES
     return find_files(probe, _files_in_folder, "TFRecords", side_files)
 
 
-def _records(probe: Probe) -> reading.Reading:
+def _records(probe: Probe) -> RecordSet:
     """Returns how the files are read: by their manifest, or by the usual names of features."""
     files = probe.once(_files)
     if probe.context.output == files.top:
         raise UsageError("OUTPUT is the folder of the records that are read. Name another.")
     with _as_usage_error():
-        return reading.reading_of(files, probe.is_folder, probe.options, keeps_all=False)
+        return record_set_of(files, probe.is_folder, probe.options, keeps_all=False)
 
 
 @contextmanager
@@ -124,20 +132,20 @@ def _as_usage_error() -> Iterator[None]:
         raise UsageError(str(error)) from None
 
 
-def _scan(probe: Probe, name: str, recovery: reading.Recovery) -> Scan[ScannedFile[FileSummary]]:
+def _scan(probe: Probe, name: str, recovery: Recovery) -> Scan[ScannedFile[FileSummary]]:
     files, records = probe.once(_files), probe.once(_records)
     learns = records.manifest is None
     return Scan(scan_file, files.path(name), (name, records.splits[name], recovery, learns))
 
 
-def _scan_all(probe: Probe) -> tuple[reading.Recovery, list[_Scanned]]:
+def _scan_all(probe: Probe) -> tuple[Recovery, list[_Scanned]]:
     """Returns a recovery that has learned from all files, and each file's scan."""
     records, scanner = probe.once(_records), probe.context.scanner
     recovery = records.recovery
     try:
         scanned = [summary_and_blocks(scanner, scan) for scan in scans(probe)]
         learned = [summary.recovery for summary, _ in scanned if summary.recovery]
-        return reading.merged(learned or [recovery]), scanned
+        return merged(learned or [recovery]), scanned
     except UsageError:
         if records.manifest or len(records.splits) == 1:
             raise

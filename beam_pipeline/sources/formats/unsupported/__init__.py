@@ -43,7 +43,7 @@ def open_source(probe: Probe) -> Source:
     finding = probe.once(_first_finding)
     assert finding, "no --format names this module, so it is opened only on its own evidence"
     message = f"{probe.name} looks like {finding.kind} ({finding.seen}){finding.advice}"
-    if probe.once(tree_of).pictures:
+    if probe.once(tree_of).images:
         message += _TO_CONVERT_ANYWAY
     raise UsageError(printable(message))
 
@@ -51,6 +51,6 @@ def open_source(probe: Probe) -> Source:
 def _first_finding(probe: Probe) -> Finding | None:
     if not probe.is_folder:
         return None
-    if probe.options.label_type == NONE and probe.once(tree_of).pictures:
+    if probe.options.label_type == NONE and probe.once(tree_of).images:
         return None
     return next(filter(None, (check(probe) for check in _CHECKS)), None)

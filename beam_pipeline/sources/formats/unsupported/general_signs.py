@@ -4,7 +4,6 @@ import re
 
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.sources.detect.class_folder_warnings import why_not_classes
-from beam_pipeline.sources.detect.evidence import has_classes, several
 from beam_pipeline.sources.detect.file_tree import (
     ANNOTATIONS,
     ARCHIVES,
@@ -14,6 +13,7 @@ from beam_pipeline.sources.detect.file_tree import (
     tree_of,
 )
 from beam_pipeline.sources.detect.folder_classes import folder_roles_of
+from beam_pipeline.sources.detect.folder_evidence import has_classes, name_files
 from beam_pipeline.sources.detect.label_files import is_submission, label_lists_of, sidecars_of
 from beam_pipeline.sources.detect.mask_pairs import mask_pair_of
 from beam_pipeline.sources.detect.probe import Probe
@@ -38,7 +38,7 @@ def masks(probe: Probe) -> Finding | None:
 def archives(probe: Probe) -> Finding | None:
     """Finds a folder that holds archives, and no images outside them."""
     tree = probe.once(tree_of)
-    files = [] if tree.pictures else tree.ending(*ARCHIVES)
+    files = [] if tree.images else tree.ending(*ARCHIVES)
     if not files:
         return None
     if not tree.ending(*mounts.ARCHIVES):  # none is of a kind that can be mounted
@@ -50,21 +50,21 @@ def archives(probe: Probe) -> Finding | None:
             ". Give one as SOURCE or as --images. --format folders takes each for a class or a "
             "split, and --label-type none takes all their images without labels."
         )
-    return Finding("a folder of archives", several(files), advice)
+    return Finding("a folder of archives", name_files(files), advice)
 
 
 def sidecars(probe: Probe) -> Finding | None:
     """Finds a folder in which most images have an annotation file of their own."""
     for files in probe.once(sidecars_of).values():
-        if 2 * len(files) >= len(probe.once(tree_of).pictures):
-            return Finding("images with an annotation file each", several(files), _WRITE_A_TABLE)
+        if 2 * len(files) >= len(probe.once(tree_of).images):
+            return Finding("images with an annotation file each", name_files(files), _WRITE_A_TABLE)
     return None
 
 
 def label_file(probe: Probe) -> Finding | None:
     """Finds a dataset whose labels are in a file, and whose folders only hold the images."""
     tree, roles = probe.once(tree_of), probe.once(folder_roles_of)
-    if not tree.pictures:
+    if not tree.images:
         return None
     files = probe.once(label_lists_of)
     with_boxes = [name for name in files if _BOX_WORD.search(tree.head(name))]
@@ -82,7 +82,7 @@ def label_file(probe: Probe) -> Finding | None:
         advice = f"{_WRITE_A_TABLE} Boxes can also be given as COCO JSON."
     else:
         advice = _WRITE_A_TABLE
-    return Finding("images with a label file", several(files), advice)
+    return Finding("images with a label file", name_files(files), advice)
 
 
 def structure(probe: Probe) -> Finding | None:

@@ -2,11 +2,11 @@
 
 import re
 
-from beam_pipeline.sources.detect.evidence import several
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
+from beam_pipeline.sources.detect.folder_evidence import name_files
 from beam_pipeline.sources.detect.label_files import MOST_OPENED
 from beam_pipeline.sources.detect.probe import Probe
-from beam_pipeline.sources.formats.coco.single_file import coco_files, folder_of_first
+from beam_pipeline.sources.formats.coco.single_file import coco_file_heads, folder_of_first_image
 from beam_pipeline.sources.formats.unsupported.finding import CANNOT_BE_READ, Finding, as_typed
 from beam_pipeline.sources.text.json_kinds import other_json
 from beam_pipeline.storage import paths
@@ -35,7 +35,7 @@ def dataset_in_a_subfolder(probe: Probe) -> Finding | None:
 
 def coco(probe: Probe) -> Finding | None:
     """Finds COCO files that hold no instances, or whose folders the COCO format does not know."""
-    heads = probe.once(coco_files)
+    heads = probe.once(coco_file_heads)
     if not heads:
         return None
     other_kinds = {name: kind for name, head in heads.items() if (kind := other_json(head))}
@@ -46,11 +46,11 @@ def coco(probe: Probe) -> Finding | None:
             return Finding(kind, name, f". Give {as_typed(probe, name)} as SOURCE.")
         return Finding(kind, name, CANNOT_BE_READ)
     instances.sort(key=lambda name: "keypoints" in name)
-    folder = folder_of_first(probe.once(tree_of), heads[instances[0]])
+    folder = folder_of_first_image(probe.once(tree_of), heads[instances[0]])
     images = "FOLDER" if folder is None else as_typed(probe, folder)
     advice = f". Give {as_typed(probe, instances[0])} as SOURCE, with --images {images}"
     advice += ", and convert each such file by itself." if len(instances) > 1 else "."
-    return Finding("a COCO dataset in folders of other names", several(instances), advice)
+    return Finding("a COCO dataset in folders of other names", name_files(instances), advice)
 
 
 def cvat(probe: Probe) -> Finding | None:

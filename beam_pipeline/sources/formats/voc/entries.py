@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.sources.annotations.per_image_files import (
     ImageEntry,
     read_annotation,
@@ -18,7 +18,7 @@ from beam_pipeline.sources.detect.pairing import (
     pair_up,
     splits_by_folder,
     unpaired,
-    warn_of,
+    warn_left_out,
 )
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.formats.voc.image_sets import ListedImage, read_image_sets
@@ -44,7 +44,7 @@ def pair_xml_files(tree: Tree, images: Sequence[str], xml_files: Sequence[str]) 
             f"No picture fits the XML files, such as {quoted(xml_files[0])}. Give the folder that "
             "holds both as SOURCE, or say where the pictures are with --images."
         )
-    warn_of(unpaired(xml_files, pairs), "XML file", "without an image")
+    warn_left_out(unpaired(xml_files, pairs), "XML file", "without an image")
     return pairs
 
 
@@ -82,11 +82,11 @@ def list_images(
         listed_images = list(read_image_sets(probe, image_sets, images))
         listed_names = {listed_image.name for listed_image in listed_images}
         unlisted = [name for name in images if name not in listed_names]
-        warn_of(unlisted, "image", "in none of the ImageSets")
+        warn_left_out(unlisted, "image", "in none of the ImageSets")
         return listed_images
     if required_xml is not None:
         unannotated = [name for name in images if name not in required_xml]
-        warn_of(unannotated, "image", "without an XML file")
+        warn_left_out(unannotated, "image", "without an XML file")
         images = [name for name in images if name in required_xml]
     splits = splits_by_folder(images)
     fallback = NO_SPLIT if splits else ""

@@ -9,7 +9,7 @@ from beam_pipeline.core.names import looks_like_image, split_name
 from beam_pipeline.core.vocabulary import TRAIN, USUAL_SPLITS, stored_split_name
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.probe import Probe
-from beam_pipeline.sources.formats.table.cells import path_text
+from beam_pipeline.sources.text.cells import path_text
 
 _LIST_PATH = re.compile(r"(?P<root>(.*/)?)imagesets/((?P<task>\w+)/)?[^/]+\.txt", re.IGNORECASE)
 _CLASS_LIST_LINE = re.compile(r".+\s(-1|0|1)")

@@ -5,11 +5,11 @@ import re
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.annotations.selection import Selection, take
-from beam_pipeline.sources.detect.evidence import heads_of, outweigh_classes, several
+from beam_pipeline.sources.annotations.selection import Selection, select_kinds
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, tree_of
+from beam_pipeline.sources.detect.folder_evidence import heads_of, name_files, outweigh_classes
 from beam_pipeline.sources.detect.probe import Evidence, Probe
-from beam_pipeline.sources.detect.split_folders import images_for, unused_files
+from beam_pipeline.sources.detect.split_folders import describe_unused_files, images_for
 from beam_pipeline.sources.formats.voc.entries import build_entries, list_images, pair_xml_files
 from beam_pipeline.sources.formats.voc.image_sets import find_image_sets
 from beam_pipeline.sources.formats.voc.mask_colours import read_label_map
@@ -31,7 +31,7 @@ def detect(probe: Probe) -> Evidence | None:
     xml_files = tree.ending(".xml")
     has_voc_xml = any(_ROOT_ELEMENT.search(head) for head in heads_of(tree, xml_files))
     if has_voc_xml and outweigh_classes(probe, xml_files):
-        return Evidence(several(xml_files))
+        return Evidence(name_files(xml_files))
     for folder in tree.folders:
         if _CLASS_MASK_FOLDER.search(folder):
             return Evidence(folder)
@@ -82,7 +82,7 @@ def open_source(probe: Probe) -> Source:
         stores_masks=stores_masks,
         mask_folder=mask_folder.path,
         mask_classes=mask_classes,
-        summary=[*summary, *not_stored, *unused_files(tree, used)],
+        summary=[*summary, *not_stored, *describe_unused_files(tree, used)],
     )
 
 
@@ -103,4 +103,4 @@ def _select_kinds(probe: Probe, has_xml: bool, has_masks: bool) -> Selection:
     if not present:
         raise UsageError(f"{probe.name} has no XML files, and no folder SegmentationClass.")
     default = "boxes" if has_xml and not options.masks else "masks"
-    return take(options, present, [default])
+    return select_kinds(options, present, [default])

@@ -8,7 +8,7 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.fields.rows import Annotations, Box
 from beam_pipeline.sources.annotations.rotated_boxes import upright_box
-from beam_pipeline.sources.formats.table.cells import flag, path_text
+from beam_pipeline.sources.text.cells import flag, path_text
 
 FLAGS = ("difficult", "truncated")
 ROTATED = "rotated"  # the key under which the remarks count rotated boxes

@@ -25,7 +25,7 @@ from beam_pipeline.sources.packed.scan_results import BLOCK_ROWS, MOST_COUNTED_V
 from beam_pipeline.sources.text.sheets import LINES_OF_A_FILE, Untyped
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.fetching import Location, read_locations
-from beam_pipeline.storage.archives.index import Index
+from beam_pipeline.storage.archives.index import ArchiveIndex
 from beam_pipeline.storage.archives.mounts import Mounts
 
 # The last parts of the fields that are read. A pickle never is, because loading one runs code.
@@ -71,7 +71,7 @@ def scan_tar(
     return ScannedFile(summary, blocks)
 
 
-def _check_keys(path: str, index: Index, samples: Sequence[Sample]) -> None:
+def _check_keys(path: str, index: ArchiveIndex, samples: Sequence[Sample]) -> None:
     """Raises UsageError if the names of a tar's files do not group them into samples."""
     shown = printable(paths.shown(path))
     if index.repeated:
@@ -90,7 +90,7 @@ def _check_keys(path: str, index: Index, samples: Sequence[Sample]) -> None:
 
 
 def _read_block(
-    index: Index,
+    index: ArchiveIndex,
     samples: dict[str, Sample],
     first_line: int,
     encoding: str | None,
@@ -129,7 +129,7 @@ def _is_read(field_name: str) -> bool:
     return _kind_of(field_name) in _READ_KINDS
 
 
-def _read_files(index: Index, names: Sequence[str]) -> Iterator[bytes | Rejected]:
+def _read_files(index: ArchiveIndex, names: Sequence[str]) -> Iterator[bytes | Rejected]:
     """Yields each file's bytes, or the reason why it cannot be read."""
     locations = []
     for name in names:

@@ -8,13 +8,13 @@ from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed
+from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.detect.evidence import has_classes, several
 from beam_pipeline.sources.detect.file_tree import tree_of
+from beam_pipeline.sources.detect.folder_evidence import has_classes, name_files
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.formats.table.blocks import Block, BlockSummary, StoredBlock
-from beam_pipeline.sources.formats.table.columns import LABEL_NAMES, fold
 from beam_pipeline.sources.formats.webdataset.samples import (
     Sample,
     group_samples,
@@ -59,7 +59,7 @@ def detect(probe: Probe) -> Evidence | None:
         return None
     if probe.is_folder:
         top, names = probe.path, probe.once(_tars_in_folder) if has_few_images(probe) else []
-        if names and probe.once(tree_of).pictures:
+        if names and probe.once(tree_of).images:
             names = list(filter(_NUMBERED_TAR.search, names))
     else:
         top, names = paths.parent(probe.path), probe.once(named_files)
@@ -69,7 +69,7 @@ def detect(probe: Probe) -> Evidence | None:
     probe.context.mounts.enter(first, probe.options.text_encoding)
     is_flat = not any("/" in name for name in mounted_tar(first).index.names)
     if (is_flat and all(map(_NUMBERED_TAR.search, names))) or _usual_label_field(first):
-        return Evidence(several(names), Strength.PACKED)
+        return Evidence(name_files(names), Strength.PACKED)
     return None
 
 

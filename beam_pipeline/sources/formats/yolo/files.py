@@ -8,9 +8,9 @@ from beam_pipeline.core.messages import log, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.sources.detect.file_tree import stem_of
 from beam_pipeline.sources.detect.probe import Probe
-from beam_pipeline.sources.formats.table.cells import path_text
 from beam_pipeline.sources.formats.yolo.settings import Settings
 from beam_pipeline.sources.formats.yolo.written_paths import candidate_paths, locate
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 

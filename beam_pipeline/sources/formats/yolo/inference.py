@@ -6,9 +6,9 @@ from typing import NamedTuple
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import log
-from beam_pipeline.core.parallel import ordered_map
+from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.sources.annotations.per_image_files import read_annotation, threads_for
-from beam_pipeline.sources.detect.image_folder import spread
+from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.formats.yolo.label_file import label_rows
 from beam_pipeline.sources.formats.yolo.settings import Settings, numbered_names
 
@@ -39,7 +39,7 @@ def infer_kinds(settings: Settings, label_files: Sequence[str], wants_masks: boo
     """
     if settings.keypoint_names:
         return Kinds(present=["boxes", "keypoints"], default=["boxes", "keypoints"])
-    sample = [label_files[index] for index in spread(len(label_files), _SAMPLED_FILES)]
+    sample = [label_files[index] for index in evenly_spaced(len(label_files), _SAMPLED_FILES)]
     kinds = _kinds_in(sample)
     if wants_masks and "masks" not in kinds.present:
         return kinds._replace(present=_kinds_in(label_files).present)

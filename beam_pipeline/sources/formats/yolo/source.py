@@ -8,12 +8,12 @@ from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.annotations.per_image_files import ImageEntry
 from beam_pipeline.sources.annotations.selection import select_object_kinds
-from beam_pipeline.sources.detect.evidence import heads_of, outweigh_classes, several
 from beam_pipeline.sources.detect.file_tree import folder_of, stem_of, tree_of
+from beam_pipeline.sources.detect.folder_evidence import heads_of, name_files, outweigh_classes
 from beam_pipeline.sources.detect.label_files import MOST_OPENED, sidecars_of
-from beam_pipeline.sources.detect.pairing import NO_SPLIT, splits_by_folder, warn_of
+from beam_pipeline.sources.detect.pairing import NO_SPLIT, splits_by_folder, warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe
-from beam_pipeline.sources.detect.split_folders import unused_files
+from beam_pipeline.sources.detect.split_folders import describe_unused_files
 from beam_pipeline.sources.formats.yolo.files import FileFinder
 from beam_pipeline.sources.formats.yolo.inference import infer_class_names, infer_kinds
 from beam_pipeline.sources.formats.yolo.label_file import LabelParser
@@ -50,7 +50,7 @@ def detect(probe: Probe) -> Evidence | None:
     if not outweigh_classes(probe, label_files):  # Ultralytics classifies from plain class folders
         return None
     if label_files:
-        seen.append(several(label_files))
+        seen.append(name_files(label_files))
     return Evidence(", ".join(seen))
 
 
@@ -83,11 +83,13 @@ def open_source(probe: Probe) -> Source:
         summary.append("Its `download` is never run.")
     used_files = {*label_files, *settings.files, *finder.list_files}
     orphans = [path for path in finder.all_label_files() if path not in used_files]
-    warn_of([path.removeprefix(f"{top}/") for path in orphans], "label file", "without an image")
+    warn_left_out(
+        [path.removeprefix(f"{top}/") for path in orphans], "label file", "without an image"
+    )
     if probe.is_folder:
         accounted_for = (*used_files, *orphans, *(entry.image for entry in entries))
         names = [path.removeprefix(f"{probe.path}/") for path in accounted_for]
-        summary += unused_files(probe.once(tree_of), names)
+        summary += describe_unused_files(probe.once(tree_of), names)
 
     return YoloSource(
         top,
@@ -146,9 +148,9 @@ def _images_by_folder(probe: Probe) -> list[tuple[str, str]]:
     if not probe.is_folder:
         raise UsageError(f"{probe.name} has neither `train` nor `val`. Give its folder as SOURCE.")
     tree = probe.once(tree_of)
-    splits = splits_by_folder(tree.pictures)
+    splits = splits_by_folder(tree.images)
     fallback = NO_SPLIT if splits else ""
-    return [(tree.path(name), splits.get(folder_of(name), fallback)) for name in tree.pictures]
+    return [(tree.path(name), splits.get(folder_of(name), fallback)) for name in tree.images]
 
 
 def _relative_entry(top: str, entry: ImageEntry) -> ImageEntry:

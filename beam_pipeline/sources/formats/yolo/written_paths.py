@@ -6,7 +6,7 @@ A path may come from another machine, or start with a `..` or a `data` that the 
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from beam_pipeline.sources.formats.table.cells import path_text
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 

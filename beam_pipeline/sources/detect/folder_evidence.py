@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from beam_pipeline.sources.detect.class_folder_warnings import why_not_classes
 from beam_pipeline.sources.detect.file_tree import Tree, tree_of
 from beam_pipeline.sources.detect.folder_classes import folder_roles_of
-from beam_pipeline.sources.detect.image_folder import spread
+from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.detect.probe import Probe
 
 
@@ -20,14 +20,14 @@ def outweigh_classes(probe: Probe, files: Sequence[str]) -> bool:
 
     A few annotated images do not make class folders into something else.
     """
-    return 10 * len(files) >= len(probe.once(tree_of).pictures) or not probe.once(has_classes)
+    return 10 * len(files) >= len(probe.once(tree_of).images) or not probe.once(has_classes)
 
 
 def heads_of(tree: Tree, files: Sequence[str]) -> list[str]:
     """Returns the beginnings of a few of the files, from the first to the last."""
-    return [tree.head(files[i]) for i in spread(len(files), 5)]
+    return [tree.head(files[i]) for i in evenly_spaced(len(files), 5)]
 
 
-def several(files: Sequence[str]) -> str:
+def name_files(files: Sequence[str]) -> str:
     """Names files for a message, as in "1.xml and 20 more"."""
     return files[0] + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")

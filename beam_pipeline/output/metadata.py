@@ -32,7 +32,7 @@ class DatasetMetadata(NamedTuple):
     files: dict[str, bytes]  # by name: all but the shards, indexes, offsets and ledger
 
 
-def total(receipts: Iterable[Receipt]) -> Tally:
+def total_tally(receipts: Iterable[Receipt]) -> Tally:
     """Returns the sum of the receipts' tallies."""
     tally = Tally()
     for receipt in receipts:
@@ -69,7 +69,7 @@ def planned_manifest(spec: JobSpec) -> Manifest:
 
 def build_manifest(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest, dict[str, bytes]]:
     """Returns the manifest without its list of files, and the sidecars that the fields give."""
-    catalog, record, tally = spec.catalog, spec.record, total(receipts)
+    catalog, record, tally = spec.catalog, spec.record, total_tally(receipts)
     features = dict(record.features)
     if tally.sizes and tally.sizes[0] == tally.sizes[-1]:  # all images turned out the same size
         height, width = tally.sizes[0]
@@ -120,7 +120,7 @@ def complete_metadata(
         listed.append(names.LEDGER)
     manifest = replace(manifest, files=tuple(listed))
     files = {
-        names.REJECTED: rejected_text(total(receipts)),
+        names.REJECTED: rejected_text(total_tally(receipts)),
         names.RECEIPTS: _receipts_text(manifest, receipts),
     }
     return DatasetMetadata(manifest, files | sidecars)
@@ -139,7 +139,7 @@ def _receipts_text(manifest: Manifest, receipts: Sequence[Receipt]) -> bytes:
 
 
 def _build_split(spec: JobSpec, receipts: Sequence[Receipt]) -> Split:
-    tally, catalog = total(receipts), spec.catalog
+    tally, catalog = total_tally(receipts), spec.catalog
     counts: dict[str, Any] = {"label_counts": {}, "box_counts": {}}
     for field in catalog.schema.fields:
         if isinstance(field, HasStatistics) and field.counted:

@@ -11,7 +11,7 @@ from beam_pipeline.core.geometry import Size
 from beam_pipeline.images.masks import Plane
 
 
-def painted(shape: Any, size: Size, unit: Size = (1, 1)) -> Plane:
+def rasterize(shape: Any, size: Size, unit: Size = (1, 1)) -> Plane:
     """Returns a mask of 0 and 1 for one object's segmentation. Raises Rejected for a bad one.
 
     Args:

@@ -38,11 +38,11 @@ def plan_damaged_shards(
         else:
             lost.append(shard.file)
     if lost and not rebuilt:
-        raise UsageError(lost_text(lost))
+        raise UsageError(lost_shards_message(lost))
     return rebuilt, lost
 
 
-def lost_text(shards: Sequence[str]) -> str:
+def lost_shards_message(shards: Sequence[str]) -> str:
     """Returns the message for damaged shards that this source cannot give again."""
     return (
         f"Damaged or missing: {listed(shards, 3)}. This source lacks their rows, so run the "

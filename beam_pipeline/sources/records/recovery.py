@@ -39,11 +39,11 @@ class Recovery(Protocol):
     def outline(self) -> Outline:
         """Returns what holds for all the records. Call it once every record is read."""
 
-    def reading(self) -> list[str]:
+    def summary_lines(self) -> list[str]:
         """Returns the lines of the source summary. Call it once every record is read."""
 
 
-class Reading(NamedTuple):
+class RecordSet(NamedTuple):
     """Says how to read a set of record files."""
 
     recovery: Recovery
@@ -96,7 +96,9 @@ def manifest_in(folder: str) -> Manifest | None:
         return None
 
 
-def reading_of(files: Files, is_whole: bool, options: LabelOptions, keeps_all: bool) -> Reading:
+def record_set_of(
+    files: Files, is_whole: bool, options: LabelOptions, keeps_all: bool
+) -> RecordSet:
     """Returns how to read the files: as our own dataset, or as another tool's records.
 
     Args:
@@ -109,7 +111,7 @@ def reading_of(files: Files, is_whole: bool, options: LabelOptions, keeps_all: b
     manifests = [manifest for manifest in map(manifest_in, folders) if manifest]
     if not manifests:
         recovery = ForeignRecords(options, partial(_listed_names, folders[0]), keeps_all)
-        return Reading(recovery, splits_of(files.names), None)
+        return RecordSet(recovery, splits_of(files.names), None)
     if len(folders) > 1:
         raise UsageError(
             f"The records are of several datasets: {listed([*map(paths.shown, folders)], 4)}. "
@@ -123,7 +125,7 @@ def reading_of(files: Files, is_whole: bool, options: LabelOptions, keeps_all: b
             f"{files.shown(strays[0])} is not in the manifest of "
             f"{printable(paths.shown(folders[0]))}. Move it to another folder."
         )
-    return Reading(OwnRecords(manifest), splits, manifest)
+    return RecordSet(OwnRecords(manifest), splits, manifest)
 
 
 def _refuse_feature_options(options: LabelOptions) -> None:
@@ -153,14 +155,14 @@ def _splits_in_manifest(files: Files, is_whole: bool, manifest: Manifest) -> dic
 
 def open_records(
     patterns: Sequence[str], options: LabelOptions, keeps_all: bool
-) -> tuple[Splits, Reading]:
+) -> tuple[Splits, RecordSet]:
     """Returns the record files that a command's PATH arguments name, and how to read them."""
     record_files = find_record_files(patterns)
     top = _common_folder([file.path for file in record_files])
     by_name = {file.path[len(top) :].lstrip("/"): file for file in record_files}
     first_pattern = paths.absolute(patterns[0])
     is_whole = store_for(first_pattern).is_folder(first_pattern)
-    reading = reading_of(Files(top, list(by_name)), is_whole, options, keeps_all)
+    reading = record_set_of(Files(top, list(by_name)), is_whole, options, keeps_all)
     return {by_name[name]: split for name, split in reading.splits.items()}, reading
 
 
