@@ -5,6 +5,7 @@ import uuid
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
+from beam_pipeline.core.memory import return_freed_memory
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.output.base_dataset_lookup import find_base_dataset
@@ -64,6 +65,7 @@ def make_plan(
         scratch.spill(work.path(f"plan-{uuid.uuid4().hex[:12]}") if on_cluster else None)
         task = Planning.submit(config, ReadTask.submit(source, context), base)
         pieces = len(source.scans if isinstance(source, UnopenedSource) else source.partitions)
+        return_freed_memory()
         if on_cluster:
             runner.run_task(task, max(pieces, 1), schemes)
         else:

@@ -22,7 +22,8 @@ from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
 from beam_pipeline.storage.archives.fetching import Locations, dump_locations
 from beam_pipeline.storage.archives.ranges import Container
 
-BUCKET_ROWS = 200_000
+# Small buckets keep more workers busy in less memory, but each costs a read of every partition.
+_LEAST_BUCKET_ROWS, _MOST_BUCKET_ROWS, _USUAL_BUCKETS = 25_000, 200_000, 16
 _LOCATION_WEIGHT = 4  # as how many plain rows a row with locations counts in memory
 _STORE_THREADS = 16
 _MEMBER = np.dtype([("container", "u4"), ("start", "i8"), ("end", "i8"), ("size", "u4")])
@@ -65,7 +66,8 @@ class ShardRowsBuilder:
     ) -> "ShardRowsBuilder":
         """`shards` has each one's rows. `ids` are those to store, if not the rows' numbers."""
         weight = max(partitions.schema.row_weight, _LOCATION_WEIGHT if locator else 1)
-        buckets = _buckets(shards, BUCKET_ROWS // weight)
+        usual_rows = max(_LEAST_BUCKET_ROWS, sum(map(len, shards.values())) // _USUAL_BUCKETS)
+        buckets = _buckets(shards, min(usual_rows, _MOST_BUCKET_ROWS // weight))
         # A row that is left out has the number after the last bucket.
         bucket_of = np.full(partitions.starts[-1], len(buckets), np.min_scalar_type(len(buckets)))
         scratch = partitions.scratch

@@ -35,6 +35,8 @@ _ENVIRONMENT = {
     # Without these, glibc returns each batch's memory to the kernel and faults it in again.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    # A worker can give back what planning has freed only if that lies in glibc's main arena.
+    "MALLOC_ARENA_MAX": "1",
 }
 
 

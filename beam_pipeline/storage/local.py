@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import stat
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -106,6 +107,8 @@ class _LocalFile:
             self._file = open(path, "xb", buffering=_WRITE_BUFFER)  # noqa: SIM115
         except OSError as error:
             raise failure("write", shown_as, error) from error
+        self._descriptor = self._file.fileno()
+        self._write_back_thread: threading.Thread | None = None
 
     def write(self, data: bytes) -> None:
         try:
@@ -113,30 +116,40 @@ class _LocalFile:
         except OSError as error:
             self.discard()
             raise failure("write", self._shown_as, error) from error
-        if self._bytes_since_write_back >= _WRITE_BACK_BYTES:
-            self._write_back()
+        if self._bytes_since_write_back >= _WRITE_BACK_BYTES and not self._is_writing_back():
+            self._bytes_since_write_back = 0
+            # The call blocks while the disk's queue is full, and the caller has images to encode.
+            self._write_back_thread = threading.Thread(target=self._write_back, daemon=True)
+            self._write_back_thread.start()
+
+    def _is_writing_back(self) -> bool:
+        return self._write_back_thread is not None and self._write_back_thread.is_alive()
 
     def _write_back(self) -> None:
         """Starts writing to disk now, so that fsync finds little left, and frees written pages."""
-        self._bytes_since_write_back = 0
         with suppress(OSError, AttributeError):  # macOS lacks this call
-            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            os.posix_fadvise(self._descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
     def commit(self) -> None:
         try:
             self._file.flush()
-            os.fsync(self._file.fileno())
+            os.fsync(self._descriptor)
             self._write_back()
-            self._file.close()
+            self._close()
         except OSError as error:
             self.discard()
             raise failure("write", self._shown_as, error) from error
 
     def discard(self) -> None:
         with suppress(OSError):
-            self._file.close()
+            self._close()
         with suppress(OSError):
             os.unlink(self._path)
+
+    def _close(self) -> None:
+        if self._write_back_thread:
+            self._write_back_thread.join()
+        self._file.close()
 
 
 class LocalStore:
