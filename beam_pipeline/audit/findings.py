@@ -1,4 +1,8 @@
-"""Works out an audit's findings from the scanned records: duplicates, leaks and odd images."""
+"""Works out an audit's findings from the scanned records: duplicates, leaks and odd images.
+
+A leak is a group of duplicates that spans several splits. A conflict is one whose labels differ.
+An odd image is blank, tiny, or of an extreme shape.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,7 +21,7 @@ from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.storage import paths
 
 _TINY_SIDE = 32  # pixels
-_TINY_FACTOR = 8  # times shorter than the median side
+_TINY_FACTOR = 8  # a side this many times shorter than the median is tiny too
 _EXTREME_RATIO = 4  # of the longer side to the shorter
 
 
@@ -26,12 +30,12 @@ class Findings:
     """All that an audit found. An image is identified by its index in `facts`."""
 
     files: Sequence[RecordFile]
-    splits: Sequence[str]  # of each file
+    splits: Sequence[str]  # the split of each of `files`
     facts: NDArray[Any]  # `record_scan.FACTS` of each image, in the order of the records
     file_names: list[str]  # of each image; empty if its record has none
     unreadable: list[dict[str, str]]  # the split, filename and reason of each such record
     class_counts: dict[str, Counter[str]]  # by split
-    moments: dict[str, NDArray[Any]]  # by split, as in `SliceResult`
+    moments: dict[str, NDArray[Any]]  # by split: sums over pixels, as in `SliceResult.moments`
     groups: dict[str, list[Indexes]] = field(default_factory=dict)  # by kind, such as "leaks"
     odd: dict[str, Indexes] = field(default_factory=dict)  # by kind, such as "blank"
 
@@ -46,7 +50,8 @@ class Findings:
 
     def sizes_in(self, split: str) -> tuple[NDArray[Any], NDArray[Any]]:
         """Returns the heights and the widths of a split's images."""
-        is_in_split = np.equal(self.splits, split)[self.facts["file"]]
+        file_is_in_split = np.equal(self.splits, split)
+        is_in_split = file_is_in_split[self.facts["file"]]
         return self.facts["height"][is_in_split], self.facts["width"][is_in_split]
 
     def to_json(self) -> dict[str, Any]:
@@ -136,7 +141,9 @@ def _duplicate_groups(findings: Findings) -> dict[str, list[Indexes]]:
     # Blank images all look alike, and are reported on their own.
     searched = np.sort(originals[~facts["is_blank"][originals]])
     left, right = near_pairs(facts["descriptor"], _shorter_sides(facts), searched)
-    duplicates = groups_by_root(connected_roots(len(facts), left, right)[original_of])
+    # Images that a chain of near pairs connects share a root. An exact copy takes its original's.
+    root_of = connected_roots(len(facts), left, right)
+    duplicates = groups_by_root(root_of[original_of])
 
     def spans_splits(group: Indexes) -> bool:
         return len(set(map(findings.split_of, group))) > 1

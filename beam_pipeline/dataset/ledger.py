@@ -1,4 +1,8 @@
-"""Finds what a shard's records were made from: in ledger.bin, or else in the records."""
+"""Reads a shard's row digests, which tell what source row each of its records was made from.
+
+A row digest has the row's id, and hashes of its file name, image, mask, labels and group. They are
+stored in the dataset's ledger.bin. Without it, the ids and names can be recovered from the records.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,6 +36,7 @@ class StoredLedger:
 
     @cached_property
     def _starts(self) -> dict[tuple[str, str], int]:
+        """The offset of each section, by its shard's file name and checksum."""
         return find_starts(first_line(self._path))
 
     def section(self, shard: Shard) -> bytes:
@@ -69,8 +74,10 @@ def scanned_row_digests(folder: str, manifest: Manifest, shard: Shard) -> RowDig
             filenames.append(shown_text(values["filename"][0]))
         except (Rejected, LookupError):
             raise DatasetError(f"The records of {shard.file} hold no file names.") from None
-        # Where the source gives none, the source id is the row's number.
+        # A layout without `id` may have `source_id`, which is the row's number unless the source
+        # gave an id of its own.
         (row_id,) = values.get("id") or values.get("source_id") or [0]
+        # Nine digits always fit the 32 bits that a row digest has for the id.
         is_number = isinstance(row_id, int) or (row_id.isdigit() and len(row_id) < 10)
         ids.append(int(row_id) if is_number else 0)
     if len(ids) != shard.num_records:

@@ -1,7 +1,8 @@
 """Calls a function in a child process, under limits on its CPU time and its memory.
 
-An image is rejected only on evidence against the call itself: it passed a limit, or it crashed its
-process twice. The limits count what the child uses, so the load on the machine plays no part.
+An image is rejected only on evidence against the call itself: it ran out of CPU time once, or it
+twice crashed, ran out of memory or raised an unexpected error. The limits count what the child
+uses, so the load on the machine plays no part.
 
 The child runs this module as its main program. Requests and replies are pickled over a socket.
 """
@@ -38,7 +39,7 @@ _STACK_BYTES = 16 << 20  # for each core, on which a decoder may start a thread
 # strings because the child knows this module as `__main__`, whose classes we could not unpickle.
 _RETURNED = "returned"
 _REJECTED = "rejected"  # the function raised Rejected
-_TIMED_OUT = "timed out"  # it passed its limit of CPU time
+_TIMED_OUT = "timed out"  # it exceeded its limit of CPU time
 _SUSPECT = "suspect"  # it crashed, ran out of memory or raised an error; perhaps by its own fault
 _TRANSIENT = "transient"  # it failed in a way that says nothing against its arguments
 _Reply = tuple[str, Any]
@@ -82,6 +83,7 @@ class SubprocessPool:
         for attempt, pause in enumerate(_PAUSES):
             if pause:
                 time.sleep(pause)
+            # A retry gets a new process, which no earlier call can have corrupted.
             child = self._take_child() if attempt == 0 else self._start_child()
             outcome, value = child.call(budget, function, arguments)
             if outcome in (_RETURNED, _REJECTED):
@@ -129,6 +131,7 @@ class _Child:
         parent_end, child_end = socket.socketpair()
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))
         with parent_end, child_end:
+            # -P keeps the working folder off the child's path, so it imports what we would.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(child_end.fileno())],
                 stdin=subprocess.PIPE,  # never written to; see `_exit_with_parent`
@@ -152,6 +155,7 @@ class _Child:
         return self._explain_death(budget)
 
     def _explain_death(self, budget: Budget) -> _Reply:
+        """Returns the reply that stands for the exit status of a child that has ended."""
         status = self._process.returncode  # minus the signal's number, if one ended it
         if status == -signal.SIGVTALRM:
             limit = duration_text(budget.seconds)
@@ -190,13 +194,16 @@ class _Machine(NamedTuple):
 def _serve() -> NoReturn:
     """Answers the parent's calls, one at a time, until it closes the socket."""
     _exit_with_parent()
-    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # a library's warning must not suspend us
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # This is a background process group, which a library's warning to the terminal could suspend.
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash leaves no core dump
     import cv2
     import numpy as np
 
     cv2.setNumThreads(0)
-    np.empty(16 << 20, np.uint8)  # once this is freed, glibc reuses memory without mapping it anew
+    # Freeing one large block raises glibc's mmap threshold, so that later buffers up to this size
+    # are reused from the heap instead of being mapped anew for each image.
+    np.empty(16 << 20, np.uint8)
     machine = _measure_machine()
     with suppress(OSError):  # when memory runs out, Linux should kill us rather than a worker
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -212,9 +219,10 @@ def _serve() -> NoReturn:
 
 
 def _exit_with_parent() -> None:
-    """Has SIGIO end this process when stdin closes, as it does however the parent ends.
+    """Arranges for SIGIO to end this process when its stdin closes.
 
-    A signal works even while a decoder is running.
+    Stdin is a pipe from the parent, so it closes no matter how the parent ends. A signal works
+    even while a decoder is running.
     """
     fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
@@ -225,7 +233,7 @@ def _measure_machine() -> _Machine:
     slowness = max(1, time.process_time() / _USUAL_START_SECONDS)
     idle_bytes = _STACK_BYTES * (os.cpu_count() or 1)
     with suppress(OSError):
-        data_pages = int(Path("/proc/self/statm").read_text().split()[5])
+        data_pages = int(Path("/proc/self/statm").read_text().split()[5])  # data and stack
         idle_bytes += data_pages * resource.getpagesize()
     return _Machine(slowness, idle_bytes, max_bytes=usable_memory() // 2)
 

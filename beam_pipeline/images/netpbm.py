@@ -2,6 +2,8 @@
 
 Neither library will do: OpenCV ignores a binary file's maximum value, and Pillow cuts colour of
 high bit depth to 8 bits.
+
+The header's maximum value is the sample that means full brightness, and is called `white` here.
 """
 
 import re
@@ -18,7 +20,8 @@ _COMMENT = rb"#[^\r\n]*+"
 _NUMBER = rb"(?:\s|" + _COMMENT + rb")++(\d{1,10})"  # with the space and comments before it
 # The magic number is followed by the width, the height and the maximum value.
 _HEADER = re.compile(rb"P[2356]" + _NUMBER + _NUMBER + _NUMBER + rb"\s")
-_GRAY_MAGIC, _TEXT_MAGIC = (b"P2", b"P5"), (b"P2", b"P3")
+_GRAY_MAGIC = (b"P2", b"P5")  # P3 and P6 are colour
+_TEXT_MAGIC = (b"P2", b"P3")  # P5 and P6 are binary
 _SEVERAL_IMAGES_NOTE = "with several pictures in one PGM or PPM, of which only the first is used"
 
 
@@ -53,7 +56,7 @@ def read_samples(data: bytes) -> Samples:
     else:
         size = count * dtype.itemsize
         if len(data) == start + size + 1 and data[start - 1 : start + 1] == b"\r\n":
-            start += 1  # the header was written as Windows text
+            start += 1  # the header ends in CR LF, and `_HEADER` took only the CR
         num_present = min(count, (len(data) - start) // dtype.itemsize)
         values = np.frombuffer(data, dtype, num_present, start)
         rest = data[start + size :].strip()

@@ -1,4 +1,12 @@
-"""One conversion from start to end: plan, look at the output folder, run, and check."""
+"""Runs one conversion from start to end: plans, surveys the output folder, runs, and checks.
+
+Some words that are used here:
+
+- A lane is the list of shards that one worker makes.
+- A receipt is a finished shard's record of what was written.
+- The journal lists the file moves of a commit. One that is left over shows a stopped commit.
+- The spool holds copies of images from containers that can only be read in order, like .tar.gz.
+"""
 
 import os
 import shutil
@@ -41,21 +49,23 @@ class Observer:
     """Receives a conversion's progress. This base class ignores it."""
 
     def planned(self, plan: Plan) -> None:
-        pass
+        """Is called once the plan is made, before any shard is written."""
 
     def started(self, rows_kept: int, rows: int) -> None:
-        pass
+        """Is called as the work begins. Of all `rows`, `rows_kept` are in finished shards."""
 
     def advanced(self, rows: int) -> None:
-        pass
+        """Is called by the runner as rows are converted."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a call of `run` came to."""
+
     manifest: Manifest | None  # None if the job was left running on a cluster
-    was_finished: bool = False
+    was_finished: bool = False  # whether the dataset was complete already, so nothing was done
     stand_ins: int = 0  # images that were found under another extension
-    added: int | None = None  # records, if the dataset was there before
+    added: int | None = None  # how many records were added, if the dataset was there before
 
 
 def convert(config: Config, pipeline_options: Any = None) -> Manifest:
@@ -68,7 +78,9 @@ def convert(config: Config, pipeline_options: Any = None) -> Manifest:
     check_type(
         "convert's first argument", config, Config, " Write convert(Config(source, output))."
     )
-    runner = find_target(pipeline_options)(False, config.workers)
+    make_runner = find_target(pipeline_options)
+    detach = False  # the caller waits for the manifest
+    runner = make_runner(detach, config.workers)
     manifest = run(config, runner, Observer()).manifest
     assert manifest is not None
     return manifest
@@ -104,7 +116,8 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         runner.start(job)
         scratch = stack.enter_context(closing(Scratch()))
         lock = LazyOutputLock(work, stack)
-        if work.store.info(work.path(JOURNAL)):  # a plan may build on the dataset that is there
+        if work.store.info(work.path(JOURNAL)):
+            # Locking completes the stopped commit, whose dataset the plan may build on.
             lock.acquire()
         mounts = Mounts(lambda: lock.spool_folder, _needs_every_image(config, work))
         stack.enter_context(mounts).callback(close_shared_cursors)
@@ -113,7 +126,7 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         _check_paths(plan, runner)
         observer.planned(plan)
         held_lock = lock.acquire()
-        stack.callback(runner.close)  # before the lock is released
+        stack.callback(runner.close)  # again, so that the workers end before the lock is released
         found = survey(work, plan, config)
         if found.is_finished:
             work.store.remove_tree(work.path())
@@ -131,8 +144,9 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         return_freed_memory()
         observer.started(sum(job.spec.by_name[name].rows for name in found.kept), job.spec.rows)
         if spooled:
-            runner.run_task(Spooling(job), sum(one.sections for one in spooled), schemes)
-        if not job.spec.lanes:
+            num_sections = sum(container.sections for container in spooled)
+            runner.run_task(Spooling(job), num_sections, schemes)
+        if not job.spec.lanes:  # no shard is left to make
             commit(job)
         else:
             runner.run(job, held_lock, schemes, observer.advanced)
@@ -152,8 +166,8 @@ def _needs_every_image(config: Config, work: Workspace) -> bool:
 def _request_spool(
     job: Job, plan: Plan, lanes: Lanes, lock: LazyOutputLock
 ) -> tuple[SpooledContainer, ...]:
-    """Returns the sequential containers that the unfinished shards draw from."""
-    if not plan.spec.has_members:
+    """Notes which images the unfinished shards need spooled, and returns their containers."""
+    if not plan.spec.has_members:  # no image lies within a larger file
         return ()
     shards = [plan.sequential_members(name) for lane in lanes for name in lane]
     if not any(shard.containers for shard in shards):
@@ -162,6 +176,7 @@ def _request_spool(
 
 
 def _open(config: Config, runner: Runner) -> Workspace:
+    """Returns OUTPUT's workspace. Raises UsageError if the job cannot write there."""
     work = Workspace(paths.absolute(config.output))
     if work.store.info(work.output):
         raise UsageError(
@@ -179,6 +194,7 @@ def _check_paths(plan: Plan, runner: Runner) -> None:
 
 
 def _with_lanes(plan: Plan, kept: set[str], runner: Runner) -> JobSpec:
+    """Returns the plan's spec, with the shards that are not `kept` dealt out to workers."""
     shards = (shard for shard in plan.spec.shards if shard.name not in kept)
     costs = {shard.name: shard.rows * plan.row_costs.get(shard.split, 1) for shard in shards}
     lanes, cores = runner.deal(costs) if costs else ((), 0)
@@ -204,13 +220,15 @@ def _announce(work: Workspace, spec: JobSpec, kept: set[str]) -> None:
 def _finished(job: Job) -> Outcome:
     """Checks that the job has committed its shards, and logs what its workers noticed."""
     spec, manifest = job.spec, find_manifest(job.work.output)
-    # A shard that was repaired in a grown dataset keeps its receipt.
+    # In a job that adds to a dataset, a repaired shard keeps its old receipt, and is not counted.
+    repaired_shards = spec.expected if spec.growth else {}
     added = {
-        s.name: s.fingerprint for s in spec.shards if not (spec.growth and s.name in spec.expected)
+        shard.name: shard.fingerprint for shard in spec.shards if shard.name not in repaired_shards
     }
     receipts = [r for r in job.work.committed_receipts() if added.get(r.shard) == r.fingerprint]
     shards = all_shards(manifest) if manifest else []
-    if not manifest or len({r.listed for r in receipts}.intersection(shards)) != len(added):
+    added_in_manifest = {receipt.listed for receipt in receipts}.intersection(shards)
+    if not manifest or len(added_in_manifest) != len(added):
         raise JobError("The job ended without writing its manifest.")
     if spec.growth and spec.growth.lost:
         raise JobError(lost_shards_message(spec.growth.lost))
@@ -225,4 +243,4 @@ def _finished(job: Job) -> Outcome:
         log.warning(line)
     warn_of_copies(job.work.output, manifest, set(added))
     stand_ins = tally.notes.get(STAND_IN, Noted()).count
-    return Outcome(manifest, False, stand_ins, tally.records if spec.growth else None)
+    return Outcome(manifest, stand_ins=stand_ins, added=tally.records if spec.growth else None)

@@ -1,4 +1,7 @@
-"""Decides which row goes to which split, shard and position, from counts and the seed alone."""
+"""Decides which row goes to which split, shard and position, from counts and the seed alone.
+
+A stratum is the rows of one class, as in stratified sampling.
+"""
 
 from itertools import accumulate, pairwise
 
@@ -7,7 +10,7 @@ import numpy as np
 from beam_pipeline.plan.shares import apportion
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
 
-_SHARD_BYTES = 150_000_000
+_SHARD_BYTES = 150_000_000  # by default, a split gets enough shards to keep each to about this
 _BUSY_SHARDS = 64  # enough to keep a large machine busy
 _BUSY_SHARD_ROWS = 500  # with fewer rows than this, a file costs more than its parallelism gives
 _MOST_SHARD_ROWS = 200_000  # a worker holds one shard's rows
@@ -30,7 +33,7 @@ def split_at_random(
     """
     rows = numbers_below(sum(sizes.values()))
     shuffle(rows, f"{seed}/split")
-    remaining = [len(rows)]  # of each stratum
+    remaining = [len(rows)]  # how many rows of each stratum no split has taken yet
     if strata is not None:
         rows, remaining = group_by_stratum(rows, strata)
     starts = list(accumulate(remaining, initial=0))[:-1]
@@ -70,6 +73,8 @@ def group_by_stratum(rows: RowNumbers, strata: RowNumbers) -> tuple[RowNumbers, 
         present, firsts, counts = np.unique(
             chunk_strata[order], return_index=True, return_counts=True
         )
+        # A row goes to its stratum's next free slot, plus its rank in the chunk's rows of that
+        # stratum. The rank is its position in the sorted chunk, minus that of the stratum's first.
         slots = np.repeat(next_slot[present] - firsts, counts) + np.arange(len(order))
         grouped[slots] = chunk[order]
         next_slot[present] += counts

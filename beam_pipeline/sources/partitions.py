@@ -63,7 +63,7 @@ class CodedColumn(NamedTuple):
 
 
 class PartitionSummary(NamedTuple):
-    """What numbering the classes and placing the rows need of a partition: a few bytes a row."""
+    """The few bytes for each row that are needed to number the classes and to place the rows."""
 
     class_labels: list[set[Any]]  # for each field, the classes that occur
     classes: CodedColumn | None  # each row's label, if that is a class
@@ -90,7 +90,7 @@ def summarize(rows: RowBatch, schema: Schema, remarks: Any) -> PartitionSummary:
 
 def _count_rooted(names: list[str]) -> int:
     """Returns how many names start with a slash."""
-    # Usually none does, which one search shows sooner than a loop over the names.
+    # Usually none does, and one search of the joined names shows that faster than a loop.
     if "\n/" not in "\n" + "\n".join(names):
         return 0
     return sum(name.startswith("/") for name in names)
@@ -123,7 +123,8 @@ def check_rows(rows: Iterable[Row], info: SourceInfo, schema: Schema, first: int
         if label_field is not None and not problem:
             if raw_label is None or (type(raw_label) is str and not raw_label):
                 problem = "the label is empty"
-            elif type(raw_label) not in (str, int, bytes):  # only these are safe as keys
+            elif type(raw_label) not in (str, int, bytes):
+                # It is not cached: a list is unhashable, and True and 1.0 are the same key as 1.
                 label = _checked_label(filename, raw_label, label_field)
             elif (label := checked_labels.get(raw_label)) is None:
                 label = _checked_label(filename, raw_label, label_field)
@@ -147,7 +148,7 @@ def check_rows(rows: Iterable[Row], info: SourceInfo, schema: Schema, first: int
 
 def _checked_label(filename: str, label: Any, field: Label) -> Any:
     """Returns a label in the form that its field stores, or raises UsageError."""
-    if not isinstance(label, dict | set):  # their keys would be taken for values
+    if not isinstance(label, dict | set):  # iterating these would mistake keys for values
         with suppress(TypeError, ValueError):
             return field.validate_label(label)
     raise UsageError(

@@ -1,6 +1,8 @@
 """Parses a caller's description of a feature, such as "uint8[12,12,3]", and checks that it fits.
 
-In this module, `subject` is the start of an error message, such as "The feature 'image'".
+The records are another tool's. A "feature list" is that of a tf.train.SequenceExample, and a "step"
+is one of its entries. In this module, `subject` is the start of an error message, such as
+"The feature 'image'".
 """
 
 import math
@@ -59,13 +61,14 @@ def _parse(subject: str, description: Any) -> FeatureSpec:
 
 
 def _means_image_files(spec: FeatureSpec, stats: FeatureStats) -> bool:
-    """Returns whether a type of pixels describes image files.
+    """Returns whether a description such as "uint8[12,12,3]" stands for encoded image files.
 
     It does if the feature holds such files, unless their bytes fit the spec as a raw array.
     """
     if spec.dtype not in ("uint8", "uint16") or not stats.images.are_all_valid:
         return False
     step_shape = spec.shape if stats.feature_list is None else spec.shape[1:]
+    # A size of "?" makes this 0, which no image file matches.
     raw_bytes = math.prod(size or 0 for size in step_shape) * np.dtype(spec.dtype).itemsize
     return stats.byte_sizes != {raw_bytes}
 
@@ -102,7 +105,7 @@ def _encoding(subject: str, spec: FeatureSpec, stats: FeatureStats) -> str:
     """Returns how a feature, or a step of a feature list, is stored: as "list" or as "raw"."""
     if None in spec.shape and spec.shape != (None,):
         raise UsageError(f'{subject} is {spec}, but only "[?]" alone can stand for any length.')
-    kind = next(iter(stats.kinds), spec.kind)
+    kind = next(iter(stats.kinds), spec.kind)  # if the records show no kind, any fits
     if kind == "bytes" and spec.dtype != "string":
         _check_raw(subject, spec, stats)
         return "raw"
@@ -141,7 +144,8 @@ def _fit_images(
     inferred = inference.image_spec(stats)
     shape = spec.shape or inferred.shape
     # A single image may be described as a list, but not the other way round.
-    if len(shape) not in (len(inferred.shape), 4) or shape[-1] not in (1, 3, 4):
+    rank_fits = len(shape) in (len(inferred.shape), 4)
+    if not rank_fits or shape[-1] not in (1, 3, 4):  # the last size counts the channels
         if len(inferred.shape) == 3:
             holds, example = "one picture", "image[?,?,3]"
         else:

@@ -55,9 +55,9 @@ def why_not_classes(roles: FolderRoles) -> str | None:
 
 
 def _lone_split(roles: FolderRoles) -> str | None:
-    """Returns a would-be class that is rather a split, as `train` is in train/cat and train/dog.
+    """Returns a supposed class that is really a split, as `train` is in train/cat and train/dog.
 
-    If the folders beside it each hold several other subfolders, it is a class like them.
+    If any folder beside it has several subfolders and shares none with it, `train` is a class too.
     """
     subfolders = roles.subfolders
     if roles.classes_by_split or not 2 <= len(subfolders) <= 4:
@@ -80,6 +80,7 @@ def _holder_of_siblings(roles: FolderRoles) -> str | None:
 
 
 def _disjoint_splits(roles: FolderRoles) -> Iterator[_DisjointSplit]:
+    """Yields each split that has classes, none of which is in another split."""
     by_split = roles.classes_by_split
     for split, classes in by_split.items():
         others = {name for other, names in by_split.items() if other != split for name in names}
@@ -88,13 +89,14 @@ def _disjoint_splits(roles: FolderRoles) -> Iterator[_DisjointSplit]:
 
 
 def class_folder_warnings(tree: Tree, roles: FolderRoles) -> Iterator[str]:
-    """Yields warnings, where the inferred roles are the likeliest but not the only possibility."""
+    """Yields a warning for each sign that the folders may mean something else than was inferred."""
     if roles.strays:
         yield (
             f"The images lie in no class folders, so they get no labels. Left out: "
             f"{counted(tree.count(roles.strays), 'image')} in {listed(roles.strays, 3)}. "
             "--label-type none takes those too."
         )
+    # A loose image lies beside the class folders, and in none of them.
     loose = tree.count([folder for folder, role in roles.by_folder.items() if not role.steps])
     are_most_loose = 2 * loose > len(tree.images)
     if roles.classes and (are_most_loose or (loose and len(roles.classes) == 1)):

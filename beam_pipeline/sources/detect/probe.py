@@ -1,4 +1,4 @@
-"""What the formats look at in order to detect a source, and what they answer."""
+"""Defines the Probe that each format examines to detect a source, and the Evidence it returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,10 +21,10 @@ T = TypeVar("T")
 class Strength(IntEnum):
     """How sure a format is that a source is its own. The strongest evidence wins."""
 
-    SHAPE = 1  # it has the general shape, as any table or any folders of images do
-    HINT = 2  # it has the signs of something that cannot be read
-    PACKED = 3  # it has few images, and files of a kind that holds many
-    PAIRS = 4  # its images have masks, as those of other formats may too
+    SHAPE = 1  # the source has only the general shape: it is some table, or some folder
+    HINT = 2  # it has the signs of a known format that is not supported
+    PACKED = 3  # it has few loose images, and files that pack many, as Parquet files do
+    PAIRS = 4  # its images pair up with masks, which a format such as VOC may have too
     MARKS = 5  # it has the names or the content that only this format has
 
 
@@ -78,7 +78,7 @@ class Probe:
 
     @cached_property
     def head(self) -> str:
-        """The beginning of any file, to search for ASCII in. It is empty if there is no file."""
+        """The beginning of the file, even a binary one, to search for ASCII in; "" for a folder."""
         return "" if self.is_folder else read_head(self.path)
 
     @cached_property
@@ -91,7 +91,7 @@ class Probe:
         return open_labels_file(path, self.options.text_encoding)
 
     def read_bytes(self, path: str) -> bytes:
-        """Returns a whole file, for a format that parses bytes, as one of XML does."""
+        """Returns a whole file, for a format that parses bytes rather than text, such as XML."""
         store = input_store(path)
         if store.info(path) is None:
             raise UsageError(f"{printable(paths.shown(path))} is not a file.")
@@ -104,7 +104,7 @@ class Probe:
         return self._results[read]
 
     def lacks_files(self) -> UsageError:
-        """Returns the error for a folder in which the format of --format finds nothing."""
+        """Returns the error for a folder that lacks the files of the format that --format names."""
         return UsageError(
             f"{self.name} is a folder without the usual files of --format {self.options.format}. "
             "Give the label file itself."

@@ -1,4 +1,7 @@
-"""Applies --partition, --identity, --landmarks and --boxes: lists that are joined by file name."""
+"""Applies --partition, --identity, --landmarks and --boxes: lists that are joined by file name.
+
+Such a "side list" is a file beside the main labels, as CelebA's list_eval_partition.txt is.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,7 +25,7 @@ from beam_pipeline.sources.text.cells import integer
 from beam_pipeline.sources.text.sheets import open_labels_file
 from beam_pipeline.storage import paths
 
-_SAMPLED_ROWS = 100  # by which the folder of images is found
+_SAMPLED_ROWS = 100  # how many file names are used to find the folder of images
 
 
 def join_side_lists(base: Source, options: LabelOptions) -> Source:
@@ -43,6 +46,7 @@ class JoinedSource:
         if options.boxes and info.boxes:
             raise UsageError("--boxes cannot go with a source that has boxes of its own.")
         if options.boxes or options.landmarks:
+            # CelebA has aligned and original images, and coordinates fit only one of the two.
             first_rows = islice(base.rows(), _SAMPLED_ROWS)
             names = [paths.join(row.folder, row.filename) for row in first_rows]
             image_folder = find_images(options.images, info.images, names)
@@ -93,12 +97,12 @@ class JoinedSource:
                 return row._replace(problem=f"{self._lists[field].name} has no row for it")
         if "boxes" in values:
             x, y, width, height = values["boxes"]
-            values["boxes"] = [Box(x, y, x + width, y + height, 0)]
+            values["boxes"] = [Box(x, y, x + width, y + height, 0)]  # class 0 is "face"
         return row._replace(annotations=(row.annotations or Annotations())._replace(**values))
 
 
 def _open_list(path: PathLike, options: LabelOptions) -> TableSpec:
-    """Sniffs a side list, without the options that describe the source's own table."""
+    """Detects a side list's layout, without the options that describe the source's own table."""
     file = open_labels_file(paths.absolute(path), options.text_encoding)
     return sniff(file, LabelOptions(images=options.images))
 

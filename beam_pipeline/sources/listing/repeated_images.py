@@ -1,6 +1,7 @@
 """Finds the images that a source lists more than once, from the digests of their names.
 
 It works on NumPy arrays of digests, since a set of millions of names would not fit in memory.
+The "slot" of a repeated image is its index in the sorted array of the repeated names' digests.
 """
 
 from collections.abc import Callable
@@ -48,7 +49,7 @@ class Repeats:
         among: NDArray[np.bool_] | None = None,
         most: int = 1,
     ) -> tuple[int, list[Clash]]:
-        """Returns how many images have rows with different values, and the first few of them.
+        """Returns how many images have rows with different values, and a Clash for the first few.
 
         Args:
             values_of: Returns an integer for each of some rows, such as its class. It is given a
@@ -89,7 +90,8 @@ class Repeats:
     ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Returns the positions of a partition's rows of repeated images, and each one's slot."""
         names = self._name_digests(index)
-        # The remainder keeps the slot in range for a digest above all the repeated ones.
+        # For a digest above all the repeated ones, searchsorted points past the end. The modulo
+        # turns that into slot 0, where the comparison below fails as it should.
         slots = np.searchsorted(self._repeated, names) % len(self._repeated)
         is_wanted = self._repeated[slots] == names
         if among is not None:

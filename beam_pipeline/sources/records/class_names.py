@@ -15,7 +15,7 @@ class ClassNames:
     def __init__(self, listed: Sequence[str] = ()) -> None:
         """`listed` holds the names of the classes 0, 1, 2, ..., if a file gives them."""
         self._names: dict[int, str] = {}
-        self._first_texts: dict[int, str | None] = {}
+        self._first_texts: dict[int, str | None] = {}  # the text that each number first came with
         self._taken_names = set[str]()
         # Each distinct (number, text), in the order of appearance, for `merge` to replay.
         self._history: dict[tuple[int, str | None], None] = {}
@@ -55,7 +55,10 @@ class ClassNames:
             self.name(number, text)
 
     def renames_from(self, other: "ClassNames") -> dict[str, str]:
-        """Maps the names of an already merged `other` to the names here, where they differ."""
+        """Returns {its name: our name} for each class that `other` names differently.
+
+        `other` must have been passed to `merge` before.
+        """
         return {
             name: self._names[number]
             for number, name in other._names.items()

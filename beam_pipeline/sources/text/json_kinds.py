@@ -1,6 +1,7 @@
 """Recognizes JSON, and some tools' kinds of it, from no more than a file's beginning.
 
-A new JSON format needs no change here: it is asked before a file is described by these names.
+The kinds serve to tell COCO and LabelMe from other JSON, and to say in a message what a file is. A
+new JSON format needs no entry here, since its own detection runs before such a message is made.
 """
 
 import re
@@ -9,6 +10,8 @@ from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage.archives.mounts import input_store
 
 LABELME = "a LabelMe annotation"
+# A line that opens an object with a key, an array of arrays, objects or strings, or an empty one.
+_JSON_START = re.compile(r'(?m)^\ufeff?\s*(\{\s*["}]|\[\s*[\[{"\]])')
 _TWO_LINES_OF_OBJECTS = re.compile(r"\s*\{.*\}[ \t\r]*\n\s*\{")
 # What a message calls each kind, and the keys that it has.
 _OTHER_KINDS = (
@@ -27,10 +30,13 @@ _COCO_LISTS = {"images": "file_name", "annotations": "image_id", "categories": "
 def is_json(file: TextFile) -> bool:
     """Returns whether a file starts like a JSON object or array.
 
-    A file named `.json` may have a comment above that, which its parser will point out.
+    A file named `.json` may start so on a later line, below a comment. It still counts as JSON, so
+    that the JSON parser gets to report the comment.
     """
-    find = re.search if file.path.lower().endswith(".json") else re.match
-    return find(r'(?m)^\ufeff?\s*(\{\s*["}]|\[\s*[\[{"\]])', _head(file, 256)) is not None
+    head = _head(file, 256)
+    if file.path.lower().endswith(".json"):
+        return _JSON_START.search(head) is not None
+    return _JSON_START.match(head) is not None
 
 
 def is_json_lines(file: TextFile) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from beam_pipeline.images.formats import image_format
 from beam_pipeline.sources.records.class_names import ClassNames
 
-_TRIED_ROWS = 16
+_TRIED_ROWS = 16  # how many values of a binary column are tested for being images
 
 
 def holds_bytes(arrow_type: Any) -> bool:
@@ -44,6 +44,7 @@ def image_columns(file: Any) -> list[str]:
 
 
 def _starts_with_images(file: Any, column: str) -> bool:
+    """Returns whether any of a binary column's first values is an image file."""
     batch = next(file.iter_batches(_TRIED_ROWS, columns=[column], use_threads=False), None)
     return batch is not None and any(image_format(data or b"") for data in batch[0].to_pylist())
 
@@ -57,6 +58,7 @@ def class_names(file: Any) -> dict[str, list[str]]:
 
 
 def _hugging_face_features(file: Any) -> dict[str, Any]:
+    """Returns Hugging Face's description of each column, or {} if it is missing or malformed."""
     try:
         return dict(json.loads(file.schema_arrow.metadata[b"huggingface"])["info"]["features"])
     except (TypeError, KeyError, ValueError):
@@ -73,6 +75,7 @@ def _class_names_in(key: str, feature: Any) -> Iterator[tuple[str, list[str]]]:
         for inner_key, inner_feature in feature.items():
             yield from _class_names_in(f"{key}.{inner_key}", inner_feature)
     elif isinstance(feature.get("names"), list):
+        # This is a ClassLabel. ClassNames makes any repeated name unique.
         yield key, ClassNames(list(map(str, feature["names"]))).by_number(0)
     else:  # a Sequence or a List has its items' feature
         yield from _class_names_in(key, feature.get("feature"))

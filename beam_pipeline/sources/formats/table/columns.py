@@ -1,4 +1,8 @@
-"""Infers what a table's columns are for, from their names and their values."""
+"""Infers what a table's columns are for, from their names and their values.
+
+A "folded" name is in lower case, without spaces and punctuation. A BlockSheet is a typed table,
+such as Parquet or JSON Lines, that is stored by column in blocks of rows.
+"""
 
 import re
 from collections import Counter
@@ -21,7 +25,7 @@ from beam_pipeline.sources.text.cells import integer, is_missing, path_text
 _SPLIT_NAMES = ("split", "partition")
 _CODED_SPLIT_NAMES = (*_SPLIT_NAMES, "subset")  # in which 0, 1 and 2 are CelebA's codes
 _POSSIBLE_SPLIT_NAMES = ("subset", "usage", "set", "dataset", "phase", "stage", "mode", "fold")
-_TRIED_VALUES = 5  # of a column, that are looked for among the images
+_TRIED_VALUES = 5  # how many of a column's values are looked for among the image files
 _CHUNK_ROWS = 1000
 
 
@@ -51,7 +55,10 @@ class TableColumns:
         return self._sampled[column]
 
     def whole(self, column: int) -> Counter[str]:
-        """Returns the same for all rows. In a text file, the first call costs a pass over it."""
+        """Returns the counts of a column's cells in all rows, without the missing ones.
+
+        In a text file, the first call for each column costs a pass over the file.
+        """
         if column not in self._whole:
             self._whole[column] = _without_missing(self._count_all(column))
         return self._whole[column]
@@ -63,8 +70,9 @@ class TableColumns:
                 for cell, count in counted_cells:
                     counts[cell] += count
             return counts
-        for part in list(map(self.table.within, self.table.parts)) or [self.table]:
-            if part.file.span and (grid := grid_of(part)):
+        parts = [self.table.within(part) for part in self.table.parts]
+        for part in parts or [self.table]:
+            if part.file.span and (grid := grid_of(part)):  # the fast way, by whole columns
                 for cell, count in Counter(grid.raw(column)).items():
                     counts[cell.strip()] += count
             else:
@@ -72,8 +80,9 @@ class TableColumns:
         return counts
 
     def all_cells(self, columns: Collection[int]) -> Iterator[tuple[int, CountedCells]]:
-        """Yields all cells of these columns in one pass: a column, and some of its cells.
+        """Yields all cells of these columns in one pass, in batches.
 
+        Each item is a column and a batch of its (cell, count) pairs, so a column comes many times.
         In a table of blocks, a column with few values is answered from the blocks' summaries.
         """
         sheet = self.table.file
@@ -131,7 +140,7 @@ class TableColumns:
         """Returns the column of the images: the `wanted` one, or else the only one that fits."""
         if wanted:
             return self.find("--image-column", wanted)
-        if self.table.delimiter is None:
+        if self.table.delimiter is None:  # in a list separated by spaces, the path comes first
             return 0
         candidates = self._image_candidates()
         if len(candidates) == 1:
@@ -143,6 +152,7 @@ class TableColumns:
         )
 
     def _image_candidates(self) -> list[int]:
+        """Returns the columns that may name the images. None, or several, means it is unclear."""
         every = range(len(self.names))
         by_name = self.named(*IMAGE_NAMES)
         by_value = [i for i in every if self.holds_images(i)]
@@ -156,7 +166,8 @@ class TableColumns:
         if len(unlike_masks) > 1:
             return []
         if unlike_masks:
-            # That one it is, unless a column that is named for the images names other ones.
+            # One column holds image files. It wins, unless a column with a name such as `image`
+            # refers to other files that exist.
             (files,) = unlike_masks
             rivals = [i for i in by_name if fold(self.names[i]) not in ("id", "name")]
             return [files, *(i for i in rivals if self._differ(i, files) and self._is_on_disk(i))]
@@ -168,7 +179,7 @@ class TableColumns:
         on_disk = [i for i in every if i not in by_value and self._is_on_disk(i)]
         candidates = on_disk or by_name[:1] or by_value
         if len(candidates) != 1 and (len(self.names) <= 2 or not self.names[0]):
-            return [0]
+            return [0]  # the best guess in a narrow table, or where the first column has no name
         return candidates
 
     def _is_on_disk(self, column: int) -> bool:
@@ -180,9 +191,9 @@ class TableColumns:
             return False
         return any(self.table.is_image(path_text(cell)) for cell in islice(values, _TRIED_VALUES))
 
-    def _differ(self, names: int, files: int) -> bool:
-        """Returns whether the column `names` holds anything but parts of the paths in `files`."""
-        return not all(row[names] in row[files] for row in self.table.sample)
+    def _differ(self, column: int, path_column: int) -> bool:
+        """Returns whether any sampled cell of `column` is not part of the path in its row."""
+        return not all(row[column] in row[path_column] for row in self.table.sample)
 
     def split(self, wanted: str | None, taken: Sequence[int]) -> int | None:
         """Returns the column of the splits, if there is one among those that are not `taken`.
@@ -225,6 +236,7 @@ class TableColumns:
         if column is None:
             return lambda line, cells: None
         name = fold(self.names[column])
+        # In a table without a header, a column's name is its number.
         is_coded = self._has_split_codes(column, *_CODED_SPLIT_NAMES, str(column + 1))
         prefix = "fold" if "fold" in name or name.isdigit() else name
         splits: dict[str, str] = {}  # by cell

@@ -18,7 +18,7 @@ from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.text.cells import NumberParser, flag, integer, is_missing
 
-_MAX_STRAY_WORDS = 3  # so few different words among numeric labels are probably mistakes
+_MAX_STRAY_WORDS = 3  # up to this many different words among numeric labels count as mistakes
 
 
 def holds_flags(columns: TableColumns, column: int) -> bool:
@@ -91,6 +91,7 @@ def _check_zero_padding(table: TableSpec, numbers: dict[str, int | None]) -> Non
     """
     first_spellings: dict[int | None, str] = {}
     for value, number in numbers.items():
+        # Only the part before a decimal point or comma is compared.
         digits = value.lstrip("+").replace(",", ".").partition(".")[0]
         first = first_spellings.setdefault(number, digits)
         if first != digits and first.lstrip("0") == digits.lstrip("0"):
@@ -143,7 +144,7 @@ class AttributeReader:
         is_list = self._table.delimiter is None
         self._checks_whole_row = is_list and all(holds_flags(columns, i) for i in value_columns)
         self._checked = value_columns if self._checks_whole_row else chosen
-        # The first column is repeated at the end, since itemgetter gives no tuple for one item.
+        # itemgetter gives no tuple for one item, so a spare is added, which `__call__` drops.
         self._pick = itemgetter(*chosen, chosen[0])
         self._bit_of = {"1": 1}  # for every spelling that has been validated
         self._validated = {"1"}  # the same spellings, as a set that tests a row in one call
@@ -175,7 +176,7 @@ class AttributeReader:
         return list(map("".join, zip(*digit_columns, strict=True)))
 
     def read_flag_grid(self, grid: FlagGrid) -> list[str] | None:
-        """Returns what `read_grid` does, or None if the grid marks absence unlike the file."""
+        """Returns what `read_grid` does, or None if grid and file mark absence differently."""
         if grid.absent_spellings <= {str(self._absent_value)}:
             return grid.rows(self._chosen)
         return None

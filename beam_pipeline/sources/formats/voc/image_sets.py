@@ -17,19 +17,23 @@ _CLASS_LIST_LINE = re.compile(r".+\s(-1|0|1)")
 _TASKS_FOR_BOXES = ("main", "", "segmentation")
 _TASKS_FOR_MASKS = ("segmentation", "", "main")
 _TRAINVAL = "trainval"
-_STORED_AS_TRAIN = (_TRAINVAL, "default")
+_STORED_AS_TRAIN = (_TRAINVAL, "default")  # CVAT writes default.txt for images without a split
 
 
 class ListedImage(NamedTuple):
     """An image of the dataset, and its split."""
 
-    name: str  # or the id under which it is listed, if it does not exist
+    name: str  # the image's path; if it does not exist, the id under which it is listed
     split: str
     exists: bool  # whether exactly one image fits its id
 
 
 def find_image_sets(probe: Probe, for_masks: bool) -> list[str]:
-    """Returns the lists of splits. For each VOC tree in the source, they come from one task."""
+    """Returns the paths of the files that each list a split.
+
+    A source may hold several VOC trees, such as VOC2007 and VOC2012. The lists of each come from
+    one "task", which is a subfolder of ImageSets such as Main or Segmentation.
+    """
     tree = probe.once(tree_of)
     lists_by_root: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name in tree.ending(".txt"):
@@ -79,6 +83,7 @@ def read_image_sets(
         index = index_by_root[root]
 
         for image_id in _read_ids(probe, list_file):
+            # An id that fits no image is tried again without its folders.
             candidates = index.get(image_id) or index.get(image_id.rpartition("/")[2], [])
             exists = len(candidates) == 1
             name = candidates[0] if exists else root + image_id

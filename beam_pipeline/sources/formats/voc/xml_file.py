@@ -19,7 +19,7 @@ _UNREAD_TAGS = ("part", "actions", "attributes", "polygon", "point")
 def parse_annotation(data: bytes, remarks: Counter[str]) -> Annotations:
     """Returns the boxes and the declared image size of a file. Raises Rejected if it is invalid.
 
-    `remarks` counts the rotated boxes, and by their tags the elements that are not read.
+    `remarks` is updated: it counts the rotated boxes, and each kind of element that is not read.
     """
     boxes: list[Box] = []
     size = None
@@ -81,7 +81,7 @@ def _box(element: Any, remarks: Counter[str]) -> Box:
         raise Rejected("has no name")
     if "bndbox" not in children:
         raise Rejected("has no bndbox")
-    has_repeated_tag = len(children) < len(element)  # which is cheaper to see than to search
+    has_repeated_tag = len(children) < len(element)  # a cheap test that mostly spares `findall`
     if has_repeated_tag and len(element.findall("bndbox")) > 1:
         raise Rejected("has several boxes")
     texts = {child.tag: child.text for child in children["bndbox"]}
@@ -95,7 +95,7 @@ def _box(element: Any, remarks: Counter[str]) -> Box:
         if attribute.tag != "attribute" or attribute.findtext("name") != "rotation":
             continue
         degrees = _number("rotation", attribute.findtext("value")) % 180
-        if degrees:
+        if degrees:  # half a turn leaves a box as it was
             box = upright_box(box, degrees)
             remarks[ROTATED] += 1
     return box

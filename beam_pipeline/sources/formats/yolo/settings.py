@@ -1,4 +1,7 @@
-"""Reads Ultralytics' data.yaml and Darknet's obj.data. Nothing that they name is ever run."""
+"""Reads Ultralytics' data.yaml and Darknet's obj.data.
+
+A data.yaml may have a script under `download`. It is never run.
+"""
 
 import re
 from collections import Counter
@@ -16,7 +19,7 @@ from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
 _MAX_KEYPOINTS = 10_000
-_NULLS = ("null", "~", "None")
+_NULLS = ("null", "~", "None")  # the YAML loader used here leaves these as text
 
 
 class Settings(NamedTuple):
@@ -28,7 +31,7 @@ class Settings(NamedTuple):
     keypoint_names: Sequence[str] = ()
     values_per_keypoint: int = 3  # 2 if the label files give no visibility
     files: Sequence[str] = ()  # the files that all this was read from
-    has_download: bool = False
+    has_download: bool = False  # whether it has a `download` script or URL
 
 
 def read_settings(probe: Probe, path: str) -> Settings:
@@ -72,7 +75,7 @@ def is_split_key(key: str) -> bool:
 
 
 def read_class_names(probe: Probe, path: str) -> list[str]:
-    """Returns the names in a file that has one on each line. A blank line keeps its number."""
+    """Returns the names in a file that has one on each line. A blank line is an unused class."""
     lines = dict(probe.open_text(path).lines())
     return [lines.get(number, "") for number in range(1, max(lines, default=0) + 1)]
 
@@ -182,6 +185,7 @@ def _text(file: TextFile, key: str, value: Any) -> str:
 
 
 def _whole_number(file: TextFile, key: str, value: Any, below: int) -> int:
+    """Returns a value that must be an integer from 0 to `below` - 1."""
     text = _text(file, key, value)
     if not re.fullmatch("[0-9]{1,9}", text) or int(text) >= below:
         raise UsageError(f"{file.name}: `{key}` has {quoted(text)}, not a number below {below:,}.")
