@@ -1,9 +1,8 @@
 """What holds for all rows of a source once they are checked, and the rows as workers get them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import count
+from dataclasses import dataclass
+from itertools import starmap, zip_longest
 from typing import Any, NamedTuple
 
 from beam_pipeline.fields.base import Field, Names
@@ -12,7 +11,8 @@ from beam_pipeline.fields.media import MediaRef
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.fields.schema import Schema
-from beam_pipeline.storage.image_files import locate
+from beam_pipeline.storage.archives.fetching import Locations
+from beam_pipeline.storage.archives.location_column import LocationColumn
 
 _FIRST_NAMES = ("classes", "box_classes", "attributes")
 
@@ -74,20 +74,25 @@ class Catalog:
             for field in self.schema.media_fields
         ]
 
-    def located(self, rows: RowBatch) -> RowBatch:
-        """Returns the rows with their `locations`, so that any process can read their files."""
+    def locate(self, rows: RowBatch) -> list[LocationColumn]:
+        """Returns, for each media field, where the rows' files lie in the mounted containers."""
         columns = []
-        for field, column in zip(self.schema.media_fields, self.media_paths(rows), strict=True):
-            wanted = [None if i in rows.problems else path for i, path in enumerate(column)]
-            columns.append(
-                [locate(path, field.may_substitute) if path else None for path in wanted]
-            )
-        return replace(rows, locations=list(zip(*columns, strict=True)))
+        for field, paths in zip(self.schema.media_fields, self.media_paths(rows), strict=True):
+            if rows.problems:
+                paths = [None if i in rows.problems else path for i, path in enumerate(paths)]
+            columns.append(LocationColumn.of_paths(paths, field.may_substitute))
+        return columns
 
-    def checked_rows(self, rows: RowBatch) -> Iterator[CheckedRow]:
-        """Yields a view of each row. The rows must have their ids."""
+    def checked_rows(
+        self, rows: RowBatch, locations: Sequence[Locations] = ()
+    ) -> Iterator[CheckedRow]:
+        """Yields a view of each row. The rows must have their ids.
+
+        With `locations`, a list for each media field, any process can read the rows' files.
+        """
         classes, box_classes = self.classes, self.names.get("box_classes", ())
-        media = zip(*map(partial(_refs, rows), count(), self.media_paths(rows)), strict=True)
+        refs_by_field = starmap(_refs, zip_longest(self.media_paths(rows), locations))
+        media = zip(*refs_by_field, strict=True)
         columns = zip(rows.ids, rows.filenames, rows.labels, rows.splits, media, strict=True)
         for i, (number, filename, label, split, refs) in enumerate(columns):
             annotations = rows.annotations.get(i)
@@ -106,9 +111,9 @@ class Catalog:
             )
 
 
-def _refs(rows: RowBatch, field: int, column: Sequence[str | None]) -> list[MediaRef | None]:
-    """Returns each row's reference for the media field with this number."""
-    if not rows.locations:
-        return [None if path is None else MediaRef(path) for path in column]
-    pairs = zip(column, rows.locations, strict=True)
-    return [None if path is None else MediaRef(path, places[field]) for path, places in pairs]
+def _refs(paths: Sequence[str | None], locations: Locations | None) -> list[MediaRef | None]:
+    """Returns each row's reference for one media field."""
+    if locations is None:
+        return [None if path is None else MediaRef(path) for path in paths]
+    pairs = zip(paths, locations, strict=True)
+    return [None if path is None else MediaRef(path, location) for path, location in pairs]

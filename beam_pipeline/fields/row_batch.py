@@ -12,7 +12,6 @@ import msgspec
 from beam_pipeline.core.typed_json import ROWS_JSON
 from beam_pipeline.fields.rows import Annotations, Box
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.archives.fetching import Location
 
 # The columns of a RowBatch in which most rows have no value.
 _SPARSE = ("folders", "problems", "annotations", "groups")
@@ -33,8 +32,8 @@ def _trimmed(annotations: Annotations) -> tuple[Any, ...]:
 class RowBatch:
     """Checked rows as columns. This is the one form in which rows are held, moved and stored.
 
-    Row i is position i of each list, and key i of each dict. `ids` and `locations` are empty until
-    planning fills them.
+    Row i is position i of each list, and key i of each dict. `ids` is empty until planning
+    fills it.
     """
 
     filenames: list[str] = field(default_factory=list)
@@ -45,8 +44,6 @@ class RowBatch:
     annotations: dict[int, Annotations] = field(default_factory=dict)
     groups: dict[int, int] = field(default_factory=dict)  # digests of --group-column's values
     ids: list[int] = field(default_factory=list)
-    # For each row, where the file of each media field lies, if containers hold them.
-    locations: list[Sequence[Location | None]] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.filenames)
@@ -78,7 +75,6 @@ class RowBatch:
             labels=dense(self.labels),
             splits=dense(self.splits),
             ids=dense(self.ids),
-            locations=dense(self.locations),
             **{name: sparse(getattr(self, name)) for name in _SPARSE},
         )
 
@@ -93,7 +89,6 @@ class RowBatch:
         self.labels += more.labels
         self.splits += more.splits
         self.ids += more.ids
-        self.locations += more.locations
 
     def with_ids(self, ids: Iterable[int]) -> "RowBatch":
         """Returns a shallow copy whose rows have these ids."""
@@ -106,7 +101,7 @@ class RowBatch:
         return [paths.join(self.folders.get(i, ""), name) for i, name in enumerate(self.filenames)]
 
     def to_json(self) -> bytes:
-        """Returns the rows without their splits and locations.
+        """Returns the rows without their splits.
 
         A shard's fingerprint digests these bytes, so they must stay those that Python's `json`
         gave in every release.

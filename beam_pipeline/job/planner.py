@@ -65,12 +65,14 @@ def make_plan(
         scratch.spill(work.path(f"plan-{uuid.uuid4().hex[:12]}") if on_cluster else None)
         task = Planning.submit(config, ReadTask.submit(source, context), base)
         pieces = len(source.scans if isinstance(source, UnopenedSource) else source.partitions)
+        del source, context  # the workers have all that they hold
+        mounts.detach_all()
         return_freed_memory()
         if on_cluster:
             runner.run_task(task, max(pieces, 1), schemes)
         else:
             _plan_locally(task, local, schemes)
-    mounts.attach(store for store in task.read_task.stores if store.top not in mounts.stores)
+    mounts.attach(task.read_task.stores)
     return task.answer()
 
 

@@ -7,22 +7,26 @@ TOKEN-N.wanted     the start and end of each image that is needed from the job's
 TOKEN-N-S.index    where the copies from its section S are
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_pipeline.core.errors import JobError, Rejected, UsageError
+from beam_pipeline.core.errors import JobError, UsageError
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.output.workspace import SPOOL, STORE_THREADS, Job
-from beam_pipeline.plan.shard_rows import SequentialMembers
 from beam_pipeline.plan.spec import SpooledContainer
 from beam_pipeline.storage.archives.cursors import open_cursor
-from beam_pipeline.storage.archives.fetching import Location
-from beam_pipeline.storage.archives.member import Member
+from beam_pipeline.storage.archives.location_column import (
+    CONTAINER,
+    END,
+    SIZE,
+    START,
+    LocationColumn,
+)
 from beam_pipeline.storage.archives.ranges import Container
 from beam_pipeline.storage.archives.spool import FILE_BYTES, SpoolWriter, check_room
 
@@ -30,31 +34,22 @@ _MOST_SECTIONS = 64
 
 
 def request_spool(
-    job: Job, shards: Iterable[SequentialMembers], folder: str
+    job: Job, shards: Sequence[LocationColumn], folder: str
 ) -> tuple[SpooledContainer, ...]:
     """Writes to the spool's `folder` which images these shards need. Returns their containers."""
-    numbers: dict[Container, int] = {}
-    tables = []
-    for shard in shards:
-        renumbered = [numbers.setdefault(one, len(numbers)) for one in shard.containers]
-        table = shard.members.copy()
-        table["container"] = np.take(renumbered, table["container"]) if renumbered else 0
-        tables.append(table)
-    if not numbers:
-        return ()
-    members = np.concatenate(tables)
-    members = members[np.lexsort((members["start"], members["container"]))]
-    check_room(folder, int(members["size"].sum()))
-    by_container = np.split(members, np.flatnonzero(np.diff(members["container"])) + 1)
+    needed = LocationColumn.joined(shards)
+    members = needed.members[np.lexsort((needed.members[:, START], needed.members[:, CONTAINER]))]
+    check_room(folder, int(members[:, SIZE].sum()))
+    by_container = np.split(members, np.flatnonzero(np.diff(members[:, CONTAINER])) + 1)
 
-    def request(number: int, container: Container) -> SpooledContainer:
-        wanted = by_container[number]
-        positions = np.stack([wanted["start"], wanted["end"]], axis=1).astype("<i8")
+    def request(number: int) -> SpooledContainer:
+        container, wanted = needed.containers[number], by_container[number]
+        positions = wanted[:, [START, END]].astype("<i8")
         job.work.store.write(_path(job, f"{number}.wanted"), positions.tobytes())
-        sections = int(wanted["size"].sum()) // FILE_BYTES + 1 if container.parquet_column else 1
+        sections = int(wanted[:, SIZE].sum()) // FILE_BYTES + 1 if container.parquet_column else 1
         return SpooledContainer(container, min(sections, _MOST_SECTIONS))
 
-    return tuple(ordered_map(lambda pair: request(*pair), enumerate(numbers), STORE_THREADS))
+    return tuple(ordered_map(request, range(len(needed.containers)), STORE_THREADS))
 
 
 class _SpoolIndex(NamedTuple):
@@ -102,30 +97,25 @@ class Spooling:
         )
 
 
-def in_spool(job: Job, locations: Sequence[Location | None]) -> list[Location | None]:
+def in_spool(job: Job, column: LocationColumn) -> LocationColumn:
     """Returns the locations, with their copies in place of the members of sequential containers."""
     numbers = {spooled.container: number for number, spooled in enumerate(job.spec.spooled)}
-    positions: dict[Container, list[int]] = {}
-    starts: dict[Container, list[int]] = {}
-    for position, location in enumerate(locations):
-        if location and (member := location.member) and member.container in numbers:
-            positions.setdefault(member.container, []).append(position)
-            starts.setdefault(member.container, []).append(member.start)
-    moved: list[Any] = list(locations)
-    for container, own in positions.items():
+    containers, members = list(column.containers), column.members.copy()
+    for own_number, container in enumerate(column.containers):
+        if not container.is_sequential:
+            continue
         index = _spool_indexes(job)[numbers[container]]
-        files = [Container(path, "", container.signature) for path in index.files]
-        copies = index.copies[np.searchsorted(index.copies[:, 0], starts[container])]
-        if copies[:, 0].tolist() != starts[container]:
+        rows = np.flatnonzero(column.members[:, CONTAINER] == own_number)
+        wanted = members[rows, START]
+        copies = index.copies.take(np.searchsorted(index.copies[:, 0], wanted), 0, mode="clip")
+        starts, files, offsets, sizes = copies.T
+        if not np.array_equal(starts, wanted):
             raise JobError("The spool lacks images of this shard. Run the command again.")
-        for position, (_, file, offset, size) in zip(own, copies.tolist(), strict=True):
-            copy = Member.plain(files[file], offset, size)
-            try:
-                copy.check()
-                moved[position] = Location(copy, moved[position].substitute)
-            except Rejected as reason:
-                moved[position] = Location(problem=str(reason))
-    return moved
+        members[rows, CONTAINER] = len(containers) + files
+        members[rows, START], members[rows, END] = offsets, offsets + sizes
+        members[rows, SIZE] = sizes
+        containers += [Container(path, "", container.signature) for path in index.files]
+    return replace(column, containers=containers, members=members)
 
 
 @lru_cache(maxsize=1)

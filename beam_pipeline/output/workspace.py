@@ -30,7 +30,7 @@ from beam_pipeline.output.receipts import Receipt, dump_receipt, read_receipts
 from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.storage.access import Access
-from beam_pipeline.storage.archives.fetching import Location, load_locations
+from beam_pipeline.storage.archives.location_column import LocationColumn
 from beam_pipeline.storage.base import Store
 
 FOLDERS = ("jobs", "rows", "data", "runs", "done")
@@ -84,9 +84,9 @@ class Workspace:
     def rows(self, shard: str, split: str) -> RowBatch:
         return RowBatch.from_json(self.store.read(self.path("rows", f"{shard}.json")), split)
 
-    def locations(self, shard: str) -> list[Location | None]:
-        """Returns where the shard's files lie: for each row, one for each media field."""
-        return load_locations(self.store.read(self.path("rows", f"{shard}.members")))
+    def locations(self, shard: str) -> LocationColumn:
+        """Returns where a shard's files lie: all rows' for one media field after another's."""
+        return LocationColumn.from_bytes(self.store.read(self.path("rows", f"{shard}.members")))
 
     def is_done(self, shard: str) -> bool:
         return self.store.info(self.path("done", f"{shard}.json")) is not None

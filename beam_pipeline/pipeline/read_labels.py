@@ -143,4 +143,4 @@ def _clean_up(exports: Iterable[RowExport]) -> None:
 
 def _rows(rows: ExportedRows) -> Iterator[CheckedRow]:
     count_rows(read=len(rows.batch))
-    return rows.catalog.checked_rows(rows.batch)
+    return rows.catalog.checked_rows(rows.batch, rows.locations)

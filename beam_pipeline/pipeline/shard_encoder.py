@@ -56,11 +56,10 @@ def _fetch_shard(job: Job, name: str) -> Iterator[FetchedRow]:
         readers = max(2, min(_MOST_READERS, _READ_AHEAD_BYTES // (2 * spec.sizes.largest_image)))
     if not spec.has_members:
         return ordered_map(fetch, catalog.checked_rows(rows), readers)
-    locations, per_row = job.work.locations(name), len(catalog.schema.media_fields)
-    if spec.spooled:
-        locations = in_spool(job, locations)
-    rows.locations = [locations[at : at + per_row] for at in range(0, len(locations), per_row)]
-    return fetch_located(list(catalog.checked_rows(rows)), readers)
+    column = job.work.locations(name)
+    locations = (in_spool(job, column) if spec.spooled else column).to_list()
+    by_field = [locations[at : at + len(rows)] for at in range(0, len(locations), len(rows))]
+    return fetch_located(list(catalog.checked_rows(rows, by_field)), readers)
 
 
 def _mark_as_begun(job: Job, name: str) -> bool:

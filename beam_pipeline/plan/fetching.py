@@ -42,8 +42,9 @@ def fetched_rows(listing: Listing, numbers: RowNumbers) -> Iterator[FetchedRow]:
 
 def fetch_sample(listing: Listing, numbers: Sequence[int]) -> Iterator[FetchedRow]:
     """Fetches a few rows, and takes at most one pass over any sequential container for them."""
-    batch = listing.catalog.located(listing.take(numbers))
-    return fetch_located(list(listing.catalog.checked_rows(batch)), threads=4)
+    batch, catalog = listing.take(numbers), listing.catalog
+    locations = [column.to_list() for column in catalog.locate(batch)]
+    return fetch_located(list(catalog.checked_rows(batch, locations)), threads=4)
 
 
 def _is_sequential(path: str) -> bool:

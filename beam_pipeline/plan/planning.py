@@ -23,7 +23,7 @@ from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.plan.duplicates import drop_duplicates, saved_digests
 from beam_pipeline.plan.estimates import estimate_sizes, row_costs
-from beam_pipeline.plan.shard_rows import SequentialMembers, ShardRowsBuilder
+from beam_pipeline.plan.shard_rows import ShardRowsBuilder
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
 from beam_pipeline.plan.spec import JobSpec, PlannedShard, Sizes, settings_of
 from beam_pipeline.plan.splitting import Placed, ShardRows, assign_splits
@@ -34,6 +34,7 @@ from beam_pipeline.sources.listing.class_reference import ClassReference
 from beam_pipeline.sources.listing.finalize import finalize_listing
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.reading import OpenedSource, read_here
+from beam_pipeline.storage.archives.location_column import LocationColumn
 from beam_pipeline.storage.archives.mounts import archive_of
 from beam_pipeline.storage.scratch import Scratch
 
@@ -60,7 +61,8 @@ class Plan:
         """Returns where a shard's files lie in their containers. No fingerprint holds that."""
         return self._get(f"locations-{shard}")
 
-    def sequential_members(self, shard: str) -> SequentialMembers:
+    def sequential_members(self, shard: str) -> LocationColumn:
+        """Returns those of a shard's files that must be spooled."""
         return self._get(f"sequential-{shard}")
 
     def learned_row_digests(self) -> dict[str, bytes]:

@@ -8,10 +8,9 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.ordered_map import ordered_map
@@ -19,31 +18,18 @@ from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
-from beam_pipeline.storage.archives.fetching import Locations, dump_locations
-from beam_pipeline.storage.archives.ranges import Container
+from beam_pipeline.storage.archives.location_column import LocationColumn
 
 # Small buckets keep more workers busy in less memory, but each costs a read of every partition.
 _LEAST_BUCKET_ROWS, _MOST_BUCKET_ROWS, _USUAL_BUCKETS = 25_000, 200_000, 16
-_LOCATION_WEIGHT = 4  # as how many plain rows a row with locations counts in memory
 _STORE_THREADS = 16
-_MEMBER = np.dtype([("container", "u4"), ("start", "i8"), ("end", "i8"), ("size", "u4")])
 
 
-class SequentialMembers(NamedTuple):
-    """Those images of a shard that lie in sequential containers, and so must be spooled."""
+class _Piece(NamedTuple):
+    """Those rows of one partition that belong to one bucket."""
 
-    containers: list[Container]
-    members: NDArray[Any]  # with each one's container, by number, its start, end and size
-
-    @classmethod
-    def among(cls, locations: Locations) -> "SequentialMembers":
-        numbers: dict[Container, int] = {}
-        members = [
-            (numbers.setdefault(member.container, len(numbers)), *member[1:4])
-            for location in locations
-            if location and (member := location.member) and member.container.is_sequential
-        ]
-        return cls(list(numbers), np.array(members, _MEMBER))
+    rows: RowBatch
+    locations: list[LocationColumn]  # for each media field, if containers hold the files
 
 
 @dataclass(frozen=True)
@@ -65,9 +51,10 @@ class ShardRowsBuilder:
         locator: Catalog | None = None,
     ) -> "ShardRowsBuilder":
         """`shards` has each one's rows. `ids` are those to store, if not the rows' numbers."""
-        weight = max(partitions.schema.row_weight, _LOCATION_WEIGHT if locator else 1)
         usual_rows = max(_LEAST_BUCKET_ROWS, sum(map(len, shards.values())) // _USUAL_BUCKETS)
-        buckets = _buckets(shards, min(usual_rows, _MOST_BUCKET_ROWS // weight))
+        buckets = _buckets(
+            shards, min(usual_rows, _MOST_BUCKET_ROWS // partitions.schema.row_weight)
+        )
         # A row that is left out has the number after the last bucket.
         bucket_of = np.full(partitions.starts[-1], len(buckets), np.min_scalar_type(len(buckets)))
         scratch = partitions.scratch
@@ -89,9 +76,10 @@ class ShardRowsBuilder:
         bounds = np.searchsorted(bucket_of[order], np.arange(self.buckets + 1)).tolist()
         with without_collector():
             rows = self.partitions.get(index)
-            pieces = [rows.take(order[start:end].tolist()) for start, end in pairwise(bounds)]
-            if self.locator:
-                pieces = list(map(self.locator.located, pieces))
+            pieces = []
+            for start, end in pairwise(bounds):
+                batch = rows.take(order[start:end].tolist())
+                pieces.append(_Piece(batch, self.locator.locate(batch) if self.locator else []))
             scratch.put_pieces(f"pieces-{index}", pieces)
 
     def collect_bucket(self, number: int) -> None:
@@ -103,21 +91,25 @@ class ShardRowsBuilder:
         threads = _STORE_THREADS if scratch.is_remote else 1
         fingerprints, common = [], hashlib.sha256(self.fingerprint_start)
         with without_collector():
+            located = []
             for piece in ordered_map(lambda name: scratch.get(name, number), names, threads):
-                rows.extend(piece)
+                rows.extend(piece.rows)
+                located.append(piece.locations)
+            columns = list(map(LocationColumn.joined, zip(*located, strict=True)))
             # The pieces came in the source's order, so a row's rank is its position among them.
             ranks = np.empty(len(rows), np.int64)
             ranks[np.argsort(np.concatenate([*shards.values()]))] = np.arange(len(rows))
             start = 0
             for name, numbers in shards.items():
-                batch = rows.take(ranks[start : start + len(numbers)].tolist())
+                positions = ranks[start : start + len(numbers)].tolist()
+                batch = rows.take(positions)
                 start += len(numbers)
                 text = batch.with_ids(stored_ids.get(name, numbers).tolist()).to_json()
                 scratch.put(f"rows-{name}", text)
                 if self.locator:
-                    locations = [location for row in batch.locations for location in row]
-                    scratch.put(f"locations-{name}", dump_locations(locations))
-                    scratch.put(f"sequential-{name}", SequentialMembers.among(locations))
+                    locations = LocationColumn.joined([one.take(positions) for one in columns])
+                    scratch.put(f"locations-{name}", locations.to_bytes())
+                    scratch.put(f"sequential-{name}", locations.only_sequential())
                 fingerprint = common.copy()
                 fingerprint.update(text)
                 fingerprints.append(fingerprint.hexdigest()[:32])

@@ -1,7 +1,7 @@
 """Turns a source that has been read into batches of rows, for a pipeline of the user's own."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.read_task import ReadTask, begin_reading
 from beam_pipeline.sources.scanning import Scanner
 from beam_pipeline.storage import store_for
-from beam_pipeline.storage.archives.fetching import Location
+from beam_pipeline.storage.archives.fetching import Location, Locations
 from beam_pipeline.storage.archives.mounts import Mounts
 from beam_pipeline.storage.scratch import Scratch
 
@@ -30,6 +30,7 @@ class ExportedRows(NamedTuple):
 
     catalog: Catalog
     batch: RowBatch
+    locations: Sequence[Locations]  # for each media field, if containers hold the files
 
 
 def submit_source(source: PathLike | Source, options: LabelOptions, folder: str) -> ReadTask:
@@ -69,13 +70,15 @@ class RowExport:
         catalog, partitions = self._checked
         span = partitions.span(index)
         rows = partitions.get(index).with_ids(range(span.start, span.stop))
+        columns = []
         if self.read_task.stores:
             with self.read_task.mounted():
-                rows = catalog.located(rows)
+                columns = catalog.locate(rows)
         for start in range(0, len(rows), _ROWS_PER_BATCH):
-            batch = rows.take(range(start, min(start + _ROWS_PER_BATCH, len(rows))))
-            locations = [list(map(self._lasting, row)) for row in batch.locations]
-            yield ExportedRows(catalog, replace(batch, locations=[*locations]))
+            positions = range(start, min(start + _ROWS_PER_BATCH, len(rows)))
+            by_field = (column.take(positions).to_list() for column in columns)
+            locations = [list(map(self._lasting, one_field)) for one_field in by_field]
+            yield ExportedRows(catalog, rows.take(positions), locations)
 
     def close(self) -> None:
         """Removes the task's folder."""

@@ -1,9 +1,8 @@
 """Reads images by their locations in containers, so that a worker never lists an archive."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.ordered_map import ordered_map
@@ -31,32 +30,6 @@ class Location(NamedTuple):
 ReadResult: TypeAlias = tuple[str | None, bytes, int] | Rejected
 Locations: TypeAlias = Sequence[Location | None]  # None stands for a path in no container
 _Window: TypeAlias = list[tuple[Location | None, bytes | None]]  # each with its stored bytes
-
-
-def dump_locations(locations: Iterable[Location | None]) -> bytes:
-    """Returns compact JSON, which names each container once."""
-    containers: dict[Container, int] = {}
-    rows: list[Any] = []
-    for location in locations:
-        if location is None or location.member is None:
-            rows.append(location and location.problem)
-        else:
-            container, *numbers, _ = location.member
-            number = containers.setdefault(container, len(containers))
-            rows.append([location.substitute, number, *numbers])
-    return json.dumps([list(containers), rows], separators=(",", ":")).encode()
-
-
-def load_locations(text: bytes) -> list[Location | None]:
-    listed, rows = json.loads(text)
-    containers = [Container(*container) for container in listed]
-    locations: list[Location | None] = []
-    for row in rows:
-        if isinstance(row, list):
-            locations.append(Location(Member(containers[row[1]], *row[2:]), row[0]))
-        else:
-            locations.append(None if row is None else Location(problem=row))
-    return locations
 
 
 def read_locations(locations: Locations) -> Iterator[ReadResult | None]:

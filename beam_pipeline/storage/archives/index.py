@@ -8,7 +8,7 @@ from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.ranges import Container
 
 # A Member is packed as its container's number and its six integer fields, from `start` to `crc`.
-_NUMBERS_PER_MEMBER = 7
+NUMBERS_PER_MEMBER = 7
 # In sorted names, those below the folder `a` run from "a/" up to "a" plus this character.
 _AFTER_SLASH = chr(ord("/") + 1)
 
@@ -36,7 +36,7 @@ class ArchiveIndex:
             listed_names.append(name)
             container = container_numbers.setdefault(member.container, len(container_numbers))
             self._numbers.append(container)
-            self._numbers.extend(member[1:_NUMBERS_PER_MEMBER])  # type: ignore[arg-type]
+            self._numbers.extend(member[1:NUMBERS_PER_MEMBER])  # type: ignore[arg-type]
         self._containers = list(container_numbers)
 
         self.names: list[str] = []
@@ -56,14 +56,27 @@ class ArchiveIndex:
         """Returns whether some members can be reached only by reading what comes before them."""
         return any(container.is_sequential for container in self._containers)
 
-    def get(self, name: str) -> Member | None:
-        """Returns the member of this name, or None."""
+    def ordinal_of(self, name: str) -> int | None:
+        """Returns the position in the archive of the member with this name, or None."""
         position = bisect_left(self.names, name)
         if position == len(self.names) or self.names[position] != name:
             return None
-        ordinal = self._ordinals[position]
-        start = ordinal * _NUMBERS_PER_MEMBER
-        container, *numbers = self._numbers[start : start + _NUMBERS_PER_MEMBER]
+        return self._ordinals[position]
+
+    def is_faulty(self, ordinal: int) -> bool:
+        return ordinal in self._faults
+
+    def packed(self) -> tuple[list[Container], "array[int]"]:
+        """Returns the containers, and the numbers of all members in the order of their ordinals."""
+        return self._containers, self._numbers
+
+    def get(self, name: str) -> Member | None:
+        """Returns the member of this name, or None."""
+        ordinal = self.ordinal_of(name)
+        if ordinal is None:
+            return None
+        start = ordinal * NUMBERS_PER_MEMBER
+        container, *numbers = self._numbers[start : start + NUMBERS_PER_MEMBER]
         return Member._make((self._containers[container], *numbers, self._faults.get(ordinal, "")))
 
     def in_order(self) -> list[str]:

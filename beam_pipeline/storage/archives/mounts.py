@@ -101,6 +101,7 @@ class Mounts(ExitStack):
         self._make_spool_folder, self.spools_images = make_spool_folder, spools_images
         self.stores: dict[str, ArchiveStore] = {}  # by their paths
         self._spooled_bytes = 0
+        self.callback(self.detach_all)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickled source may refer to its mounts, which only this process has."""
@@ -132,12 +133,18 @@ class Mounts(ExitStack):
         """Mounts containers that are listed already, perhaps by another process."""
         with _MOUNTING:
             for store in stores:
+                if store.top in self.stores:
+                    self._detach(store.top)
                 self.stores[store.top] = store
                 _mounted[store.top] = (*_mounted.get(store.top, ()), store)
-                self.callback(self._detach, store)
 
-    def _detach(self, store: ArchiveStore) -> None:
-        self.stores.pop(store.top, None)
+    def detach_all(self) -> None:
+        """Unmounts every container, which frees its index."""
+        for path in list(self.stores):
+            self._detach(path)
+
+    def _detach(self, path: str) -> None:
+        store = self.stores.pop(path)
         with _MOUNTING:
             stores = list(_mounted[store.top])
             stores.remove(store)

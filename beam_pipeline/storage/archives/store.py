@@ -51,6 +51,11 @@ class ArchiveStore:
             raise FileNotFoundError(path)
         return member
 
+    def ordinal_of_readable(self, path: str) -> int | None:
+        """Returns a file's ordinal in the index, or None if it is missing or has a fault."""
+        ordinal = self.index.ordinal_of(self._member_name(path))
+        return None if ordinal is None or self.index.is_faulty(ordinal) else ordinal
+
     def info(self, path: str) -> FileInfo | None:
         member = self.index.get(self._member_name(path))
         if member is None:
