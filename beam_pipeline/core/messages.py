@@ -79,7 +79,7 @@ def captured_log() -> Iterator[list[tuple[int, str]]]:
         return False
 
     old_level = log.level
-    log.addFilter(capture)
+    log.filters.insert(0, capture)  # first, so that the innermost capture gets the message
     log.setLevel(min(log.getEffectiveLevel(), logging.INFO))  # a worker may log only errors
     try:
         yield captured

@@ -144,8 +144,7 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         return_freed_memory()
         observer.started(sum(job.spec.by_name[name].rows for name in found.kept), job.spec.rows)
         if spooled:
-            num_sections = sum(container.sections for container in spooled)
-            runner.run_task(Spooling(job), num_sections, schemes)
+            _fill_spool(job, runner, schemes, lock)
         if not job.spec.lanes:  # no shard is left to make
             commit(job)
         else:
@@ -173,6 +172,18 @@ def _request_spool(
     if not any(shard.containers for shard in shards):
         return ()
     return request_spool(job, shards, lock.spool_folder)
+
+
+def _fill_spool(job: Job, runner: Runner, schemes: set[str], lock: LazyOutputLock) -> None:
+    """Has the workers copy the requested images. Raises UsageError if a container is damaged."""
+    spooling = Spooling(job)
+    runner.run_task(spooling, spooling.count_sections(), schemes)
+    if refusal := spooling.refusal():
+        lock.is_submitted = False
+        job.work.store.remove(job.file)
+        if not job.work.done():
+            job.work.store.remove_tree(job.work.path())
+        raise refusal
 
 
 def _open(config: Config, runner: Runner) -> Workspace:

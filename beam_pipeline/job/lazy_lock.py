@@ -1,5 +1,6 @@
 """Locks OUTPUT only once a job must write there: after planning, or earlier for a spool."""
 
+import os
 from contextlib import ExitStack
 from functools import cached_property
 
@@ -7,6 +8,7 @@ from beam_pipeline.core.messages import log
 from beam_pipeline.output import lock
 from beam_pipeline.output.publish import finish_publishing
 from beam_pipeline.output.workspace import SPOOL, Workspace
+from beam_pipeline.storage import paths
 
 
 class LazyOutputLock:
@@ -14,12 +16,14 @@ class LazyOutputLock:
         """The lock is released when `stack` is closed."""
         self._work, self._stack = work, stack
         self._lock: lock.OutputLock | None = None
+        self._made_folders: list[str] = []  # OUTPUT and its parents, if locking made them
         self.has_published = False  # whether it completed an earlier run's commit
         self.is_submitted = False  # from then on, workers may read the spool
 
     def acquire(self) -> lock.OutputLock:
         """Takes the lock, unless it is held already."""
         if self._lock is None:
+            self._made_folders = _missing_folders(self._work)
             self._lock = self._stack.enter_context(lock.lock_output(self._work))
             if finish_publishing(self._work):
                 log.info("Completed the switch to the dataset that an earlier run had finished.")
@@ -30,20 +34,27 @@ class LazyOutputLock:
     def spool_folder(self) -> str:
         """An empty folder in OUTPUT/.work. Asking for it takes the lock."""
         work, store = self._work, self._work.store
-        is_new = not store.is_folder(work.output)
         self.acquire()
-        self._stack.callback(self._remove_unused_spool, is_new)
+        self._stack.callback(self._remove_unused_spool)
         store.remove_tree(work.path(SPOOL))  # a stopped run's
         store.make_folder(work.path(SPOOL))
         return work.path(SPOOL)
 
-    def _remove_unused_spool(self, is_output_new: bool) -> None:
+    def _remove_unused_spool(self) -> None:
         """A source that is refused leaves nothing behind."""
         work, store = self._work, self._work.store
         if self.is_submitted:
             return
         store.remove_tree(work.path(SPOOL))
         if not store.remote:
-            store.remove(work.path())
-            if is_output_new:
-                store.remove(work.output)
+            for folder in (work.path(), *self._made_folders):
+                store.remove(folder)  # only if it is empty
+
+
+def _missing_folders(work: Workspace) -> list[str]:
+    """Returns those of a local OUTPUT and its parents that do not exist, the innermost first."""
+    missing, folder = [], work.output
+    while not work.store.remote and not os.path.lexists(folder):
+        missing.append(folder)
+        folder = paths.parent(folder)
+    return missing

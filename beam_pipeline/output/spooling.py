@@ -5,6 +5,7 @@ range. So each is read once, in order, before any shard is made. In OUTPUT/.work
 
 TOKEN-N.wanted     the start and end of each image that is needed from the job's Nth container
 TOKEN-N-S.index    where the copies from its section S are
+TOKEN-N-S.refusal  in place of the index: the message that says how the container is damaged
 """
 
 from collections.abc import Sequence
@@ -89,12 +90,21 @@ class Spooling:
                         copies.append((start, file, copy.start, copy.size))
                     previous = start  # several rows may have one image
         except UsageError as damage:
-            raise JobError(str(damage)) from None
+            job.work.store.write(_path(job, f"{number}-{section}.refusal"), str(damage).encode())
+            return
         table = np.array(copies, "<i8").reshape(-1, 4)
         names = "\n".join(path.rpartition("/")[2] for path in files).encode()
         job.work.store.write(
             _path(job, f"{number}-{section}.index"), names + b"\0" + table.tobytes()
         )
+
+    def refusal(self) -> UsageError | None:
+        """Returns the error of a container that turned out to be damaged, once all are copied."""
+        store, folder = self.job.work.store, self.job.work.path(SPOOL)
+        for name in sorted(store.children(folder)[1]):
+            if name.endswith(".refusal"):
+                return UsageError(store.read(f"{folder}/{name}").decode())
+        return None
 
 
 def in_spool(job: Job, column: LocationColumn) -> LocationColumn:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
+from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.plan.fetching import fetched_rows
 from beam_pipeline.plan.shuffling import RowNumbers
@@ -26,15 +27,22 @@ def count_chunks(rows: RowNumbers) -> int:
 
 
 def save_digests(listing: Listing, rows: RowNumbers, chunk: int) -> None:
-    """Digests one chunk of the rising `rows`, on a worker."""
-    digests = _digest_images(listing, rows[chunk * CHUNK_ROWS : (chunk + 1) * CHUNK_ROWS])
-    listing.partitions.scratch.put(f"digests-{chunk}", list(digests))
+    """Digests one chunk of the rising `rows`, on a worker. A refusal is saved in their place."""
+    result: list[ImageDigest] | UsageError
+    try:
+        result = list(_digest_images(listing, rows[chunk * CHUNK_ROWS : (chunk + 1) * CHUNK_ROWS]))
+    except UsageError as refusal:
+        result = refusal
+    listing.partitions.scratch.put(f"digests-{chunk}", result)
 
 
 def saved_digests(listing: Listing, rows: RowNumbers) -> Iterator[ImageDigest]:
-    """Yields what `save_digests` has saved for all chunks."""
+    """Yields what `save_digests` has saved for all chunks, or raises the first refusal."""
     for chunk in range(count_chunks(rows)):
-        yield from listing.partitions.scratch.get(f"digests-{chunk}")
+        result = listing.partitions.scratch.get(f"digests-{chunk}")
+        if isinstance(result, UsageError):
+            raise result
+        yield from result
 
 
 def drop_duplicates(

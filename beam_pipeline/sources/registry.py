@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import captured_log
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.annotations.selection import check_selection
@@ -76,7 +77,8 @@ def _probe_for(spec: SourceSpec, context: Context) -> Probe:
     user_options = spec.options
     if spec.is_encoding_inferred:
         user_options = replace(spec.options, text_encoding=None)
-    probe = replace(_new_probe(spec.path, user_options, context), options=spec.options)
+    with captured_log():  # detection has shown these messages already
+        probe = replace(_new_probe(spec.path, user_options, context), options=spec.options)
     context.probes[spec.path] = probe
     return probe
 

@@ -3,15 +3,17 @@
 import json
 import os
 
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
-from beam_pipeline import JobError
-from beam_pipeline.job import Config, ShardOptions, convert, launch
+from beam_pipeline import JobError, UsageError
+from beam_pipeline.job import Config, LabelOptions, ShardOptions, convert, launch
 from beam_pipeline.output import spooling
 from beam_pipeline.runners.local import LocalRunner
 from beam_pipeline.storage.archives import cursors
 from beam_pipeline.storage.archives.ranges import Container
-from tests.support.archives import dataset
+from tests.support.archives import dataset, files_of, pack
 from tests.support.making import examples, inodes
 from tests.support.packed import PHOTOS, ROWS_PER_FILE, WRITERS, write_parquet
 
@@ -105,6 +107,39 @@ def test_a_file_that_changes_after_planning_stops_the_job(monkeypatch, tmp_path)
     with pytest.raises(JobError, match="changed or removed"):
         convert(Config(source, tmp_path / "out"))
     assert not (tmp_path / "out/manifest.json").exists()
+
+
+@pytest.mark.parametrize("drop_duplicates", [False, True])
+def test_damage_that_shows_only_in_the_images_is_refused_and_leaves_nothing(
+    drop_duplicates, tmp_path
+):
+    images = [{"bytes": photo, "path": f"{row}.jpg"} for row, photo in enumerate(PHOTOS * 2)]
+    source = tmp_path / "a.parquet"
+    table = pa.table({"image": images, "label": [0, 1] * len(PHOTOS)})
+    parquet.write_table(table, source, row_group_size=1, use_dictionary=False)
+    with source.open("r+b") as file:
+        file.seek(parquet.read_metadata(source).row_group(110).column(0).data_page_offset)
+        file.write(b"\xff" * 40)
+    if not drop_duplicates:
+        assert launch.dry_run(Config(source, tmp_path / "out"), LocalRunner({}, False, 1))
+
+    with pytest.raises(UsageError, match=r"a\.parquet"):
+        convert(Config(source, tmp_path / "new/out", drop_duplicates=drop_duplicates))
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_source_that_workers_refuse_leaves_no_folder(tmp_path):
+    source = WRITERS["webdataset"](tmp_path / "in")
+    with pytest.raises(UsageError, match="nope"):
+        convert(Config(source, tmp_path / "a/b/out", labels=LabelOptions(label_column="nope")))
+    assert not (tmp_path / "a").exists()
+
+
+def test_what_detection_says_is_not_repeated_by_workers(tmp_path, caplog):
+    write_parquet(tmp_path / "in/wrapper")
+    with caplog.at_level("INFO", "img2tfrecord"):
+        convert(Config(pack(tmp_path / "a.zip", files_of(tmp_path / "in")), tmp_path / "out"))
+    assert caplog.text.count("so that is SOURCE") == 1
 
 
 def test_reading_backwards_costs_only_a_few_passes(monkeypatch, tmp_path):

@@ -127,6 +127,17 @@ def test_paths_in_place_of_pictures(as_struct, tmp_path):
     assert found == [(PHOTOS[0], 1), (PHOTOS[1], 0)]
 
 
+def test_bytes_in_some_rows_and_paths_in_others(tmp_path):
+    path = write(tmp_path / "in/a.parquet", image=[IMAGES[0], {"bytes": None, "path": "b.jpg"}])
+    write_tree(tmp_path / "elsewhere", [], {"b.jpg": PHOTOS[1]})
+    with pytest.raises(UsageError, match=r"Put the named files in .*in, and leave --images out"):
+        run(path, tmp_path / "out", images=tmp_path / "elsewhere")
+
+    (tmp_path / "elsewhere/b.jpg").rename(tmp_path / "in/b.jpg")
+    run(path, tmp_path / "out", shards=IN_ORDER)
+    assert [one["image"][0] for one in examples(tmp_path / "out")] == PHOTOS[:2]
+
+
 TWO = {"fine": classes("a", "b"), "coarse": classes("c", "d")}
 BITS = [0, 1, 0, 1]
 

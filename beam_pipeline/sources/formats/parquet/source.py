@@ -9,11 +9,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import listed
+from beam_pipeline.core.messages import listed, printable
 from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.file_tree import tree_of
 from beam_pipeline.sources.detect.folder_evidence import name_files
+from beam_pipeline.sources.detect.image_folder import sole_folders
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.formats.parquet.opening import open_parquet
 from beam_pipeline.sources.formats.parquet.scan import (
@@ -43,6 +44,7 @@ from beam_pipeline.sources.packed.files import (
 from beam_pipeline.sources.packed.scan_results import ScannedFile, summary_and_blocks
 from beam_pipeline.sources.packed.table import PackedSource, PackedTable
 from beam_pipeline.sources.scanning import Scan
+from beam_pipeline.storage import paths
 
 OPTIONS = table.OPTIONS
 _SIGNATURE = b"PAR1\x15"  # the format's mark, and the first byte of a page's header
@@ -82,6 +84,8 @@ def open_source(probe: Probe) -> Source:
     has_embedded = any(summary.has_embedded for summary in summaries)
     if has_embedded and not any(summary.has_paths for summary in summaries):
         refuse_images(probe, "Parquet files")
+    if has_embedded:
+        _refuse_other_image_folder(probe, files)
     unread = [f"Unused columns of bytes: {listed(layout.unread, 200)}."] if layout.unread else []
     packed = PackedTable(
         files=files,
@@ -96,6 +100,18 @@ def open_source(probe: Probe) -> Source:
     class_columns = [column for column in names if column in layout.columns]
     options = _with_image_columns(probe.options, layout)
     return PackedSource(packed, _with_label_column(options, class_columns, list_columns, probe))
+
+
+def _refuse_other_image_folder(probe: Probe, files: Files) -> None:
+    """Embedded images are addressed from the files' folder, so --images cannot name another."""
+    if probe.options.images is None:
+        return
+    folder = paths.absolute(probe.options.images)
+    if files.top not in (folder, *sole_folders(folder)):
+        raise UsageError(
+            f"{probe.name} holds some pictures and only names others, so --images cannot be used. "
+            f"Put the named files in {printable(paths.shown(files.top))}, and leave --images out."
+        )
 
 
 def _files_in_folder(probe: Probe) -> list[str]:
