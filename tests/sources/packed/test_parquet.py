@@ -219,5 +219,5 @@ def test_a_store_is_not_asked_for_large_images_with_their_labels(remote, tmp_pat
     images = [{"bytes": PHOTOS[0] + noise.bytes(1 << 20), "path": f"{n}.jpg"} for n in range(12)]
     write(tmp_path / "in/a.parquet", image=images, label=BITS * 3)
     upload(tmp_path / "in", remote)
-    assert len(open_labels(f"{remote}/a.parquet", LabelOptions(), Context()).parts) == 1
+    assert len(open_labels(f"{remote}/a.parquet", LabelOptions(), Context()).partitions) == 1
     assert sum(end - start for start, end in fetched) < 2 << 20  # of over 12 MB

@@ -31,7 +31,7 @@ def read(tmp_path, monkeypatch):
             else:
                 patch.setattr(TableSource, "parts", lambda self: [])
             try:
-                parts = open_labels(path, LabelOptions(**options), Context()).parts
+                parts = open_labels(path, LabelOptions(**options), Context()).partitions
                 assert len(parts) > 1 or not part_bytes or len(data) < 4 * part_bytes
                 rows = listing_of(path, **options)
             except UsageError as error:
