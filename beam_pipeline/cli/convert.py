@@ -72,6 +72,7 @@ _OPTIONS: dict[str, list[_Option]] = {
             "a mask of class numbers for each image, paired by name; or DIR/*_ids.png",
         ),
         _Option("--mask-column NAME", "a table's column of mask files"),
+        _Option("--rle ORDER", "columns, rows or relative: the order of run-length masks"),
         _Option("--mask-values SPEC", "such as 0=road,#ff0000=car,255=ignore; or keep"),
         _Option(
             "--keep-columns A,B", "further columns to store, or all; A=NEW renames one", _NAME_LIST

@@ -16,12 +16,13 @@ FORMATS = tuple(FORMATS_BY_NAME)  # the values of --format
 # The options that a format refuses, unless its module lists them in `OPTIONS`.
 TABLE_OPTIONS = (
     *("attributes", "image_column", "label_column", "label_type"),
-    *("header_line", "split_column", "decimal", "keep_columns", "mask_column"),
+    *("header_line", "split_column", "decimal", "keep_columns", "mask_column", "rle"),
 )
 NONE = "none"  # for --label-type and --split-column
 ALL = "all"  # for --keep-columns
 GROUP = "(group)"  # the column of --group-column, where that is not kept
 ANNOTATIONS = ("boxes", "masks", "keypoints", "captions")
+RUN_LENGTH_ORDERS = ("columns", "rows", "relative")  # the values of --rle
 _INPUT_PATHS = ("images", "masks", "partition", "identity", "landmarks", "boxes")
 
 
@@ -64,11 +65,13 @@ class LabelOptions:
     mask_values: str | None = None
     annotations: Sequence[str] | None = None
     group_column: str | None = None
+    rle: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("--format", self.format, list(FORMATS))
         check_choice("--label-type", self.label_type, [*LABELS, NONE])
         check_choice("--decimal", self.decimal, ("point", "comma"))
+        check_choice("--rle", self.rle, RUN_LENGTH_ORDERS)
         check_range("--header-line", self.header_line, 0)
         _check_names("--attributes", self.attributes)
         _check_names("--classes", self.classes)
@@ -112,7 +115,7 @@ class LabelOptions:
     def describes_a_table(self) -> bool:
         """Whether the caller has said what the columns are, which no evidence overrules."""
         columns = (self.attributes, self.image_column, self.label_column, self.mask_column)
-        return any((*columns, self.label_type))
+        return any((*columns, self.label_type, self.rle))
 
 
 def input_paths(options: LabelOptions) -> dict[str, PathLike]:

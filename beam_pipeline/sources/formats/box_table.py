@@ -25,7 +25,7 @@ from beam_pipeline.sources.formats.table.source import columns_of, table_of
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
 from beam_pipeline.sources.text.cells import flag, is_missing, is_number, path_text
 
-OPTIONS = tuple(name for name in TABLE_OPTIONS if name not in ("attributes", "mask_column"))
+OPTIONS = tuple(name for name in TABLE_OPTIONS if name not in ("attributes", "mask_column", "rle"))
 _LABEL_TYPES = (None, "class", NONE)  # the values of --label-type that can go with boxes
 _PLAIN_WIDTH = 6  # a file name, four coordinates and a class
 _ONLY_CLASS = "object"  # of a table without a class column

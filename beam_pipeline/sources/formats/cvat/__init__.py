@@ -1,0 +1,1 @@
+"""Reads CVAT's XML for images."""

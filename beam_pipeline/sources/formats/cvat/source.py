@@ -1,0 +1,9 @@
+"""Will read CVAT's XML for images. Only its place in the registry exists so far."""
+
+from beam_pipeline.sources.detect.probe import Evidence, Probe
+
+OPTIONS = ()
+
+
+def detect(probe: Probe) -> Evidence | None:
+    return None
