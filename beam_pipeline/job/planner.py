@@ -56,12 +56,11 @@ def make_plan(
             source = begin_reading(config.source, config.labels, context)
             if isinstance(source, OpenedSource) and not _needs_workers(source, config):
                 return plan_here(config, source, scratch, pool, base)
-        images = os.fspath(config.labels.images or path)
-        inputs = [os.fspath(one) for one in input_paths(config.labels).values()]
-        schemes = set(map(paths.scheme, (path, work.output, *inputs)))
+        schemes = set(map(paths.scheme, (path, work.output, *input_paths(config.labels))))
         on_cluster = may_use_cluster and _cluster_can_open(source, config)
         if on_cluster:
-            runner.check_path("--images", images)
+            for folder in config.labels.image_folders or [path]:
+                runner.check_path("--images", folder)
         scratch.spill(work.path(f"plan-{uuid.uuid4().hex[:12]}") if on_cluster else None)
         task = Planning.submit(config, ReadTask.submit(source, context), base)
         pieces = len(source.scans if isinstance(source, UnopenedSource) else source.partitions)
@@ -90,7 +89,7 @@ def _cluster_can_open(source: OpenedSource | UnopenedSource, config: Config) -> 
     """A worker that opens a source reads its side lists too, so those must be in a store."""
     if isinstance(source, OpenedSource):
         return True
-    return all(paths.scheme(os.fspath(path)) for path in input_paths(config.labels).values())
+    return all(map(paths.scheme, input_paths(config.labels)))
 
 
 def _plan_locally(task: Planning, runner: Runner, schemes: set[str]) -> None:

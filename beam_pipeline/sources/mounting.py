@@ -15,8 +15,8 @@ from beam_pipeline.storage.archives.mounts import ARCHIVES, Mounts
 
 def mount_options(options: LabelOptions, mounts: Mounts) -> None:
     """Mounts the archives on the paths that options such as --images name."""
-    for path in input_paths(options).values():
-        mounts.enter(paths.absolute(path), options.text_encoding)
+    for path in input_paths(options):
+        mounts.enter(path, options.text_encoding)
 
 
 def mount_source(path: str, options: LabelOptions, mounts: Mounts) -> str:

@@ -23,7 +23,7 @@ ALL = "all"  # for --keep-columns
 GROUP = "(group)"  # the column of --group-column, where that is not kept
 ANNOTATIONS = ("boxes", "masks", "keypoints", "captions")
 RUN_LENGTH_ORDERS = ("columns", "rows", "relative")  # the values of --rle
-_INPUT_PATHS = ("images", "masks", "partition", "identity", "landmarks", "boxes")
+_OTHER_INPUTS = ("masks", "partition", "identity", "landmarks", "boxes")  # than --images
 
 
 def _check_names(option: str, names: Sequence[str] | None) -> None:
@@ -39,11 +39,20 @@ def _check_names(option: str, names: Sequence[str] | None) -> None:
         raise UsageError(f"{option} names {quoted(twice)} twice.")
 
 
+def absolute_folders(images: PathLike | Sequence[PathLike] | None) -> tuple[str, ...]:
+    """Returns the distinct absolute paths in a value of --images, which may be one or several."""
+    if images is None:
+        return ()
+    is_several = isinstance(images, Sequence) and not isinstance(images, str | bytes)
+    several: Any = images if is_several else [images]
+    return tuple(dict.fromkeys(map(paths.absolute, several)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class LabelOptions:
     """How to read the source. Each field is the `convert` option of the same name."""
 
-    images: PathLike | None = None
+    images: PathLike | Sequence[PathLike] | None = None
     format: str | None = None
     attributes: Sequence[str] | None = None
     image_column: str | None = None
@@ -73,6 +82,8 @@ class LabelOptions:
         check_choice("--decimal", self.decimal, ("point", "comma"))
         check_choice("--rle", self.rle, RUN_LENGTH_ORDERS)
         check_range("--header-line", self.header_line, 0)
+        if isinstance(self.images, list | tuple) and not self.images:
+            raise UsageError("--images is an empty list. Name a folder, or leave it out.")
         _check_names("--attributes", self.attributes)
         _check_names("--classes", self.classes)
         if self.keep_columns == ALL:
@@ -112,21 +123,28 @@ class LabelOptions:
             ) from None
 
     @property
+    def image_folders(self) -> tuple[str, ...]:
+        """The absolute path of each folder or archive that --images names; none without it."""
+        return absolute_folders(self.images)
+
+    @property
     def describes_a_table(self) -> bool:
         """Whether the caller has said what the columns are, which no evidence overrules."""
         columns = (self.attributes, self.image_column, self.label_column, self.mask_column)
         return any((*columns, self.label_type, self.rle))
 
 
-def input_paths(options: LabelOptions) -> dict[str, PathLike]:
-    """Returns the files and folders that are read along with SOURCE, by the option's name."""
-    values = {name: getattr(options, name) for name in _INPUT_PATHS}
-    return {name: path for name, path in values.items() if path}
+def input_paths(options: LabelOptions) -> list[str]:
+    """Returns the absolute paths of the files and folders that are read along with SOURCE."""
+    return [*options.image_folders, *_other_inputs(options).values()]
+
+
+def _other_inputs(options: LabelOptions) -> dict[str, str]:
+    values = {name: getattr(options, name) for name in _OTHER_INPUTS}
+    return {name: paths.absolute(path) for name, path in values.items() if path}
 
 
 def with_absolute_paths(options: LabelOptions) -> LabelOptions:
     """Returns options that mean the same in a process with another working directory."""
-    absolute: dict[str, Any] = {
-        option: paths.absolute(path) for option, path in input_paths(options).items()
-    }
-    return replace(options, **absolute)
+    others: dict[str, Any] = _other_inputs(options)
+    return replace(options, images=options.image_folders or None, **others)

@@ -60,7 +60,7 @@ def begin_reading(
     if not isinstance(source, str | os.PathLike):
         return open_resolved(source, options, reference, context)
     path = paths.absolute(source)
-    if tars := _large_tars([path, options.images, options.masks]):
+    if tars := _large_tars([path, *options.image_folders, options.masks]):
         scans = [archive_scan(tar, options.text_encoding) for tar in tars]
         return UnopenedSource(path, with_absolute_paths(options), reference, scans)
     with without_collector():

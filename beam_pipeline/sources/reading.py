@@ -22,7 +22,6 @@ from beam_pipeline.sources.listing.group_column import group_column, noting_grou
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.partitions import Partitioned, check_rows, summarize
 from beam_pipeline.sources.registry import detect_source, open_custom, open_spec
-from beam_pipeline.storage import paths
 from beam_pipeline.storage.scratch import Scratch
 
 PART_ROWS = 100_000  # in each partition of a source that has none of its own
@@ -76,8 +75,7 @@ def open_resolved(
             opened, path, detected = open_custom(source, options, context), None, ""
         info = opened.info()
         parts = opened.parts() if path and isinstance(opened, Partitioned) else ()
-    if options.images is not None:
-        options = replace(options, images=paths.absolute(options.images))
+    options = replace(options, images=options.image_folders or None)
     group, info = group_column(info, options), without_group(info)
     schema = Schema.of(info)
     return OpenedSource(opened, parts, info, schema, options, path, detected, reference, group)

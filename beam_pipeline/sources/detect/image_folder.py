@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from beam_pipeline.core.errors import Rejected, StorageError, UsageError
 from beam_pipeline.core.messages import listed, log, printable, quoted
@@ -15,10 +15,13 @@ from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.images.formats import image_format
+from beam_pipeline.sources.options import absolute_folders
 from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import ARCHIVES, archive_of, input_store
 from beam_pipeline.storage.image_files import image_size, read_image_file
+
+Given: TypeAlias = PathLike | Sequence[PathLike] | None  # a value of --images
 
 CELEBA_FOLDERS = (
     *("img_align_celeba", "img_align_celeba/img_align_celeba", "Img/img_align_celeba"),
@@ -68,9 +71,9 @@ class ImageTest:
     Such files are looked for under `given`, which is --images, or else near the label file.
     """
 
-    def __init__(self, label_file: str, given: PathLike | None) -> None:
+    def __init__(self, label_file: str, given: Given) -> None:
         self._label_file = label_file
-        self._folders = None if given is None else [paths.absolute(given)]
+        self._folders = list(absolute_folders(given)) or None
 
     def __call__(self, cell: str) -> bool:
         name = path_text(cell)
@@ -148,7 +151,7 @@ def _stem(name: str) -> str:
     return name.rpartition(".")[0] if looks_like_image(name) else name
 
 
-def find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[str]) -> str:
+def find_images(given: Given, usual: Sequence[str], names: Sequence[str]) -> str:
     """Returns the folder under which some of the listed images exist, or raises UsageError.
 
     Args:
@@ -165,11 +168,11 @@ def find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[st
         raise
 
 
-def _find_images(given: PathLike | None, usual: Sequence[str], names: Sequence[str]) -> str:
+def _find_images(given: Given, usual: Sequence[str], names: Sequence[str]) -> str:
     usual = [paths.absolute(folder) for folder in usual] or [os.getcwd()]
-    if given is None:
+    if not (folders := absolute_folders(given)):
         return _search(usual, names)
-    folder = paths.absolute(given)
+    folder = folders[0]
     for candidate in dict.fromkeys((folder, *sole_folders(folder))):
         if _holds_any(candidate, names):
             return candidate

@@ -65,7 +65,7 @@ def _image_folders(
     """Returns the folder of each label file's images, or None where there is none."""
     if probe.options.images is None:
         return [member.folder for member in members]
-    images = paths.absolute(probe.options.images)
+    images = probe.options.image_folders[0]
     folders = [_usual_folder_under(images, member) for member in members]
     if all(folder is None for folder in folders):
         files = (probe.open_text(paths.join(probe.path, member.name)) for member in members)
@@ -147,7 +147,7 @@ def images_for(probe: Probe) -> tuple[str, list[str]]:
     """Returns the folder of a tree's images, which --images may name, and the images below it."""
     if probe.options.images is None:
         return probe.path, probe.once(tree_of).images
-    folder = paths.absolute(probe.options.images)
+    folder = probe.options.image_folders[0]
     store = input_store(folder)
     if not store.is_folder(folder):
         raise UsageError(f"--images {printable(paths.shown(folder))} is not a folder.")
@@ -157,5 +157,5 @@ def images_for(probe: Probe) -> tuple[str, list[str]]:
 
 def used_by(probe: Probe, parts: Sequence[SplitFolder]) -> list[str]:
     """Returns the paths of the splits' label files, and of their folders of images."""
-    images = paths.absolute(probe.options.images or probe.path)
+    images = next(iter(probe.options.image_folders), probe.path)
     return [path for part in parts for path in (part.file.path, paths.join(images, part.folder))]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import captured_log
-from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.image_folder import count_found, evenly_spaced, find_images
 from beam_pipeline.sources.detect.probe import Probe
@@ -66,7 +65,7 @@ def _try_code_pages(probe: Probe, open_source: Callable[[Probe], Source]) -> dic
         try:
             with captured_log():  # the source is opened again later, and then gives its warnings
                 source = open_source(_with_encoding(probe, page))
-                trials[page] = _read_on_trial(source, probe.options.images)
+                trials[page] = _read_on_trial(source, probe.options.image_folders)
         except UsageError as error:
             first_error = first_error or error
     if first_error and not trials:
@@ -74,7 +73,7 @@ def _try_code_pages(probe: Probe, open_source: Callable[[Probe], Source]) -> dic
     return trials
 
 
-def _read_on_trial(source: Source, images: PathLike | None) -> _Trial:
+def _read_on_trial(source: Source, images: tuple[str, ...]) -> _Trial:
     info = source.info()
     digest = hashlib.sha256(ascii(info.names).encode())
     names = []

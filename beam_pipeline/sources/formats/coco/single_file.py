@@ -89,7 +89,7 @@ def _sole_file(probe: Probe) -> _SoleFile | None:
     (name,) = names
     folder: str | None
     if probe.options.images:
-        folder = paths.absolute(probe.options.images)
+        folder = probe.options.image_folders[0]
     else:
         folder = folder_of_first_image(probe.once(tree_of), heads[name])
     return None if folder is None else _SoleFile(name, paths.join(probe.path, folder))

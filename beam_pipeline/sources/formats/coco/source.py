@@ -54,7 +54,7 @@ def open_source(probe: Probe) -> Source:
     def unused_lines(used_files: list[str]) -> list[str]:
         return describe_unused(probe, [*used_files, *used_by(probe, splits)])
 
-    image_root = paths.absolute(probe.options.images or probe.path)
+    image_root = next(iter(probe.options.image_folders), probe.path)
     return CocoSource(splits, probe.options, image_root, unused_lines)
 
 

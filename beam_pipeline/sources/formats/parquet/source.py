@@ -106,8 +106,8 @@ def _refuse_other_image_folder(probe: Probe, files: Files) -> None:
     """Embedded images are addressed from the files' folder, so --images cannot name another."""
     if probe.options.images is None:
         return
-    folder = paths.absolute(probe.options.images)
-    if files.top not in (folder, *sole_folders(folder)):
+    folder, *others = probe.options.image_folders
+    if others or files.top not in (folder, *sole_folders(folder)):
         raise UsageError(
             f"{probe.name} holds some pictures and only names others, so --images cannot be used. "
             f"Put the named files in {printable(paths.shown(files.top))}, and leave --images out."
