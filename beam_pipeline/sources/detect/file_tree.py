@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
 
 from beam_pipeline.core.errors import UsageError
@@ -40,6 +40,8 @@ class Tree:
         self.images: list[str] = []  # sorted
         self.documents: list[str] = []  # such as a README or a licence
         self.others: list[str] = []  # like the documents, those nearest the top first
+        # The files and folders that the source summary names as unused, once it is written.
+        self.unused: list[str] | None = None
         for name in names:
             if looks_like_image(name) or is_image_file(self.path(name)):
                 self.images.append(name)
@@ -78,6 +80,28 @@ class Tree:
 
 def tree_of(probe: Probe) -> Tree:
     """Walks the source, without OUTPUT, --masks and hidden files. For `Probe.once`."""
+    return Tree(probe.path, input_store(probe.path).walk(probe.path, _skipper(probe)))
+
+
+def partial_tree(probe: Probe, names: Iterable[str]) -> Tree:
+    """Returns a tree of only some of the source's files and folders. It walks no others."""
+    store, skip = input_store(probe.path), _skipper(probe)
+
+    def files_at(name: str) -> Iterable[str]:
+        path = f"{probe.path}/{name}"
+        if (
+            looks_like_image(name)
+            or name.lower().endswith(ANNOTATIONS)
+            or not store.is_folder(path)
+        ):
+            return [name]
+        return (f"{name}/{file}" for file in store.walk(path, lambda file: skip(f"{name}/{file}")))
+
+    return Tree(probe.path, (file for name in names if not skip(name) for file in files_at(name)))
+
+
+def _skipper(probe: Probe) -> Callable[[str], bool]:
+    """Returns a function that says whether a name is no part of the source."""
     output = _output_within(probe.path, probe.context.output)
     masks = MaskFolder.of(probe.options.masks) if probe.options.masks else None
 
@@ -85,7 +109,7 @@ def tree_of(probe: Probe) -> Tree:
         is_of_masks = masks is not None and masks.holds(f"{probe.path}/{name}")
         return name == output or is_of_masks or is_litter(name.rpartition("/")[2])
 
-    return Tree(probe.path, input_store(probe.path).walk(probe.path, skip))
+    return skip
 
 
 def folder_of(name: str) -> str:
@@ -93,10 +117,26 @@ def folder_of(name: str) -> str:
     return name.rpartition("/")[0]
 
 
+def folders_above(name: str) -> Iterator[str]:
+    """Yields the folders that a name lies below, the nearest first, and without the top."""
+    while name := folder_of(name):
+        yield name
+
+
+def is_within(name: str, names: Collection[str]) -> bool:
+    """Returns whether a name is one of `names`, or lies below one of them."""
+    return name in names or any(folder in names for folder in folders_above(name))
+
+
 def stem_of(name: str) -> str:
     """Returns a file's own name without its extension."""
     last = name.rpartition("/")[2]
     return last.rpartition(".")[0] or last
+
+
+def extension_of(name: str) -> str:
+    """Returns a file's extension in lower case, without the dot."""
+    return name.rpartition(".")[2].lower()
 
 
 def is_image_file(path: str) -> bool:

@@ -5,6 +5,7 @@ A sidecar describes one image, and is named after it. A label list describes man
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 from beam_pipeline.core import names
 from beam_pipeline.core.vocabulary import find_mask_word
@@ -14,17 +15,17 @@ from beam_pipeline.sources.detect.file_tree import (
     STRUCTURED,
     TABLES,
     Tree,
+    extension_of,
     stem_of,
     tree_of,
 )
+from beam_pipeline.sources.detect.label_entries import QUOTED
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.storage import paths
 
 MOST_OPENED = 24  # how many files of a kind are looked into
-_OUR_OUTPUTS = (names.MANIFEST, names.REJECTED, names.RECEIPTS)
+OUR_OUTPUTS = (names.MANIFEST, names.REJECTED, names.RECEIPTS)
 _CELL = re.compile(r'[^,;\t|"]+')
-# The text after a quote, a tag or a slash, where JSON and XML would have a file's name.
-_QUOTED = re.compile(r"""(?<=["'>/\\])[^"'<>/\\\n]+""")
 
 
 def sidecars_of(probe: Probe) -> dict[str, list[str]]:
@@ -37,14 +38,17 @@ def sidecars_of(probe: Probe) -> dict[str, list[str]]:
     image_stems = set(map(stem_of, tree.images)) if files else set()
     by_extension = defaultdict(list)
     for name in files:
-        stem = stem_of(name)
-        if (
-            stem in image_stems
-            or stem_of(stem) in image_stems  # 1.jpg.json
-            or without_mask_word(stem) in image_stems  # gt_1.txt
-        ):
-            by_extension[name.rpartition(".")[2].lower()].append(name)
+        if not image_stems.isdisjoint(image_stems_for(name)):
+            by_extension[extension_of(name)].append(name)
     return dict(by_extension)
+
+
+def image_stems_for(sidecar: str) -> Iterator[str]:
+    """Yields the stems of the images that a file would be named after, likeliest first."""
+    stem = stem_of(sidecar)
+    yield stem
+    yield stem_of(stem)  # 1.jpg.json
+    yield without_mask_word(stem)  # gt_1.txt
 
 
 def without_mask_word(stem: str) -> str:
@@ -63,7 +67,7 @@ def label_lists_of(probe: Probe) -> list[str]:
     candidates = [
         name
         for name in tree.ending(*LISTS, *STRUCTURED)
-        if not (name in sidecars or paths.basename(name) in _OUR_OUTPUTS or is_submission(name))
+        if not (name in sidecars or paths.basename(name) in OUR_OUTPUTS or is_submission(name))
     ]
     mentions = {name: _mentioned_stems(tree, name) for name in candidates[:MOST_OPENED]}
     mentioned = {stem for stems in mentions.values() for stem in stems}
@@ -80,7 +84,7 @@ def _mentioned_stems(tree: Tree, name: str) -> set[str]:
     """Returns what may be the stems of images at a file's start. Lines of one cell do not count."""
     head = tree.head(name)
     if name.lower().endswith(STRUCTURED):
-        return {stem_of(text) for text in _QUOTED.findall(head) if names.looks_like_image(text)}
+        return {stem_of(text) for text in QUOTED.findall(head) if names.looks_like_image(text)}
     is_table = name.lower().endswith(TABLES)
     stems: set[str] = set()
     for line in head.replace("\\", "/").splitlines():

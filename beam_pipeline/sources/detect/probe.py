@@ -23,9 +23,10 @@ class Strength(IntEnum):
 
     SHAPE = 1  # the source has only the general shape: it is some table, or some folder
     HINT = 2  # it has the signs of a known format that is not supported
-    PACKED = 3  # it has few loose images, and files that pack many, as Parquet files do
-    PAIRS = 4  # its images pair up with masks, which a format such as VOC may have too
-    MARKS = 5  # it has the names or the content that only this format has
+    BESIDE = 3  # files beside its images hold labels, which a more particular format may have too
+    PACKED = 4  # it has few loose images, and files that pack many, as Parquet files do
+    PAIRS = 5  # its images pair up with masks, which a format such as VOC may have too
+    MARKS = 6  # it has the names or the content that only this format has
 
 
 class Evidence(NamedTuple):
@@ -59,6 +60,8 @@ class Probe:
     path: str
     options: LabelOptions
     context: Context
+    # The files and folders that the source summary names as unused, if the tree was not walked.
+    unused: list[str] = field(default_factory=list, init=False, compare=False)
     _results: dict[Any, Any] = field(default_factory=dict, init=False, compare=False)
 
     @property
@@ -102,6 +105,10 @@ class Probe:
         if read not in self._results:
             self._results[read] = read(self)
         return self._results[read]
+
+    def has_read(self, read: "Callable[[Probe], Any]") -> bool:
+        """Returns whether `once(read)` has been called, and so costs nothing more."""
+        return read in self._results
 
     def lacks_files(self) -> UsageError:
         """Returns the error for a folder that lacks the files of the format that --format names."""

@@ -1,0 +1,39 @@
+"""Says what a user can do about label files that a folder's format does not read."""
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import captured_log
+from beam_pipeline.sources.detect.choose_format import choose_format
+from beam_pipeline.sources.detect.file_tree import LISTS
+from beam_pipeline.sources.detect.probe import Context, Probe
+from beam_pipeline.sources.format import load_format
+from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.storage import paths
+
+WRITE_A_TABLE = "Write the labels to a CSV, or boxes to COCO JSON, and give that file as SOURCE."
+
+
+def as_argument(path: str) -> str:
+    """Returns a path as a user would type it in a command, always in quotes."""
+    return "'" + paths.shown(path).replace("'", "'\"'\"'") + "'"
+
+
+def advice_for_file(path: str) -> str:
+    """Returns the advice to give a label file as SOURCE, or says that it cannot be read."""
+    if path.lower().endswith((*LISTS, ".parquet")) or _can_be_opened(path):
+        return f"Give {as_argument(path)} as SOURCE, if that is the one."
+    return f"That file's format is not supported. {WRITE_A_TABLE}"
+
+
+def advice_for_sidecars() -> str:
+    """Returns the advice for annotation files, one for each image, that no format has taken."""
+    return f"Such files, in this place, are not supported. {WRITE_A_TABLE}"
+
+
+def _can_be_opened(path: str) -> bool:
+    probe = Probe(path, LabelOptions(), Context(given=path))
+    try:
+        with captured_log():
+            load_format(choose_format(probe).module).open_source(probe).info()
+    except UsageError:
+        return False
+    return True
