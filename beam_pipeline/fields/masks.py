@@ -32,6 +32,7 @@ from beam_pipeline.fields.media import CompanionField, Decoder
 from beam_pipeline.fields.numbering import Numbering
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Annotations, SourceInfo
+from beam_pipeline.fields.run_lengths import has_run_lengths, painted_mask
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import StoredDataset, StoredRecord, Values
 from beam_pipeline.storage import paths
@@ -92,6 +93,8 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         return "no masks" if annotations.mask is not None and not info.masks else None
 
     def validate(self, annotations: Annotations) -> Annotations:
+        if has_run_lengths(annotations):
+            return annotations
         if not (isinstance(annotations.mask, str | os.PathLike) and annotations.mask):
             raise ValueError("the path of a mask")
         return annotations._replace(mask=os.fspath(annotations.mask))
@@ -135,8 +138,11 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
     def transform(self, row: DecodedRow) -> _MovedMask:
         from beam_pipeline.images import masks
 
-        mask: Mask = row.media
+        mask: Mask = row.media or painted_mask(row)
         frame, is_ambiguous = _frame_of(mask, row)
+        if row.media is None:  # run lengths have no size, so only a declared one shows a rotation
+            frame = row.frame
+            is_ambiguous |= row.orientation != 1 and not row.annotations.size
         if mask.is_lossy and not self.rules:
             raise Rejected("its mask is a JPEG, which blurs class numbers; give --mask-values")
         values = masks.resize_mask(mask.colours if self.by_colour else mask.values, frame)

@@ -93,7 +93,7 @@ def _may_hold_labels(name: str) -> bool:
 
 
 def _samples_by_split(tree: Tree, without: set[str]) -> Iterable[ImageSample]:
-    images_by_split = defaultdict(list)
+    images_by_split: dict[str | None, list[str]] = defaultdict(list)
     for folder, images in tree.folders.items():
         images_by_split[split_of(folder)] += images
     for split, images in images_by_split.items():
