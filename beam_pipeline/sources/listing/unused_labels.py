@@ -49,11 +49,11 @@ def check_unused_labels(
         return
     search = _Search(unused, listing)
     loss = next(filter(None, map(search.find_loss, _samples(unused, listing, info))), None)
-    if loss is None and detected_format == "folders" and listing.catalog.classes:
+    if loss is None and detected_format == "folders" and info.label_type:
         loss = search.find_other_classes()
     if loss is None:
         return
-    if detected_format == "folders" and not listing.catalog.classes:
+    if detected_format == "folders" and not info.label_type:
         anyway = "To convert the images without labels, give --label-type none."
     else:
         anyway = f"To go without those labels, give --format {detected_format}."
