@@ -16,4 +16,4 @@ def embedded_image(data: bytes) -> bytes:
     try:
         return msgspec.json.decode(data, type=_LabelMeFile).imageData
     except (msgspec.DecodeError, RecursionError, UnicodeError):
-        raise Rejected("the file is JSON without a picture in `imageData`") from None
+        raise Rejected("the file is JSON without an image in `imageData`") from None

@@ -98,3 +98,63 @@ def test_where_the_image_is(tmp_path, warnings):
         "Left out 1 image without a JSON file: pics/d.jpg.",
     ]
     assert "Not used: notes.json, json/z.json." in listing_of(tmp_path).catalog.source_summary
+
+
+SQUARE, HOLE = (10, 10, 30, 30), shape("rectangle", 15, 15, 25, 25, label="_background_")
+
+
+@pytest.mark.parametrize(
+    ("shapes", "areas"),
+    [
+        ([shape("rectangle", *SQUARE), HOLE], [300]),
+        ([shape("rectangle", *SQUARE), HOLE, shape("rectangle", 16, 16, 20, 20)], [300, 16]),
+        ([HOLE, shape("polygon", 10, 10, 30, 10, 30, 30, 10, 30)], [400]),
+        (
+            [
+                shape("rectangle", *SQUARE, group_id=1),
+                HOLE,
+                shape("rectangle", 16, 16, 20, 20, group_id=1),
+            ],
+            [316],
+        ),
+    ],
+    ids=["hole", "object in the hole", "below the object", "part in the hole"],
+)
+def test_a_background_shape_cuts_a_hole_in_earlier_shapes(tmp_path, shapes, areas):
+    record = record_of(tmp_path, *shapes)
+    assert [unpng(mask).sum() for mask in record["image/object/mask"]] == areas
+    assert objects_of(record)[0] == ("a", *SQUARE)
+    assert listing_of(tmp_path).catalog.names["box_classes"] == ("a",)
+
+
+def test_a_hole_needs_the_size_only_if_masks_are_stored(tmp_path):
+    sizeless = file(shape("rectangle", *SQUARE), HOLE, imageWidth=None)
+    files = {"1.json": sizeless, "2.json": file(shape("rectangle", *SQUARE))}
+    write_tree(tmp_path, [], photos("", [1, 2]) | files)
+    assert "needs imageWidth and imageHeight" in records_of(tmp_path)["1.jpg"]
+    assert objects_of(records_of(tmp_path, annotations=["boxes"])["1.jpg"]) == [("a", *SQUARE)]
+
+
+def test_the_shapes_may_follow_a_long_embedded_image(tmp_path):
+    data = base64.b64encode(photos("", [1])["1.jpg"] + bytes(20_000)).decode()
+    write_tree(tmp_path, [], {"1.json": {"imageData": data} | file(shape("rectangle", *SQUARE))})
+    assert objects_of(records_of(tmp_path)["1.json"]) == [("a", *SQUARE)]
+
+
+def test_keys_with_a_value_that_is_not_stored_are_named(tmp_path):
+    record_of(
+        tmp_path,
+        shape("rectangle", *SQUARE, description="HOTEL", flags={"bold": True}, difficult=False),
+        shape("rectangle", *SQUARE, description="INN", flags={"bold": False}, score=None),
+        shape("rectangle", *SQUARE, description="", attributes={"colour": "red"}),
+        version="5.0.1",
+        text="a street",
+    )
+    assert (
+        "Not stored: `attributes` of 1 shape, `description` of 2 shapes, `flags` of 1 shape, "
+        "`text` of 1 file."
+    ) in listing_of(tmp_path).catalog.source_summary
+
+
+def test_a_stale_size_rejects_its_image(tmp_path):
+    assert "declare 500×50" in record_of(tmp_path, shape("rectangle", *SQUARE), imageWidth=500)

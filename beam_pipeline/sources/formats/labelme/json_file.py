@@ -9,9 +9,17 @@ import msgspec
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import quoted
-from beam_pipeline.sources.formats.labelme.shapes import MIN_POINTS, Instance, Shape, instance_of
+from beam_pipeline.sources.formats.labelme.shapes import (
+    BACKGROUND,
+    MIN_POINTS,
+    Instance,
+    Shape,
+    instance_of,
+)
 
 _IGNORE = "__ignore__"  # as a flag it excludes the image, and as a label the shape
+# These keys say which program wrote a file and how it displays shapes, and nothing of the image.
+_EDITOR_KEYS = frozenset(("version", "lineColor", "fillColor", "line_color", "fill_color"))
 
 
 class _Document(msgspec.Struct):
@@ -35,6 +43,8 @@ class LabelMeFile(NamedTuple):
     instances: list[Instance]
     shape_types: set[str]  # of the shapes that outline the instances
     skipped_shapes: Counter[str]  # those that belong to no instance, by type or by reason
+    background_count: int  # of the shapes with the label _background_
+    unread_keys: Counter[tuple[str, str]]  # by the key, and "file" or "shape" for where it is
 
 
 def parse_labelme(data: bytes) -> LabelMeFile:
@@ -42,6 +52,7 @@ def parse_labelme(data: bytes) -> LabelMeFile:
     try:
         text = data.removeprefix(codecs.BOM_UTF8)
         document = msgspec.json.decode(text, type=_Document, strict=False)
+        unread_keys = _count_unread_keys(text)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Rejected(f"it is not LabelMe's JSON: {error}") from None
     flags = document.flags or {}
@@ -69,9 +80,36 @@ def parse_labelme(data: bytes) -> LabelMeFile:
         size=size,
         flags=flags,
         instances=list(instances.values()),
-        shape_types={shape.shape_type or "polygon" for group in groups.values() for shape in group},
+        shape_types={
+            shape.shape_type or "polygon"
+            for group in groups.values()
+            for shape in group
+            if shape.label != BACKGROUND
+        },
         skipped_shapes=skipped,
+        background_count=sum(shape.label == BACKGROUND for shape in document.shapes),
+        unread_keys=unread_keys,
     )
+
+
+def _count_unread_keys(text: bytes) -> Counter[tuple[str, str]]:
+    """Counts the keys of a valid file, and of its shapes, that have a value and are not read."""
+    document = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+    shapes = msgspec.json.decode(document["shapes"], type=list[dict[str, msgspec.Raw]])
+    counts = Counter((key, "file") for key in _unread_keys(document, _Document))
+    counts.update((key, "shape") for shape in shapes for key in _unread_keys(shape, Shape))
+    return counts
+
+
+def _unread_keys(values: dict[str, msgspec.Raw], read_as: type[msgspec.Struct]) -> list[str]:
+    """Returns the keys that `read_as` lacks. LabelMe writes many empty ones, which do not count."""
+    keys = []
+    for key in values.keys() - read_as.__struct_fields__ - _EDITOR_KEYS:
+        value = msgspec.json.decode(values[key])
+        is_empty = not any(value.values()) if isinstance(value, dict) else not value
+        if not is_empty:
+            keys.append(key)
+    return keys
 
 
 def _group_shapes(
@@ -80,7 +118,8 @@ def _group_shapes(
     """Returns the shapes that outline each object, and the single points. Counts all others.
 
     Shapes with the same label and group id are one object, whose key is that pair. A shape without
-    a group id is an object of its own, whose key is the shape's number.
+    a group id is an object of its own, whose key is the shape's number. A background shape
+    joins every object that has begun, since LabelMe paints it over the shapes before it.
     """
     groups: dict[Any, list[Shape]] = {}
     points = []
@@ -94,6 +133,10 @@ def _group_shapes(
             raise Rejected(f"shape {number}, a {shape_type}, has no label")
         elif len(shape.points) < MIN_POINTS[shape_type]:
             raise Rejected(f"shape {number}, a {shape_type}, has too few points")
+        elif shape.label == BACKGROUND:
+            if shape_type != "point":
+                for group in groups.values():
+                    group.append(shape)
         elif shape_type == "point":
             points.append(shape)
         else:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import Rejected, UsageError
-from beam_pipeline.core.messages import listed, log, printable
+from beam_pipeline.core.messages import counted, listed, log, printable
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
 from beam_pipeline.sources.annotations.selection import Selection, select_object_kinds
 from beam_pipeline.sources.detect.file_tree import folder_of
 from beam_pipeline.sources.detect.pairing import NO_SPLIT
 from beam_pipeline.sources.formats.labelme.json_file import LabelMeFile
-from beam_pipeline.sources.formats.labelme.shapes import Instance
+from beam_pipeline.sources.formats.labelme.shapes import BACKGROUND, Instance, mask_of
 from beam_pipeline.sources.options import LabelOptions
 
 _VISIBLE = 2  # COCO's code for a keypoint that is labelled and visible
@@ -59,10 +59,18 @@ class LabelMeSource:
         if contents and not shape_types and not self._flags:
             raise UsageError(f"{name} has no flags, and no shapes with an area.")
         keypoint_names = _keypoint_names(contents)
-        self._kinds, not_stored = _select_kinds(options, shape_types, bool(keypoint_names))
+        has_holes = any(item.has_holes for content in contents for item in content.instances)
+        self._kinds, not_stored = _select_kinds(
+            options, shape_types, has_holes, bool(keypoint_names)
+        )
         self._keypoint_names = keypoint_names if "keypoints" in self._kinds else []
         _warn_of_skipped_shapes(contents)
-        self._summary = [*not_stored, *unused]
+        self._summary = [
+            *_describe_backgrounds(contents),
+            *not_stored,
+            *_describe_unread_keys(contents),
+            *unused,
+        ]
 
     def info(self) -> SourceInfo:
         return SourceInfo(
@@ -79,16 +87,22 @@ class LabelMeSource:
     def rows(self) -> Iterator[Row]:
         for image, name, content in self._files:
             split = self._split_by_folder.get(folder_of(image))
-            if isinstance(content, Rejected):
-                yield Row(image, None, split, printable(f"{name}: {content}"))
+            try:
+                if isinstance(content, Rejected):
+                    raise content
+                annotations = self._annotations(content)
+            except Rejected as reason:
+                yield Row(image, None, split, printable(f"{name}: {reason}"))
                 continue
             flags = [int(content.flags.get(flag, 0)) for flag in self._flags]
             problem = NO_SPLIT if self._split_by_folder and not split else None
-            yield Row(image, flags or None, split, problem, self._annotations(content))
+            yield Row(image, flags or None, split, problem, annotations)
 
     def _annotations(self, content: LabelMeFile) -> Annotations:
         instances = content.instances if "boxes" in self._kinds else []
-        masks = [instance.mask_parts for instance in instances] if "masks" in self._kinds else ()
+        masks = (
+            [mask_of(item, content.size) for item in instances] if "masks" in self._kinds else ()
+        )
         keypoints = list(map(self._keypoints, instances)) if self._keypoint_names else ()
         return Annotations(
             [instance.box for instance in instances],
@@ -123,15 +137,36 @@ def _keypoint_names(contents: Sequence[LabelMeFile]) -> list[str]:
     return sorted(names)
 
 
-def _select_kinds(options: LabelOptions, shape_types: set[str], has_keypoints: bool) -> Selection:
+def _select_kinds(
+    options: LabelOptions, shape_types: set[str], has_holes: bool, has_keypoints: bool
+) -> Selection:
     """Selects what is stored. By default that is everything, but no masks of mere rectangles."""
     present = ["boxes", "masks"] if shape_types else []
     if has_keypoints:
         present.append("keypoints")
     default = set(present)
-    if shape_types == {"rectangle"}:
+    if shape_types == {"rectangle"} and not has_holes:
         default.remove("masks")
     return select_object_kinds(options, present, default)
+
+
+def _describe_backgrounds(contents: Sequence[LabelMeFile]) -> list[str]:
+    count = sum(content.background_count for content in contents)
+    if not count:
+        return []
+    return [
+        f"{BACKGROUND} is no class: {counted(count, 'shape')} with that label will only cut holes "
+        "in the masks of earlier shapes."
+    ]
+
+
+def _describe_unread_keys(contents: Sequence[LabelMeFile]) -> list[str]:
+    """Returns the summary line that names the keys which no record holds, such as `description`."""
+    counts = Counter[tuple[str, str]]()
+    for content in contents:
+        counts.update(content.unread_keys)
+    unread = [f"`{key}` of {counted(count, owner)}" for (key, owner), count in counts.items()]
+    return [f"Not stored: {listed(sorted(unread), 20)}."] if unread else []
 
 
 def _warn_of_skipped_shapes(contents: Sequence[LabelMeFile]) -> None:

@@ -19,6 +19,7 @@ MIN_POINTS = {
     "mask": 2,
     "point": 1,
 }
+BACKGROUND = "_background_"  # the label of a shape that erases the shapes below it
 _CIRCLE_VERTICES = 64
 
 
@@ -32,27 +33,78 @@ class Shape(msgspec.Struct):
     mask: bytes | None = None  # an image file, which msgspec decodes from base64
 
 
+class Layer(NamedTuple):
+    """A shape as it is painted into an object's mask."""
+
+    region: Any  # a polygon as x, y, x, y, ..., or a run-length encoding
+    erases: bool
+
+
 class Instance(NamedTuple):
     """One object in an image."""
 
     box: Box
-    mask_parts: list[Any]  # polygons as x, y, x, y, ..., and run-length encodings
+    layers: list[Layer]  # in the order of drawing
     keypoints: dict[str, tuple[float, float]]  # by name
+
+    @property
+    def has_holes(self) -> bool:
+        """Whether a background shape may erase a part of the object."""
+        return any(layer.erases for layer in self.layers)
 
 
 def instance_of(shapes: Sequence[Shape], image_size: tuple[int, int] | None) -> Instance:
-    """Returns the object that some shapes outline together, as yet without keypoints."""
-    vertices = []
-    mask_parts: list[Any] = []
+    """Returns the object that some shapes outline together, as yet without keypoints.
+
+    Args:
+        shapes: The object's own shapes and the background shapes after the first, in file order.
+        image_size: The declared width and height.
+    """
+    box = _box_around([shape for shape in shapes if shape.label != BACKGROUND])
+    layers = []
     for shape in shapes:
-        outline = _outline(shape)
-        vertices += outline
+        erases = shape.label == BACKGROUND
+        if erases and not _overlap(box, _box_around([shape])):
+            continue
         if shape.shape_type == "mask":
-            mask_parts.append(_run_lengths(shape, image_size))
+            layers.append(Layer(_run_lengths(shape, image_size), erases))
         else:
-            mask_parts.append([value for vertex in outline for value in vertex])
-    xs, ys = zip(*vertices, strict=True)
-    return Instance(Box(min(xs), min(ys), max(xs), max(ys), shapes[0].label), mask_parts, {})
+            layers.append(Layer([value for vertex in _outline(shape) for value in vertex], erases))
+    return Instance(box, layers, {})
+
+
+def mask_of(instance: Instance, image_size: tuple[int, int] | None) -> list[Any]:
+    """Returns an object's mask as polygons and run-length encodings. Raises Rejected.
+
+    A mask with holes is painted here, since a list of polygons stands only for their union.
+    """
+    if not instance.has_holes:
+        return [layer.region for layer in instance.layers]
+
+    import numpy as np
+
+    from beam_pipeline.images.coco_masks import rasterize, run_lengths
+    from beam_pipeline.images.formats import check_size
+
+    if image_size is None:
+        raise Rejected(f"a {BACKGROUND} shape needs imageWidth and imageHeight, to cut its hole")
+    width, height = image_size
+    check_size(width, height)
+    mask = np.zeros((height, width), bool)
+    for region, erases in instance.layers:
+        mask[rasterize([region], image_size) > 0] = not erases
+    return [run_lengths(mask)]
+
+
+def _box_around(shapes: Sequence[Shape]) -> Box:
+    xs, ys = zip(*(vertex for shape in shapes for vertex in _outline(shape)), strict=True)
+    return Box(min(xs), min(ys), max(xs), max(ys), shapes[0].label)
+
+
+def _overlap(first: Box, second: Box) -> bool:
+    width = min(first.xmax, second.xmax) - max(first.xmin, second.xmin)
+    height = min(first.ymax, second.ymax) - max(first.ymin, second.ymin)
+    return width > 0 and height > 0
 
 
 def _outline(shape: Shape) -> list[tuple[float, float]]:

@@ -8,8 +8,9 @@ from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.annotations.per_image_files import read_annotation, threads_for
-from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
-from beam_pipeline.sources.detect.folder_evidence import heads_of, name_files, outweigh_classes
+from beam_pipeline.sources.detect.file_tree import Tree, folder_of, tree_of
+from beam_pipeline.sources.detect.folder_evidence import name_files, outweigh_classes
+from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.detect.label_files import sidecars_of
 from beam_pipeline.sources.detect.pairing import pair_up, splits_by_folder, warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe
@@ -21,6 +22,7 @@ from beam_pipeline.sources.text.json_kinds import LABELME, other_json
 from beam_pipeline.storage import paths
 
 OPTIONS = ()
+_SAMPLED_FILES = 5
 
 
 def detect(probe: Probe) -> Evidence | None:
@@ -29,7 +31,8 @@ def detect(probe: Probe) -> Evidence | None:
         return None
     tree = probe.once(tree_of)
     json_files = probe.once(sidecars_of).get("json") or tree.ending(".json")
-    is_labelme = any(other_json(head) == LABELME for head in heads_of(tree, json_files))
+    sample = [json_files[index] for index in evenly_spaced(len(json_files), _SAMPLED_FILES)]
+    is_labelme = any(_has_labelme_keys(tree, name) for name in sample)
     if is_labelme and outweigh_classes(probe, json_files):
         return Evidence(name_files(json_files))
     return None
@@ -56,6 +59,16 @@ def open_source(probe: Probe) -> Source:
         unused=describe_unused_files(
             probe.once(tree_of), [*images, *(file.name for file in files)]
         ),
+    )
+
+
+def _has_labelme_keys(tree: Tree, name: str) -> bool:
+    """Returns whether a JSON file has LabelMe's keys, at its start or after an embedded image."""
+    head = tree.head(name)
+    if other_json(head) == LABELME:
+        return True
+    return (
+        '"imageData"' in head and other_json(tree.head(name, limits.MAX_LABELME_BYTES)) == LABELME
     )
 
 
@@ -89,7 +102,7 @@ def _parse_and_pair(probe: Probe, images: list[str]) -> list[PairedFile]:
             if image is None and content.embeds_image:
                 image = as_image
         elif image is None:
-            if other_json(tree.head(name)) != LABELME:
+            if not _has_labelme_keys(tree, name):
                 continue  # JSON of another kind
             image = as_image  # so that the invalid file gets a rejected row
         if image is None:
