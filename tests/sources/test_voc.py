@@ -155,6 +155,40 @@ def test_boxes_unless_masks_are_asked_for(tmp_path):
 
 def test_images_elsewhere(tmp_path):
     tree(tmp_path, "a", {})
-    with pytest.raises(UsageError, match=r"No picture fits.*--images"):
+    with pytest.raises(UsageError, match=r"No image fits.*--images"):
         listing_of(tmp_path / "Annotations")
     assert list(records_of(tmp_path / "Annotations", images=tmp_path / "JPEGImages")) == ["a.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("stems", "lines"),
+    [
+        (["a", "b"], "a 1\nb  -1\na 2"),
+        (["a", "b"], "JPEGImages/a.jpg Annotations/a.xml\r/JPEGImages/b.jpg\tb.xml\t0"),
+        (["a x", "b x"], "a x 1\nb x 1"),
+    ],
+    ids=range(3),
+)
+def test_further_columns_of_an_image_set_are_named_and_not_used(tmp_path, warnings, stems, lines):
+    files = {f"Annotations/{stem}.xml": voc_xml(CAT) for stem in stems}
+    files["ImageSets/Main/val.txt"] = lines
+    rows = listing_of(write_tree(tmp_path, [], photos("JPEGImages/", stems) | files))
+    assert rows.filenames == [f"JPEGImages/{stem}.jpg" for stem in stems]
+    assert rows.splits == ["validation"] * 2 and not rows.problems
+    assert warnings[0].startswith("Only the first column of ImageSets/Main/val.txt is used")
+
+
+def test_a_missing_id_with_a_space_is_not_taken_for_its_first_word(tmp_path):
+    stems = ["cat", "cat 1"]
+    files = {f"Annotations/{stem}.xml": voc_xml(CAT) for stem in stems}
+    files["ImageSets/Main/train.txt"] = "cat 1\ncat 2"
+    rows = listing_of(write_tree(tmp_path, [], photos("JPEGImages/", stems) | files))
+    assert rows.filenames == ["JPEGImages/cat 1.jpg", "cat 2"] and list(rows.problems) == [1]
+
+
+def test_every_tag_with_a_value_that_is_not_stored_is_named(tmp_path):
+    xml = voc_xml(CAT * 2, "<folder>x</folder><weather>rain</weather><notes/>")
+    xml = xml.replace("</name>", "</name><pose>Unspecified</pose><occluded>0</occluded><!-- x -->")
+    xml = xml.replace("<pose>Unspecified", "<colour>red</colour><pose>Left", 1)
+    reading = reading_of(tree(tmp_path, "a", {"Annotations/a.xml": xml}))
+    assert "Not stored: <colour> of 1 object, <pose> of 1 object, <weather> of 1 file." in reading

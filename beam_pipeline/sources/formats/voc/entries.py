@@ -41,8 +41,8 @@ def pair_xml_files(tree: Tree, images: Sequence[str], xml_files: Sequence[str]) 
         pairs |= _pair_by_declared_name(tree, remaining_images, remaining_files)
     if not pairs:
         raise UsageError(
-            f"No picture fits the XML files, such as {quoted(xml_files[0])}. Give the folder that "
-            "holds both as SOURCE, or say where the pictures are with --images."
+            f"No image fits the XML files, such as {quoted(xml_files[0])}. Give the folder that "
+            "holds both as SOURCE, or say where the images are with --images."
         )
     warn_left_out(unpaired(xml_files, pairs), "XML file", "without an image")
     return pairs
@@ -122,7 +122,7 @@ def build_entries(
             mask, problem = sole_mask(mask_pairs.get(name, ()))
         xml_files = xml_pairs.get(name, ()) if xml_pairs else ()
         if not exists:
-            problem = "ImageSets lists it, but no picture has its name, or several do"
+            problem = "ImageSets lists it, but no image has its name, or several do"
         elif split == NO_SPLIT:
             split, problem = "", NO_SPLIT
         elif len(xml_files) > 1:

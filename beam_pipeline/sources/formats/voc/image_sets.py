@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.names import looks_like_image, split_name
 from beam_pipeline.core.vocabulary import TRAIN, USUAL_SPLITS, stored_split_name
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
@@ -57,7 +58,7 @@ def _has_usual_name(list_file: str) -> bool:
 
 def _is_class_list(tree: Tree, list_file: str) -> bool:
     """Returns whether a list is one like cat_train.txt, which has -1, 0 or 1 after each id."""
-    first_line, _, _ = tree.head(list_file).partition("\n")
+    first_line = next(iter(tree.head(list_file).splitlines()), "")
     return _CLASS_LIST_LINE.fullmatch(first_line.strip()) is not None
 
 
@@ -82,9 +83,8 @@ def read_image_sets(
             index_by_root[root] = _index_by_id(images, root)
         index = index_by_root[root]
 
-        for image_id in _read_ids(probe, list_file):
-            # An id that fits no image is tried again without its folders.
-            candidates = index.get(image_id) or index.get(image_id.rpartition("/")[2], [])
+        for image_id in _read_ids(probe, list_file, index):
+            candidates = _images_with_id(image_id, index)
             exists = len(candidates) == 1
             name = candidates[0] if exists else root + image_id
             if list_name != _TRAINVAL or name not in seen:
@@ -92,15 +92,42 @@ def read_image_sets(
             seen.add(name)
 
 
-def _read_ids(probe: Probe, list_file: str) -> list[str]:
-    """Returns the distinct ids of a list, in order and without an image's extension."""
+def _images_with_id(image_id: str, index: Mapping[str, list[str]]) -> list[str]:
+    """Returns the images that an id fits. One that fits none is tried without its folders."""
+    return index.get(image_id) or index.get(image_id.rpartition("/")[2], [])
+
+
+def _read_ids(probe: Probe, list_file: str, index: Mapping[str, list[str]]) -> list[str]:
+    """Returns the distinct ids of a list, in order and without an image's extension.
+
+    A line may have further columns, and an id may have spaces. The way of reading that finds the
+    most images holds for the whole list, so a missing `cat 2` is never taken for `cat`.
+    """
     tree = probe.once(tree_of)
     if not tree.head(list_file).strip():
         return []
-    ids = []
-    for _, line in probe.open_text(tree.path(list_file)).lines():
-        name = path_text(line)
-        ids.append(name.rpartition(".")[0] if looks_like_image(name) else name)
+    lines = [line for _, line in probe.open_text(tree.path(list_file)).lines()]
+
+    def count_found(ids: list[str]) -> int:
+        return sum(bool(_images_with_id(image_id, index)) for image_id in ids)
+
+    whole_lines = _distinct_ids(lines)
+    if count_found(whole_lines) == len(whole_lines):
+        return whole_lines
+    without_last_word = _distinct_ids(line.rsplit(maxsplit=1)[0] for line in lines)
+    first_words = _distinct_ids(line.split(maxsplit=1)[0] for line in lines)
+    ids = max(whole_lines, without_last_word, first_words, key=count_found)
+    if ids is not whole_lines:
+        log.warning(
+            f"Only the first column of {printable(list_file)} is used, as the image's name. "
+            f"Its first line is {quoted(lines[0])}."
+        )
+    return ids
+
+
+def _distinct_ids(cells: Iterable[str]) -> list[str]:
+    names = map(path_text, cells)
+    ids = (name.rpartition(".")[0] if looks_like_image(name) else name for name in names)
     return list(dict.fromkeys(ids))
 
 

@@ -64,13 +64,13 @@ class VocSource(PerImageFileSource):
     def _describe_remarks(self) -> list[str]:
         """Returns the summary lines on the elements that were not read, and on rotated boxes."""
         lines = []
-        unread = [
-            f"<{tag}> of {counted(count, 'object')}"
-            for tag, count in self.remarks.items()
-            if tag != ROTATED
-        ]
+        unread = []
+        for key, count in self.remarks.items():
+            if key != ROTATED:
+                owner, _, tag = key.partition(" ")
+                unread.append(f"<{tag}> of {counted(count, owner)}")
         if unread:
-            lines.append(f"Not stored: {listed(sorted(unread))}.")
+            lines.append(f"Not stored: {listed(sorted(unread), 20)}.")
         if self.remarks[ROTATED]:
             boxes = counted(self.remarks[ROTATED], "box")
             lines.append(f"{boxes} with a rotation: the upright one around it is stored.")

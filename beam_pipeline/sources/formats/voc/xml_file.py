@@ -13,16 +13,21 @@ from beam_pipeline.sources.text.cells import flag, path_text
 FLAGS = ("difficult", "truncated")
 ROTATED = "rotated"  # the key under which the remarks count rotated boxes
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
-_UNREAD_TAGS = ("part", "actions", "attributes", "polygon", "point")
+_OBJECT_TAGS = frozenset(("name", "bndbox", *FLAGS))
+# Every tool writes these beside the objects. They say where the image came from, not what it shows.
+_ORIGIN_TAGS = frozenset(("folder", "filename", "path", "source", "owner", "segmented"))
+_NO_VALUE = ("", "0", "unspecified")
 
 
 def parse_annotation(data: bytes, remarks: Counter[str]) -> Annotations:
     """Returns the boxes and the declared image size of a file. Raises Rejected if it is invalid.
 
-    `remarks` is updated: it counts the rotated boxes, and each kind of element that is not read.
+    `remarks` is updated: it counts the rotated boxes, and each kind of element that is not read,
+    under "object TAG" or "file TAG".
     """
     boxes: list[Box] = []
     size = None
+    unread_tags = set()
     for element in _parse_xml(data):
         if element.tag == "object":
             try:
@@ -33,6 +38,9 @@ def parse_annotation(data: bytes, remarks: Counter[str]) -> Annotations:
             size = _size(element)
         elif element.tag in ("objects", "outputs") and len(element):
             raise Rejected(f"its objects lie within <{element.tag}>, which is not VOC's form")
+        elif element.tag not in _ORIGIN_TAGS and _has_value(element):
+            unread_tags.add(element.tag)
+    remarks.update(f"file {tag}" for tag in unread_tags)
     return Annotations(boxes, size=size)
 
 
@@ -86,9 +94,9 @@ def _box(element: Any, remarks: Counter[str]) -> Box:
         raise Rejected("has several boxes")
     texts = {child.tag: child.text for child in children["bndbox"]}
     left, top, right, bottom = (_number(side, texts.get(side)) for side in _SIDES)
-    for tag in _UNREAD_TAGS:
-        if tag in children:
-            remarks[tag] += 1
+    for tag in children.keys() - _OBJECT_TAGS:
+        if _has_value(children[tag]):
+            remarks[f"object {tag}"] += 1
     flags = [_flag(tag, children[tag].text) if tag in children else 0 for tag in FLAGS]
     box = Box(left, top, right, bottom, name, flags)
     for attribute in children.get("attributes", ()):  # CVAT writes a box's rotation here
@@ -99,6 +107,16 @@ def _box(element: Any, remarks: Counter[str]) -> Box:
             box = upright_box(box, degrees)
             remarks[ROTATED] += 1
     return box
+
+
+def _has_value(element: Any) -> bool:
+    """Returns whether an element says anything, as a comment or a tool's default does not."""
+    if not isinstance(element.tag, str):
+        return False
+    return (
+        bool(len(element) or element.attrib)
+        or (element.text or "").strip().lower() not in _NO_VALUE
+    )
 
 
 def _number(name: str, text: str | None) -> float:
