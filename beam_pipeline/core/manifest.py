@@ -15,6 +15,7 @@ from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.names import is_inside
 from beam_pipeline.core.options import COLORS, ImageOptions
 from beam_pipeline.core.typed_json import to_json, typed
+from beam_pipeline.core.views import pairs_points
 from beam_pipeline.core.vocabulary import stored_split_name
 
 FORMAT = "img2tfrecord"
@@ -28,6 +29,7 @@ _OPTIONAL_KEYS = (
     "mask_ignore",
     "mask_values",
     "keypoints",
+    "flip_idx",
     "pixel_counts",
     "is_unlabelled",
     "appends",
@@ -91,6 +93,7 @@ class Manifest:
     mask_ignore: int | None = None  # the value of pixels that have no class
     mask_values: str | None = None  # how the source's masks were mapped, as that option says it
     keypoints: tuple[str, ...] = ()
+    flip_idx: tuple[int, ...] = ()  # the index of each keypoint's mirror image, if the source says
     num_rejected: Count
     num_repaired: Count
     boxes_clipped: Count
@@ -127,7 +130,7 @@ class Manifest:
         """
         is_mtcnn = any(spec.content == "mtcnn_label" for spec in self.features.values())
         if self.label_type != "class" or is_mtcnn:
-            raise UsageError("Class weights need a dataset with one class for each picture.")
+            raise UsageError("Class weights need a dataset with one class for each image.")
         counts: Counter[str] = Counter()
         for chosen in find_splits(self, split):
             counts += Counter(chosen.label_counts)  # which drops the classes without records
@@ -145,6 +148,11 @@ def version_for(image: ImageOptions, has_unlabelled: bool = False) -> int:
     a label.
     """
     return 2 if image.bits == 16 or has_unlabelled else 1
+
+
+def is_mirror_order(order: Sequence[int], count: int) -> bool:
+    """Returns whether `order` pairs off `count` points, so that two flips restore each point."""
+    return len(order) == count and pairs_points(order)
 
 
 def all_shards(manifest: Manifest) -> list[Shard]:
@@ -236,13 +244,15 @@ def _inconsistencies(manifest: Manifest) -> Iterator[str]:
     except (UsageError, msgspec.ValidationError, TypeError, OverflowError) as error:
         yield f"in `settings`, {str(error).rstrip('.')}"
     if sum(spec.content in IMAGE_CONTENTS for spec in manifest.features.values()) != 1:
-        yield "`features` must hold exactly one picture"
+        yield "`features` must hold exactly one image"
     for key, spec in manifest.features.items():
         if not _is_possible(spec):
             yield f"the feature {quoted(key)} has an impossible dtype, shape, encoding or content"
     by_content = {spec.content: spec for spec in manifest.features.values()}
     if len(set(manifest.features.values())) > len(by_content):
         yield "two features hold the same content in different ways"
+    if manifest.flip_idx and not is_mirror_order(manifest.flip_idx, len(manifest.keypoints)):
+        yield "`flip_idx` does not pair each keypoint with its mirror image"
     if not manifest.splits:
         yield "`splits` is empty"
     for name, split in manifest.splits.items():

@@ -57,7 +57,7 @@ class ViewOptions:
         if self.height is None and self.resize != "stretch":
             raise UsageError(f"resize={self.resize!r} needs height and width.")
         if not isinstance(self.flip, bool):
-            if not _pairs_points(self.flip):
+            if not pairs_points(self.flip):
                 raise UsageError(
                     f"flip is {quoted(repr(self.flip))}, but must be True, False, or a list that "
                     "gives each point the index of its mirror image, in mutual pairs."
@@ -75,7 +75,7 @@ class ViewOptions:
         return bool(self.flip) or self.resize != "stretch"
 
 
-def _pairs_points(partners: Any) -> bool:
+def pairs_points(partners: Any) -> bool:
     """Returns whether this is a list in which each index names a partner that names it back."""
     if not isinstance(partners, list | tuple) or not partners:
         return False

@@ -8,7 +8,7 @@ from typing import Any, Self
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.geometry import Frame
-from beam_pipeline.core.manifest import Manifest
+from beam_pipeline.core.manifest import Manifest, is_mirror_order
 from beam_pipeline.core.messages import counted, listed
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import ViewOptions
@@ -55,10 +55,17 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
     elements = ((Element("keypoints", _AXES, rank=Rank.MASK, per_box_names="keypoints"),),)
 
     names: tuple[str, ...]
+    flip_idx: tuple[int, ...] = ()  # only for the manifest
 
     @classmethod
     def declared(cls, info: SourceInfo) -> Self | None:
-        return cls(tuple(info.keypoints)) if info.keypoints else None
+        if not info.keypoints:
+            return None
+        if info.flip_idx and not is_mirror_order(info.flip_idx, len(info.keypoints)):
+            raise UsageError(
+                "The source's flip_idx does not pair each keypoint with its mirror image."
+            )
+        return cls(tuple(info.keypoints), tuple(info.flip_idx))
 
     @classmethod
     def undeclared(cls, annotations: Annotations, info: SourceInfo) -> str | None:
@@ -87,7 +94,8 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
         return ()
 
     def fingerprint(self) -> str:
-        return repr(self)  # receipts hold a digest of this, so the class and attribute names stay
+        # Receipts hold a digest of this very text. `flip_idx` changes no record, so it is left out.
+        return f"Keypoints(names={self.names!r})"
 
     def summary(self, names: Names) -> str:
         return f"{counted(len(self.names), 'keypoint')} ({listed(self.names, 4)})"
@@ -129,14 +137,17 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
         return rows if content == _VISIBILITY else list(map(packed, rows))
 
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
-        return {"keypoints": self.names}
+        return {"keypoints": self.names, "flip_idx": self.flip_idx}
 
     @classmethod
     def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
         stored = [axis in dataset.specs for axis in _AXES]
         if not stores_boxes(dataset) or not any(stored):
             return None
-        return {"keypoints": list(dataset.manifest.keypoints)} if all(stored) else {}
+        if not all(stored):
+            return {}
+        manifest = dataset.manifest
+        return {"keypoints": list(manifest.keypoints), "flip_idx": list(manifest.flip_idx)}
 
     @classmethod
     def decode(cls, record: StoredRecord) -> dict[str, Any]:

@@ -75,6 +75,7 @@ class SourceInfo:
     captions: bool = False
     columns: Mapping[str, Any] = field(default_factory=dict)  # each one's type, such as list[int]
     mask_values: str | None = None  # as --mask-values, when the caller gives none
+    flip_idx: Sequence[int] = ()  # for this package's own formats: each keypoint's mirror image
 
 
 @runtime_checkable

@@ -39,7 +39,7 @@ def test_a_key_with_a_default_may_be_missing_and_an_unknown_one_is_ignored():
         (lambda data: data["files"].append("receipts.jsonl"), "a file twice"),
         (lambda data: data["settings"].update(height="tall"), "`settings`, --height"),
         (lambda data: data["settings"].update(seed=[[[1]]]), "`settings`"),
-        (lambda data: data["features"].pop("image"), "exactly one picture"),
+        (lambda data: data["features"].pop("image"), "exactly one image"),
         (lambda data: data["features"]["image"].update(shape=[3]), "feature 'image'"),
         (lambda data: data["features"]["label"].update(dtype="int"), "feature 'label'"),
         (lambda data: data["features"]["label"].update(shape=[-1]), "feature 'label'"),

@@ -63,6 +63,7 @@ class Outline(msgspec.Struct, omit_defaults=True):
     box_fields: list[str] = []
     instance_masks: bool = False
     keypoints: list[str] = []
+    flip_idx: list[int] = []
     masks: bool = False
     mask_names: list[str] = []
     mask_values: str | None = None
