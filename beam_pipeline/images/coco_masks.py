@@ -117,3 +117,15 @@ def run_lengths(plane: Plane) -> dict[str, list[int]]:
     changes = np.flatnonzero(np.diff(flat, prepend=False))
     counts = np.diff(changes, prepend=0, append=flat.size)
     return {"size": list(np.shape(plane)), "counts": counts.tolist()}
+
+
+def patch_run_lengths(patch: Plane, left: int, top: int, size: Size) -> dict[str, list[int]]:
+    """Returns the uncompressed COCO RLE of an image that is empty but for an array of booleans.
+
+    The array must lie within the image. The cost depends on its size, and not on the image's.
+    """
+    width, height = size
+    columns, rows = np.nonzero(np.diff(patch.T, prepend=False, append=False))
+    changes = (columns + left) * height + rows + top
+    counts = np.diff(changes, prepend=0, append=width * height)
+    return {"size": [height, width], "counts": counts.tolist()}

@@ -32,6 +32,9 @@ class Stage(Enum):
     ANNOTATIONS = auto()
     # It walks the whole folder for files that pack many images. It is asked along with those.
     PACKED = auto()
+    # It walks the whole folder for an annotation tool's own export. It is asked only if none of
+    # the above is sure, since such a file is often kept beside the dataset that was made from it.
+    EXPORTS = auto()
     # It is asked only if no other format is sure.
     LAST = auto()
 
@@ -61,8 +64,8 @@ KNOWN_FORMATS = (
     KnownFormat("voc", "voc.source", Stage.ANNOTATIONS),
     KnownFormat("yolo", "yolo.source", Stage.ANNOTATIONS),
     KnownFormat("labelme", "labelme.source", Stage.ANNOTATIONS),
-    KnownFormat("cvat", "cvat.source", Stage.ANNOTATIONS, FileKind.BYTES),
-    KnownFormat("label-studio", "label_studio.source", Stage.ANNOTATIONS, FileKind.JSON),
+    KnownFormat("cvat", "cvat.source", Stage.EXPORTS, FileKind.BYTES),
+    KnownFormat("label-studio", "label_studio.source", Stage.EXPORTS, FileKind.JSON),
     KnownFormat("", "split_tables", Stage.ANNOTATIONS),
     KnownFormat("", "caption_files", Stage.ANNOTATIONS),
     KnownFormat("jsonl", "jsonl", Stage.QUICK, FileKind.ANY_JSON_LINES),

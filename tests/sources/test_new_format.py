@@ -10,11 +10,10 @@ import pytest
 from tests.support.making import ROOT, examples
 from tests.support.trees import coco_of, write_tree
 
-# CVAT's root element, which is refused by name as long as no format reads it.
 XML_LABELS = """<?xml version="1.0" encoding="ISO-8859-1"?>
-<annotations><version>1</version>
+<album><version>1</version>
   <image name="a.jpg" tag="caf\xe9"/><image name="b.jpg" tag="bar"/>
-</annotations>
+</album>
 """.encode("latin-1")
 XML_FORMAT = """
 from xml.etree import ElementTree
@@ -28,13 +27,13 @@ OPTIONS = ()
 
 def _label_file(probe):
     if not probe.is_folder:
-        return probe.path if "<annotations>" in probe.head else None
+        return probe.path if "<album>" in probe.head else None
     tree = probe.once(tree_of)
-    names = (name for name in tree.ending(".xml") if "<annotations>" in tree.head(name))
+    names = (name for name in tree.ending(".xml") if "<album>" in tree.head(name))
     return next(map(tree.path, names), None)
 
 def detect(probe):
-    return Evidence("<annotations>") if probe.once(_label_file) else None
+    return Evidence("<album>") if probe.once(_label_file) else None
 
 def open_source(probe):
     path = probe.once(_label_file)

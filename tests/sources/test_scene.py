@@ -11,7 +11,7 @@ from tests.support import scenes
 from tests.support.making import contents, listing_of
 from tests.support.trees import write_tree
 
-FORMATS = ["voc", "yolo", "coco", "labelme", "box_table", "imagefolder"]
+FORMATS = ["voc", "yolo", "coco", "labelme", "box_table", "imagefolder", "cvat", "label_studio"]
 
 
 def saved(top, name, objects):
@@ -21,7 +21,7 @@ def saved(top, name, objects):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_the_same_boxes_and_class_numbers(tmp_path, name):
-    objects = scenes.scene(12)
+    objects = scenes.scene_with_rotated_box(12)
     records = scenes.records_of(saved(tmp_path, name, objects))
     assert {Path(file).stem: scenes.objects_of(one) for file, one in records.items()} == objects
     for file, record in records.items():
@@ -31,8 +31,9 @@ def test_the_same_boxes_and_class_numbers(tmp_path, name):
 
 def test_they_stay_the_same_in_a_crop(tmp_path):
     image, found = ImageOptions(height=40, width=20, resize="crop"), []
+    objects = scenes.scene_with_rotated_box(12)
     for name in FORMATS:
-        records = scenes.records_of(saved(tmp_path / name, name, scenes.scene(12)), image)
+        records = scenes.records_of(saved(tmp_path / name, name, objects), image)
         ordered = sorted(records.items(), key=lambda pair: Path(pair[0]).stem)
         found.append([v for _, record in ordered for side in scenes.SIDES for v in record[side]])
     assert 0 < len(found[0]) < 4 * 18
@@ -47,7 +48,7 @@ def test_two_formats_in_one_folder_need_a_choice(tmp_path):
     assert len(listing_of(tmp_path, format="voc")) == len(listing_of(tmp_path, format="yolo")) == 6
 
 
-@pytest.mark.parametrize("name", FORMATS[:4])
+@pytest.mark.parametrize("name", [*FORMATS[:4], "cvat", "label_studio"])
 def test_a_kind_that_the_source_lacks_is_an_error(tmp_path, name):
     files = getattr(scenes, name)(scenes.scene())
     files.pop("annotations/captions_train.json", None)

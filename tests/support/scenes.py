@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 
 import numpy as np
 from PIL import Image
@@ -12,12 +13,16 @@ from beam_pipeline.fields.record_format import record_format
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.job import ImageOptions
 from beam_pipeline.records.example import parse_example
+from tests.support import exports
 from tests.support.making import encoded, listing_of, picture
 from tests.support.trees import write_tree
 
 CLASSES = ["ant", "bee", "no"]
 WIDTH, HEIGHT = 80, 50
 SIDES = [f"image/object/bbox/{side}" for side in ("xmin", "ymin", "xmax", "ymax")]
+# The upright box around a rectangle of 20×10, which is rotated so that its sides rise by 3 in 4.
+ROTATED = ("bee", 54, 28, 76, 48)
+_DEGREES = math.degrees(math.atan2(3, 4))
 
 
 def scene(count=6):
@@ -29,6 +34,13 @@ def scene(count=6):
         return CLASSES[number % 3], x, y, x + width, y + height
 
     return {f"p{i}": [one(i + n) for n in range(i % 4)] for i in range(count)}
+
+
+def scene_with_rotated_box(count):
+    """The formats that can rotate a box save this one so, and the others save it upright."""
+    objects = scene(count)
+    objects["p1"].append(ROTATED)
+    return objects
 
 
 def photos(folder, stems):
@@ -112,6 +124,30 @@ def labelme(objects):
         f"{stem}.json": {"shapes": [shape(*one) for one in found], "imagePath": f"{stem}.jpg"}
         for stem, found in objects.items()
     }
+
+
+def cvat(objects):
+    def box(one):
+        if one == ROTATED:  # about its centre
+            return exports.cvat_box("bee", 55, 33, 75, 43, rotation=_DEGREES)
+        return exports.cvat_box(*one)
+
+    images = [exports.cvat_image(f"{s}.jpg", *map(box, found)) for s, found in objects.items()]
+    xml = exports.cvat_xml(*images, labels=CLASSES)
+    return photos("images/", objects) | {"annotations.xml": xml}
+
+
+def label_studio(objects):
+    def result(name, x0, y0, x1, y1):
+        if (name, x0, y0, x1, y1) == ROTATED:  # about its first corner
+            return exports.rectangle_region(name, 60, 28, 20, 10, _DEGREES)
+        return exports.rectangle_region(name, x0, y0, x1 - x0, y1 - y0)
+
+    tasks = [
+        exports.task(f"/data/local-files/?d=images/{stem}.jpg", *(result(*one) for one in found))
+        for stem, found in objects.items()
+    ]
+    return photos("images/", objects) | {"project-1.json": tasks}
 
 
 def box_table(objects):

@@ -23,7 +23,8 @@ from beam_pipeline.sources.text.json_kinds import is_json
 
 _JSON_KINDS = (FileKind.JSON, FileKind.ANY_JSON_LINES, FileKind.ANY_JSON)
 # All formats of a round are asked. The next round follows only if none of them is sure.
-_ROUNDS = ((Stage.QUICK,), (Stage.ANNOTATIONS, Stage.PACKED), (Stage.LAST,))
+_ROUNDS = ((Stage.QUICK,), (Stage.ANNOTATIONS, Stage.PACKED), (Stage.EXPORTS,), (Stage.LAST,))
+_LABEL_STAGES = (Stage.ANNOTATIONS, Stage.EXPORTS)
 
 
 class Choice(NamedTuple):
@@ -117,7 +118,7 @@ def _gather_evidence(probe: Probe) -> tuple[dict[str, Evidence], list[UsageError
         if _top_strength(by_module.values()) > Strength.HINT:
             break
         for known in _formats_in(stages):
-            if known.stage == Stage.ANNOTATIONS and _wants_only_images(probe):
+            if known.stage in _LABEL_STAGES and _wants_only_images(probe):
                 continue
             try:
                 if evidence := _ask(known, probe):

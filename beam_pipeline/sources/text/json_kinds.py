@@ -1,7 +1,7 @@
 """Recognizes JSON, and some tools' kinds of it, from no more than a file's beginning.
 
-The kinds serve to tell COCO and LabelMe from other JSON, and to say in a message what a file is. A
-new JSON format needs no entry here, since its own detection runs before such a message is made.
+The kinds serve to tell COCO, LabelMe and Label Studio from other JSON, and to say in a message what
+a file is. A new JSON format needs no entry here, since its own detection runs before that.
 """
 
 import re
@@ -22,6 +22,17 @@ _OTHER_KINDS = (
     ("a VGG Image Annotator export", ("regions", "filename")),
     ("a Label Studio export", ("from_name", "to_name")),
     ("a Create ML annotation", ("image", "annotations", "coordinates")),
+)
+# The first task may have no annotation, or begin with a mask that fills all the text that is seen.
+_LABEL_STUDIO_KEYS = (
+    ("result", "from_name", "to_name"),
+    ("annotations", "result", "value"),
+    ("annotations", "data", "predictions"),
+)
+_LABEL_STUDIO_MIN_KEYS = (
+    ("annotator", "annotation_id"),
+    ("original_width", "rectanglelabels"),
+    ("original_width", "polygonlabels"),
 )
 # COCO's three lists of objects, each with a key that its objects have beside `id`.
 _COCO_LISTS = {"images": "file_name", "annotations": "image_id", "categories": "name"}
@@ -62,6 +73,20 @@ def is_coco(text: str) -> bool:
         re.search(rf'"{name}"\s*:\s*\[\s*\{{', text) and _has_keys(text, "id", key)
         for name, key in _COCO_LISTS.items()
     )
+
+
+def is_label_studio(text: str) -> bool:
+    """Returns whether the text begins one of Label Studio's exports, which JSON-MIN is too."""
+    if not re.match(r"\s*[\[{]", text) or is_coco(text):
+        return False
+    return any(_has_keys(text, *keys) for keys in _LABEL_STUDIO_KEYS) or is_label_studio_min(text)
+
+
+def is_label_studio_min(text: str) -> bool:
+    """Returns whether the text begins Label Studio's JSON-MIN, with a flat object for each task."""
+    if not re.match(r"\s*\[", text) or _has_keys(text, "result"):
+        return False
+    return any(_has_keys(text, *keys) for keys in _LABEL_STUDIO_MIN_KEYS)
 
 
 def other_json(text: str) -> str | None:

@@ -57,9 +57,9 @@ def _describe_markup(text: str) -> str | None:
     if any(tag in text for tag in ("<html", "<!doctype", "<table")):
         return "a web page, not a label file. Its download may have failed: fetch it again"
     if "<annotations>" in text:
-        return "CVAT's XML, which cannot be read. In CVAT, export the dataset as 'COCO 1.0'"
+        return "CVAT's XML, not a table. It can only be SOURCE, with --format cvat"
     if "<annotation" in text:
-        return "one picture's XML. For Pascal VOC, give the dataset's folder as SOURCE"
+        return "one image's XML. For Pascal VOC, give the dataset's folder as SOURCE"
     if text.startswith("<?xml"):
         return "XML, which cannot be read. Export the labels as CSV or as COCO JSON"
     return None

@@ -1,1 +1,4 @@
-"""Reads CVAT's XML for images."""
+"""Reads the format that CVAT calls "CVAT for images 1.1".
+
+`source` detects it, `xml_file` parses a file's labels and images, and `shapes` their shapes.
+"""
