@@ -202,6 +202,8 @@ class Encoder:
         with_media = {}
         for companion, position, file_number in self._companions:
             file = fetched.files[file_number]
+            if not file.path:  # the row holds the value itself
+                continue
             try:
                 media = companion.load(file.data, self._guard)
             except Rejected as reason:

@@ -9,7 +9,7 @@ import google_crc32c
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.fields.catalog import CheckedRow
-from beam_pipeline.fields.media import MediaField, MediaFile, MediaRef
+from beam_pipeline.fields.media import NO_FILE, MediaField, MediaFile, MediaRef
 from beam_pipeline.storage.archives.fetching import ReadResult, read_locations
 from beam_pipeline.storage.image_files import FileSignatures, read_listed_file
 
@@ -34,7 +34,9 @@ def fetch(row: CheckedRow, results: Sequence[ReadResult | None] = ()) -> Fetched
     files = []
     for number, field in enumerate(row.schema.media_fields):
         ref = row.media[number]
-        assert ref is not None
+        if ref is None:
+            files.append(NO_FILE)
+            continue
         try:
             files.append(field.unwrap(_read(field, ref, results[number] if results else None)))
         except Rejected as cause:

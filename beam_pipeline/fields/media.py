@@ -29,6 +29,9 @@ class MediaFile(NamedTuple):
     signature: int
 
 
+NO_FILE = MediaFile("", b"", 0)  # in a row that holds the value itself, such as a painted mask
+
+
 class MediaField(HasPixels, frozen=True):
     """A field with an image file for each row. A schema's first one is the main image."""
 
