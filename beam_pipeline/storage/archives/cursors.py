@@ -6,9 +6,9 @@ container once, in order, and copies the images that it needs to a spool.
 
 import bz2
 import gzip
+import io
 import lzma
 import os
-import shutil
 import tempfile
 import threading
 import uuid
@@ -16,14 +16,16 @@ import zlib
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate
-from typing import IO, Any
+from functools import partial
+from itertools import accumulate, count, takewhile
+from typing import Any, BinaryIO
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.storage import paths
+from beam_pipeline.storage.archives.local_copies import CHUNK, CellsCopy, StreamCopy
 from beam_pipeline.storage.archives.parquet_pages import batches_of, naming_damage, parquet_file
-from beam_pipeline.storage.archives.ranges import Container
+from beam_pipeline.storage.archives.ranges import Container, RangeReader
 
 _DECOMPRESSORS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
 _MOST_OPEN_CURSORS = 4  # a row's images may be in several columns
@@ -35,9 +37,11 @@ class StreamCursor:
 
     def __init__(self, container: Container) -> None:
         self._path = container.path
-        self._file = _DECOMPRESSORS[container.compression](container.open())
+        stored = container.open()
+        self.length = stored.seek(0, io.SEEK_END)  # of the stream, as far as it is known
+        stored.seek(0)
+        self._file = _DECOMPRESSORS[container.compression](stored)
         self.passed = 0  # positions that it has read or skipped, in all
-        self.length = 1  # of the container, as far as it is known
 
     def read(self, start: int, end: int) -> bytes:
         """Returns the image at these positions. Raises UsageError if the file is damaged."""
@@ -56,10 +60,10 @@ class StreamCursor:
         """Returns 0, since a stream cannot be entered in its middle."""
         return 0
 
-    def copy_all(self, file: IO[bytes]) -> None:
-        """Writes the whole stream. A position is then the same in `file`."""
-        self._file.seek(0)
-        shutil.copyfileobj(self._file, file)
+    def copy_all(self, path: str) -> StreamCopy:
+        """Copies the whole stream to a local file."""
+        chunks = (self.read(start, start + CHUNK) for start in count(0, CHUNK))
+        return StreamCopy(path, takewhile(bool, chunks))
 
 
 class ParquetCursor:
@@ -88,10 +92,9 @@ class ParquetCursor:
         """Returns which of `sections` runs of whole row groups has this row."""
         return self._group_of(start) * sections // (len(self._group_starts) - 1)
 
-    def copy_all(self, file: IO[bytes]) -> list[int]:
-        """Writes all images end to end, and returns the offset in `file` of each position."""
-        sizes = (file.write(self.read(row, row + 1)) for row in range(self.length))
-        return list(accumulate(sizes, initial=0))
+    def copy_all(self, path: str) -> CellsCopy:
+        """Copies all images to a local file."""
+        return CellsCopy(path, (self.read(row, row + 1) for row in range(self.length)))
 
     def _group_of(self, row: int) -> int:
         return bisect_right(self._group_starts, row) - 1
@@ -127,13 +130,13 @@ class _SharedCursors:
         self._lock = threading.Lock()
         self._cursors: dict[Container, StreamCursor | ParquetCursor] = {}  # the oldest first
         self._passed = Counter[Container]()
-        self._copies: dict[Container, tuple[str, list[int] | None]] = {}
+        self._copies: dict[Container, StreamCopy | CellsCopy] = {}
         self._folder: tempfile.TemporaryDirectory[str] | None = None
 
     def read(self, container: Container, start: int, end: int) -> bytes:
         with self._lock:
             if container in self._copies:
-                return self._read_copy(container, start, end)
+                return self._copies[container].read(start, end)
             cursor = self._cursors.pop(container, None) or open_cursor(container)
             before = cursor.passed
             data = cursor.read(start, end)
@@ -157,17 +160,14 @@ class _SharedCursors:
     def _copy(self, container: Container, cursor: StreamCursor | ParquetCursor) -> None:
         self._folder = self._folder or tempfile.TemporaryDirectory(prefix="img2tfrecord-")
         path = os.path.join(self._folder.name, uuid.uuid4().hex)
-        with open(path, "wb") as file:
-            self._copies[container] = path, cursor.copy_all(file)
-
-    def _read_copy(self, container: Container, start: int, end: int) -> bytes:
-        path, offsets = self._copies[container]
-        if offsets is not None:
-            start, end = offsets[start], offsets[end]
-        with open(path, "rb") as file:
-            file.seek(start)
-            return file.read(end - start)
+        self._copies[container] = cursor.copy_all(path)
 
 
 _shared = _SharedCursors()
 read_sequential, close_shared_cursors = _shared.read, _shared.close
+
+
+def open_sequential(container: Container, start: int, end: int) -> BinaryIO:
+    """Opens a range of a compressed file, of which only the parts that are read take memory."""
+    reader = RangeReader(partial(read_sequential, container), start, end)
+    return io.BufferedReader(reader, max(1, min(CHUNK, end - start)))

@@ -10,7 +10,8 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import JobError, Rejected, StorageError, UsageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.archives.cursors import read_sequential
+from beam_pipeline.storage.archives.cursors import open_sequential, read_sequential
+from beam_pipeline.storage.archives.inflating import FAILED_CRC, InflatingReader
 from beam_pipeline.storage.archives.ranges import Container, SeekableReader, open_range
 from beam_pipeline.storage.base import too_large
 
@@ -83,11 +84,11 @@ class Member(NamedTuple):
             if self.method == zipfile.ZIP_DEFLATED:
                 data = zlib.decompressobj(-15).decompress(data, self.size + 1)
             elif self.method != zipfile.ZIP_STORED:
-                data = self._inflating(io.BytesIO(data)).read(self.size)
+                data = self._inflating(io.BytesIO(data)).readall()
         except Exception as error:  # each decompressor has its own
             raise Rejected(f"{_DAMAGED}: {error}") from None
         if len(data) != self.size or zlib.crc32(data) != self.crc:
-            raise Rejected(f"{_DAMAGED}: it fails the CRC check")
+            raise Rejected(f"{_DAMAGED}: {FAILED_CRC}")
         return data
 
     def open(self, path: str) -> BinaryIO:
@@ -96,8 +97,10 @@ class Member(NamedTuple):
         try:
             if self.fault:
                 raise Rejected(self.fault)
-            if self.container.is_sequential:
+            if self.container.parquet_column:
                 return io.BytesIO(self.read())
+            if self.container.compression:
+                return open_sequential(self.container, self.start, self.end)
             if self.method == PLAIN:
                 return cast(BinaryIO, file)
             file.seek(_data_start(file.read(ZIP_HEADER.size)))
@@ -105,11 +108,8 @@ class Member(NamedTuple):
             raise _unreadable(path, reason) from None
         return io.BufferedReader(_NamingReader(self._inflating(file), path))
 
-    def _inflating(self, file: BinaryIO) -> zipfile.ZipExtFile:
-        info = zipfile.ZipInfo()
-        info.compress_type, info.CRC = self.method, self.crc
-        info.compress_size, info.file_size = self.packed_size, self.size
-        return zipfile.ZipExtFile(file, "r", info)
+    def _inflating(self, file: BinaryIO) -> InflatingReader:
+        return InflatingReader(file, self.method, self.packed_size, self.size, self.crc)
 
 
 def _data_start(head: bytes) -> int:
@@ -127,7 +127,7 @@ def _unreadable(path: str, cause: object) -> DamagedMember:
 class _NamingReader(SeekableReader):
     """Gives a decompressor's errors the name of the member."""
 
-    def __init__(self, file: zipfile.ZipExtFile, path: str) -> None:
+    def __init__(self, file: InflatingReader, path: str) -> None:
         self._file, self._path = file, path
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
@@ -137,7 +137,7 @@ class _NamingReader(SeekableReader):
         return int(self._call(self._file.readinto, buffer))
 
     def readall(self) -> bytes:
-        return cast(bytes, self._call(self._file.read))
+        return cast(bytes, self._call(self._file.readall))
 
     def _call(self, step: Any, *arguments: Any) -> Any:
         try:
@@ -145,5 +145,4 @@ class _NamingReader(SeekableReader):
         except (JobError, MemoryError):
             raise
         except Exception as error:
-            cause = "it fails the CRC check" if isinstance(error, zipfile.BadZipFile) else error
-            raise _unreadable(self._path, f"{_DAMAGED}: {cause}") from None
+            raise _unreadable(self._path, f"{_DAMAGED}: {error}") from None

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
@@ -77,9 +77,11 @@ class SeekableReader(io.RawIOBase):
         return True
 
 
-class _Range(SeekableReader):
-    def __init__(self, container: Container, start: int, end: int) -> None:
-        self._container, self._start, self._size = container, start, end - start
+class RangeReader(SeekableReader):
+    """Presents a range as a file. `read` returns the bytes between two positions."""
+
+    def __init__(self, read: Callable[[int, int], bytes], start: int, end: int) -> None:
+        self._read, self._start, self._size = read, start, end - start
         self._position = 0
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
@@ -99,7 +101,9 @@ class _Range(SeekableReader):
 
     def _take(self, count: int) -> bytes:
         end = min(self._size, self._position + min(count, 1 << 30))
-        data = self._container.read(self._start + self._position, self._start + end)
+        if end <= self._position:
+            return b""
+        data = self._read(self._start + self._position, self._start + end)
         self._position += len(data)
         return data
 
@@ -107,4 +111,6 @@ class _Range(SeekableReader):
 def open_range(container: Container, start: int, end: int, local_buffer: int) -> BinaryIO:
     """Opens a range as a file that can seek, and that asks a store for large blocks."""
     size = LARGE_RANGE if paths.scheme(container.path) else local_buffer
-    return io.BufferedReader(_Range(container, start, end), max(1, min(size, end - start)))
+    return io.BufferedReader(
+        RangeReader(container.read, start, end), max(1, min(size, end - start))
+    )

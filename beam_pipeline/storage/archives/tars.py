@@ -1,9 +1,11 @@
 """Lists the members of a tar, by one pass over its headers.
 
-The members of a plain tar are byte ranges of it. Those of a compressed or nested tar cannot be read
-by range, so they are copied to the spool during that pass.
+The members of a plain tar are byte ranges of it. Those of a compressed tar are ranges of its
+decompressed stream, which can be read only in order. `early_copies.py` says which of them are
+copied to the spool during the pass.
 """
 
+import io
 import lzma
 import tarfile
 import zlib
@@ -13,8 +15,10 @@ from typing import IO, Any, NamedTuple, Self
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import printable
+from beam_pipeline.core.messages import log, printable, size_text
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.storage.archives import tar_padding
+from beam_pipeline.storage.archives.early_copies import CopyBudget, is_needed_from_nested
 from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.naming import MemberNames
 from beam_pipeline.storage.archives.ranges import Container
@@ -35,18 +39,28 @@ class _StrictHeader(tarfile.TarInfo):
 
     @classmethod
     def fromtarfile(cls, tar: Any) -> Self:
-        # A tar ends in blocks of zeros, and the file may stop only after one of those. Whether the
-        # last block was one is noted on `tar`, since nothing else lasts from header to header.
-        follows_end_mark = getattr(tar, "is_at_end", False)
-        tar.is_at_end = False
+        # A tar ends in blocks of zeros, and the file may stop only after one of those. They are
+        # counted on `tar`, since nothing else lasts from header to header.
+        zero_blocks = getattr(tar, "zero_blocks", 0)
         try:
             return super().fromtarfile(tar)
         except tarfile.HeaderError as error:
-            tar.is_at_end = str(error) == "end of file header"
-            is_end_of_data = str(error) in ("empty header", "truncated header")
-            if tar.is_at_end or (follows_end_mark and is_end_of_data):
+            if str(error) == "end of file header":
+                tar.zero_blocks = zero_blocks + 1
+                if zero_blocks < tar_padding.MOST_ZERO_BLOCKS:
+                    raise
+                raise _Zeros(tar.offset - zero_blocks * tar_padding.BLOCK) from None
+            if zero_blocks and str(error) in ("empty header", "truncated header"):
                 raise
-            raise tarfile.ReadError(f"no sound header at byte {tar.offset:,}") from None
+            raise tarfile.ReadError(f"no valid header at byte {tar.offset:,}") from None
+
+
+class _Zeros(Exception):
+    """A tar has zeros in place of data."""
+
+    def __init__(self, position: int) -> None:
+        super().__init__(position)
+        self.position = position  # of a byte among them
 
 
 class _TarEntry(NamedTuple):
@@ -68,8 +82,8 @@ class TarListing:
         encoding: That of the names which are not UTF-8.
         copy_to_spool: Copies a member, and returns where it now lies. Without it, the members are
             ranges of the tar itself.
-        images_in: The tar's decompressed stream. With it, images are not copied, but are ranges
-            of that stream.
+        stream: The tar's decompressed stream, from which members that are not copied are read
+            later. A tar within another archive has none.
     """
 
     def __init__(
@@ -77,12 +91,13 @@ class TarListing:
         naming: MemberNames,
         encoding: str | None,
         copy_to_spool: CopyToSpool | None = None,
-        images_in: Container | None = None,
+        stream: Container | None = None,
     ) -> None:
         self._naming = naming
         self._encoding = encoding
         self._copy_to_spool = copy_to_spool
-        self._images_in = images_in
+        self._stream = stream
+        self._budget = CopyBudget(0)
 
     def members(self, file: IO[bytes], compression: str) -> Iterator[tuple[str, Member]]:
         """Yields the name and the location of each file in the tar.
@@ -90,6 +105,9 @@ class TarListing:
         If it holds tars and no images, as ImageNet's does, each inner tar becomes a folder. That is
         known only at its end, so the inner tars' members are held back until then.
         """
+        if self._stream:
+            self._budget = CopyBudget(file.seek(0, io.SEEK_END))
+            file.seek(0)
         inner_tars: list[str] = []
         inner_members: list[tuple[str, Member]] = []
         has_images = False
@@ -125,9 +143,7 @@ class TarListing:
             with tarfile.open(
                 fileobj=file, mode=mode, tarinfo=_StrictHeader, ignore_zeros=True, encoding="utf-8"
             ) as tar:
-                while header := tar.next():
-                    # `tarfile` would keep every header in memory.
-                    tar.members.clear()  # type: ignore[attr-defined]
+                for header in self._headers(tar, shown):
                     if header.isdir():
                         continue
                     name = self._naming.safe_name(self._decoded(header.name))
@@ -142,8 +158,54 @@ class TarListing:
                         yield _TarEntry(prefix + name, header, tar)
         except UsageError:
             raise
+        except _Zeros as zeros:
+            raise UsageError(
+                f"{shown} has zeros in place of its members at byte {zeros.position:,}, as after "
+                "a stopped download. Fetch it again. If you know that it is complete, unpack it, "
+                "and give the folder."
+            ) from None
         except _DAMAGE_ERRORS as error:
             raise _damaged(shown, error) from None
+
+    def _headers(self, tar: Any, shown: str) -> Iterator[tarfile.TarInfo]:
+        """Yields a tar's headers. Raises _Zeros if the zeros among them are more than padding."""
+        previous: tarfile.TarInfo | None = None
+        start = end = 0  # of the members so far; concatenated tars each have their own start
+        while True:
+            header = tar.next()
+            tar.members.clear()  # `tarfile` would keep every header in memory
+            zero_blocks, tar.zero_blocks = getattr(tar, "zero_blocks", 0), 0
+            if zero_blocks:
+                blocks = (end - start) // tar_padding.BLOCK + zero_blocks
+                is_padding = tar_padding.is_padding(zero_blocks, blocks, ends_file=header is None)
+                if not is_padding or (previous and self._has_lost_its_end(tar, previous)):
+                    raise _Zeros(end)
+                if tar_padding.may_hide_members(zero_blocks, blocks):
+                    log.warning(
+                        f"{shown} has {size_text(zero_blocks * tar_padding.BLOCK)} of zeros at "
+                        f"byte {end:,}, which are read as padding. A stopped download can look "
+                        "the same, so check the number of rows."
+                    )
+                start = end + zero_blocks * tar_padding.BLOCK
+            if header is None:
+                return
+            previous, end = header, tar.offset
+            yield header
+
+    def _has_lost_its_end(self, tar: Any, header: tarfile.TarInfo) -> bool:
+        """Returns whether the zeros that follow a member begin within it."""
+        tail = tar_padding.TAIL_OF_ZEROS
+        # Looking back into a compressed tar would cost a pass, and it has a checksum of its own.
+        if self._copy_to_spool or not header.isreg() or not tar_padding.has_known_end(header.name):
+            return False
+        if not len(tail) <= header.size <= limits.MAX_IMAGE_BYTES:
+            return False
+        with tar.extractfile(header) as file:
+            file.seek(-len(tail), io.SEEK_END)
+            if file.read() != tail:
+                return False
+            file.seek(0)
+            return tar_padding.is_incomplete(header.name, file.read())
 
     def _decoded(self, name: str) -> str:
         """Returns a name, decoded with the user's encoding if it was not valid UTF-8."""
@@ -163,10 +225,13 @@ class TarListing:
         if header.issparse():
             return Member.faulty(container, "it is a sparse file in its archive")
         start = tar_offset + header.offset_data
-        if self._images_in and looks_like_image(entry.name):
-            return Member.plain(self._images_in, start, header.size)
         if self._copy_to_spool is None:
             return Member.plain(container, start, header.size)
+        if self._stream and not self._budget.admits(entry.name, header.size):
+            return Member.plain(self._stream, start, header.size)
+        if not self._stream and not is_needed_from_nested(entry.name, header.size):
+            fault = "it is a large file in an archive within an archive, so unpack the outer one"
+            return Member.faulty(container, fault)
         try:
             return self._copy_to_spool(entry.open())
         except UsageError:

@@ -1,7 +1,9 @@
 """Lists a zip, from its central directory."""
 
 import stat
+import struct
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
@@ -14,6 +16,8 @@ from beam_pipeline.storage.archives.naming import MemberNames
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # flags
 _UNIX = 3
+_FIELD_HEADER = struct.Struct("<HH")  # an extra field's id and size
+_UNICODE_PATH = 0x7075  # the id of Info-ZIP's field that has a member's name in UTF-8
 _LONGEST_HEADER = ZIP_HEADER.size + 2 * 0xFFFF
 
 
@@ -34,12 +38,10 @@ def zip_members(
     infos.sort(key=lambda info: -info.header_offset)
     while infos:  # each is freed as it is passed
         info = infos.pop()
-        name = info.filename
-        if not name.isascii() and not info.flag_bits & _UTF8:
-            name, is_sure = _decoded(info, encoding)
-            if not is_sure and guessed_name is None:
-                guessed_name = name
-        name = name.replace("\\", "/")
+        name, is_sure = _name_of(info, encoding)
+        if not is_sure and guessed_name is None:
+            guessed_name = name
+        name = name.partition("\0")[0].replace("\\", "/")
         if name.endswith("/") or not (inside := naming.safe_name(name)):
             continue
         start, packed = info.header_offset, info.compress_size
@@ -73,18 +75,42 @@ def _check(info: zipfile.ZipInfo, shown: str, fits: bool) -> None:
         raise UsageError(f"{shown} is damaged: {quoted(info.filename)} lies outside it.")
 
 
-def _decoded(info: zipfile.ZipInfo, encoding: str | None) -> tuple[str, bool]:
+def _name_of(info: zipfile.ZipInfo, encoding: str | None) -> tuple[str, bool]:
     """Returns a member's name, and whether its encoding is known.
 
-    Many tools write UTF-8 without setting its flag.
+    It starts from `orig_filename`, since `filename` depends on the version of Python.
     """
-    try:
-        raw = info.filename.encode("cp437")
-    except UnicodeError:  # zipfile has found the name in an extra field
-        return info.filename, True
+    name, is_utf8 = info.orig_filename, bool(info.flag_bits & _UTF8)
+    if name.isascii() and not info.extra:
+        return name, True
+    raw = name.encode("utf-8" if is_utf8 else "cp437")
+    if unicode_path := _unicode_path(info.extra, raw):
+        return unicode_path, True
+    if is_utf8:
+        return name, True
+    # Many tools write UTF-8 without setting its flag.
     for one in filter(None, ("utf-8", encoding)):
         with suppress(UnicodeError):
             return raw.decode(one), True
     if info.create_system == _UNIX:  # the bytes of the name on its disk
         return raw.decode(errors="surrogateescape"), True
-    return info.filename, False
+    return name, False
+
+
+def _unicode_path(extra: bytes, raw_name: bytes) -> str | None:
+    """Returns the name in a member's Unicode path field, if it has a valid one.
+
+    The field starts with its version and the CRC of the plain name. Another CRC means that a tool
+    renamed the member and left the field as it was.
+    """
+    start = 0
+    while start + _FIELD_HEADER.size <= len(extra):
+        field_id, size = _FIELD_HEADER.unpack_from(extra, start)
+        start += _FIELD_HEADER.size
+        if field_id == _UNICODE_PATH:
+            field, head = extra[start : start + size], struct.pack("<BI", 1, zlib.crc32(raw_name))
+            if field.startswith(head):
+                with suppress(UnicodeError):
+                    return field.removeprefix(head).decode()
+        start += size
+    return None
