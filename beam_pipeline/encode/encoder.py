@@ -27,6 +27,7 @@ from beam_pipeline.fields.base import Field, Stationary
 from beam_pipeline.fields.batches import DecodedRow, EncodeBatch
 from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.catalog import CheckedRow
+from beam_pipeline.fields.declared_size import declared_size
 from beam_pipeline.fields.media import CompanionField
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.fields.rows import Annotations
@@ -172,7 +173,7 @@ class Encoder:
                     raise route
                 image = convert(fetched.files[0].data, route)
                 annotations = row.annotations or _NO_ANNOTATIONS
-                frame = frame_for(annotations.size, image.placement, image.orientation)
+                frame = frame_for(declared_size(annotations), image.placement, image.orientation)
                 if self._fractions:
                     frame = _for_fractions(frame)
                 decoded = DecodedRow(row, annotations, frame, image.format, image.orientation)

@@ -8,6 +8,7 @@ import numpy as np
 from beam_pipeline.core.typed_json import ROWS_JSON
 from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.fields.catalog import CheckedRow
+from beam_pipeline.fields.declared_size import as_digested
 from beam_pipeline.records.digests import file_digest, name_digests
 from beam_pipeline.records.ledger import ROW_DIGEST, RowDigests
 
@@ -16,7 +17,7 @@ def labels_digest(row: CheckedRow) -> int:
     """Digests a row's labels. The mask's path is left out, since it changes when a source moves."""
     text = str(row.label)
     if row.annotations:
-        given = row.annotations._asdict()
+        given = as_digested(row.annotations)._asdict()
         del given["mask"]
         if present := {name: value for name, value in given.items() if value or value == 0}:
             text += ROWS_JSON.encode(present)

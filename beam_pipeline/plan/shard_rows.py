@@ -15,6 +15,7 @@ import numpy as np
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.fields.catalog import Catalog
+from beam_pipeline.fields.declared_size import digested_json
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
@@ -104,14 +105,15 @@ class ShardRowsBuilder:
                 positions = ranks[start : start + len(numbers)].tolist()
                 batch = rows.take(positions)
                 start += len(numbers)
-                text = batch.with_ids(stored_ids.get(name, numbers).tolist()).to_json()
+                stored = batch.with_ids(stored_ids.get(name, numbers).tolist())
+                text = stored.to_json()
                 scratch.put(f"rows-{name}", text)
                 if self.locator:
                     locations = LocationColumn.joined([one.take(positions) for one in columns])
                     scratch.put(f"locations-{name}", locations.to_bytes())
                     scratch.put(f"sequential-{name}", locations.only_sequential())
                 fingerprint = common.copy()
-                fingerprint.update(text)
+                fingerprint.update(digested_json(stored, text))
                 fingerprints.append(fingerprint.hexdigest()[:32])
         scratch.put(f"fingerprints-{number}", fingerprints)
 

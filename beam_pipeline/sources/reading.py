@@ -16,6 +16,7 @@ from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.fields.schema import Schema
 from beam_pipeline.records.digests import digests
 from beam_pipeline.sources.detect.probe import Context
+from beam_pipeline.sources.detect.unused_files import UnusedFiles, find_unused_files
 from beam_pipeline.sources.format import SourceSpec
 from beam_pipeline.sources.listing.class_reference import ClassReference, read_reference
 from beam_pipeline.sources.listing.group_column import group_column, noting_groups, without_group
@@ -43,6 +44,7 @@ class OpenedSource:
     group: str | None  # the name of the column that --group-column means
     # The class names of the dataset that is appended to, which keep their numbers.
     base_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    unused_files: UnusedFiles | None = None  # those of a source folder that may hold labels
 
 
 def resolve_classes(options: LabelOptions) -> tuple[LabelOptions, ClassReference | None]:
@@ -74,11 +76,14 @@ def open_resolved(
         else:
             opened, path, detected = open_custom(source, options, context), None, ""
         info = opened.info()
+        unused = find_unused_files(context.probes[path]) if path else None
         parts = opened.parts() if path and isinstance(opened, Partitioned) else ()
     options = replace(options, images=options.image_folders or None)
     group, info = group_column(info, options), without_group(info)
     schema = Schema.of(info)
-    return OpenedSource(opened, parts, info, schema, options, path, detected, reference, group)
+    return OpenedSource(
+        opened, parts, info, schema, options, path, detected, reference, group, unused_files=unused
+    )
 
 
 def read_partition(opened: OpenedSource, index: int, scratch: Scratch) -> int:

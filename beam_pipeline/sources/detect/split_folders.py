@@ -120,6 +120,7 @@ def describe_unused(probe: Probe, used: Iterable[str]) -> list[str]:
                 yield name
 
     names = list(unused_in(""))
+    probe.unused[:] = names
     return [f"Not used: {listed(names)}."] if names else []
 
 
@@ -140,6 +141,7 @@ def describe_unused_files(tree: Tree, used: Iterable[str]) -> list[str]:
             while folder_of(name) not in used_folders:
                 name = folder_of(name)
             names[name] = None
+    tree.unused = list(names)
     return [f"Not used: {listed(names, 6)}."] if names else []
 
 

@@ -19,6 +19,7 @@ from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.sources.detect.image_folder import are_rooted_in, find_images
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.listing.numbered_partitions import LazyNames, NumberedPartitions
+from beam_pipeline.sources.listing.unused_labels import check_unused_labels
 from beam_pipeline.sources.partitions import Partitioned, PartitionSummary
 from beam_pipeline.sources.reading import OpenedSource
 from beam_pipeline.sources.validation import validate_listing, warn_if_images_of_other_split
@@ -79,6 +80,7 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
         group_keys = [scratch.get(f"group-keys-{index}") for index in range(count)]
         listing.groups = np.concatenate(group_keys)
 
+    check_unused_labels(opened.unused_files, listing, info, opened.detected_format)
     _check_any_usable(listing)
     image_folder = find_images(options.images, info.images, _usable_image_names(listing))
     if options.images is None and opened.path:
