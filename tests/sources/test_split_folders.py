@@ -75,9 +75,18 @@ def test_a_partial_download(tmp_path, source, folder):
         (CELEBA, ALIGNED, "Anno/list_bbox_celeba.txt"),
     ],
 )
-def test_the_rest_of_a_tree_is_named_without_a_walk(tmp_path, monkeypatch, files, pictures, extra):
+def test_the_rest_of_a_tree_is_named_without_a_walk_of_its_images(
+    tmp_path, monkeypatch, files, pictures, extra
+):
     top = write_tree(tmp_path, [*pictures, "more/1.jpg"], {**files, extra: "x"})
-    monkeypatch.delattr(type(store_for(str(top))), "walk")
+    store = type(store_for(str(top)))
+    walk = store.walk
+
+    def walk_only_unused(self, folder, skip):
+        assert folder == f"{top}/more"
+        return walk(self, folder, skip)
+
+    monkeypatch.setattr(store, "walk", walk_only_unused)
     assert sorted(reading_of(top)[-1].removeprefix("Not used: ")[:-1].split(", ")) == sorted(
         [extra, "more"]
     )

@@ -94,8 +94,8 @@ class Mounts(ExitStack):
     ) -> None:
         """`make_spool_folder` returns a folder that every worker can read.
 
-        With `spools_images`, a compressed file's images are copied there as it is listed. That
-        saves a second pass over it where all of them will be needed.
+        With `spools_images`, a gzipped TFRecord file's images are copied there as it is listed.
+        That saves a second pass over it where all of them will be needed.
         """
         super().__init__()
         self._make_spool_folder, self.spools_images = make_spool_folder, spools_images
@@ -171,11 +171,9 @@ class Mounts(ExitStack):
             if size > _LONG_WAIT_BYTES and paths.scheme(path):
                 log.info(f"Listing {naming.shown}, which takes a pass over {size_text(size)}.")
             return naming.index(TarListing(naming, encoding).members(file, compression))
-        # Label files are always spooled, since they are read many times and in any order.
-        spools_images = self.spools_images or is_nested
-        images_in = None if spools_images else container._replace(compression=compression)
-        with self.spool(path, container, size if spools_images else 0) as spool:
-            listing = TarListing(naming, encoding, spool.copy, images_in)
+        stream = None if is_nested else container._replace(compression=compression)
+        with self.spool(path, container, size if is_nested else 0) as spool:
+            listing = TarListing(naming, encoding, spool.copy, stream)
             return naming.index(listing.members(file, compression))
 
     def spool(self, path: str, container: Container, size: int) -> SpoolWriter:

@@ -63,8 +63,7 @@ class ArchiveStore:
         return FileInfo(member.size, modified=0.0, signature=member.container.signature)
 
     def is_folder(self, path: str) -> bool:
-        name = self._member_name(path)
-        return not name or bool(self.index.span(name))
+        return self.index.is_folder(self._member_name(path))
 
     def children(self, folder: str) -> tuple[list[str], list[str]]:
         entries = list(self.index.children(self._member_name(folder)))
@@ -73,17 +72,7 @@ class ArchiveStore:
         return folders, files
 
     def walk(self, folder: str, skip: Callable[[str], bool]) -> Iterator[str]:
-        root = self._member_name(folder)
-        pending_prefixes = [""]
-        while pending_prefixes:
-            prefix = pending_prefixes.pop()
-            for name, is_folder in self.index.children(f"{root}/{prefix}".strip("/")):
-                if skip(prefix + name):
-                    continue
-                if is_folder:
-                    pending_prefixes.append(f"{prefix}{name}/")
-                else:
-                    yield prefix + name
+        return self.index.walk(self._member_name(folder), skip)
 
     def infos(self, folder: str, prefix: str = "") -> dict[str, FileInfo]:
         _, files = self.children(folder)
