@@ -6,7 +6,7 @@ column or a feature asks one of the functions here, and spells out no such word 
 Splits raise three questions:
 
 - Does a name stand for a split? `is_split_word`, `is_plain_split_word`, `is_split_cell` and
-  `parse_split_folder` say so.
+  `parse_split_folder` say so. In a shard's name any word may: see `split_of_hugging_face_shard`.
 - What is that split for? `split_purpose` answers "train", "validation" or "test".
 - Under which name is it stored? `stored_split_name` keeps the user's own word, so the folder
   `dev` gives the files `dev-*.tfrecord`. Only sources in Hugging Face's layouts store a split
@@ -113,6 +113,9 @@ _PLAIN_SPLITS = frozenset(_split_words_with(_Evidence.PLAIN))
 _SPLITS = _split_words_with(_Evidence.PLAIN, _Evidence.IN_CONTEXT)
 _SPLIT_CELL = re.compile(rf"(?:public|private)?(?:{_any_of(_SPLITS)})(?:set)?")
 _SPLIT_FOLDER = re.compile(rf"(?P<prefix>.*[_ -])?(?P<word>{_any_of(_SPLITS)})(?:[_ -]?set|\d+)?")
+# Hugging Face takes any NAME for a split in `NAME-00000-of-00001.parquet`. Its older versions put
+# a hash after the numbers.
+_HUGGING_FACE_SHARD = re.compile(r"(?P<split>\w+(?:\.\w+)*)-\d{5}-of-\d{5}.*\.(?:parquet|tar)")
 
 _MASK_SUFFIX = _any_of(word.as_suffix for word in _MASK_WORDS)
 _MASK_IN_PATH = re.compile(rf"(?<![a-z])(?:{MASK_PATTERN})(?![a-z])|(?:{_MASK_SUFFIX})$")
@@ -176,6 +179,12 @@ def split_purpose(word: str) -> str | None:
 def split_purpose_of_path(path: str) -> str | None:
     """Returns the purpose of the first split that any path names, as Hugging Face infers it."""
     return next(filter(None, map(split_purpose, words_of(path))), None)
+
+
+def split_of_hugging_face_shard(file_name: str) -> str | None:
+    """Returns `query` for `query-00000-of-00001.parquet`, and None for a name of another form."""
+    match = _HUGGING_FACE_SHARD.fullmatch(file_name)
+    return match["split"] if match else None
 
 
 def stored_split_name(name: str) -> str:

@@ -48,7 +48,7 @@ def choose_image_columns(
     for option, name in (("image", options.image_column), ("mask", options.mask_column)):
         if name and name not in names:
             raise UsageError(
-                f"--{option}-column: {source_name} has no pictures in {quoted(name)}, but in "
+                f"--{option}-column: {source_name} has no images in {quoted(name)}, but in "
                 f"{listed(names)}."
             )
     image = options.image_column or _guess_image_column(names, options.mask_column, source_name)
@@ -68,7 +68,7 @@ def _guess_image_column(names: Sequence[str], mask_column: str | None, source_na
     candidates = named_for_images or candidates
     if len(candidates) != 1:
         raise UsageError(
-            f"{source_name} has pictures in {listed(names)}. Choose with --image-column, and name "
+            f"{source_name} has images in {listed(names)}. Choose with --image-column, and name "
             "any masks with --mask-column."
         )
     return candidates[0]

@@ -1,23 +1,26 @@
-"""Finds the files of a packed source, which is one file, a folder or a glob, and their splits."""
+"""Finds the files of a packed source, which is a file, a folder or a pattern, and their splits."""
 
 import fnmatch
 import glob
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import listed, log, printable
+from beam_pipeline.core.messages import counted, listed, log, printable
 from beam_pipeline.core.names import is_litter, split_name
-from beam_pipeline.core.vocabulary import split_purpose_of_path
+from beam_pipeline.core.vocabulary import split_of_hugging_face_shard, split_purpose_of_path
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.folder_evidence import has_classes
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.detect.split_folders import describe_unused_files
+from beam_pipeline.sources.packed.braces import expand_braces, has_braces
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store, size_of
 
 _MOST_ILLUSTRATIONS = 10  # so many loose images may be those of a README
+_MOST_EXPANDED = 1_000_000  # names that one pattern's braces may stand for
 _ENDING = re.compile(r"(\.(parquet|tfrecords?|tfrec|records?|tar|tgz|gz|bz2|xz|zz))+(?=$|-)", re.I)
 _NUMBERING = re.compile(r"[-_.]?\d+-of-\d+.*|[-_.]?\d+(-[0-9a-f-]+)*(\.\w+)?$")
 _NUMBER_OF_COUNT = re.compile(r"(?P<stem>.*?)(?P<number>\d+)-of-(?P<count>\d+)")
@@ -45,15 +48,46 @@ def has_few_images(probe: Probe) -> bool:
 
 
 def named_files(probe: Probe) -> list[str]:
-    """Returns the name of a source that is a file, or the names that it matches as a glob."""
+    """Returns the name of a source that is a file, or the names that it matches as a pattern.
+
+    A pattern is a glob, or has braces. Raises UsageError if a file that braces name is missing.
+    """
     folder, name = paths.parent(probe.path), paths.basename(probe.path)
     store = input_store(probe.path)
     if store.info(probe.path):
         return [name]
-    if not glob.has_magic(name) or not store.is_folder(folder):
+    if has_braces(folder) and not store.is_folder(folder):
+        raise UsageError(
+            f"{probe.name} has braces in a folder's name, but they are supported only in the last "
+            "part of the path."
+        )
+    if not (glob.has_magic(name) or has_braces(name)) or not store.is_folder(folder):
         return []
-    matches = fnmatch.filter(store.children(folder)[1], name)
-    return sorted(match for match in matches if not is_litter(match))
+    present = {file for file in store.children(folder)[1] if not is_litter(file)}
+    if has_braces(name):
+        return _named_by_braces(name, present, probe.name)
+    return sorted(fnmatch.filter(present, name))
+
+
+def _named_by_braces(pattern: str, present: set[str], source_name: str) -> list[str]:
+    names = list(islice(expand_braces(pattern), _MOST_EXPANDED + 1))
+    if len(names) > _MOST_EXPANDED:
+        raise UsageError(f"{source_name} names over {_MOST_EXPANDED:,} files.")
+    found: set[str] = set()
+    missing = []
+    for name in names:
+        if name in present:
+            found.add(name)
+        elif glob.has_magic(name) and (matches := fnmatch.filter(present, name)):
+            found.update(matches)
+        else:
+            missing.append(name)
+    if missing:
+        raise UsageError(
+            f"{source_name} names {counted(len(names), 'file')}, and its folder lacks "
+            f"{len(missing):,}: {listed(missing, 3)}."
+        )
+    return sorted(found)
 
 
 def first_bytes(probe: Probe) -> bytes:
@@ -106,7 +140,7 @@ def warn_of_missing_files(files: Files) -> None:
 
 
 def splits_of(names: Sequence[str]) -> dict[str, str | None]:
-    """Returns each file's split, which is None for all if no name has a word for a split.
+    """Returns each file's split, which is None for all if the names give no splits.
 
     Files whose names differ only in their numbers are a series, and share a split. A series that
     has no such word, or the same as another series, is a split under its own name.
@@ -114,21 +148,44 @@ def splits_of(names: Sequence[str]) -> dict[str, str | None]:
     series_by_name = {name: _series(name) for name in names}
     purposes = {series: split_purpose_of_path(series) for series in series_by_name.values()}
     if not any(purposes.values()):
-        return dict.fromkeys(names)
+        return _hugging_face_splits(names)
     splits = {}
     for series, purpose in purposes.items():
         alike = sorted(other for other in purposes if purposes[other] == purpose)
         if purpose and len(set(map(folder_of, alike))) > 1:
-            raise UsageError(
-                f"There are several sets of files for the split {purpose}, which may be variants "
-                f"of one dataset: {listed([f'{name}*' for name in alike], 4)}. Give one's folder."
-            )
+            raise _several_variants(purpose, alike)
         if purpose and len(alike) == 1:
             splits[series] = purpose
         else:
             own_name = paths.basename(series.rstrip("/")) or "other"
             splits[series] = split_name(own_name, printable(series))
     return {name: splits[series] for name, series in series_by_name.items()}
+
+
+def _hugging_face_splits(names: Sequence[str]) -> dict[str, str | None]:
+    """Returns the splits of files such as `query-00000-of-00001.parquet`, by those names.
+
+    One name alone, such as `data` or `part`, is not taken for a split.
+    """
+    words = {name: split_of_hugging_face_shard(paths.basename(name)) for name in names}
+    if len(set(filter(None, words.values()))) < 2:
+        return dict.fromkeys(names)
+    splits: dict[str, str | None] = {}
+    first_by_split: dict[str, str] = {}
+    for name, word in words.items():
+        own_name = word or paths.basename(_series(name).rstrip("/")) or "other"
+        splits[name] = split = split_name(own_name, printable(name))
+        first = first_by_split.setdefault(split, name)
+        if folder_of(first) != folder_of(name):
+            raise _several_variants(split, [_series(first), _series(name)])
+    return splits
+
+
+def _several_variants(split: str, series: Sequence[str]) -> UsageError:
+    return UsageError(
+        f"There are several sets of files for the split {split}, which may be variants of one "
+        f"dataset: {listed([f'{name}*' for name in series], 4)}. Give one's folder."
+    )
 
 
 def _series(name: str) -> str:
@@ -140,4 +197,4 @@ def _series(name: str) -> str:
 def refuse_images(probe: Probe, kind: str) -> None:
     """Raises UsageError for --images, which means nothing where the images are embedded."""
     if probe.options.images is not None:
-        raise UsageError(f"--images is for label files, but the pictures are within the {kind}.")
+        raise UsageError(f"--images is for label files, but the images are within the {kind}.")

@@ -92,3 +92,49 @@ def test_keys_with_dots_are_refused(tmp_path):
     pack(tmp_path / "a.tar", {name: data for pair in pairs for name, data in pair.items()})
     with pytest.raises(UsageError, match="first dot"):
         listing_of(tmp_path / "a.tar")
+
+
+@pytest.mark.parametrize("label", ["txt", "cls", "json"])
+@pytest.mark.parametrize(
+    ("keys", "named"),
+    [
+        (["a", "b", "22.05", "22.06"], "22.05.jpg"),
+        (["a", "b", "c", "mix 2.0 final"], "mix 2.0 final.jpg"),
+        (["a.rf.1f", "b.rf.2e"], "a.rf.1f"),
+        (["v1.01", "v1.02"], "v1.01"),
+    ],
+)
+def test_a_refusal_for_dots_names_a_real_member(keys, named, label, tmp_path):
+    files = {}
+    for key in keys:
+        files |= {f"{key}.jpg": JPEG, f"{key}.{label}": b"1" if label == "cls" else b'"A cat."'}
+    pack(tmp_path / "shard-0.tar", files)
+    with pytest.raises(UsageError, match=f"has dots within its names, as in '{named}"):
+        listing_of(tmp_path)
+
+
+@pytest.mark.parametrize("keys", ["1", "12"])
+def test_roles_that_all_samples_have_are_no_dotted_keys(keys, tmp_path):
+    fields = {"left.jpg": JPEG, "left.json": b"{}", "right.jpg": JPEG, "cls": b"0"}
+    pack(tmp_path / "0.tar", {f"{k}.{f}": data for k in keys for f, data in fields.items()})
+    names = listing_of(tmp_path, image_column="left.jpg").filenames
+    assert names == [f"{key}.left.jpg" for key in keys]
+
+
+def test_the_field_image_holds_any_format(tmp_path):
+    files = {"1.image": JPEG, "1.cls": b"0", "2.image": PNG, "2.cls": b"1", "LICENSE": b"x"}
+    run(path := pack(tmp_path / "0.tar", files), tmp_path / "out", shards={"shuffle": False})
+    found = [(one["image"][0], one["label"][0]) for one in examples(tmp_path / "out")]
+    assert found == [(JPEG, 0), (PNG, 1)]
+    summary = listing_of(path).catalog.source_summary
+    assert "Not used, since they belong to no sample: LICENSE." in summary
+
+
+def test_the_field_image_gives_way_to_a_jpg_but_not_to_a_mask(tmp_path):
+    path = pack(tmp_path / "0.tar", {"1.image": PNG, "1.jpg": JPEG, "1.cls": b"0"})
+    listing = listing_of(path)
+    assert listing.filenames == ["1.jpg"]
+    assert "Unused fields: image." in listing.catalog.source_summary
+    assert listing_of(path, image_column="image").filenames == ["1.image"]
+    pack(path, {"1.image": JPEG, "1.seg.png": png(np.zeros((24, 36))), "1.cls": b"0"})
+    assert listing_of(path).filenames == ["1.image"]

@@ -109,7 +109,7 @@ def _refuse_other_image_folder(probe: Probe, files: Files) -> None:
     folder, *others = probe.options.image_folders
     if others or files.top not in (folder, *sole_folders(folder)):
         raise UsageError(
-            f"{probe.name} holds some pictures and only names others, so --images cannot be used. "
+            f"{probe.name} holds some images and only names others, so --images cannot be used. "
             f"Put the named files in {printable(paths.shown(files.top))}, and leave --images out."
         )
 

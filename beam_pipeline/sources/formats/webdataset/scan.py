@@ -1,6 +1,7 @@
 """Scans one tar of a WebDataset: lists it, and reads the fields that hold labels or text."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from beam_pipeline.sources.formats.webdataset.samples import (
     group_samples,
     is_image_field,
     mounted_tar,
+    names_outside_samples,
 )
 from beam_pipeline.sources.packed.scan_results import BLOCK_ROWS, MOST_COUNTED_VALUES, ScannedFile
 from beam_pipeline.sources.text.sheets import LINES_OF_A_FILE, Untyped
@@ -51,6 +53,7 @@ class TarSummary:
     blocks: list[BlockSummary] = field(default_factory=list)  # of the labels
     image_fields: dict[str, None] = field(default_factory=dict)
     unread_fields: dict[str, None] = field(default_factory=dict)
+    unused_files: list[str] = field(default_factory=list)  # they belong to no sample
     has_several_images: bool = False  # in one sample
 
 
@@ -62,7 +65,8 @@ def scan_tar(
     index = mounted_tar(path).index
     samples = group_samples(index.in_order())
     _check_keys(path, index, list(samples.values()))
-    summary, blocks, keys = TarSummary(), [], list(samples)
+    summary = TarSummary(unused_files=names_outside_samples(index.names))
+    blocks, keys = [], list(samples)
     for start in range(0, len(keys), BLOCK_ROWS):
         some = {key: samples[key] for key in keys[start : start + BLOCK_ROWS]}
         block = _read_block(index, some, number * LINES_OF_A_FILE + start + 1, encoding, summary)
@@ -78,15 +82,42 @@ def _check_keys(path: str, index: ArchiveIndex, samples: Sequence[Sample]) -> No
         raise UsageError(
             f"{shown} has {quoted(index.repeated[0])} twice, so its samples cannot be told apart."
         )
-    if any("cls" in sample for sample in samples):
-        return
-    for sample in samples:
-        for field_name, name in sample.items():
-            if field_name.endswith(".cls"):
-                raise UsageError(
-                    f"{shown} has {quoted(name)}, but in a WebDataset the first dot of a name "
-                    "ends the sample's key. Write the tar without dots in its keys."
-                )
+    if name := _name_with_dotted_key(samples):
+        key, _, field_name = name.rpartition("/")[2].partition(".")
+        raise UsageError(
+            f"{shown} has dots within its names, as in {quoted(name)}. In a WebDataset the first "
+            f"dot ends the sample's key, so that would be the field {quoted(field_name)} of the "
+            f"sample {quoted(key)}. Write the tar without dots in its keys."
+        )
+
+
+def _name_with_dotted_key(samples: Sequence[Sample]) -> str | None:
+    """Returns a file whose field starts with what was meant as a part of its key, if there is one.
+
+    In `1.left.jpg` the word `left` is a role, which other samples have too. In `22.05.jpg` the
+    `05` is that file's alone, and it keeps the image from its labels or from a row of its own.
+    """
+    if not any("cls" in sample for sample in samples):
+        fields = (item for sample in samples for item in sample.items())
+        if name := next((name for field_name, name in fields if field_name.endswith(".cls")), None):
+            return name
+    images = [list(filter(is_image_field, sample)) for sample in samples]
+    uses = Counter(role for fields in images for role in set(map(_role_of, fields)))
+    for sample, fields in zip(samples, images, strict=True):
+        labelled_roles = {_role_of(field_name) for field_name in sample if _is_read(field_name)}
+        merges_images = len(fields) > 1 and all(map(_role_of, fields))
+        for field_name in fields:
+            role = _role_of(field_name)
+            # With no other sample to compare, only a number shows it.
+            is_part_of_key = uses[role] == 1 if len(samples) > 1 else role[:1].isdigit()
+            if role and is_part_of_key and (role in labelled_roles or merges_images):
+                return sample[field_name]
+    return None
+
+
+def _role_of(field_name: str) -> str:
+    """Returns `left` for the field `left.jpg`, and "" for `jpg`."""
+    return field_name.rpartition(".")[0]
 
 
 def _read_block(

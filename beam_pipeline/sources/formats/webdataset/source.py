@@ -8,7 +8,7 @@ from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed
-from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
+from beam_pipeline.core.vocabulary import LABEL_NAMES, fold, is_mask_or_depth_column
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.file_tree import tree_of
 from beam_pipeline.sources.detect.folder_evidence import has_classes, name_files
@@ -19,10 +19,11 @@ from beam_pipeline.sources.formats.webdataset.samples import (
     Sample,
     group_samples,
     is_image_field,
+    is_untyped_image_field,
     mounted_tar,
 )
 from beam_pipeline.sources.formats.webdataset.scan import SampleBlock, TarSummary, scan_tar
-from beam_pipeline.sources.options import NONE
+from beam_pipeline.sources.options import NONE, LabelOptions
 from beam_pipeline.sources.packed.embedded_images import (
     FOLDER_END,
     EmbeddedImages,
@@ -53,9 +54,9 @@ def detect(probe: Probe) -> Evidence | None:
     if tar := _sole_tar(probe):
         field = _usual_label_field(tar)
         if field == "cls":
-            return Evidence("a .cls beside each picture")
+            return Evidence("a .cls beside each image")
         if field and not probe.once(has_classes):
-            return Evidence(f"a .{field} beside each picture", Strength.PACKED)
+            return Evidence(f"a .{field} beside each image", Strength.PACKED)
         return None
     if probe.is_folder:
         top, names = probe.path, probe.once(_tars_in_folder) if has_few_images(probe) else []
@@ -145,7 +146,7 @@ def open_source(probe: Probe) -> Source:
         blocks=blocks,
         description="a WebDataset",
         image_key=roles.image,
-        summary=[f"Unused fields: {listed(unused, 200)}."] if unused else [],
+        summary=_describe_unused(unused, summaries),
     )
     options = replace(options, image_column=roles.image)
     if options.label_type != NONE:
@@ -154,6 +155,15 @@ def open_source(probe: Probe) -> Source:
         if not options.label_column and not options.attributes:
             options = replace(options, label_column=_label_column(label_keys, probe))
     return PackedSource(packed, options, guesses_labels=False)
+
+
+def _describe_unused(fields: Sequence[str], summaries: Sequence[TarSummary]) -> list[str]:
+    """Returns the source summary's lines on the fields and the files that go unused."""
+    files = dict.fromkeys(name for tar in summaries for name in tar.unused_files)
+    lines = [f"Unused fields: {listed(fields, 200)}."] if fields else []
+    if files:
+        lines.append(f"Not used, since they belong to no sample: {listed(files, 6)}.")
+    return lines
 
 
 @dataclass(frozen=True)
@@ -216,11 +226,15 @@ def _choose_roles(
     options = probe.options
     image_fields = list(dict.fromkeys(field for tar in summaries for field in tar.image_fields))
     unused = list(dict.fromkeys(field for tar in summaries for field in tar.unread_fields))
+    has_several_images = any(tar.has_several_images for tar in summaries)
+    if has_several_images:
+        passed_over = _passed_over_fields(image_fields, options)
+        unused += passed_over
+        image_fields = [field for field in image_fields if field not in passed_over]
     if not image_fields:
         others = listed([*label_keys, *unused]) or "no files"
-        raise UsageError(f"{probe.name} holds no pictures: its samples have {others}.")
+        raise UsageError(f"{probe.name} holds no images: its samples have {others}.")
     mask = None
-    has_several_images = any(tar.has_several_images for tar in summaries)
     if has_several_images or options.image_column or options.mask_column:
         image, mask = choose_image_columns(image_fields, options, probe.name)
         unused += [field for field in image_fields if field not in (image, mask)]
@@ -229,6 +243,15 @@ def _choose_roles(
     if not options.label_column:
         caption = next((key for key in ("txt", "json.caption") if key in label_keys), None)
     return _Roles(image_fields, mask, caption), unused
+
+
+def _passed_over_fields(image_fields: Sequence[str], options: LabelOptions) -> list[str]:
+    """Returns fields such as `image` where one such as `jpg` fits too, unless asked for."""
+    untyped = list(filter(is_untyped_image_field, image_fields))
+    typed = [field for field in image_fields if field not in (*untyped, options.mask_column)]
+    if all(is_mask_or_depth_column(fold(field)) for field in typed):
+        return []
+    return [field for field in untyped if field not in (options.image_column, options.mask_column)]
 
 
 def _label_column(label_keys: Collection[str], probe: Probe) -> str | None:
