@@ -1,8 +1,7 @@
 """Draws one image with its boxes, masks and keypoints, as a tile of a contact sheet."""
 
-import colorsys
 import textwrap
-import zlib
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,26 +12,28 @@ from beam_pipeline.core.messages import printable
 from beam_pipeline.dataset.samples import Sample
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.images.arrays import Pixels
+from beam_pipeline.tools.palette import (
+    HIDDEN_POINT_COLOR,
+    IGNORED_COLOR,
+    VISIBLE_POINT_COLOR,
+    Color,
+    Palette,
+)
 
 LINE_HEIGHT = 14  # of text, in pixels
 
 _PLAIN_SIDE, _DETAILED_SIDE = 152, 256  # the longer side of a tile's image
-_MAX_CAPTION_LINES, _MAX_LEGEND_LINES = 6, 12
-_BOX_COLORS = ("#ff3b30", "#00c853", "#ffd600", "#00b8d4", "#e040fb", "#ff9100")
+_MAX_CAPTION_LINES, _MAX_MASK_LINES = 6, 12
 _MIN_NAMED_BOX_WIDTH = 20
 _VISIBLE = 2  # COCO's code for a keypoint that can be seen
-_VISIBLE_COLOR, _HIDDEN_COLOR = "#00c853", "white"
-_IGNORED_COLOR = (255, 255, 255)
 _MASK_OPACITY = 128
-
-Color = tuple[int, ...]
 
 
 class CaptionLine(NamedTuple):
     """One line under a tile's image."""
 
     text: str
-    swatch: Color | None = None  # the colour of a mask that the line explains
+    swatch: Color | None = None  # the colour that the line explains
 
 
 class Tile(NamedTuple):
@@ -40,21 +41,29 @@ class Tile(NamedTuple):
 
     image: Image.Image
     caption: list[CaptionLine]
+    marks: list[CaptionLine]  # the legend's lines for what is drawn but is no class
 
 
-def draw_tile(sample: Sample, font: Any) -> Tile:
+_IGNORED = CaptionLine("ignored pixels", IGNORED_COLOR)
+_VISIBLE_POINT = CaptionLine("visible point", VISIBLE_POINT_COLOR)
+_HIDDEN_POINT = CaptionLine("hidden point", HIDDEN_POINT_COLOR)
+
+
+def draw_tile(sample: Sample, font: Any, palette: Palette) -> Tile:
     """Returns the tile of a sample. It is larger if it has boxes, a mask or long texts."""
     sketch = sample.sketch
     pixels, remarks = _in_8_bits(sample)
     is_detailed = sketch.boxes or sketch.texts or sketch.mask is not None
     image = _scaled(pixels, _DETAILED_SIDE if is_detailed else _PLAIN_SIDE)
-    legend = _paint_masks(image, sketch)
-    _draw_boxes(image, sketch, font)
-    _draw_points(image, sketch)
+    mask_classes = _paint_class_mask(image, sketch, palette)
+    marks = [_IGNORED] if _IGNORED in mask_classes else []
+    _paint_instance_masks(image, sketch, palette)
+    _draw_boxes(image, sketch, font, palette)
+    marks += _draw_points(image, sketch)
     texts = [line for text in sketch.texts for line in textwrap.wrap(text[:400], 42, max_lines=2)]
     lines = [CaptionLine(text) for text in (*remarks, *sketch.caption, *texts)]
-    caption = _shortened(lines, _MAX_CAPTION_LINES) + _shortened(legend, _MAX_LEGEND_LINES)
-    return Tile(image, caption)
+    caption = _shortened(lines, _MAX_CAPTION_LINES) + _shortened(mask_classes, _MAX_MASK_LINES)
+    return Tile(image, caption, marks)
 
 
 def _shortened(lines: list[CaptionLine], max_lines: int) -> list[CaptionLine]:
@@ -87,43 +96,51 @@ def _scaled(pixels: Pixels, longer_side: int) -> Image.Image:
     return image.convert("RGB").resize((width, height), method)
 
 
-def _mask_color(number: int) -> Color:
-    """Returns a colour for a class or an instance. Neighbouring numbers get distant hues."""
-    shades = colorsys.hsv_to_rgb(number * 0.618 % 1, 1, 1 - number % 3 * 0.2)
-    return tuple(round(255 * shade) for shade in shades)
-
-
-def _paint_masks(image: Image.Image, sketch: Sketch) -> list[CaptionLine]:
-    """Tints the image by its masks, and returns the legend.
+def _paint_class_mask(image: Image.Image, sketch: Sketch, palette: Palette) -> list[CaptionLine]:
+    """Tints the image by its mask of classes, and returns a line for each colour.
 
     Class 0 is left clear, and the pixels to be ignored turn white.
     """
-
-    def resized(mask: Any) -> Any:
-        full_size = Image.fromarray(mask.astype(np.int32))
-        return np.asarray(full_size.resize(image.size, Image.Resampling.NEAREST))
-
-    def paint(where: Any, color: Color) -> None:
-        image.paste(color, mask=Image.fromarray(where.astype(np.uint8) * _MASK_OPACITY))
-
-    if sketch.mask is not None:
-        classes = resized(sketch.mask)
-        for number in np.unique(classes).tolist():
-            if number != 0:
-                color = _mask_color(number) if number in sketch.legend else _IGNORED_COLOR
-                paint(classes == number, color)
-    for number, instance in enumerate(sketch.instance_masks):
-        paint(resized(instance) > 0, _mask_color(number))
-    return [
-        CaptionLine(name, _mask_color(number)) for number, name in sketch.legend.items() if number
-    ]
+    if sketch.mask is None:
+        return []
+    lines = {}
+    for number, name in sketch.legend.items():
+        if number != 0:
+            name = palette.mask_class_name(name, number)
+            lines[number] = CaptionLine(name, palette.color_of(name))
+    classes = _resized(sketch.mask, image)
+    for number in np.unique(classes).tolist():
+        if number != 0:
+            color = lines.setdefault(number, _IGNORED).swatch
+            _tint(image, classes == number, color or IGNORED_COLOR)
+    return list(lines.values())
 
 
-def _draw_boxes(image: Image.Image, sketch: Sketch, font: Any) -> None:
-    """Draws each box in a colour that its class has in every tile."""
+def _paint_instance_masks(image: Image.Image, sketch: Sketch, palette: Palette) -> None:
+    """Tints each object in the colour of its box."""
+    names = [name for *_, name in sketch.boxes]
+    for mask, name in zip(sketch.instance_masks, chain(names, repeat("")), strict=False):
+        _tint(image, _resized(mask, image) > 0, palette.color_of(name))
+
+
+def _resized(mask: Any, image: Image.Image) -> Any:
+    full_size = Image.fromarray(mask.astype(np.int32))
+    return np.asarray(full_size.resize(image.size, Image.Resampling.NEAREST))
+
+
+def _tint(image: Image.Image, where: Any, color: Color) -> None:
+    """Tints some pixels. Their edge is opaque, so that it has the legend's colour on any image."""
+    padded = np.pad(where, 1)
+    is_inner = padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
+    opacity = np.where(is_inner, _MASK_OPACITY, 255) * where
+    image.paste(color, mask=Image.fromarray(opacity.astype(np.uint8)))
+
+
+def _draw_boxes(image: Image.Image, sketch: Sketch, font: Any, palette: Palette) -> None:
+    """Draws each box in the colour of its class."""
     pen = ImageDraw.Draw(image)
     for xmin, ymin, xmax, ymax, name in sketch.boxes:
-        color = _BOX_COLORS[zlib.crc32(name.encode(errors="replace")) % len(_BOX_COLORS)]
+        color = palette.color_of(name)
         left, right = sorted((xmin * image.width, xmax * image.width))
         top, bottom = sorted((ymin * image.height, ymax * image.height))
         corners = (left, top, max(left, right - 1), max(top, bottom - 1))
@@ -135,10 +152,14 @@ def _draw_boxes(image: Image.Image, sketch: Sketch, font: Any) -> None:
             pen.text(position, printable(name), color, font, stroke_width=1, stroke_fill="black")
 
 
-def _draw_points(image: Image.Image, sketch: Sketch) -> None:
-    """Draws the keypoints and the landmarks."""
+def _draw_points(image: Image.Image, sketch: Sketch) -> list[CaptionLine]:
+    """Draws the keypoints and the landmarks, and returns the legend's lines for the keypoints."""
     pen = ImageDraw.Draw(image)
     landmarks = [(x, y, _VISIBLE) for x, y in pairs(sketch.points)]
     for x, y, visibility in [*sketch.keypoints, *landmarks]:
-        color = _VISIBLE_COLOR if visibility == _VISIBLE else _HIDDEN_COLOR
-        pen.circle((x * image.width, y * image.height), 2.5, color, "black")
+        pen.circle((x * image.width, y * image.height), 2.5, _mark(visibility).swatch, "black")
+    return list(dict.fromkeys(_mark(visibility) for _, _, visibility in sketch.keypoints))
+
+
+def _mark(visibility: int) -> CaptionLine:
+    return _VISIBLE_POINT if visibility == _VISIBLE else _HIDDEN_POINT

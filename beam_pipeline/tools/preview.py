@@ -1,4 +1,4 @@
-"""Draws the first records of a dataset on a contact sheet, with their labels."""
+"""Draws the first records of a dataset on a contact sheet, with their labels and a legend."""
 
 import io
 import math
@@ -18,11 +18,14 @@ from beam_pipeline.dataset.foreign.samples import guess_samples, is_not_upright
 from beam_pipeline.dataset.samples import Sample, read_sample
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.tools.drawing import LINE_HEIGHT, CaptionLine, Tile, draw_tile
+from beam_pipeline.tools.palette import Palette
 
 _FORMATS = {"png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "webp": "WEBP"}  # by extension
 _FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf")  # they have more scripts than Pillow's own
 _FONT_SIZE = 11
+_PAPER = "#f4f4f4"
 _MAX_TILES = 2000
+_MAX_LINE_CHARS = 60
 _MAX_SEARCHED_RECORDS = 100  # past these, a record without an image ends the reading of its file
 
 # In pixels.
@@ -30,7 +33,7 @@ _SHEET_WIDTH = 1000  # unless the sheet would then have more rows than columns
 _MIN_COLUMN_WIDTH = 116
 _TILE_GAP = 8
 _CAPTION_GAP = 2
-_SWATCH_WIDTH = 12
+_SWATCH_WIDTH = 15
 
 
 def preview(patterns: Sequence[str], out: str, split: str | None, count: int) -> int:
@@ -40,12 +43,12 @@ def preview(patterns: Sequence[str], out: str, split: str | None, count: int) ->
         raise UsageError(f"--out is {quoted(out)}, but must end in .png, .jpg or .webp.")
     dataset = find_dataset(patterns)
     files = _shards_of_split(dataset, split) if dataset else _files_of_split(patterns, split)
-    font = _font()
+    font, palette = _font(), Palette()
     tiles: list[Tile] = []
     num_records = 0
     has_orientation = False
     for samples in islice(_samples(files, dataset.manifest if dataset else None), count):
-        tiles += [draw_tile(sample, font) for sample in samples]
+        tiles += [draw_tile(sample, font, palette) for sample in samples]
         num_records += 1
         has_orientation |= any(map(is_not_upright, samples))
         if len(tiles) >= _MAX_TILES:
@@ -58,7 +61,7 @@ def preview(patterns: Sequence[str], out: str, split: str | None, count: int) ->
     if not tiles:
         raise DatasetError("The records hold no picture that can be recognised.")
     buffer = io.BytesIO()
-    _draw_sheet(tiles, font).save(buffer, file_format)
+    _add_legend(_draw_sheet(tiles, font), _legend(tiles, palette), font).save(buffer, file_format)
     path = paths.absolute(out)
     store_for(path).write(path, buffer.getvalue())
     return num_records
@@ -116,7 +119,7 @@ def _draw_sheet(tiles: list[Tile], font: Any) -> Image.Image:
     rows = [tiles[start : start + num_columns] for start in range(0, len(tiles), num_columns)]
     row_heights = [max(map(_height_with_caption, row)) + _TILE_GAP for row in rows]
     size = (num_columns * (column_width + _TILE_GAP) + _TILE_GAP, sum(row_heights) + _TILE_GAP)
-    sheet = Image.new("RGB", size, "#f4f4f4")
+    sheet = Image.new("RGB", size, _PAPER)
     pen = ImageDraw.Draw(sheet)
     top = _TILE_GAP
     for row, row_height in zip(rows, row_heights, strict=True):
@@ -130,6 +133,32 @@ def _draw_sheet(tiles: list[Tile], font: Any) -> Image.Image:
     return sheet
 
 
+def _legend(tiles: list[Tile], palette: Palette) -> list[CaptionLine]:
+    """Returns a line for each colour on the sheet."""
+    marks = {mark for tile in tiles for mark in tile.marks}
+    return [*(CaptionLine(name, color) for name, color in palette.classes()), *sorted(marks)]
+
+
+def _add_legend(sheet: Image.Image, lines: list[CaptionLine], font: Any) -> Image.Image:
+    """Returns the sheet with the lines below it, in as many columns as fit."""
+    if not lines:
+        return sheet
+    width = sheet.width - _TILE_GAP
+    longest = max(font.getlength(printable(line.text[:_MAX_LINE_CHARS])) for line in lines)
+    column_width = min(width, _SWATCH_WIDTH + math.ceil(longest) + 2 * _TILE_GAP)
+    num_rows = math.ceil(len(lines) / (width // column_width))
+    height = sheet.height + num_rows * LINE_HEIGHT + 2 * _TILE_GAP
+    with_legend = Image.new("RGB", (sheet.width, height), _PAPER)
+    with_legend.paste(sheet)
+    pen = ImageDraw.Draw(with_legend)
+    pen.line((_TILE_GAP, sheet.height, width, sheet.height), "gray")
+    for number, line in enumerate(lines):
+        column, row = divmod(number, num_rows)
+        corner = (_TILE_GAP + column * column_width, sheet.height + _TILE_GAP + row * LINE_HEIGHT)
+        _draw_caption_line(pen, line, corner, column_width - _TILE_GAP, font)
+    return with_legend
+
+
 def _height_with_caption(tile: Tile) -> int:
     return tile.image.height + _CAPTION_GAP + LINE_HEIGHT * len(tile.caption)
 
@@ -141,9 +170,9 @@ def _draw_caption_line(
     left, top = corner
     indent = 0
     if line.swatch:
-        pen.rectangle((left, top + 2, left + 8, top + 10), line.swatch)
+        pen.rectangle((left, top + 1, left + 11, top + 12), line.swatch, outline="gray")
         indent = _SWATCH_WIDTH
-    text = printable(line.text[:60])
+    text = printable(line.text[:_MAX_LINE_CHARS])
     while pen.textlength(text, font) > width - indent:
         text = text[:-2] + "…"
     pen.text((left + indent, top), text, "black", font)
