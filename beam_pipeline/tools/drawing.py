@@ -149,7 +149,13 @@ def _draw_boxes(image: Image.Image, sketch: Sketch, font: Any, palette: Palette)
             # The name goes above the box, or inside it where there is no room.
             text_top = top - LINE_HEIGHT + 1 if top >= LINE_HEIGHT else top + 1
             position = (left + 2, text_top)
-            pen.text(position, printable(name), color, font, stroke_width=1, stroke_fill="black")
+            edge = "white" if _is_dark(color) else "black"
+            pen.text(position, printable(name), color, font, stroke_width=1, stroke_fill=edge)
+
+
+def _is_dark(color: Color) -> bool:
+    red, green, blue = color
+    return 0.3 * red + 0.6 * green + 0.1 * blue < 100
 
 
 def _draw_points(image: Image.Image, sketch: Sketch) -> list[CaptionLine]:

@@ -192,6 +192,12 @@ def test_an_export_for_each_split(tmp_path, file, folder):
     assert (rows.image_names(), rows.splits) == (names, ["train", "validation"])
 
 
+@pytest.mark.parametrize(("file", "split"), [("test.xml", "test"), ("my_test_job.xml", None)])
+def test_a_single_export_is_a_split_only_if_that_is_its_whole_name(tmp_path, file, split):
+    write_tree(tmp_path, ["a.jpg"], {file: cvat_xml(cvat_image("a.jpg", CAT))})
+    assert rows_of(tmp_path) == [("a.jpg", None, split)]
+
+
 def test_all_that_is_unused_is_named(tmp_path):
     box = cvat_box(*CAT_BOX, element("attribute", "red", name="colour"), occluded=1, z_order=0)
     top = export(tmp_path, [box, element("polyline", label="road"), element("cuboid", label="car")])

@@ -4,7 +4,7 @@ A file goes to the first format that recognizes its bytes or its JSON. Any other
 text. For text and for folders, the format with the strongest evidence wins, and a tie is refused.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
@@ -104,10 +104,16 @@ def _strongest(probe: Probe) -> Choice:
     best = sorted(module for module in evidence if evidence[module].strength == strength)
     if len(best) > 1:
         rivals = [f"{evidence[module].format} ({evidence[module].seen})" for module in best]
-        raise UsageError(
-            f"{probe.name} could be {printable(' or '.join(rivals))}. Choose with --format."
-        )
+        advice = _advise_on_tie(evidence, best)
+        raise UsageError(f"{probe.name} could be {printable(' or '.join(rivals))}.{advice}")
     return Choice(best[0], evidence[best[0]].format)
+
+
+def _advise_on_tie(evidence: Mapping[str, Evidence], modules: Iterable[str]) -> str:
+    """Returns the sentence that offers those of the tied formats that --format can name."""
+    names = dict.fromkeys(evidence[module].format for module in modules)
+    choices = [f"--format {name}" for name in names if name in FORMATS_BY_NAME]
+    return f" Choose with {' or '.join(choices)}." if choices else ""
 
 
 def _gather_evidence(probe: Probe) -> tuple[dict[str, Evidence], list[UsageError]]:

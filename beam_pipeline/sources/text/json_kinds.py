@@ -77,7 +77,7 @@ def is_coco(text: str) -> bool:
 
 def is_label_studio(text: str) -> bool:
     """Returns whether the text begins one of Label Studio's exports, which JSON-MIN is too."""
-    if not re.match(r"\s*[\[{]", text) or is_coco(text):
+    if not _JSON_START.search(text) or is_coco(text):
         return False
     return any(_has_keys(text, *keys) for keys in _LABEL_STUDIO_KEYS) or is_label_studio_min(text)
 

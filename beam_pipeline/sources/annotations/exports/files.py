@@ -68,7 +68,12 @@ def _read_folder(probe: Probe, tool: Tool) -> tuple[Export, list[str]]:
     if not names:
         raise probe.lacks_files()
     splits = [_split_named_in(name) for name in names]
-    if len(names) > 1 and (None in splits or len(set(splits)) < len(splits)):
+    if len(names) == 1:
+        # Alone, a name such as `test_project.json` says too little.
+        steps = [*folder_of(names[0]).split("/"), stem_of(names[0])]
+        if not any(is_split_word(step.lower()) for step in steps):
+            splits = [None]
+    elif None in splits or len(set(splits)) < len(splits):
         raise _several_exports_error(probe, tool, names)
 
     whole = Export()
@@ -110,8 +115,18 @@ def _folder_of_split(tree: Tree, name: str) -> str:
 
 
 def _several_exports_error(probe: Probe, tool: Tool, names: Sequence[str]) -> UsageError:
-    first = shlex.quote(paths.shown(paths.join(probe.path, names[0])))
-    return UsageError(
-        f"{probe.name} holds several exports as {tool.description}, which are not one for each "
-        f"split: {listed(names, 4)}. Give one as SOURCE, such as {printable(first)}."
-    )
+    """Returns the error that suggests the first export that can be read, or else its own error."""
+    errors = []
+    for name in names:
+        path = paths.join(probe.path, name)
+        try:
+            tool.parse(probe, path)
+        except UsageError as error:
+            errors.append(error)
+            continue
+        return UsageError(
+            f"{probe.name} holds several exports as {tool.description}, which are not one for each "
+            f"split: {listed(names, 4)}. Give one as SOURCE, such as "
+            f"{printable(shlex.quote(paths.shown(path)))}."
+        )
+    return errors[0]
