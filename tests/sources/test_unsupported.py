@@ -195,7 +195,7 @@ SAMPLES = {
     "cocorle": (2, "person"),
     "cvat_datumaro": "several exports",
     "cvat_estop": (2, "estop"),
-    "dicom": (1, None),
+    "dicom": "train-rle.csv",
     "geotiff": (2, None),
     "imagefolder_diffengine": (1, None),
     "imagefolder_dnth": (8, "0"),

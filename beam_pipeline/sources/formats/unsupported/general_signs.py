@@ -134,7 +134,7 @@ def folder_for_each_sample(probe: Probe) -> Finding | None:
     tree, roles = probe.once(tree_of), probe.once(folder_roles_of)
     if len(roles.classes) < 3 or len(tree.images) > _MOST_FILES_OF_A_SAMPLE * len(roles.classes):
         return None
-    samples = defaultdict(list)
+    samples: dict[tuple[str | None, str | None], list[str]] = defaultdict(list)
     for folder, role in roles.by_folder.items():
         samples[role.split, role.label] += tree.folders[folder]
     pairs = []
