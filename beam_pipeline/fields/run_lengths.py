@@ -20,7 +20,6 @@ class RunLengths(TypedDict):
     """One image's mask, in a form that JSON can hold. See `images.run_lengths.paint`."""
 
     order: str
-    background: int
     layers: Sequence[tuple[int, str]]
 
 
@@ -39,4 +38,4 @@ def painted_mask(row: DecodedRow) -> "Mask":
     runs: RunLengths = row.annotations.values[RUN_LENGTHS]
     width, height = row.frame.placement.source
     size = (height, width) if ORIENTATION_STEPS[row.frame.turn].swaps_axes else (width, height)
-    return Mask(paint(runs["layers"], runs["order"], size, runs["background"]))
+    return Mask(paint(runs["layers"], runs["order"], size))

@@ -59,17 +59,16 @@ def overlap(first: Runs, second: Runs) -> bool:
     return bool((started_before_end > ended_before).any())
 
 
-def paint(layers: Iterable[tuple[int, str]], order: str, size: Size, background: int) -> Plane:
-    """Returns a mask of class numbers. Raises Rejected if a run does not fit the image.
+def paint(layers: Iterable[tuple[int, str]], order: str, size: Size) -> Plane:
+    """Returns a mask of class numbers, with 0 outside the runs. Raises Rejected.
 
     Args:
         layers: Each class number with its run lengths. A later one covers the earlier ones.
         order: The value of --rle.
         size: The image's width and height.
-        background: The class number of the pixels that no run covers.
     """
     width, height = size
-    pixels = np.full(width * height, background, np.uint16)
+    pixels = np.zeros(width * height, np.uint16)
     for number, text in layers:
         starts, ends = parse_runs(text, order)
         if len(ends) and ends[-1] > pixels.size:

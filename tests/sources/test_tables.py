@@ -162,7 +162,7 @@ def test_an_empty_or_unknown_label_is_no_class_and_no_zero(folder, text, options
         (b"\n<!DOCTYPE html>\n<html>Quota exceeded", {}, "web page"),
         (b"PK\x03\x04....[Content_Types].xml", {}, "workbook"),
         (b"\xd0\xcf\x11\xe0....", {}, "workbook"),
-        (b"<?xml version='1.0'?>\n<annotations><version>", {}, "In CVAT, export"),
+        (b"<?xml version='1.0'?>\n<annotations><version>", {}, "cut short or malformed"),
         (b"a.jpg".ljust(257, b"\0") + b"ustar" + bytes(900), {}, "a tar. To read"),
         (bytes(8) + bytes.fromhex("29039807d8ea82a2"), {"format": "csv"}, "a TFRecord file"),
         (b"a/1.jpg " + b"x" * (1 << 21), {}, "line 1: the line has over"),

@@ -13,6 +13,7 @@ from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.image_folder import folders_near
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
+from beam_pipeline.sources.format import load_format
 from beam_pipeline.sources.formats.table.box_columns import (
     BoxColumns,
     named_box_columns,
@@ -21,7 +22,9 @@ from beam_pipeline.sources.formats.table.box_columns import (
 from beam_pipeline.sources.formats.table.columns import TableColumns, mostly
 from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
 from beam_pipeline.sources.formats.table.label_cells import class_reader, number_reader
+from beam_pipeline.sources.formats.table.size_columns import find_size_columns
 from beam_pipeline.sources.formats.table.source import columns_of, table_of
+from beam_pipeline.sources.formats.table.split_files import with_split_of_folder
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
 from beam_pipeline.sources.text.cells import flag, is_missing, is_number, path_text
 
@@ -46,13 +49,23 @@ class _Roles(NamedTuple):
 
 def detect(probe: Probe) -> Evidence | None:
     """Returns evidence for a table in which four columns hold boxes, by their names or values."""
-    options = probe.options
-    if probe.is_folder or options.attributes or options.label_type not in _LABEL_TYPES:
+    if probe.is_folder or not _may_want_boxes(probe.options):
         return None
     table = probe.once(table_of)
     if table.header is None and table.delimiter is None and table.width != _PLAIN_WIDTH:
         return None  # a list of boxes without classes, if anything
-    columns = probe.once(columns_of)
+    return evidence_of_boxes(probe.once(columns_of), probe.options)
+
+
+def _may_want_boxes(options: LabelOptions) -> bool:
+    return not (options.attributes or options.rle) and options.label_type in _LABEL_TYPES
+
+
+def evidence_of_boxes(columns: TableColumns, options: LabelOptions) -> Evidence | None:
+    """Returns what `detect` does, for a table that is already open."""
+    if not _may_want_boxes(options):
+        return None
+    table = columns.table
     sides = _find_sides(columns)
     if sides is None:
         return None
@@ -72,8 +85,15 @@ def detect(probe: Probe) -> Evidence | None:
 
 
 def open_source(probe: Probe) -> Source:
+    """Opens a table of boxes, or under --format a folder that has one for each split."""
+    if probe.is_folder:
+        return load_format("split_tables").open_source(probe)
+    source = open_box_table(probe.once(columns_of), probe.options)
+    return source if source.has_splits else with_split_of_folder(source, probe)
+
+
+def open_box_table(columns: TableColumns, options: LabelOptions) -> "BoxTableSource":
     """Chooses what each column holds, and opens the table as a source."""
-    columns, options = probe.once(columns_of), probe.options
     if options.label_type not in _LABEL_TYPES:
         raise UsageError(f"--format box-csv cannot go with --label-type {options.label_type}.")
     sides = _find_sides(columns)
@@ -108,7 +128,7 @@ def _is_class_table(columns: TableColumns, sides: BoxColumns, options: LabelOpti
 def _choose_roles(columns: TableColumns, sides: BoxColumns, options: LabelOptions) -> _Roles:
     """Finds the other columns: as the options name them, or else by their names and values."""
     image = columns.image(options.image_column)
-    size = _find_size(columns, sides)
+    size = find_size_columns(columns, sides.columns)
     taken = [image, *sides.columns, *size]
     label = None
     if options.label_column and options.label_column != NONE:
@@ -125,18 +145,6 @@ def _choose_roles(columns: TableColumns, sides: BoxColumns, options: LabelOption
             label = _choose_label(columns, candidates)
     kept = KeptColumnsReader(columns, options, [*taken, label, split])
     return _Roles(image, sides, size, label, split, kept)
-
-
-def _find_size(columns: TableColumns, sides: BoxColumns) -> list[int]:
-    """Returns the columns of the image's width and height, or nothing unless there are both."""
-    size = []
-    for side in ("width", "height"):
-        named = columns.named(side, f"image{side}", f"img{side}")
-        candidates = [column for column in named if column not in sides.columns]
-        if not candidates:
-            return []
-        size.append(candidates[0])
-    return size
 
 
 def _choose_label(columns: TableColumns, candidates: list[int]) -> int:
@@ -185,6 +193,7 @@ class BoxTableSource:
         self._options = options
         self._file = columns.table.file
         self._stores_boxes = options.label_type != NONE
+        self.has_splits = roles.split is not None
 
     def info(self) -> SourceInfo:
         roles = self._roles

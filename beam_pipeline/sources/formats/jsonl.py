@@ -6,6 +6,7 @@ from beam_pipeline.sources.formats import imagefolder
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.json_objects import json_lines, table_of_entries
+from beam_pipeline.sources.formats.table.split_files import with_split_of_folder
 from beam_pipeline.sources.text.json_kinds import is_json_lines
 
 OPTIONS = table.OPTIONS
@@ -21,4 +22,5 @@ def open_source(probe: Probe) -> Source:
     if probe.is_folder:
         return imagefolder.open_source(probe)
     spec = table_of_entries(probe, json_lines(probe.file), "JSON Lines")
-    return table.TableSource(TableColumns(spec), probe.options)
+    source = table.TableSource(TableColumns(spec), probe.options)
+    return source if source.has_splits else with_split_of_folder(source, probe)

@@ -12,6 +12,7 @@ from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.image_folder import folders_near
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
+from beam_pipeline.sources.formats import keras_box_list
 from beam_pipeline.sources.formats.table.box_columns import are_corners
 from beam_pipeline.sources.formats.table.source import table_of
 from beam_pipeline.sources.formats.table.spec import TableSpec
@@ -43,7 +44,9 @@ def detect(probe: Probe) -> Evidence | None:
 
 
 def open_source(probe: Probe) -> Source:
-    """Opens a list as the kind that its first lines show."""
+    """Opens a list as the kind that its first lines show. --format may mean Keras's lists too."""
+    if keras_box_list.holds_box_lists(probe):
+        return keras_box_list.open_source(probe)
     table = probe.once(table_of)
     return BoxListSource(table, has_landmarks=_have_landmarks(_sample_values(table)))
 

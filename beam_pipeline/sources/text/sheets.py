@@ -72,6 +72,11 @@ class Sheet(TextFile):
     notes: Sequence[str] = ()  # further lines for the source summary
     members: Sequence[str] = ()  # the files that it joins, below `path`
     unit: str = "line"  # what messages call a row of those files
+    splits: Sequence[str] = ()  # the split of each of those files, if they are splits
+
+    def split_of(self, line: int) -> str | None:
+        """Returns the split that a line has by its file, if any."""
+        return self.splits[line // LINES_OF_A_FILE] if self.splits else None
 
     def all_rows(self) -> Iterator[Cells]:
         """Yields every row, including the empty ones."""

@@ -154,6 +154,12 @@ def _encoding_of(head: bytes, requested: str | None) -> str:
     return requested or "utf-8"
 
 
+def decode_text(data: bytes, encoding: str | None) -> str:
+    """Returns a small file's text as `open_text_file` would read it. Raises UnicodeError."""
+    text = io.TextIOWrapper(io.BytesIO(data), _encoding_of(data[:HEAD_BYTES], encoding)).read()
+    return text.strip(LINE_LITTER)
+
+
 def read_head(path: str, size: int | None = None) -> str:
     """Returns the beginning of any file as text, or "" if the file cannot be read.
 

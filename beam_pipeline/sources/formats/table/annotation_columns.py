@@ -1,18 +1,24 @@
 """Finds and reads what a row holds besides its label: a mask, captions, boxes and kept columns."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.mask_values import KEEP
 from beam_pipeline.core.vocabulary import fold
-from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
+from beam_pipeline.fields.declared_size import UNDIGESTED_SIZE
+from beam_pipeline.fields.rows import Annotations, SourceInfo
+from beam_pipeline.fields.run_lengths import RUN_LENGTHS
 from beam_pipeline.sources.annotations.selection import select_kinds
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader
 from beam_pipeline.sources.formats.table.mask_column import MaskColumn, locate_masks
 from beam_pipeline.sources.formats.table.object_columns import ObjectColumns, find_objects
+from beam_pipeline.sources.formats.table.run_length_columns import RunLengthColumns
+from beam_pipeline.sources.formats.table.size_columns import SizeColumns, whole_number_size_columns
 from beam_pipeline.sources.options import NONE, LabelOptions
 from beam_pipeline.sources.text.cells import is_missing
 from beam_pipeline.sources.text.sheets import list_in
@@ -29,8 +35,10 @@ class AnnotationColumns:
     """
 
     mask: MaskColumn | None = None
+    run_lengths: RunLengthColumns | None = None
     captions: Sequence[int] = ()
     objects: ObjectColumns | None = None
+    size: SizeColumns | None = None  # only beside boxes or run lengths, which it measures
     kept: KeptColumnsReader | None = None
     left_out: Sequence[str] = ()  # lines of the source summary, on annotations that are not stored
     passed_over: Sequence[int] = ()  # columns of annotations, which are no labels even if unused
@@ -47,14 +55,18 @@ class AnnotationColumns:
     def roles(self) -> dict[str, Sequence[int | None]]:
         """Returns the columns by what they hold, in the words of the source summary."""
         roles = self._annotation_roles()
+        roles["the images' sizes"] = self.size or ()
         if self.kept:
             roles.update(self.kept.roles())
         return roles
 
     def _annotation_roles(self) -> dict[str, Sequence[int | None]]:
         boxes, classes = self.objects or (None, None)
+        runs = self.run_lengths
         return {
             "masks": [self.mask.column] if self.mask else [],
+            "run-length masks": [runs.column] if runs else [],
+            "the masks' classes": [runs.classes] if runs else [],
             "captions": self.captions,
             "boxes, as x, y, width and height in pixels,": [boxes],
             "their classes": [classes],
@@ -63,9 +75,12 @@ class AnnotationColumns:
     def described(self, info: SourceInfo) -> SourceInfo:
         """Returns a copy of a table's `info` that also declares these columns."""
         kept_summary = self.kept.summary_lines() if self.kept else ()
+        if runs := self.run_lengths:
+            summary = [*info.reading, runs.summary_line()]
+            info = replace(info, mask_names=runs.names, mask_values=KEEP, reading=summary)
         return replace(
             info,
-            masks=bool(self.mask),
+            masks=bool(self.mask or runs),
             mask_folder=self.mask.folder if self.mask else "",
             captions=bool(self.captions),
             boxes=bool(self.objects),
@@ -77,8 +92,16 @@ class AnnotationColumns:
         """Returns a row's annotations, or raises Rejected if one is missing or malformed."""
         if self.mask and is_missing(cells[self.mask.column]):
             raise Rejected("it has no mask")
+        size = self.size.read(cells) if self.size else None
+        values: dict[str, Any] | None = None
+        if self.run_lengths:
+            values = {RUN_LENGTHS: self.run_lengths.read(cells)}
+        elif size:
+            values, size = {UNDIGESTED_SIZE: size}, None
         return Annotations(
             self.objects.read(cells) if self.objects else (),
+            size=size,
+            values=values,
             mask=self.mask.read(cells) if self.mask else None,
             captions=[text for column in self.captions for text in _captions_in(cells[column])],
             columns=self.kept.read(cells) if self.kept else None,
@@ -99,6 +122,7 @@ def find_annotation_columns(
     image: int,
     free: Sequence[int],
     rivals: Sequence[int],
+    run_lengths: int | None,
 ) -> AnnotationColumns:
     """Finds a table's columns of annotations, and selects those that are stored.
 
@@ -108,7 +132,13 @@ def find_annotation_columns(
         image: The column that names the images.
         free: The columns that have no role yet.
         rivals: Those of the free columns that could hold labels.
+        run_lengths: The column of run-length masks, if there is one.
     """
+    if run_lengths is not None and options.rle:
+        return AnnotationColumns(
+            run_lengths=RunLengthColumns.of(columns, options, run_lengths, image),
+            size=whole_number_size_columns(columns),
+        )
     requested = options.annotations or ()
     objects = find_objects(columns, is_requested="boxes" in requested)
     mask = _find_mask_column(columns, options, free)
@@ -128,6 +158,8 @@ def find_annotation_columns(
         captions=captions if "captions" in kinds else (),
         objects=objects if "boxes" in kinds else None,
     )
+    if extras.objects:
+        extras.size = whole_number_size_columns(columns)
     if mask is not None and ("masks" in kinds or options.mask_column or options.masks):
         extras.mask = locate_masks(columns, mask, image, options)
     elif mask is not None or columns.table.is_of_objects:
@@ -192,26 +224,3 @@ def _find_caption_columns(
     if options.label_column:
         return [columns.find("--label-column", options.label_column)]
     return list(free) if len(free) == 1 else []
-
-
-def with_captions_merged(rows: Iterable[Row]) -> Iterator[Row]:
-    """Merges the rows of each image, within a split, into one row that has all their captions.
-
-    The merged row has a problem if any of them has one, or if they differ in anything else.
-    """
-    merged: dict[tuple[str, str | None], Row] = {}
-    for row in rows:
-        key = (row.filename, row.split)
-        first = merged.setdefault(key, row)
-        if first is row or first.problem:
-            continue
-        if row.problem or not (first.annotations and row.annotations):
-            merged[key] = row
-            continue
-        with_first_captions = row.annotations._replace(captions=first.annotations.captions)
-        if row._replace(annotations=with_first_captions) == first:
-            captions = [*first.annotations.captions, *row.annotations.captions]
-            merged[key] = first._replace(annotations=first.annotations._replace(captions=captions))
-        else:
-            merged[key] = first._replace(problem="its rows differ in more than their captions")
-    return iter(merged.values())

@@ -21,6 +21,7 @@ from beam_pipeline.sources.formats.table.fast_columns import grid_of
 from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.options import NONE
 from beam_pipeline.sources.text.cells import integer, is_missing, path_text
+from beam_pipeline.sources.text.sheets import Sheet
 
 _SPLIT_NAMES = ("split", "partition")
 _CODED_SPLIT_NAMES = (*_SPLIT_NAMES, "subset")  # in which 0, 1 and 2 are CelebA's codes
@@ -234,7 +235,8 @@ class TableColumns:
         Numbers other than CelebA's codes are folds, which are named after their column.
         """
         if column is None:
-            return lambda line, cells: None
+            file = self.table.file
+            return lambda line, cells: file.split_of(line) if isinstance(file, Sheet) else None
         name = fold(self.names[column])
         # In a table without a header, a column's name is its number.
         is_coded = self._has_split_codes(column, *_CODED_SPLIT_NAMES, str(column + 1))

@@ -39,11 +39,22 @@ class TableRows:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def one_by_one(self, table: TableSpec) -> Iterator[Row]:
-        """Yields the rows of the whole table, or of a partition of it."""
+        """Yields the rows of a partition, or of the whole table, for a caller that merges none."""
+        if self.extras.run_lengths and self.extras.run_lengths.repeats_images:
+            raise UsageError(
+                f"{self.columns.file} has several rows of run lengths for one image, which is "
+                "supported only in text tables, workbooks and JSON Lines."
+            )
+        return self.unmerged(table)
+
+    def unmerged(self, table: TableSpec) -> Iterator[Row]:
+        """Yields a row for each line of the table, even if several belong to one image."""
+        runs = self.extras.run_lengths
         read_label, read_split, image = self._read_label, self._read_split, self.image_column
         read_extras = self.extras.read if self.extras else None
         for line, cells in table.rows():
-            filename, split = path_text(cells[image]), None
+            filename = path_text(runs.filename(cells[image]) if runs else cells[image])
+            split = None
             try:
                 split = read_split(line, cells)
                 if not filename:

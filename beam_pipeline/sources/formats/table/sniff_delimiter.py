@@ -14,6 +14,7 @@ from beam_pipeline.sources.formats.table.columns import is_split
 from beam_pipeline.sources.formats.table.spec import (
     DELIMITERS,
     PATH_THEN_VALUES,
+    RUN_LENGTH_NAMES,
     commonest_width,
     delimited_cells,
     split_line,
@@ -71,6 +72,8 @@ def _best_delimiter(file: TextFile, body: list[tuple[int, str]]) -> str | None:
         score = _score(file, delimiter, body)
         if score is not None and score > best_score:
             best, best_score = delimiter, score
+    if best and any(fold(cell) in RUN_LENGTH_NAMES for cell in body[0][1].split(best)):
+        return best  # the spaces within a mask set nothing apart
     list_rows = sum(bool(values) for _, values in _paths_and_values([line for _, line in body]))
     return best if best_score.rows_with_image >= list_rows else None
 
@@ -85,9 +88,11 @@ def _score(file: TextFile, delimiter: str, body: list[tuple[int, str]]) -> _Scor
     split_rows = [cells for cells in rows if len(cells) > 1]
 
     later_cells = (cell for cells in split_rows for cell in cells[1:])
-    if delimiter == "\t" and any(map(_holds_several_numbers, later_cells)):
+    first_cells = [cell for cells in split_rows[:10] for cell in cells]
+    has_run_lengths = any(fold(cell) in RUN_LENGTH_NAMES for cell in first_cells)
+    if delimiter == "\t" and not has_run_lengths and any(map(_holds_several_numbers, later_cells)):
         return None  # it is a list that mixes tabs and spaces
-    has_header = any(fold(cell) in IMAGE_NAMES for cells in split_rows[:10] for cell in cells)
+    has_header = has_run_lengths or any(fold(cell) in IMAGE_NAMES for cell in first_cells)
     if not has_header and 2 * len(split_rows) < len(rows):
         return None
     rows_with_image = sum(any(map(looks_like_image, cells)) for cells in split_rows)

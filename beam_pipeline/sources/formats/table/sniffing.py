@@ -14,7 +14,12 @@ from beam_pipeline.core.vocabulary import IMAGE_NAMES, LABEL_NAMES, fold
 from beam_pipeline.sources.detect.image_folder import ImageTest
 from beam_pipeline.sources.formats.table import sniff_delimiter, sniff_header
 from beam_pipeline.sources.formats.table.sniff_header import is_comment_or_total
-from beam_pipeline.sources.formats.table.spec import TableSpec, commonest_width, delimited_cells
+from beam_pipeline.sources.formats.table.spec import (
+    RUN_LENGTH_NAMES,
+    TableSpec,
+    commonest_width,
+    delimited_cells,
+)
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.text.sheets import Cells
 from beam_pipeline.sources.text.text_file import TextFile
@@ -92,7 +97,7 @@ def _known_column_names(options: LabelOptions) -> set[str]:
     """Returns the folded names that identify a header: the usual ones, and those in the options."""
     requested = [options.image_column or "", options.label_column or ""]
     requested_names = [fold(name) for name in requested if not name.isdigit()]
-    return {*IMAGE_NAMES, *LABEL_NAMES, *requested_names} - {""}
+    return {*IMAGE_NAMES, *LABEL_NAMES, *RUN_LENGTH_NAMES, *requested_names} - {""}
 
 
 def _data_rows(rows: list[Cells], is_image: ImageTest) -> list[list[str]]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
@@ -9,11 +10,9 @@ from beam_pipeline.core.vocabulary import LABEL_NAMES
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Row, SourceInfo
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
-from beam_pipeline.sources.formats.table import validation_warnings
-from beam_pipeline.sources.formats.table.annotation_columns import (
-    find_annotation_columns,
-    with_captions_merged,
-)
+from beam_pipeline.sources.format import load_format
+from beam_pipeline.sources.formats.table import run_length_columns, validation_warnings
+from beam_pipeline.sources.formats.table.annotation_columns import find_annotation_columns
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
 from beam_pipeline.sources.formats.table.label_columns import (
@@ -21,9 +20,11 @@ from beam_pipeline.sources.formats.table.label_columns import (
     infer_label_type,
     may_hold_labels,
 )
+from beam_pipeline.sources.formats.table.merged_rows import with_captions_merged
 from beam_pipeline.sources.formats.table.rows import TableRows
 from beam_pipeline.sources.formats.table.sniffing import sniff
 from beam_pipeline.sources.formats.table.spec import SkippedLines, TableSpec
+from beam_pipeline.sources.formats.table.split_files import with_split_of_folder
 from beam_pipeline.sources.formats.table.tags import describe_tags
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions
 from beam_pipeline.sources.text.text_file import TextFile
@@ -49,8 +50,16 @@ def detect(probe: Probe) -> Evidence | None:
     return Evidence("one row of labels for each image", Strength.SHAPE, name)
 
 
-def open_source(probe: Probe) -> "TableSource":
+def open_table(probe: Probe) -> "TableSource":
+    """Opens a file as a table, for a format that is built on one."""
     return TableSource(probe.once(columns_of), probe.options)
+
+
+def open_source(probe: Probe) -> Any:
+    if probe.is_folder:  # --format names this module for a folder of tables too
+        return load_format("split_tables").open_source(probe)
+    source = open_table(probe)
+    return source if source.has_splits else with_split_of_folder(source, probe)
 
 
 class TableSource:
@@ -66,21 +75,25 @@ class TableSource:
         """Unless it `guesses_labels`, a column holds labels only if it is named so."""
         self._columns, self._table, self._options = columns, columns.table, options
         self._version = _version(self._table.file)
-        self._image = columns.image(options.image_column)
+        run_lengths = run_length_columns.find_run_lengths(columns, options)
+        if run_lengths is not None and not options.rle:
+            run_length_columns.check_left_out_on_purpose(columns, run_lengths, options)
+        self._image = self._find_image_column()
         asked_labels = []
-        if options.label_column:
+        if options.label_column and not (options.rle and options.label_column == NONE):
             asked_labels = [columns.find("--label-column", options.label_column)]
         self._split = columns.split(options.split_column, [self._image, *asked_labels])
 
         kept = asked_columns(columns, options).keys() - set(columns.named(*LABEL_NAMES))
         free = [i for i in range(self._table.width) if i not in (self._image, self._split, *kept)]
+        free = [i for i in free if i != run_lengths]
         candidates = [i for i in free if may_hold_labels(columns, i, len(free) == 1)]
         self._extras = extras = find_annotation_columns(
-            columns, options, self._image, free, candidates
+            columns, options, self._image, free, candidates, run_lengths
         )
         asked_labels = [i for i in asked_labels if i not in extras.annotated]
         self._labels = []
-        if options.label_type != NONE:
+        if options.label_type != NONE and (options.attributes or not options.rle):
             self._labels = asked_labels or self._choose_labels(candidates, guesses_labels)
         self._names = self._stored_label_names()
         if self._image in self._labels and not asked_labels:
@@ -96,6 +109,14 @@ class TableSource:
         self.row_reader = TableRows(
             columns, options, self._image, self._labels, self._type, self._split, extras
         )
+
+    def _find_image_column(self) -> int:
+        columns, options = self._columns, self._options
+        if options.rle and not options.image_column:
+            joined = run_length_columns.find_names_with_classes(columns)
+            if joined is not None:
+                return joined
+        return columns.image(options.image_column)
 
     def _choose_labels(self, candidates: list[int], guesses_labels: bool) -> list[int]:
         columns, options = self._columns, self._options
@@ -121,7 +142,7 @@ class TableSource:
 
     def _label_type(self) -> str | None:
         columns, options = self._columns, self._options
-        if options.label_type == NONE:
+        if options.label_type == NONE or (options.rle and not self._labels):
             return None
         has_annotations = bool(self._extras.annotated or options.masks)
         label_type = options.label_type or infer_label_type(
@@ -138,6 +159,11 @@ class TableSource:
             self._columns.whole(class_column)
         self._columns.split_reader(self._split)
         self._columns.keep_only(self._split, class_column)
+
+    @property
+    def has_splits(self) -> bool:
+        """Whether a column holds the splits."""
+        return self._split is not None
 
     @property
     def label_names(self) -> list[str]:
@@ -173,19 +199,21 @@ class TableSource:
 
     def rows(self) -> Iterator[Row]:
         rows = self._counted_rows()
+        if self._extras.run_lengths:
+            return run_length_columns.with_run_lengths_merged(rows)
         return with_captions_merged(rows) if self._extras.captions else rows
 
     def _counted_rows(self) -> Iterator[Row]:
         """Yields the table's rows, and then compares their number with the announced one."""
         count = 0
-        for row in self.row_reader.one_by_one(self._table):
+        for row in self.row_reader.unmerged(self._table):
             count += 1
             yield row
         self._table.check_count(count)
 
     def parts(self) -> Sequence[TextFile]:
-        # The captions of one image may be anywhere in the table, so merging needs all of it.
-        return [] if self._extras.captions else self._table.parts
+        # The rows of one image may be anywhere in the table, so merging needs all of it.
+        return [] if self._extras.captions or self._extras.run_lengths else self._table.parts
 
     def read_partition(self, part: TextFile) -> tuple[RowBatch | Iterable[Row], SkippedLines]:
         table = self._table.within(part)

@@ -14,6 +14,7 @@ from itertools import islice
 from beam_pipeline.core import limits
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import ANY_IMAGE_EXTENSIONS, looks_like_image
+from beam_pipeline.core.vocabulary import fold, words_of
 from beam_pipeline.sources.detect.image_folder import ImageTest, folders_near
 from beam_pipeline.sources.text.byte_ranges import cut_into_spans
 from beam_pipeline.sources.text.cells import is_number
@@ -25,6 +26,7 @@ PATH_THEN_VALUES = re.compile(
     rf"""(.*?(?:{"|".join(map(re.escape, ANY_IMAGE_EXTENSIONS))})["']?)(?:\s+(.*))?""",
     re.IGNORECASE,
 )
+RUN_LENGTH_NAMES = ("encodedpixels", "rle", "rles", "rlemask", "maskrle", "runlength", "runlengths")
 COMMENT_MARKS = ("#", "```")
 TOTALS = ("total", "totals", "total:", "grand total")  # a spreadsheet's last row
 # The first letters of comments and totals, so that any other line costs only one test.
@@ -107,6 +109,8 @@ class TableSpec:
     def summary_lines(self) -> list[str]:
         """Returns lines for the source summary. They are complete once all rows have been read."""
         header = f"the header on line {self.header_line}" if self.header else "no header"
+        if isinstance(self.file, Sheet) and self.file.splits:
+            return [f"Read from {self.file.kind}."]
         if isinstance(self.file, Sheet):
             origin = self.file.kind if self.is_of_objects else f"{self.file.kind}, with {header}"
             return [f"Read from {origin}.", *self.file.notes, *self.skipped_lines()]
@@ -185,6 +189,11 @@ def _spans(lines: list[int]) -> str:
     spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
     noun = "lines" if len(lines) > 1 else "line"
     return f"{noun} {listed(spans, 100)}"
+
+
+def is_run_length_name(name: str) -> bool:
+    """Returns whether a column's name says that it holds run lengths, as `EncodedPixels` does."""
+    return "rle" in words_of(name) or fold(name) in RUN_LENGTH_NAMES
 
 
 def commonest_width(widths: list[int]) -> int:
