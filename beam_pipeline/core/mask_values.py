@@ -13,11 +13,12 @@ COLOUR = 1 << 24  # a colour is held as COLOUR + 0xRRGGBB, and a gray as its pla
 
 _GRAY_STEP = 0x010101  # the colour of the gray value 1
 _MAX_CLASS = 65_534
-# A rule is VALUE=CLASS, LOW-HIGH=CLASS or #RRGGBB=CLASS.
+# A rule is VALUE=CLASS, LOW-HIGH=CLASS or #RRGGBB=CLASS. CLASS may be a range of numbers too.
 _RULE = re.compile(
     r"(?:(?P<low>[0-9]{1,5})(?:-(?P<high>[0-9]{1,5}))?|#(?P<colour>[0-9a-fA-F]{6}))"
     r"\s*=\s*(?P<name>\S.*)"
 )
+_CLASS_RANGE = re.compile(r"(?P<first>[0-9]{1,5})\s*-\s*(?P<last>[0-9]{1,5})")
 
 Rule = tuple[int, int, int]  # the lowest value, the highest value, and the number of their class
 
@@ -31,10 +32,10 @@ class MaskValues(NamedTuple):
 
 
 def parse_mask_values(text: str) -> MaskValues:
-    """Parses text such as `0=road,1-9=car,#ff0000=bus,255=ignore`. Raises UsageError."""
+    """Parses text such as `0=road,1-9=car,#ff0000=bus` or `0=ignore,1-9=0-8`. Raises UsageError."""
     if text == KEEP:
         return MaskValues()
-    matches = [_match_rule(item) for item in str(text).split(",")]
+    matches = _without_class_ranges([_match_rule(item) for item in str(text).split(",")])
     classes = list(dict.fromkeys(match["name"] for match in matches if match["name"] != "ignore"))
     are_numbers = _are_class_numbers(classes)
     numbers = {name: int(name) if are_numbers else index for index, name in enumerate(classes)}
@@ -55,6 +56,28 @@ def _match_rule(item: str) -> re.Match[str]:
             "0=background,1-127=leaf,#ff0000=fruit,255=ignore."
         )
     return match
+
+
+def _without_class_ranges(matches: list[re.Match[str]]) -> list[re.Match[str]]:
+    """Spells out each rule such as `1-3=0-2`, as one rule for each value."""
+    classes = [match["name"] for match in matches if match["name"] != "ignore"]
+    has_names = not all(name.isdecimal() or _CLASS_RANGE.fullmatch(name) for name in classes)
+    spelled_out = []
+    for match in matches:
+        numbers = _CLASS_RANGE.fullmatch(match["name"])
+        # Among other names, as in `0=background,1=10-20`, one value's class may look like a range.
+        if numbers is None or (has_names and not match["high"]):
+            spelled_out.append(match)
+            continue
+        low, high = _value_range(match)
+        first, last = int(numbers["first"]), int(numbers["last"])
+        if match["colour"] or high - low != last - first or high < low:
+            raise UsageError(
+                f"--mask-values has {quoted(match.string)}, but a range of classes needs a rising "
+                "range of values of the same length, as in 1-150=0-149."
+            )
+        spelled_out += (_match_rule(f"{low + i}={first + i}") for i in range(high - low + 1))
+    return spelled_out
 
 
 def _are_class_numbers(classes: list[str]) -> bool:

@@ -81,12 +81,13 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         return 2**self.bits - 1
 
     @classmethod
-    def _for_classes(cls, count: int) -> Self:
+    def for_classes(cls, count: int) -> Self:
+        """Returns the field for so many named classes, whose values are stored as they are."""
         return cls(count, 8 if count < 256 else 16)
 
     @classmethod
     def declared(cls, info: SourceInfo) -> Self | None:
-        return cls._for_classes(len(info.mask_names)) if info.masks else None
+        return cls.for_classes(len(info.mask_names)) if info.masks else None
 
     @classmethod
     def undeclared(cls, annotations: Annotations, info: SourceInfo) -> str | None:
@@ -111,7 +112,7 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         self, labels: set[Any], info: SourceInfo, chosen: Sequence[str] | None
     ) -> tuple[Self, Names, Numbering]:
         names = tuple(chosen or info.mask_names)
-        return self._for_classes(len(names)), names, Numbering()
+        return self.for_classes(len(names)), names, Numbering()
 
     def fingerprint(self) -> str:
         return repr(self)  # receipts hold a digest of this, so the class and attribute names stay

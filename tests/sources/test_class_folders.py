@@ -87,7 +87,7 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
 
 
 def test_a_label_file_in_the_folder_is_pointed_out(tmp_path, warnings):
-    (write_images(tmp_path, ["1.jpg"]) / "labels.csv").write_text("1.jpg,cat")
+    (write_images(tmp_path, ["1.jpg", "2.jpg", "3.jpg"]) / "labels.csv").write_text("1.jpg,cat")
     listing_of(tmp_path)
     assert "give that file as SOURCE" in warnings[0]
 
@@ -95,7 +95,8 @@ def test_a_label_file_in_the_folder_is_pointed_out(tmp_path, warnings):
 def test_the_hint_names_the_table_that_has_the_labels(tmp_path, warnings):
     files = {"a_classes.csv": "id,name\n70,cat", "sample_submission.csv": "id,label\nc,0"}
     files |= {"test.csv": "id,site\nc,x", "train.csv": "id,label\na,70\nb,71"}
-    listing_of(write_tree(tmp_path, ["train/a.jpg", "train/b.jpg", "test/c.jpg"], files))
+    with pytest.raises(UsageError, match="labels are in train.csv"):
+        listing_of(write_tree(tmp_path, ["train/a.jpg", "train/b.jpg", "test/c.jpg"], files))
     assert "If 'train.csv' holds the labels" in warnings[0]
 
 

@@ -9,6 +9,7 @@ from beam_pipeline.job import Config, ImageOptions, convert, planner
 from beam_pipeline.sources.annotations import per_image_files
 from tests.support import scenes
 from tests.support.making import contents, listing_of
+from tests.support.stores import upload
 from tests.support.trees import write_tree
 
 FORMATS = ["voc", "yolo", "coco", "labelme", "box_table", "imagefolder", "cvat", "label_studio"]
@@ -38,6 +39,14 @@ def test_they_stay_the_same_in_a_crop(tmp_path):
         found.append([v for _, record in ordered for side in scenes.SIDES for v in record[side]])
     assert 0 < len(found[0]) < 4 * 18
     assert all(one == pytest.approx(found[0], abs=1e-5) for one in found)
+
+
+@pytest.mark.parametrize("name", ["cvat", "label_studio"])
+def test_an_export_in_an_object_store(tmp_path, gs, name):
+    objects = scenes.scene_with_rotated_box(3)
+    upload(saved(tmp_path, name, objects), f"{gs}/{name}")
+    records = scenes.records_of(f"{gs}/{name}")
+    assert {Path(file).stem: scenes.objects_of(one) for file, one in records.items()} == objects
 
 
 def test_two_formats_in_one_folder_need_a_choice(tmp_path):

@@ -12,7 +12,6 @@ from tests.support.poison import many_scans
 from tests.support.trees import coco_of, write_tree
 
 VOC = '<annotation verified="yes"><filename>1.jpg</filename><object/></annotation>'
-CVAT = '<?xml version="1.0"?>\n<annotations>\n <version>1.1</version><image name="1.jpg"/>'
 CAPTIONS = coco_of("1.jpg") | {"annotations": [{"id": 1, "image_id": 0, "caption": "a pen"}]}
 TRAIN = "train/a/1 train/b/1"
 NOT_CLASSES = "folders are not classes"
@@ -37,7 +36,6 @@ REFUSED = [
     ("x/val/1", {"x/wider_face_split/wider_face_val_bbx_gt.txt": "1"}, "WIDER.*/x' as SOURCE"),
     ("x/Img/1", {"x/Anno/list_attr_celeba.txt": "1"}, "CelebA.*/x' as SOURCE"),
     (f"{TRAIN} val/images/2", {"val/val_annotations.txt": "2.jpg\ta"}, "Tiny ImageNet"),
-    ("a/1 b/2", {"annotations.xml": CVAT}, "CVAT's XML.*'COCO 1.0'"),
     ("", {"000.tar": "x", "001.tar": "x"}, "archives .000.tar and 1 more"),
     ("", {"train.zip": "x"}, "archives.*Give one"),
     ("00000/1 00001/2", {"00000/1.txt": "a pen", "00001/2.txt": "ink"}, "annotation file each"),
@@ -195,13 +193,14 @@ SAMPLES = {
     "wider": (3, "face"),
     "archive": "archives",
     "cocorle": (2, "person"),
-    "cvat": "CVAT",
-    "dicom": (1, None),
+    "cvat_datumaro": "several exports",
+    "cvat_estop": (2, "estop"),
+    "dicom": "train-rle.csv",
     "geotiff": (2, None),
     "imagefolder_diffengine": (1, None),
     "imagefolder_dnth": (8, "0"),
     "labelme": (3, "date"),
-    "labelstudio": "holds no images",
+    "labelstudio": "several exports",
     "masks_imagesegkeras": (4, None),
     "masks_unet": (3, None),
     "mtcnn": "Cannot find the images",

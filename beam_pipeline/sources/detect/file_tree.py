@@ -40,6 +40,7 @@ class Tree:
         self.images: list[str] = []  # sorted
         self.documents: list[str] = []  # such as a README or a licence
         self.others: list[str] = []  # like the documents, those nearest the top first
+        self.beside_masks: list[str] = []  # other masks than those that --masks selects, and such
         # The files and folders that the source summary names as unused, once it is written.
         self.unused: list[str] | None = None
         for name in names:
@@ -80,7 +81,18 @@ class Tree:
 
 def tree_of(probe: Probe) -> Tree:
     """Walks the source, without OUTPUT, --masks and hidden files. For `Probe.once`."""
-    return Tree(probe.path, input_store(probe.path).walk(probe.path, _skipper(probe)))
+    names = input_store(probe.path).walk(probe.path, _skipper(probe))
+    mask_folder = MaskFolder.of(probe.options.masks) if probe.options.masks else None
+    if mask_folder is None or mask_folder.pattern is None:
+        return Tree(probe.path, names)
+    masks: list[str] = []
+    files: list[str] = []
+    for name in names:
+        (masks if mask_folder.holds(f"{probe.path}/{name}") else files).append(name)
+    beside_masks = set(mask_folder.files_beside(masks, files))
+    tree = Tree(probe.path, (name for name in files if name not in beside_masks))
+    tree.beside_masks = sorted(beside_masks)
+    return tree
 
 
 def partial_tree(probe: Probe, names: Iterable[str]) -> Tree:
@@ -106,7 +118,7 @@ def _skipper(probe: Probe) -> Callable[[str], bool]:
     masks = MaskFolder.of(probe.options.masks) if probe.options.masks else None
 
     def skip(name: str) -> bool:
-        is_of_masks = masks is not None and masks.holds(f"{probe.path}/{name}")
+        is_of_masks = masks is not None and masks.is_all_masks(f"{probe.path}/{name}")
         return name == output or is_of_masks or is_litter(name.rpartition("/")[2])
 
     return skip

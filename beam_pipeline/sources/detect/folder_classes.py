@@ -39,6 +39,7 @@ class FolderRoles:
     by_folder: dict[str, FolderRole]
     strays: list[str] = field(default_factory=list)  # folders of images that are left out
     container: str | None = None  # a folder like `images`, which stands where a class would
+    places: list[str] = field(default_factory=list)  # folders that say where images were taken
     is_under_letters: bool = False  # whether the classes are filed as in a/abbey and b/bakery
 
     @cached_property
@@ -78,6 +79,8 @@ def folder_roles_of(probe: Probe) -> FolderRoles:
     if strays:
         loose = {folder: role for folder, role in by_folder.items() if not role.steps}
         return FolderRoles(loose, strays)
+    if options.masks and not options.label_type and _are_places(tree, FolderRoles(by_folder)):
+        return FolderRoles(_without_classes(by_folder), places=FolderRoles(by_folder).classes)
     return (
         _as_container(by_folder, has_masks=options.masks is not None)
         or _as_index_of_letters(by_folder)
@@ -196,6 +199,18 @@ def _strays(tree: Tree, by_folder: dict[str, FolderRole]) -> list[str]:
         folder for folder, role in by_folder.items() if not role.steps and role.split in splits
     ]
     return in_class if tree.count(loose) >= tree.count(in_class) else []
+
+
+def _are_places(tree: Tree, roles: FolderRoles) -> bool:
+    """Returns whether the would-be classes of images with masks are cities, as in Cityscapes.
+
+    Datasets of that kind have several masks for each image, and keep each place in one split.
+    """
+    if tree.images and "leftimg8bit" in tree.images[0].lower():
+        return True
+    by_split = roles.classes_by_split.values()
+    are_disjoint = len(by_split) > 1 and sum(map(len, by_split)) == len(roles.classes)
+    return are_disjoint and bool(tree.beside_masks)
 
 
 def _as_container(by_folder: dict[str, FolderRole], has_masks: bool) -> FolderRoles | None:

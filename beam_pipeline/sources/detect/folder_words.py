@@ -67,6 +67,15 @@ def subject_of(folder: str) -> tuple[str, ...]:
     return tuple(subject)
 
 
+def without_mask_word(stem: str) -> str:
+    """Returns the image's stem within an annotation's: `1` for `1_gtFine_color` and for `gt_1`."""
+    word = vocabulary.find_mask_word(stem.lower())
+    if word is None:
+        return stem
+    before, after = stem[: word.start()], stem[word.end() :]
+    return (before or after).strip("_-. ")
+
+
 def split_of(folder: str) -> str | None:
     """Returns the purpose of the first split that a path names plainly, such as "validation"."""
     word = next(filter(vocabulary.is_plain_split_word, subject_of(folder)), None)

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from beam_pipeline.core import names
-from beam_pipeline.core.vocabulary import find_mask_word
 from beam_pipeline.sources.detect.file_tree import (
     ANNOTATIONS,
     LISTS,
@@ -19,6 +18,7 @@ from beam_pipeline.sources.detect.file_tree import (
     stem_of,
     tree_of,
 )
+from beam_pipeline.sources.detect.folder_words import without_mask_word
 from beam_pipeline.sources.detect.label_entries import QUOTED
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.storage import paths
@@ -49,15 +49,6 @@ def image_stems_for(sidecar: str) -> Iterator[str]:
     yield stem
     yield stem_of(stem)  # 1.jpg.json
     yield without_mask_word(stem)  # gt_1.txt
-
-
-def without_mask_word(stem: str) -> str:
-    """Returns the image's stem within an annotation's: `1` for `1_gtFine_color` and for `gt_1`."""
-    word = find_mask_word(stem.lower())
-    if word is None:
-        return stem
-    before, after = stem[: word.start()], stem[word.end() :]
-    return (before or after).strip("_-. ")
 
 
 def label_lists_of(probe: Probe) -> list[str]:

@@ -18,7 +18,9 @@ from beam_pipeline.core.mask_values import (
     parse_mask_values,
 )
 from beam_pipeline.core.messages import listed, log
+from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.masks import Masks
+from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.images.masks import Mask, count_values, has_grey_area, read_mask
 from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.listing.listing import Listing
@@ -73,29 +75,36 @@ class _MaskStatistics:
             self.photo_like_count += 1
 
 
-def infer_mask_values(
-    listing: Listing, given: str | None, colours: Sequence[Sequence[int]]
-) -> None:
-    """Sets the masks' bit depth and mapping in the listing's catalog, with a line that says so.
+def infer_mask_field(
+    listing: Listing, names: Names, option: str | None, info: SourceInfo
+) -> tuple[Masks, Names, str]:
+    """Returns the masks' field with its bit depth and mapping, its names, and a line that says so.
 
     Args:
         listing: The rows of a source that has masks.
-        given: The value of --mask-values, or the format's default for it.
-        colours: The red, green and blue of each class, if the format defines them.
+        names: The names of the classes by number, if they have any.
+        option: The value of --mask-values.
+        info: What the source says of itself. It may have a mapping, or a colour for each class.
     """
-    catalog = listing.catalog
-    field = next(field for field in catalog.schema.fields if isinstance(field, Masks))
-    names = catalog.names_of(field)
+    field, given, colours = (
+        Masks.for_classes(len(names)),
+        option or info.mask_values,
+        info.mask_colors,
+    )
     if given and given != KEEP:
         field, names = _mapped_by_option(given, names)
-        summary = "Masks are mapped by --mask-values."
+        shown = listed(given.split(","), 6)
+        summary = (
+            "Masks are mapped by --mask-values." if option else f"Masks are mapped as {shown}."
+        )
     else:
         statistics = _sample_statistics(listing, needs_a_class=not given)
         if statistics.is_16_bit:
             field = msgspec.structs.replace(field, bits=16)
         summary = _describe_stored_values(statistics, field)
         if not given:
-            if mapping := _format_colours(statistics, colours) or _infer_mapping(statistics, field):
+            own_colours = _format_colours(statistics, colours, len(info.mask_names))
+            if mapping := own_colours or _infer_mapping(statistics, field):
                 field, summary = _mapped_as_inferred(field, mapping, len(colours)), mapping.summary
             else:
                 palette = tuple(sorted(statistics.palette.items()))
@@ -103,6 +112,15 @@ def infer_mask_values(
                 _warn_of_grey_palette(statistics.palette)
     if any(number == IGNORE for *_, number in field.rules) or not field.rules:
         summary += f" {field.ignore} is ignored."
+    return field, names, summary
+
+
+def infer_mask_values(
+    listing: Listing, given: str | None, colours: Sequence[Sequence[int]]
+) -> None:
+    """Sets the masks' bit depth and mapping in the listing's catalog, with a line that says so."""
+    catalog, info = listing.catalog, SourceInfo(mask_colors=colours)
+    field, names, summary = infer_mask_field(listing, catalog.names[Masks.names_key], given, info)
     fields = tuple(field if isinstance(old, Masks) else old for old in catalog.schema.fields)
     listing.catalog = replace(
         catalog,
@@ -179,14 +197,21 @@ def _has_colours(values: Counter[int]) -> bool:
 
 
 def _format_colours(
-    statistics: _MaskStatistics, colours: Sequence[Sequence[int]]
+    statistics: _MaskStatistics, colours: Sequence[Sequence[int]], name_count: int
 ) -> _Mapping | None:
     """Returns the mapping by the format's own colours, if the masks have those and no others."""
     classes = {_VOID: "ignore"}
     for number, rgb in enumerate(colours):
         classes[f"#{bytes(rgb).hex()}"] = str(number)
     seen = [format_mask_value(colour, as_colour=True) for colour in sorted(statistics.colours)]
-    if not colours or not _has_colours(statistics.values) or not set(seen) <= classes.keys():
+    if not colours or not set(seen) <= classes.keys():
+        return None
+    # Greys count as colours only if they cannot be the numbers of the named classes. Two classes,
+    # black and then white, are left to `_black_and_white`.
+    are_greys_of_names = 0 < name_count <= max(statistics.values, default=0) and not (
+        statistics.palette or (classes.get("#000000"), classes.get("#ffffff")) == ("0", "1")
+    )
+    if not _has_colours(statistics.values) and not are_greys_of_names:
         return None
     examples = listed([f"{colour}={classes[colour]}" for colour in seen], 6)
     return _Mapping(

@@ -10,7 +10,7 @@ from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.sources.detect import folder_words
 from beam_pipeline.sources.detect.file_tree import folder_of, stem_of
-from beam_pipeline.sources.detect.label_files import without_mask_word
+from beam_pipeline.sources.detect.folder_words import without_mask_word
 
 NO_SPLIT = "the image is in no split folder"
 # What an image's name may have that its mask's name lacks, as in img_1 and 1_sat.

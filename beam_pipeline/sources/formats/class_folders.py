@@ -130,6 +130,13 @@ class FolderSource:
     def _summary(self) -> Iterator[str]:
         if self._roles.container:
             yield f"The folder {quoted(self._roles.container)} is not taken for a class."
+        if self._roles.places:
+            yield (
+                f"The folders {listed(self._roles.places, 3)} are not taken for classes. "
+                "--label-type class takes them."
+            )
+        if self._tree.beside_masks:
+            yield f"Not used, beside the masks: {listed(self._tree.beside_masks, 3)}."
         if self._roles.is_under_letters:
             yield "The letters only sort the classes, so each folder below them is a class."
         if self._tree.documents:

@@ -1,12 +1,15 @@
 """Interprets --masks, which names a folder and may end in a pattern such as `*_labelIds.png`."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.options import PathLike
+from beam_pipeline.sources.detect.folder_words import without_mask_word
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
@@ -27,14 +30,13 @@ class MaskFolder(NamedTuple):
             return cls(path)
         return cls(paths.parent(path), re.compile(f"{re.escape(before)}(.+){re.escape(after)}"))
 
-    def holds(self, path: str) -> bool:
-        """Returns whether a path is this folder or, if there is a pattern, a mask that it selects.
+    def is_all_masks(self, path: str) -> bool:
+        """Returns whether a path is this folder, and no pattern selects among its files."""
+        return self.pattern is None and path == self.path
 
-        A walk that looks for images skips such a path.
-        """
-        if self.pattern is None:
-            return path == self.path
-        if not path.startswith(f"{self.path}/"):
+    def holds(self, path: str) -> bool:
+        """Returns whether a path is a mask that the pattern selects."""
+        if self.pattern is None or not path.startswith(f"{self.path}/"):
             return False
         return self.pattern.fullmatch(paths.basename(path)) is not None
 
@@ -49,7 +51,7 @@ class MaskFolder(NamedTuple):
         if self.pattern:
             names = [name for name in names if self.holds(f"{self.path}/{name}")]
         if not names:
-            what = "such pictures" if self.pattern else "pictures"
+            what = "such images" if self.pattern else "images"
             raise UsageError(f"--masks: {shown} holds no {what}.")
         return names
 
@@ -60,3 +62,48 @@ class MaskFolder(NamedTuple):
         folder, slash, base_name = name.rpartition("/")
         match = self.pattern.fullmatch(base_name)
         return f"{folder}{slash}{match[1]}.png" if match else name
+
+    def files_beside(self, masks: Sequence[str], files: Sequence[str]) -> list[str]:
+        """Returns those of a source's files that accompany the pattern's masks, and are no images.
+
+        Cityscapes has three masks and a JSON file for each image, of which a pattern selects one.
+
+        Args:
+            masks: The names of the masks that the pattern selects.
+            files: The names of all other files, from the same folder.
+        """
+        stems = {_stem(self.pairing_name(name)) for name in masks}
+        keys = set(map(without_mask_word, stems))
+        mask_folders = {name.rpartition("/")[0] for name in masks}
+        beside = [name for name in files if name.rpartition("/")[0] in mask_folders]
+        elsewhere = sorted(
+            _stem(name)
+            for name in files
+            if looks_like_image(name) and name.rpartition("/")[0] not in mask_folders
+        )
+        are_images_elsewhere = 2 * sum(_begins_a_stem(key, elsewhere) for key in keys) > len(keys)
+        mask_extension = masks[0].rpartition(".")[2] if masks else ""
+
+        def accompanies(name: str) -> bool:
+            stem = _stem(name)
+            if looks_like_image(name) and (stem in stems or not name.endswith(mask_extension)):
+                return False
+            key = without_mask_word(stem)
+            return are_images_elsewhere or (key != stem and key in keys)
+
+        return list(filter(accompanies, beside))
+
+
+def _stem(name: str) -> str:
+    own_name = name.rpartition("/")[2]
+    return own_name.rpartition(".")[0] or own_name
+
+
+def _begins_a_stem(key: str, stems: Sequence[str]) -> bool:
+    """Returns whether one of the sorted stems is the key, or the key and further words."""
+    for prefix in (key, f"{key}_", f"{key}-"):
+        position = bisect_left(stems, prefix)
+        stem = stems[position] if position < len(stems) else ""
+        if stem == key or (prefix != key and stem.startswith(prefix)):
+            return True
+    return False

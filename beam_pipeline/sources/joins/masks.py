@@ -1,21 +1,25 @@
 """Applies --masks, which joins a folder of masks to any source by the images' names."""
 
 import posixpath
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import captured_log, listed, quoted
+from beam_pipeline.core.messages import captured_log, listed, printable, quoted
 from beam_pipeline.core.vocabulary import is_plain_split_word, split_purpose
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
+from beam_pipeline.sources.detect.file_tree import folder_of
 from beam_pipeline.sources.detect.image_folder import find_images
+from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.pairing import pair_up, unpaired, warn_left_out
 from beam_pipeline.sources.joins.mask_folder import MaskFolder
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths
 
 _SAMPLED_IMAGES = 1000  # by which the folder of images is found
+_NOT_CLASS_NUMBERS = re.compile(r"colou?r|rgb|inst|viz|visual|overlay", re.IGNORECASE)
 
 
 class MaskedSource:
@@ -40,6 +44,7 @@ class MaskedSource:
                 if posixpath.normpath(f"{mask_folder.path}/{name}") not in image_paths
             ]
         self._pairs = pair_masks(images, masks, mask_folder.pairing_name)
+        refuse_several_masks(self._pairs, mask_folder.path)
 
     def info(self) -> SourceInfo:
         info = self._base.info()
@@ -76,12 +81,55 @@ def pair_masks(
     }
     if not pairs:
         raise UsageError(
-            f"No mask can be paired with one picture by its name: there are {listed(images, 2)}, "
+            f"No mask can be paired with one image by its name: there are {listed(images, 2)}, "
             f"and the masks {listed(masks, 2)}. Mark the part that they share, as in --masks "
             "'truth/*_manual.png', or list the pairs in a table, with --mask-column."
         )
     warn_left_out(unpaired(masks, pairs), "mask", "without an image")
     return pairs
+
+
+def refuse_several_masks(pairs: dict[str, list[str]], folder: str) -> None:
+    """Raises UsageError, with the values of --masks that choose, if no image has just one mask.
+
+    Args:
+        pairs: The masks that fit each image.
+        folder: The folder that the masks' names are relative to.
+    """
+    if any(len(masks) == 1 for masks in pairs.values()):
+        return
+    image, masks = next(iter(pairs.items()))
+    masks = sorted(masks, key=lambda name: (bool(_NOT_CLASS_NUMBERS.search(name)), name))
+    problem = f"Every image has several masks: {quoted(image)} has {listed(masks, 4)}."
+    choices = _choices(masks, [name for names in pairs.values() for name in names])
+    if not choices:
+        raise UsageError(
+            f"{problem} Merging masks is not supported. To choose one for each image, list the "
+            "pairs in a table, with --mask-column."
+        )
+    first, *others = (as_argument(paths.join(folder, choice)) for choice in choices[:4])
+    alternatives = f", or else {' or '.join(others)}" if others else ""
+    raise UsageError(f"{problem} Choose with --masks {printable(first + alternatives)}.")
+
+
+def _choices(masks: Sequence[str], all_masks: Sequence[str]) -> list[str]:
+    """Returns for each of one image's masks the pattern or the folder that selects its like."""
+    own_names = [paths.basename(name) for name in masks]
+    shared = posixpath.commonprefix(own_names)
+    cut = max(map(shared.rfind, "_-. "))
+    if len(set(own_names)) == len(masks) and cut > 0:
+        endings = [name[cut:] for name in own_names]
+        groups = [[name for name in all_masks if name.endswith(ending)] for ending in endings]
+        choices = [
+            paths.join(posixpath.commonpath(list(map(folder_of, group))), f"*{ending}")
+            for group, ending in zip(groups, endings, strict=True)
+        ]
+    else:
+        choices = list(map(folder_of, masks))
+        groups = [[name for name in all_masks if folder_of(name) == folder] for folder in choices]
+    # A choice must cover every image, and not only those of one split.
+    covers_all = all(len(group) * len(masks) >= 0.9 * len(all_masks) for group in groups)
+    return choices if covers_all and len(set(choices)) == len(choices) else []
 
 
 def sole_mask(candidates: Sequence[str]) -> tuple[str | None, str | None]:

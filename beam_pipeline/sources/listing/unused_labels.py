@@ -48,7 +48,8 @@ def check_unused_labels(
     if unused is None:
         return
     search = _Search(unused, listing)
-    loss = next(filter(None, map(search.find_loss, _samples(unused, listing, info))), None)
+    samples = sorted(_samples(unused, listing, info), key=lambda s: s.split != vocabulary.TRAIN)
+    loss = next(filter(None, map(search.find_loss, samples)), None)
     if loss is None and detected_format == "folders" and info.label_type:
         loss = search.find_other_classes()
     if loss is None:

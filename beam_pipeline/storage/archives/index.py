@@ -99,10 +99,6 @@ class ArchiveIndex:
         name = self._resolved(name)
         return not name or bool(_span(self.names, name) or _span(self._link_names, name))
 
-    def span(self, folder: str) -> range:
-        """Returns the positions in `names` of everything below a folder."""
-        return _span(self.names, self._resolved(folder))
-
     def children(self, folder: str) -> Iterator[tuple[str, bool]]:
         """Yields the name of each entry directly in a folder, and whether it is a folder too."""
         folder = self._resolved(folder)

@@ -1,28 +1,27 @@
 """Normalizes the names of an archive's members and resolves its links, so that none leads out."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from beam_pipeline.core.messages import counted, listed, log, printable
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.storage.archives.index import ArchiveIndex
+from beam_pipeline.storage.archives.links import resolve_links
 from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.ranges import Container
-
-_MAX_LINK_HOPS = 40  # links may form a loop
 
 
 @dataclass
 class MemberNames:
     """Collects one archive's links and unsafe names while it is listed, and then builds its index.
 
-    The code that lists a zip or a tar passes each name through `inside`, and reports each link.
+    The code that lists a zip or a tar passes each name through `safe_name`, and reports each link.
     """
 
     shown: str  # the archive's name, for messages
     container: Container
-    _links: dict[str, str] = field(default_factory=dict)  # each link's target
+    _links: dict[str, str] = field(default_factory=dict)  # targets, relative to each link's folder
     _unsafe_names: list[str] = field(default_factory=list)
 
     def safe_name(self, name: str) -> str | None:
@@ -37,11 +36,11 @@ class MemberNames:
 
     def link(self, name: str, target: str) -> None:
         """Notes a link whose `target` is relative to the archive's top, as a hard link's is."""
-        self._links[name] = posixpath.normpath(target)
+        self._links[name] = "../" * name.count("/") + target
 
     def symbolic_link(self, name: str, target: str) -> None:
         """Notes a link whose `target` is relative to the link's own folder."""
-        self.link(name, posixpath.join(posixpath.dirname(name), target))
+        self._links[name] = target
 
     def index(self, members: Iterable[tuple[str, Member]]) -> ArchiveIndex:
         """Returns the index of the members and the links, and warns of what it leaves out."""
@@ -58,12 +57,29 @@ class MemberNames:
             )
         if not self._links:
             return index
-        index_with_links = ArchiveIndex(self._members_and_links(index))
+        folder_links = self._links_to_folders(index)
+        index_with_links = ArchiveIndex(self._members_and_links(index, folder_links))
         index_with_links.repeated = index.repeated
+        index_with_links.add_folder_links(folder_links)
         return index_with_links
 
-    def _members_and_links(self, index: ArchiveIndex) -> Iterator[tuple[str, Member]]:
-        """Yields the members of `index`, and then each link as the member that it leads to.
+    def _links_to_folders(self, index: ArchiveIndex) -> dict[str, str]:
+        """Returns the links that lead to a folder, which may itself hold nothing but links."""
+        folders_of_links = {
+            name[:end] for name in self._links for end, letter in enumerate(name) if letter == "/"
+        }
+        found = {}
+        for name, target in self._links.items():
+            # A link must not hide members that the archive has below its name.
+            folder = None if index.is_folder(name) else resolve_links(name, self._links)
+            if folder is not None and (folder in folders_of_links or index.is_folder(folder)):
+                found[name] = target
+        return found
+
+    def _members_and_links(
+        self, index: ArchiveIndex, folder_links: Collection[str]
+    ) -> Iterator[tuple[str, Member]]:
+        """Yields the members of `index`, and then each link to a file as that file's member.
 
         A broken link that is named like an image becomes a faulty member, so that its row is
         rejected with a reason. Other broken links are skipped with a warning.
@@ -72,18 +88,19 @@ class MemberNames:
             if member := index.get(name):
                 yield name, member
         skipped = []
-        for name, target in self._links.items():
-            for _ in range(_MAX_LINK_HOPS):
-                target = self._links.get(target, target)
-            if member := index.get(target):
+        for name, relative_target in self._links.items():
+            if name in folder_links:
+                continue
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(name), relative_target))
+            if member := index.get(resolve_links(name, self._links) or ""):
                 yield name, member
             elif looks_like_image(name):
                 fault = f"it is a link to {printable(target)}, which is not in its archive"
                 yield name, Member.faulty(self.container, fault)
             else:
-                skipped.append(name)
+                skipped.append(f"{name} (to {target})")
         if skipped:
             log.warning(
-                f"Skipped {counted(len(skipped), 'link')} to no file of {self.shown}: "
-                f"{listed(skipped, 3)}."
+                f"Skipped {counted(len(skipped), 'link')} to no file or folder within "
+                f"{self.shown}: {listed(skipped, 3)}."
             )

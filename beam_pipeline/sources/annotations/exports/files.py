@@ -1,6 +1,5 @@
 """Finds a tool's exports in a source, and opens them together with the folders of their images."""
 
-import shlex
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from beam_pipeline.sources.annotations.exports.model import Export
 from beam_pipeline.sources.annotations.exports.source import ExportSource
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.label_files import MOST_OPENED
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.detect.split_folders import describe_unused_files
@@ -127,6 +127,6 @@ def _several_exports_error(probe: Probe, tool: Tool, names: Sequence[str]) -> Us
         return UsageError(
             f"{probe.name} holds several exports as {tool.description}, which are not one for each "
             f"split: {listed(names, 4)}. Give one as SOURCE, such as "
-            f"{printable(shlex.quote(paths.shown(path)))}."
+            f"{printable(as_argument(path))}."
         )
     return errors[0]

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected, UsageError
+from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.annotations.per_image_files import read_annotation, threads_for
@@ -109,6 +110,11 @@ def _parse_and_pair(probe: Probe, images: list[str]) -> list[PairedFile]:
             orphans.append(name)
         else:
             paired.append(PairedFile(image, name, content))
+    if orphans and not paired:
+        raise UsageError(
+            f"No image fits the JSON files, such as {quoted(orphans[0])}. Give the folder that "
+            "holds both as SOURCE, or say where the images are with --images."
+        )
     warn_left_out(orphans, "JSON file", "without an image")
     return paired
 

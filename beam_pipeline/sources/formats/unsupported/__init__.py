@@ -18,17 +18,15 @@ OPTIONS = ()
 _CHECKS = (
     known_datasets.dataset_in_a_subfolder,
     known_datasets.coco,
-    known_datasets.cvat,
     known_datasets.tiny_imagenet,
+    known_datasets.labelme_folders,
+    general_signs.nested_copy,
     general_signs.masks,
+    general_signs.folder_for_each_sample,
     general_signs.archives,
     general_signs.sidecars,
     general_signs.label_file,
     general_signs.structure,
-)
-_TO_CONVERT_ANYWAY = (
-    " --label-type none takes all its images without labels, and --format folders takes its "
-    "folders for classes."
 )
 
 
@@ -42,9 +40,11 @@ def open_source(probe: Probe) -> Source:
     """Always raises UsageError, which says what the folder looks like and what to do."""
     finding = probe.once(_first_finding)
     assert finding, "no --format names this module, so it is opened only on its own evidence"
-    message = f"{probe.name} looks like {finding.kind} ({finding.seen}){finding.advice}"
+    message = f"{probe.name} looks like {finding.kind} ({finding.seen}). {finding.advice}"
     if probe.once(tree_of).images:
-        message += _TO_CONVERT_ANYWAY
+        message += " --label-type none takes all its images without labels."
+    if finding.may_be_classes:
+        message += " If its folders are classes after all, give --format folders."
     raise UsageError(printable(message))
 
 

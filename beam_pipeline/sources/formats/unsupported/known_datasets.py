@@ -4,10 +4,10 @@ import re
 
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.folder_evidence import name_files
-from beam_pipeline.sources.detect.label_files import MOST_OPENED
+from beam_pipeline.sources.detect.label_advice import advice_for_file
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.formats.coco.single_file import coco_file_heads, folder_of_first_image
-from beam_pipeline.sources.formats.unsupported.finding import CANNOT_BE_READ, Finding, as_typed
+from beam_pipeline.sources.formats.unsupported.finding import Finding, as_typed
 from beam_pipeline.sources.text.json_kinds import other_json
 from beam_pipeline.storage import paths
 
@@ -29,7 +29,7 @@ def dataset_in_a_subfolder(probe: Probe) -> Finding | None:
     top = re.sub(r"(^|/)(Anno|wider_face_split)$", "", folder)
     is_usual_layout = top != folder or "celeba" in name
     source = top if top and is_usual_layout else label_file
-    advice = f". Give {as_typed(probe, source)} as SOURCE."
+    advice = f"Give {as_typed(probe, source)} as SOURCE."
     return Finding(_DATASET_OF_LABEL_FILE[name.lower()], label_file, advice)
 
 
@@ -42,25 +42,13 @@ def coco(probe: Probe) -> Finding | None:
     instances = [name for name in heads if name not in other_kinds]
     if not instances:
         name, kind = next(iter(other_kinds.items()))
-        if "captions" in kind:
-            return Finding(kind, name, f". Give {as_typed(probe, name)} as SOURCE.")
-        return Finding(kind, name, CANNOT_BE_READ)
+        return Finding(kind, name, advice_for_file(probe.once(tree_of).path(name)))
     instances.sort(key=lambda name: "keypoints" in name)
     folder = folder_of_first_image(probe.once(tree_of), heads[instances[0]])
     images = "FOLDER" if folder is None else as_typed(probe, folder)
-    advice = f". Give {as_typed(probe, instances[0])} as SOURCE, with --images {images}"
+    advice = f"Give {as_typed(probe, instances[0])} as SOURCE, with --images {images}"
     advice += ", and convert each such file by itself." if len(instances) > 1 else "."
     return Finding("a COCO dataset in folders of other names", name_files(instances), advice)
-
-
-def cvat(probe: Probe) -> Finding | None:
-    """Finds an export in CVAT's own XML."""
-    tree = probe.once(tree_of)
-    advice = f"{CANNOT_BE_READ} In CVAT, export the dataset as 'COCO 1.0', and give that as SOURCE."
-    for name in tree.ending(".xml")[:MOST_OPENED]:
-        if re.search(r"<annotations>\s*<(version|meta|image|track)\b", tree.head(name)):
-            return Finding("an export in CVAT's XML", name, advice)
-    return None
 
 
 def tiny_imagenet(probe: Probe) -> Finding | None:
@@ -69,9 +57,26 @@ def tiny_imagenet(probe: Probe) -> Finding | None:
     for name in tree.named("val_annotations.txt"):
         if paths.join(folder_of(name), "images") in tree.folders:
             advice = (
-                ", whose validation images lie in no class folders. Convert its train folder, "
-                f"and then {as_typed(probe, name)} with --label-column 2 --split validation=rest "
-                "--classes-from FIRST_OUTPUT."
+                "Its validation images lie in no class folders, so it takes two commands. First "
+                f"convert {as_typed(probe, paths.join(folder_of(folder_of(name)), 'train'))}. Then "
+                f"convert {as_typed(probe, name)} to the same OUTPUT, with --append "
+                "--label-column 2 --split validation=rest."
             )
             return Finding("Tiny ImageNet", name, advice)
+    return None
+
+
+def labelme_folders(probe: Probe) -> Finding | None:
+    """Finds what LabelMe's `labelme_export_json` writes: a folder for each image and its mask."""
+    tree = probe.once(tree_of)
+    for name in tree.named("label_names.txt")[:1]:
+        image, mask = (paths.join(folder_of(name), file) for file in ("img.png", "label.png"))
+        if {image, mask} <= set(tree.folders.get(folder_of(name), ())):
+            advice = (
+                "These are not class folders. They are not supported, since each numbers the "
+                "classes in its own way. Give the folder of LabelMe's JSON files as SOURCE instead."
+            )
+            return Finding(
+                "images with masks that LabelMe has drawn", f"{image} and {mask}", advice
+            )
     return None

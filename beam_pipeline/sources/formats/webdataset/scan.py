@@ -98,8 +98,8 @@ def _name_with_dotted_key(samples: Sequence[Sample]) -> str | None:
     `05` is that file's alone, and it keeps the image from its labels or from a row of its own.
     """
     if not any("cls" in sample for sample in samples):
-        fields = (item for sample in samples for item in sample.items())
-        if name := next((name for field_name, name in fields if field_name.endswith(".cls")), None):
+        items = (item for sample in samples for item in sample.items())
+        if name := next((name for field_name, name in items if field_name.endswith(".cls")), None):
             return name
     images = [list(filter(is_image_field, sample)) for sample in samples]
     uses = Counter(role for fields in images for role in set(map(_role_of, fields)))

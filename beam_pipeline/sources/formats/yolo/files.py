@@ -1,123 +1,131 @@
-"""Finds a YOLO dataset's images, and the label file of each."""
+"""Finds an image's label file and its mask, which YOLO derives from the image's own path."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
-from beam_pipeline.core.messages import log, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.sources.detect.file_tree import stem_of
-from beam_pipeline.sources.detect.probe import Probe
-from beam_pipeline.sources.formats.yolo.settings import Settings
-from beam_pipeline.sources.formats.yolo.written_paths import candidate_paths, locate
-from beam_pipeline.sources.text.cells import path_text
+from beam_pipeline.sources.formats.yolo.written_paths import normalize
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
-_IMAGES_FOLDER = re.compile(r"(?P<before>.*/)(?:jpeg)?images(?P<after>/.*|$)", re.IGNORECASE)
+# Both split a folder's path at its last step of images: in any spelling, and in Ultralytics' own.
+_IMAGES_STEPS = (
+    re.compile(r"(?P<before>.*/)(?:jpeg)?images(?P<after>/.*|$)", re.IGNORECASE),
+    re.compile(r"(?P<before>.*/)images(?P<after>/.*|$)"),
+)
 # YOLO's tools leave text files of these names among the label files.
 _NOT_A_LABEL_FILE = re.compile(r"classes|labels|train|val|valid|test|readme.*", re.IGNORECASE)
+_LABEL_FOLDERS = ("labels", "Labels")
+
+
+class DatasetImage(NamedTuple):
+    """An image of the dataset. Its paths are absolute."""
+
+    path: str
+    split: str  # "" in a dataset without splits
+    place: str  # where it belongs, which is the path that its label file and mask derive from
+    problem: str | None = None
 
 
 class FileFinder:
-    """Finds images and label files by absolute paths, and lists each folder only once.
+    """Finds label files and masks by absolute paths, and lists each folder only once.
 
-    Attributes:
-        list_files: The text files of image paths that `images` has read.
-        split_locations: For each split, the folders, lists and images that its paths led to.
+    Args:
+        masks_dir: What takes the place of `images` in the path of a mask.
     """
 
-    def __init__(self, probe: Probe) -> None:
-        self.list_files: list[str] = []
-        self.split_locations: dict[str, list[str]] = {}
-        self._probe = probe
+    def __init__(self, masks_dir: str) -> None:
+        self._masks_dir = masks_dir
         self._file_names_in = cache(_list_file_names)
-        self._label_folders: dict[str, list[str]] = {}  # by folder of images
+        self._masks_beside = cache(self._list_masks)
+        self._label_folders = cache(self._find_label_folders)
 
-    def images(self, settings: Settings) -> Iterator[tuple[str, str]]:
-        """Yields the path and the split of each image that the settings lead to."""
-        for split, written_paths in settings.split_paths.items():
-            for written in written_paths:
-                location = locate(written, settings.roots)
-                if location is None and looks_like_image(written):
-                    location = paths.join(settings.roots[0], written)  # to be rejected as missing
-                if location is None:
-                    log.warning(f"The split {split} lacks {quoted(written)}, which does not exist.")
-                    continue
-                self.split_locations.setdefault(split, []).append(location)
-                for image in self._images_at(location, settings.roots):
-                    yield image, split
-
-    def _images_at(self, location: str, roots: Sequence[str]) -> list[str]:
-        """Returns the images that a folder, a single image or a list stands for."""
-        if input_store(location).is_folder(location):
-            return self._images_in_folder(location)
-        if looks_like_image(location):
-            return [location]
-        self.list_files.append(location)
-        return self._images_in_list(location, roots)
-
-    def _images_in_folder(self, folder: str) -> list[str]:
-        output = (self._probe.context.output or "").removeprefix(f"{folder}/")
-
-        def skip(name: str) -> bool:
-            return name == output or is_litter(paths.basename(name))
-
-        names = input_store(folder).walk(folder, skip)
-        return [f"{folder}/{name}" for name in sorted(filter(looks_like_image, names))]
-
-    def _images_in_list(self, list_file: str, roots: Sequence[str]) -> list[str]:
-        """Returns the images of a list. A path with `./` most likely starts beside the list."""
-        if not input_store(list_file).read(list_file, 4096).strip():
-            return []
-        list_folder = paths.parent(list_file)
-        images = []
-        for _, line in self._probe.open_text(list_file).lines():
-            written = path_text(line)
-            if written.startswith("./"):
-                images.append(self._resolve(written, [list_folder, *roots]))
-            else:
-                images.append(self._resolve(written, [*roots, list_folder]))
-        return images
-
-    def _resolve(self, written: str, roots: Sequence[str]) -> str:
-        """Returns the first meaning of a listed path that exists, or else the likeliest."""
-        for path in candidate_paths(written, roots):
-            if paths.basename(path) in self._file_names_in(paths.parent(path)):
-                return path
-        return next(candidate_paths(written, roots), written)
+    def exists(self, path: str) -> bool:
+        """Returns whether there is such a file."""
+        return paths.basename(path) in self._file_names_in(paths.parent(path))
 
     def label_file_of(self, image: str) -> str | None:
         """Returns the path of an image's label file, or None if it has none."""
-        image_folder = paths.parent(image)
-        if image_folder not in self._label_folders:
-            self._label_folders[image_folder] = self._find_label_folders(image_folder)
         name = f"{stem_of(image)}.txt"
-        for folder in self._label_folders[image_folder]:
+        for folder in self._label_folders(paths.parent(image)):
             if name in self._file_names_in(folder):
                 return f"{folder}/{name}"
         return None
+
+    def mask_of(self, image: str) -> str | None:
+        """Returns the path of an image's mask, or None if it has none. A PNG is preferred."""
+        return self._masks_beside(paths.parent(image)).get(stem_of(image))
+
+    def is_annotated(self, image: str) -> bool:
+        """Returns whether an image at this path would have a label file or a mask."""
+        return bool(self.label_file_of(image) or self.mask_of(image))
+
+    def has_label_folder(self, image: str) -> bool:
+        """Returns whether there are label files where that of an image at this path would be."""
+        folders = self._label_folders(paths.parent(image))
+        return any(any(map(is_named_like_labels, self._file_names_in(each))) for each in folders)
+
+    def label_files_near(self, image_folders: set[str]) -> Iterator[str]:
+        """Yields all label files, used or not, that images in these folders could have."""
+        searched = {folder for each in image_folders for folder in self._label_folders(each)}
+        for folder in sorted(searched):
+            for name in sorted(filter(is_named_like_labels, self._file_names_in(folder))):
+                yield f"{folder}/{name}"
+
+    def annotated_images(self, image_folder: str) -> list[str]:
+        """Returns a path below a folder for each image that a label file or a mask implies.
+
+        Neither the folder nor the images need exist. Their extension is unknown, and given as .jpg.
+        """
+        stems: set[str] = set()
+        for folder in (*_parallel_folders(image_folder, *_LABEL_FOLDERS), image_folder):
+            names = filter(is_named_like_labels, _walk(folder))
+            stems.update(name.rpartition(".")[0] for name in names)
+        for folder in _parallel_folders(image_folder, self._masks_dir):
+            stems.update(
+                name.rpartition(".")[0] for name in filter(looks_like_image, _walk(folder))
+            )
+        return [f"{image_folder}/{stem}.jpg" for stem in sorted(stems)]
 
     def _find_label_folders(self, image_folder: str) -> list[str]:
         """Returns where the label files of a folder's images may be, likeliest first.
 
         That is the same path with `labels` in place of its last `images`, or the folder itself.
         """
-        folders = []
-        if match := _IMAGES_FOLDER.fullmatch(image_folder):
-            for name in ("labels", "Labels"):
-                folder = match["before"] + name + match["after"]
-                if self._file_names_in(folder):
-                    folders.append(folder)
-        return [*folders, image_folder]
+        folders = _parallel_folders(image_folder, *_LABEL_FOLDERS)
+        likeliest, others = folders[: len(_LABEL_FOLDERS)], folders[len(_LABEL_FOLDERS) :]
+        return list(filter(self._file_names_in, [*likeliest, image_folder, *others]))
 
-    def all_label_files(self) -> Iterator[str]:
-        """Yields the label files, used or not, in the folders that `label_file_of` has searched."""
-        searched = {folder for folders in self._label_folders.values() for folder in folders}
-        for folder in sorted(searched):
-            for name in sorted(self._file_names_in(folder)):
-                if _is_named_like_labels(name) and f"{folder}/{name}" not in self.list_files:
-                    yield f"{folder}/{name}"
+    def _list_masks(self, image_folder: str) -> dict[str, str]:
+        """Returns the masks for the images of a folder, by stem."""
+        masks: dict[str, str] = {}
+        for folder in _parallel_folders(image_folder, self._masks_dir):
+            names = sorted(filter(looks_like_image, self._file_names_in(folder)))
+            for name in sorted(names, key=lambda name: not name.lower().endswith(".png")):
+                masks.setdefault(stem_of(name), f"{folder}/{name}")
+        return masks
+
+
+def is_named_like_labels(path: str) -> bool:
+    """Returns whether a file may be the label file of an image, judging by its name."""
+    name = paths.basename(path)
+    if not name.endswith(".txt") or is_litter(name):
+        return False
+    return not _NOT_A_LABEL_FILE.fullmatch(name.removesuffix(".txt"))
+
+
+def _parallel_folders(image_folder: str, *names: str) -> list[str]:
+    """Returns the folder's path with each of the names, unless empty, in place of `images`."""
+    folders = [
+        normalize(match["before"] + name + match["after"])
+        for pattern in _IMAGES_STEPS
+        if (match := pattern.fullmatch(image_folder))
+        for name in filter(None, names)
+    ]
+    return list(dict.fromkeys(folders))
 
 
 def _list_file_names(folder: str) -> frozenset[str]:
@@ -125,7 +133,8 @@ def _list_file_names(folder: str) -> frozenset[str]:
     return frozenset(names)
 
 
-def _is_named_like_labels(name: str) -> bool:
-    if not name.endswith(".txt") or is_litter(name):
-        return False
-    return not _NOT_A_LABEL_FILE.fullmatch(name.removesuffix(".txt"))
+def _walk(folder: str) -> list[str]:
+    store = input_store(folder)
+    if not store.is_folder(folder):
+        return []
+    return list(store.walk(folder, lambda name: is_litter(paths.basename(name))))

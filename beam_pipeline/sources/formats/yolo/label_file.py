@@ -4,20 +4,22 @@ Each line is one object: a class number, and then a box (its centre, width and h
 polygon (three or more x y pairs), or a pose (a box and its keypoints).
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import counted, quoted
-from beam_pipeline.fields.keypoints import are_points
 from beam_pipeline.fields.rows import Annotations, Box
 
 # The keys under which the remarks count lines.
 REPEATED = "repeated"
 POLYGONS = "polygons"
+CONFIDENCES = "confidences"
 
 _BOX_VALUES = 4
+_VISIBILITIES = {0, 1, 2}  # COCO's codes for unlabelled, hidden and visible
 _MAX_OVERHANG = 0.5  # a box may stick out of its image, but one in pixels is far beyond this
 
 
@@ -55,7 +57,7 @@ class LabelParser:
                 name = self._class_name(row[0])
                 coordinates = row[1:]
                 if self.keypoint_count:
-                    keypoints.append(self._keypoints(coordinates[_BOX_VALUES:]))
+                    keypoints.append(self._keypoints(coordinates[_BOX_VALUES:], remarks))
                     coordinates = coordinates[:_BOX_VALUES]
                 boxes.append(_box(coordinates, name))
                 if len(coordinates) > _BOX_VALUES:
@@ -77,14 +79,17 @@ class LabelParser:
             return names[int(number)]
         raise Rejected(f"has the class {number:g}, which is not among the {len(names)} named")
 
-    def _keypoints(self, values: list[float]) -> list[float]:
+    def _keypoints(self, values: list[float], remarks: Counter[str]) -> list[float]:
         """Returns x, y and visibility for each keypoint, from the values after a box."""
         needed = self.keypoint_count * self.values_per_keypoint
         if len(values) != needed:
             raise Rejected(f"has {len(values)} values after its box, but kpt_shape needs {needed}")
         keypoints = values if self.values_per_keypoint == 3 else _add_visibility(values)
-        if not are_points(keypoints, self.keypoint_count):
-            raise Rejected("has a keypoint whose visibility is not 0, 1 or 2")
+        if not (math.isfinite(sum(keypoints)) and min(keypoints[2::3]) >= 0):
+            raise Rejected("has a keypoint that is not finite, or whose visibility is negative")
+        if not _VISIBILITIES.issuperset(keypoints[2::3]):
+            keypoints = _without_confidences(keypoints)
+            remarks[CONFIDENCES] += 1
         labelled: list[float] = []
         for x, y, visibility in zip(keypoints[::3], keypoints[1::3], keypoints[2::3], strict=True):
             if visibility:
@@ -98,6 +103,18 @@ def _add_visibility(pairs: list[float]) -> list[float]:
     keypoints: list[float] = []
     for x, y in zip(pairs[::2], pairs[1::2], strict=True):
         is_labelled = min(x, y) >= 0 and max(x, y) > 0
+        keypoints += (x, y, 2 if is_labelled else 0)
+    return keypoints
+
+
+def _without_confidences(triples: list[float]) -> list[float]:
+    """Gives the points of a predicted pose visibilities in place of their confidences.
+
+    Ultralytics takes any value but 0 for a labelled point. It saves one that it doubts at 0 0.
+    """
+    keypoints: list[float] = []
+    for x, y, confidence in zip(triples[::3], triples[1::3], triples[2::3], strict=True):
+        is_labelled = confidence > 0 and (x, y) != (0, 0)
         keypoints += (x, y, 2 if is_labelled else 0)
     return keypoints
 

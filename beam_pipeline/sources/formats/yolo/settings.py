@@ -5,21 +5,30 @@ A data.yaml may have a script under `download`. It is never run.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import quoted
+from beam_pipeline.core.manifest import is_mirror_order
+from beam_pipeline.core.messages import log, quoted
 from beam_pipeline.core.vocabulary import USUAL_SPLITS, stored_split_name
 from beam_pipeline.sources.detect.probe import Probe
-from beam_pipeline.sources.formats.yolo.written_paths import locate, normalize
+from beam_pipeline.sources.formats.yolo.written_paths import (
+    first_existing,
+    normalize,
+    renamed_paths,
+    usual_paths,
+)
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
 _MAX_KEYPOINTS = 10_000
 _NULLS = ("null", "~", "None")  # the YAML loader used here leaves these as text
+_BASIC_KEYS = ("path", "names", "nc")
 
 
 class Settings(NamedTuple):
@@ -31,7 +40,16 @@ class Settings(NamedTuple):
     keypoint_names: Sequence[str] = ()
     values_per_keypoint: int = 3  # 2 if the label files give no visibility
     files: Sequence[str] = ()  # the files that all this was read from
-    has_download: bool = False  # whether it has a `download` script or URL
+    flip_idx: Sequence[int] = ()  # the index of each keypoint's mirror image
+    masks_dir: str = ""  # what takes the place of `images` in the path of a mask of classes
+    label_mapping: Mapping[str, str] = {}  # the class of each value in such masks, as written
+    has_names: bool = True  # False if the class names were made up from their number alone
+    keys: Sequence[str] = ()  # those with a value, other than for the paths and the classes
+
+    @property
+    def own_roots(self) -> Sequence[str]:
+        """The roots without the folder above the settings file, which may hold other datasets."""
+        return self.roots[:2]
 
 
 def read_settings(probe: Probe, path: str) -> Settings:
@@ -49,7 +67,9 @@ def read_settings(probe: Probe, path: str) -> Settings:
     files = [path]
     names = values.get("names")
     if names and isinstance(names, str):  # the path of a file of names
-        names_file = locate(names, roots)
+        names_file = first_existing(
+            chain(usual_paths(names, roots), renamed_paths(names, roots[:2]))
+        )
         if names_file is None:
             raise UsageError(f"{file.name} has its names in {quoted(names)}, which does not exist.")
         values["names"] = read_class_names(probe, names_file)
@@ -65,7 +85,15 @@ def read_settings(probe: Probe, path: str) -> Settings:
         keypoint_names=keypoint_names,
         values_per_keypoint=values_per_keypoint,
         files=files,
-        has_download=bool(values.get("download")),
+        flip_idx=_flip_idx(file, values, len(keypoint_names)),
+        masks_dir=path_text(_text(file, "masks_dir", values.get("masks_dir", ""))).rstrip("/"),
+        label_mapping=_label_mapping(file, values),
+        has_names=bool(values.get("names")),
+        keys=[
+            key
+            for key, value in values.items()
+            if value and value not in _NULLS and key not in _BASIC_KEYS and not is_split_key(key)
+        ],
     )
 
 
@@ -98,8 +126,9 @@ def _parse_darknet(file: TextFile) -> dict[str, Any]:
     """Returns the `key = value` lines of obj.data, with `classes` under Ultralytics' key `nc`."""
     values = {}
     for _, line in file.lines():
-        key, _, value = line.partition("=")
-        values[key.strip().lower()] = value.strip()
+        if not line.startswith(("#", ";")):
+            key, _, value = line.partition("=")
+            values[key.strip().lower()] = value.strip()
     values["nc"] = values.pop("classes", "")
     return values
 
@@ -175,6 +204,32 @@ def _keypoints(file: TextFile, values: dict[str, Any]) -> tuple[list[str], int]:
     return [str(number) for number in range(count)], values_per_keypoint
 
 
+def _flip_idx(file: TextFile, values: dict[str, Any], keypoint_count: int) -> list[int]:
+    """Returns each keypoint's mirror image. No record depends on it, so a bad one only warns."""
+    written = values.get("flip_idx")
+    if not written or written in _NULLS or not keypoint_count:
+        return []
+    if isinstance(written, list) and all(re.fullmatch("[0-9]{1,9}", str(item)) for item in written):
+        order = list(map(int, written))
+        if is_mirror_order(order, keypoint_count):
+            return order
+    log.warning(
+        f"{file.name}: `flip_idx` is not kept. It must give each of the {keypoint_count} keypoints "
+        "the index of its mirror image, which in turn has the index of the first."
+    )
+    return []
+
+
+def _label_mapping(file: TextFile, values: dict[str, Any]) -> dict[str, str]:
+    """Returns `label_mapping`, which `class_masks` interprets if there turn out to be masks."""
+    written = values.get("label_mapping")
+    if isinstance(written, dict):
+        return {value: _text(file, "label_mapping", number) for value, number in written.items()}
+    if values.get("masks_dir") and written and written not in _NULLS:
+        raise UsageError(f"{file.name}: `label_mapping` must be a dict, such as {{7: 0, 8: 1}}.")
+    return {}
+
+
 def _text(file: TextFile, key: str, value: Any) -> str:
     """Returns a value that must be text. A null is empty, unless it is the name of a class."""
     if not isinstance(value, str):
@@ -186,7 +241,7 @@ def _text(file: TextFile, key: str, value: Any) -> str:
 
 def _whole_number(file: TextFile, key: str, value: Any, below: int) -> int:
     """Returns a value that must be an integer from 0 to `below` - 1."""
-    text = _text(file, key, value)
+    text = _text(file, key, value).removesuffix(".0")
     if not re.fullmatch("[0-9]{1,9}", text) or int(text) >= below:
         raise UsageError(f"{file.name}: `{key}` has {quoted(text)}, not a number below {below:,}.")
     return int(text)

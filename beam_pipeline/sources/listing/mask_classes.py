@@ -1,0 +1,114 @@
+"""Decides the classes of a source's masks: from its own names, --mask-values and --classes."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+
+from beam_pipeline.core.manifest import Manifest
+from beam_pipeline.core.mask_values import IGNORE, KEEP, parse_mask_values
+from beam_pipeline.core.messages import listed, log, quoted
+from beam_pipeline.fields.base import Names
+from beam_pipeline.fields.capabilities import HasNames
+from beam_pipeline.fields.masks import Masks
+from beam_pipeline.fields.rows import SourceInfo
+from beam_pipeline.sources.listing.listing import Listing
+from beam_pipeline.sources.reading import OpenedSource
+
+
+def finalize_masks(listing: Listing, opened: OpenedSource) -> None:
+    """Sets the masks' classes, bit depth and mapping in the catalog, with lines that say so."""
+    # Imported here because it imports Pillow, which other sources do not need.
+    from beam_pipeline.sources.detect.mask_values import infer_mask_field
+
+    catalog, info, option = listing.catalog, opened.info, opened.options.mask_values
+    chosen = _chosen_names(listing, opened.options.classes)
+    parsed = parse_mask_values(option or KEEP)
+    # Class numbers in --mask-values are the final ones, so the source's own names play no part.
+    own = parsed.names if parsed.rules else tuple(info.mask_names)
+    is_by_name = bool(chosen and own) and (
+        moves_a_class(own, chosen) or (opened.reference is not None and _renames(own, chosen) != [])
+    )
+    names = own if is_by_name else chosen or tuple(info.mask_names)
+    field, names, summary = infer_mask_field(listing, names, option, info)
+    lines = [summary]
+    if is_by_name:
+        field, names = _renumbered(field, names, chosen), chosen
+        lines.append(f"The masks' classes are renumbered by name, as {listed(chosen, 6)}.")
+    elif renames := _renames(own, names):
+        log.warning(f"--classes renames the masks' classes by position: {listed(renames, 4)}.")
+
+    fields = tuple(field if isinstance(old, Masks) else old for old in catalog.schema.fields)
+    listing.catalog = replace(
+        catalog,
+        schema=replace(catalog.schema, fields=fields),
+        names=catalog.names | {field.names_key: names},
+        source_summary=(*catalog.source_summary, *lines),
+    )
+
+
+def inherited_mask_values(info: SourceInfo, manifest: Manifest) -> str | None:
+    """Returns how to map the masks of a source that is appended to a dataset, or None to infer it.
+
+    That is as the dataset's were mapped, unless the source's own names say otherwise.
+    """
+    if info.mask_values or not (info.mask_names and manifest.mask_values):
+        return info.mask_values or manifest.mask_values or KEEP
+    parsed = parse_mask_values(manifest.mask_values)
+    highest = max((high for _, high, number in parsed.rules if number != IGNORE), default=0)
+    if not parsed.by_colour and highest < max(len(info.mask_names), len(manifest.mask_classes)):
+        return KEEP  # the rules only renumbered the classes of another source
+    return None if moves_a_class(info.mask_names, manifest.mask_classes) else manifest.mask_values
+
+
+def moves_a_class(own: Sequence[str], chosen: Sequence[str]) -> bool:
+    """Returns whether a class has another number among the chosen names, in any letter case."""
+    positions = {_normalized(name).casefold(): number for number, name in enumerate(chosen)}
+    return any(
+        positions.get(_normalized(name).casefold(), number) != number
+        for number, name in enumerate(own)
+        if name not in chosen[number : number + 1]
+    )
+
+
+def _chosen_names(listing: Listing, classes: Sequence[str] | None) -> Names:
+    """Returns the names from --classes, unless they are for the labels or for the boxes."""
+    fields = listing.catalog.schema.fields
+    first = next(field for field in fields if isinstance(field, HasNames) and field.takes_classes)
+    return tuple(classes or ()) if isinstance(first, Masks) else ()
+
+
+def _renames(own: Names, names: Names) -> list[str]:
+    """Describes each class that has another name at its position. A number is no name."""
+    return [
+        f"{quoted(old)} to {quoted(new)}"
+        for old, new in zip(own, names, strict=False)
+        if _normalized(old) != _normalized(new) and not old.isdecimal()
+    ]
+
+
+def _renumbered(field: Masks, own: Names, chosen: Names) -> Masks:
+    """Returns a field that gives each class the position of its name among the chosen ones."""
+    positions = {_normalized(name): number for number, name in enumerate(chosen)}
+    numbers = {IGNORE: IGNORE}
+    for number, name in enumerate(own):
+        if _normalized(name) in positions:
+            numbers[number] = positions[_normalized(name)]
+    if missing := [name for number, name in enumerate(own) if number not in numbers]:
+        log.warning(
+            f"The classes that were chosen lack {listed(missing, 4)}, so an image is rejected if "
+            "its mask has that."
+        )
+    unmapped = [(number, number, number) for number in range(len(own))]
+    rules = field.rules or (*unmapped, (field.ignore, field.ignore, IGNORE))
+    return msgspec.structs.replace(
+        field,
+        size=len(chosen),
+        bits=max(field.bits, Masks.for_classes(len(chosen)).bits),
+        rules=tuple((low, high, numbers[old]) for low, high, old in rules if old in numbers),
+    )
+
+
+def _normalized(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
