@@ -164,7 +164,7 @@ def test_images_elsewhere(tmp_path):
     ("stems", "lines"),
     [
         (["a", "b"], "a 1\nb  -1\na 2"),
-        (["a", "b"], "JPEGImages/a.jpg Annotations/a.xml\r/JPEGImages/b.jpg\tb.xml\t0"),
+        (["a", "b"], "JPEGImages/a.jpg SegmentationClass/a.png\r/JPEGImages/b.jpg\tb.xml\t0"),
         (["a x", "b x"], "a x 1\nb x 1"),
     ],
     ids=range(3),
@@ -192,3 +192,14 @@ def test_every_tag_with_a_value_that_is_not_stored_is_named(tmp_path):
     xml = xml.replace("<pose>Unspecified", "<colour>red</colour><pose>Left", 1)
     reading = reading_of(tree(tmp_path, "a", {"Annotations/a.xml": xml}))
     assert "Not stored: <colour> of 1 object, <pose> of 1 object, <weather> of 1 file." in reading
+
+
+def test_lists_of_an_image_and_its_xml_file_give_the_splits(tmp_path, warnings):
+    files = {
+        "train_list.txt": "./JPEGImages/b.jpg ./Annotations/b.xml\n",
+        "valid.txt": "JPEGImages/a.jpg Annotations/a.xml",
+        "test.txt": "notes",
+    }
+    rows = listing_of(tree(tmp_path / "set", "a b", files).parent)
+    assert rows.filenames == ["set/JPEGImages/b.jpg", "set/JPEGImages/a.jpg"]
+    assert rows.splits == ["train", "validation"] and not warnings

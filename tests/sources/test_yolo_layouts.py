@@ -173,3 +173,10 @@ def test_moved_images_in_a_zip(tmp_path):
     archive = shutil.make_archive(str(tmp_path / "set"), "zip", tmp_path / "in")
     rows = listing_of(archive)
     assert rows.filenames == ["one/a.jpg", "two/b.jpg", "two/c.jpg"] and not rows.problems
+
+
+def test_a_file_with_the_labels_of_the_supposed_backgrounds_is_named(tmp_path):
+    files = {"test/x.txt": CAT, "train/notes.csv": "file,xmin,ymin,xmax,ymax\na.jpg,1,2,30,40\n"}
+    dataset(tmp_path, ["train/a", "test/x"], files | {"data.yaml": NAMES})
+    with pytest.raises(UsageError, match=r"but train/notes\.csv has labels for them"):
+        listing_of(tmp_path)

@@ -11,9 +11,11 @@ from beam_pipeline.core.vocabulary import TRAIN, USUAL_SPLITS, stored_split_name
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.text.cells import path_text
+from beam_pipeline.storage import paths
 
 _LIST_PATH = re.compile(r"(?P<root>(.*/)?)imagesets/((?P<task>\w+)/)?[^/]+\.txt", re.IGNORECASE)
 _CLASS_LIST_LINE = re.compile(r".+\s(-1|0|1)")
+_PADDLE_LINE = re.compile(r"\s*\S+\.\w+[ \t]+\S+\.xml(\s|$)")
 # The subfolders of ImageSets in order of preference. "" stands for ImageSets itself.
 _TASKS_FOR_BOXES = ("main", "", "segmentation")
 _TASKS_FOR_MASKS = ("segmentation", "", "main")
@@ -48,7 +50,15 @@ def find_image_sets(probe: Probe, for_masks: bool) -> list[str]:
         lists = next((lists_by_task[task] for task in tasks if task in lists_by_task), [])
         usual_lists = [name for name in lists if _has_usual_name(name)]
         image_sets += usual_lists or [name for name in lists if not _is_class_list(tree, name)]
+    if not image_sets and probe.context.wants_splits:
+        return _paddle_lists(tree)
     return image_sets
+
+
+def _paddle_lists(tree: Tree) -> list[str]:
+    """Returns PaddlePaddle's lists, such as val_list.txt, with an image and its XML on a line."""
+    lists = filter(_has_usual_name, tree.ending(".txt"))
+    return [name for name in lists if _PADDLE_LINE.match(tree.head(name))]
 
 
 def _has_usual_name(list_file: str) -> bool:
@@ -63,7 +73,14 @@ def _is_class_list(tree: Tree, list_file: str) -> bool:
 
 
 def _list_name(list_file: str) -> str:
-    return stem_of(list_file).lower()
+    name = stem_of(list_file).lower()
+    return name if _LIST_PATH.fullmatch(list_file) else name.removesuffix("_list")
+
+
+def _root_of(list_file: str) -> str:
+    """Returns the folder that holds a list's ImageSets, or else the list. It is "" or ends in /."""
+    match = _LIST_PATH.fullmatch(list_file)
+    return match["root"] if match else list_file.removesuffix(paths.basename(list_file))
 
 
 def read_image_sets(
@@ -78,7 +95,7 @@ def read_image_sets(
     for list_file in sorted(image_sets, key=lambda file: _list_name(file) == _TRAINVAL):
         list_name = _list_name(list_file)
         split = TRAIN if list_name in _STORED_AS_TRAIN else split_name(list_name, list_file)
-        root = re.split("(?i)imagesets/", list_file)[0]
+        root = _root_of(list_file)
         if root not in index_by_root:
             index_by_root[root] = _index_by_id(images, root)
         index = index_by_root[root]
@@ -117,7 +134,7 @@ def _read_ids(probe: Probe, list_file: str, index: Mapping[str, list[str]]) -> l
     without_last_word = _distinct_ids(line.rsplit(maxsplit=1)[0] for line in lines)
     first_words = _distinct_ids(line.split(maxsplit=1)[0] for line in lines)
     ids = max(whole_lines, without_last_word, first_words, key=count_found)
-    if ids is not whole_lines:
+    if ids is not whole_lines and not _PADDLE_LINE.match(lines[0]):
         log.warning(
             f"Only the first column of {printable(list_file)} is used, as the image's name. "
             f"Its first line is {quoted(lines[0])}."

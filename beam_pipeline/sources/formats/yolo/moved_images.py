@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.vocabulary import has_mask_word
+from beam_pipeline.core.vocabulary import has_mask_word, is_plain_split_word, split_purpose
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.folder_words import is_structure, split_of
 from beam_pipeline.sources.detect.pairing import pair_up, warn_left_out
@@ -22,6 +22,13 @@ _split_of = lru_cache(4096)(split_of)
 def split_of_folder(folder: str) -> str | None:
     """Returns the split that a path ends in, as `train/images` does, but not `my_test/images`."""
     return _split_of("/".join(filter(is_structure, folder.split("/")[-2:])))
+
+
+def _with_usual_splits(name: str) -> str:
+    """Returns a file's name with one spelling for each split, so that `val` equals `valid`."""
+    *folders, own_name = name.split("/")
+    steps = [split_purpose(step) if is_plain_split_word(step) else step for step in folders]
+    return "/".join([*map(str, steps), own_name])
 
 
 class SpareImages:
@@ -72,12 +79,16 @@ class SpareImages:
         """Returns the image for each expected name that has just one, whatever its extension."""
         paths_by_name = defaultdict(list)
         for path, name in self.names.items():
-            paths_by_name[name].append(path)
-        return {
-            matches[0]: paths_by_name[name][0]
-            for name, matches in pair_up(paths_by_name, expected).items()
-            if len(matches) == 1 and len(paths_by_name[name]) == 1
-        }
+            paths_by_name[_with_usual_splits(name)].append(path)
+        expected_by_name = defaultdict(list)
+        for name in expected:
+            expected_by_name[_with_usual_splits(name)].append(name)
+        found = {}
+        for name, matches in pair_up(paths_by_name, expected_by_name).items():
+            images, wanted = paths_by_name[name], expected_by_name[matches[0]]
+            if len(images) == len(matches) == len(wanted) == 1:
+                found[wanted[0]] = images[0]
+        return found
 
     def backgrounds(self, paired: Sequence[DatasetImage]) -> list[DatasetImage]:
         """Returns the images without labels that lie among paired ones, in their split's folder.

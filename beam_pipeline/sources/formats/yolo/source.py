@@ -11,14 +11,14 @@ from beam_pipeline.sources.detect.file_tree import stem_of, tree_of
 from beam_pipeline.sources.detect.folder_evidence import heads_of, name_files, outweigh_classes
 from beam_pipeline.sources.detect.folder_words import split_of
 from beam_pipeline.sources.detect.label_advice import advice_for_file, as_argument
-from beam_pipeline.sources.detect.label_files import MOST_OPENED, label_lists_of, sidecars_of
+from beam_pipeline.sources.detect.label_files import MOST_OPENED, sidecars_of
 from beam_pipeline.sources.detect.pairing import NO_SPLIT, warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.detect.split_folders import describe_unused_files
 from beam_pipeline.sources.formats.yolo.files import DatasetImage, FileFinder, is_named_like_labels
 from beam_pipeline.sources.formats.yolo.folder_images import images_by_folder
 from beam_pipeline.sources.formats.yolo.inference import Contents, choose_contents
-from beam_pipeline.sources.formats.yolo.label_coverage import why_not_backgrounds
+from beam_pipeline.sources.formats.yolo.label_coverage import list_with_labels, why_not_backgrounds
 from beam_pipeline.sources.formats.yolo.reader import YoloSource
 from beam_pipeline.sources.formats.yolo.settings import (
     Settings,
@@ -33,7 +33,8 @@ from beam_pipeline.storage import paths
 OPTIONS = ()
 _SETTINGS_EXTENSIONS = (".yaml", ".yml", ".data")
 _SETTINGS_KEY = re.compile(r"""(?:^|\r|[{,] *)["']?(\w+)["']?\s*[:=]""", re.MULTILINE)
-_LABEL_ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[01]?\.?\d+(e-?\d+)?){4}")  # a class, 4 fractions
+# A class and 4 fractions, and then only numbers to the end of the line.
+_LABEL_ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[01]?\.?\d+(e-?\d+)?){4}[-+.\deE \t]*(\r|\n|$)")
 _USUAL_MASKS_DIR = "masks"
 
 
@@ -94,7 +95,7 @@ def open_source(probe: Probe) -> Source:
     )
     if probe.is_folder:
         masks = (entry.mask for entry in entries if entry.mask)
-        accounted_for = (*used_files, *orphans, *masks, *(entry.image for entry in entries))
+        accounted_for = (*used_files, *masks, *(entry.image for entry in entries))
         names = [path.removeprefix(f"{probe.path}/") for path in accounted_for]
         summary += describe_unused_files(probe.once(tree_of), names)
 
@@ -172,12 +173,11 @@ def _check_coverage(probe: Probe, images: Sequence[DatasetImage], finder: FileFi
     cause = why_not_backgrounds(coverage, has_settings)
     if cause is None:
         return
-    if probe.is_folder and (label_lists := probe.once(label_lists_of)):
-        path = probe.once(tree_of).path(label_lists[0])
-        raise UsageError(
-            f"{cause}, but {printable(label_lists[0])} lists images with labels. "
-            f"{advice_for_file(path)}"
-        )
+    if probe.is_folder:
+        stems = {stem_of(image.path) for image in images if not finder.label_file_of(image.place)}
+        if name := list_with_labels(probe, stems):
+            advice = advice_for_file(probe.once(tree_of).path(name))
+            raise UsageError(f"{cause}, but {printable(name)} has labels for them. {advice}")
     raise UsageError(f"{cause}. If images without one show no object, give --format yolo.")
 
 
