@@ -68,6 +68,8 @@ KNOWN_FORMATS = (
     KnownFormat("label-studio", "label_studio.source", Stage.EXPORTS, FileKind.JSON),
     KnownFormat("", "split_tables", Stage.ANNOTATIONS),
     KnownFormat("", "caption_files", Stage.ANNOTATIONS),
+    KnownFormat("", "flickr_captions", Stage.ANNOTATIONS),
+    KnownFormat("", "run_length_folder", Stage.ANNOTATIONS),
     KnownFormat("jsonl", "jsonl", Stage.QUICK, FileKind.ANY_JSON_LINES),
     KnownFormat("imagefolder", "imagefolder", Stage.ANNOTATIONS),
     KnownFormat("masks", "mask_folders", Stage.ANNOTATIONS),

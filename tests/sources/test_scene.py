@@ -1,7 +1,8 @@
-"""One scene gives the same boxes from every format."""
+"""One scene gives the same boxes, and the same masks, from every format."""
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from beam_pipeline import UsageError
@@ -30,7 +31,34 @@ def test_the_same_boxes_and_class_numbers(tmp_path, name):
         assert record["image/object/class/label"] == numbers
 
 
-def test_they_stay_the_same_in_a_crop(tmp_path):
+@pytest.mark.parametrize("name", ["cvat", "label_studio"])
+def test_the_same_mask_for_each_object(tmp_path, name):
+    objects = scenes.scene_with_rotated_box(12)
+    records = scenes.records_of(saved(tmp_path, name, objects), annotations=["masks"])
+    masks = {
+        Path(file).stem: [scenes.unpng(png).tolist() for png in record["image/object/mask"]]
+        for file, record in records.items()
+    }
+    assert masks == {
+        stem: [scenes.mask_of(one).tolist() for one in found] for stem, found in objects.items()
+    }
+
+
+@pytest.mark.parametrize("order", ["columns", "rows", "relative"])
+def test_run_lengths_give_those_masks_with_the_same_class_numbers(tmp_path, order):
+    objects = scenes.scene_with_rotated_box(12)
+    write_tree(tmp_path, [], scenes.run_length_table(objects, order))
+    records = scenes.records_of(tmp_path / "train.csv", rle=order)
+    assert list(records) == [f"{stem}.jpg" for stem in objects]
+    for record, found in zip(records.values(), objects.values(), strict=True):
+        expected = np.zeros((scenes.HEIGHT, scenes.WIDTH), np.uint8)
+        for one in found:
+            expected[scenes.mask_of(one)] = scenes.CLASSES.index(one[0]) + 1
+        (png,) = record["image/segmentation/class/encoded"]
+        assert np.array_equal(scenes.unpng(png), expected)
+
+
+def test_the_boxes_stay_the_same_in_a_crop(tmp_path):
     image, found = ImageOptions(height=40, width=20, resize="crop"), []
     objects = scenes.scene_with_rotated_box(12)
     for name in FORMATS:

@@ -11,6 +11,7 @@ from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.fetch import fetch
 from beam_pipeline.fields.record_format import record_format
 from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.images.coco_masks import rasterize
 from beam_pipeline.job import ImageOptions
 from beam_pipeline.records.example import parse_example
 from tests.support import exports
@@ -22,6 +23,7 @@ WIDTH, HEIGHT = 80, 50
 SIDES = [f"image/object/bbox/{side}" for side in ("xmin", "ymin", "xmax", "ymax")]
 # The upright box around a rectangle of 20×10, which is rotated so that its sides rise by 3 in 4.
 ROTATED = ("bee", 54, 28, 76, 48)
+_ROTATED_CORNERS = [60, 28, 76, 40, 70, 48, 54, 36]
 _DEGREES = math.degrees(math.atan2(3, 4))
 
 
@@ -154,6 +156,32 @@ def box_table(objects):
     rows = [(f"{s}.jpg", *one) for s, found in objects.items() for one in found or [[""] * 5]]
     lines = "".join(",".join(map(str, row)) + "\n" for row in rows)
     return photos("", objects) | {"boxes.csv": f"file,class,xmin,ymin,xmax,ymax\n{lines}"}
+
+
+def mask_of(one):
+    """The pixels that an object covers."""
+    if one == ROTATED:
+        return rasterize(_ROTATED_CORNERS, (WIDTH, HEIGHT)).astype(bool)
+    _, x0, y0, x1, y1 = one
+    mask = np.zeros((HEIGHT, WIDTH), bool)
+    mask[y0:y1, x0:x1] = True
+    return mask
+
+
+def run_length_table(objects, order):
+    """Kaggle's table, with a row for each object. `order` is the value of --rle."""
+
+    def runs(one):
+        pixels = mask_of(one).ravel("C" if order == "rows" else "F")
+        edges = np.flatnonzero(np.diff(pixels, prepend=False, append=False))
+        starts, ends = edges[::2], edges[1::2]
+        firsts = starts - [0, *ends[:-1]] if order == "relative" else starts + 1
+        return " ".join(f"{a} {b}" for a, b in zip(firsts, ends - starts, strict=True))
+
+    lines = ["ImageId,ClassId,EncodedPixels"]
+    for stem, found in objects.items():
+        lines += [f"{stem}.jpg,{one[0]},{runs(one)}" for one in found] or [f"{stem}.jpg,,"]
+    return photos("train/", objects) | {"train.csv": "\n".join(lines)}
 
 
 def imagefolder(objects):

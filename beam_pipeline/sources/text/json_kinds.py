@@ -22,6 +22,9 @@ _OTHER_KINDS = (
     ("a VGG Image Annotator export", ("regions", "filename")),
     ("a Label Studio export", ("from_name", "to_name")),
     ("a Create ML annotation", ("image", "annotations", "coordinates")),
+    ("a list of BDD100K's frames", ("labels", "category", "box2d")),
+    ("a VoTT export", ("assets", "asset")),
+    ("a Supervisely annotation", ("objects", "classTitle")),
 )
 # The first task may have no annotation, or begin with a mask that fills all the text that is seen.
 _LABEL_STUDIO_KEYS = (
