@@ -37,7 +37,8 @@ _OPTIONS: dict[str, list[_Option]] = {
     "labels": [
         _Option(
             "--images DIR",
-            "where relative paths start; or a zip or tar (default: near the label file)",
+            "a folder, zip or tar of the images; may be repeated (default: near the label file)",
+            {"action": "append"},
         ),
         _Option("--format NAME", f"{_one_of(FORMATS)} (default: told from the content)"),
         _Option(

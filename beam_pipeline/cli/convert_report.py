@@ -10,7 +10,7 @@ from beam_pipeline.cli.console import Progress
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.messages import counted, duration_text, log, printable, size_text
+from beam_pipeline.core.messages import counted, duration_text, listed, log, printable, size_text
 from beam_pipeline.encode.tally import STAND_IN
 from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.registry import KINDS
@@ -122,9 +122,10 @@ def _source_lines(plan: Plan) -> list[str]:
     catalog = plan.spec.catalog
     field_summaries = (field.summary(catalog.names_of(field)) for field in catalog.schema.fields)
     labels = "; ".join(filter(None, field_summaries))
+    folders = [paths.shown(folder) for folder in catalog.spread_folders or [catalog.images]]
     return [
         f"Source: {printable(catalog.description)}, {counted(plan.listed, 'row')}, "
-        f"images in {printable(paths.shown(catalog.images))}",
+        f"images in {listed(folders, 3)}",
         *(f"  {printable(line)}" for line in catalog.source_summary),
         f"Labels: {labels or 'none'}",
     ]

@@ -53,6 +53,7 @@ class Catalog:
     names: dict[str, Names]  # by each field's `names_key`
     source_summary: tuple[str, ...] = ()  # how the source was read, and what of it was not used
     masks: str = ""  # their folder, if it is not that of the images
+    spread_folders: tuple[str, ...] = ()  # all folders of images, if there are several
 
     def names_of(self, field: Field) -> Names:
         """Returns the names of a field's classes or attributes, if it has any."""

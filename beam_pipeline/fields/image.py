@@ -39,12 +39,16 @@ class Image(MediaField, frozen=True):
         return annotations  # only decoding can show whether the file is valid
 
     def paths(self, rows: RowBatch, folder: str) -> list[str]:
-        if not rows.folders:
-            return [paths.join(folder, name) for name in rows.filenames]
-        return [
-            paths.join(paths.join(folder, rows.folders[i]) if i in rows.folders else folder, name)
-            for i, name in enumerate(rows.filenames)
-        ]
+        if rows.folders:
+            files = [
+                paths.join(paths.join(folder, rows.folders.get(i, "")), name)
+                for i, name in enumerate(rows.filenames)
+            ]
+        else:
+            files = [paths.join(folder, name) for name in rows.filenames]
+        for i, path in rows.found_paths.items():
+            files[i] = path
+        return files
 
     def unwrap(self, file: MediaFile) -> MediaFile:
         """Returns the image that a LabelMe file embeds, or any other file as it is."""

@@ -14,7 +14,7 @@ from beam_pipeline.fields.rows import Annotations, Box
 from beam_pipeline.storage import paths
 
 # The columns of a RowBatch in which most rows have no value.
-_SPARSE = ("folders", "problems", "annotations", "groups")
+_SPARSE = ("folders", "problems", "annotations", "groups", "found_paths")
 
 
 def _trimmed(annotations: Annotations) -> tuple[Any, ...]:
@@ -44,6 +44,8 @@ class RowBatch:
     annotations: dict[int, Annotations] = field(default_factory=dict)
     groups: dict[int, int] = field(default_factory=dict)  # digests of --group-column's values
     ids: list[int] = field(default_factory=list)
+    # The paths of the images that are not where their names lead. No fingerprint holds these.
+    found_paths: dict[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.filenames)
@@ -103,8 +105,8 @@ class RowBatch:
     def to_json(self) -> bytes:
         """Returns the rows without their splits.
 
-        A shard's fingerprint digests these bytes, so they must stay those that Python's `json`
-        gave in every release.
+        A shard's fingerprint digests these bytes, for rows without `found_paths`. So they must stay
+        those that Python's `json` gave in every release.
         """
         columns: dict[str, list[Any]] = {
             "ids": self.ids,

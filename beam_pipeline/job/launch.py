@@ -137,7 +137,8 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         spooled = _request_spool(job, plan, spec.lanes, lock)
         job.submit(replace(spec, expected=found.expected, spooled=spooled))
         lock.is_submitted = True
-        schemes = {paths.scheme(path) for path in (work.output, plan.first_image, plan.first_mask)}
+        inputs = (plan.first_image, plan.first_mask, *plan.spec.catalog.spread_folders)
+        schemes = {paths.scheme(path) for path in (work.output, *inputs)}
         del plan  # the workers have the rows now
         scratch.close()
         mounts.close()
@@ -200,6 +201,8 @@ def _open(config: Config, runner: Runner) -> Workspace:
 
 def _check_paths(plan: Plan, runner: Runner) -> None:
     runner.check_path("The first image", plan.first_image)
+    for folder in plan.spec.catalog.spread_folders:
+        runner.check_path("A folder of images", folder)
     if plan.first_mask:
         runner.check_path("The first mask", plan.first_mask)
 

@@ -146,7 +146,7 @@ def place_rows(
     common = json.dumps([settings, described, catalog.all_names()]) + catalog.schema.fingerprint
     first = next(catalog.checked_rows(listing.take([int(listing.is_rejected.argmin())])))
     first_paths = [ref.path for ref in first.media if ref]
-    has_members = any(map(archive_of, first_paths))
+    has_members = any(map(archive_of, (*first_paths, *catalog.spread_folders)))
     spec = JobSpec(
         record,
         catalog,

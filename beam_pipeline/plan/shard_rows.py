@@ -6,7 +6,7 @@ bucket then collects its pieces, so that no step holds more than a partition or 
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -112,6 +112,9 @@ class ShardRowsBuilder:
                     locations = LocationColumn.joined([one.take(positions) for one in columns])
                     scratch.put(f"locations-{name}", locations.to_bytes())
                     scratch.put(f"sequential-{name}", locations.only_sequential())
+                if stored.found_paths:  # the same rows make the same shard wherever images lie
+                    stored = replace(stored, found_paths={})
+                    text = stored.to_json()
                 fingerprint = common.copy()
                 fingerprint.update(digested_json(stored, text))
                 fingerprints.append(fingerprint.hexdigest()[:32])

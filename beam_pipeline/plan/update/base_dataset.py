@@ -5,11 +5,11 @@ from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.mask_values import KEEP
 from beam_pipeline.core.messages import printable
 from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.sources.listing.class_reference import box_names_of, first_class_of
+from beam_pipeline.sources.listing.mask_classes import inherited_mask_values
 from beam_pipeline.storage import paths
 
 # This ends every message that refuses to add to a dataset.
@@ -53,7 +53,7 @@ class BaseDataset:
             return info
         are_only_numbered = all(map(str.isdigit, classes))
         names = info.mask_names or (() if are_only_numbered else classes)
-        values = info.mask_values or self.manifest.mask_values or KEEP
+        values = inherited_mask_values(info, self.manifest)
         return replace(info, mask_names=names, mask_values=values)
 
     def refusal(self, cause: str, suggestion: str) -> UsageError:

@@ -1,20 +1,28 @@
-"""Finds the folder of images: the one where a label file's relative paths start."""
+"""Finds a source's images, for every format.
+
+A sample of the listed names shows the folder where they start. Only if some of it is missing, or
+--images names several folders, does `image_search` look for each image.
+"""
 
 import os
 import posixpath
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from beam_pipeline.core.errors import Rejected, StorageError, UsageError
 from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.core.vocabulary import is_plain_split_word, split_purpose, words_of
 from beam_pipeline.images.formats import image_format
+from beam_pipeline.sources.detect.folder_words import series_of
+from beam_pipeline.sources.detect.image_locations import ImageLocations, locations_of
+from beam_pipeline.sources.detect.image_search import SearchArea, search_images
 from beam_pipeline.sources.options import absolute_folders
 from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.storage import paths
@@ -27,10 +35,22 @@ CELEBA_FOLDERS = (
     *("img_align_celeba", "img_align_celeba/img_align_celeba", "Img/img_align_celeba"),
     *("img_align_celeba_png", "Img/img_align_celeba_png", "img_celeba", "Img/img_celeba"),
 )
+_FOLDER_OF_LABELS = re.compile(r"(annotation|label|list|split|csv|json)s?|annos?|meta(data)?")
 _TRIED_ROWS = 12
 _MOST_SUBFOLDERS = 30
 _MOST_LISTINGS = 1000
 _LISTING_LOCK = threading.Lock()  # several threads may ask, and one lists the folders
+
+
+class Hints(NamedTuple):
+    """What a search for images may know of their source, besides the usable rows' names."""
+
+    all_names: Iterable[str] = ()  # with those of rejected rows, whose files are no other row's
+    source: str = ""  # the path of SOURCE
+    masks: str = ""  # the folder of the masks
+
+
+_NO_HINTS = Hints()
 
 
 def folders_near(label_file: str) -> list[str]:
@@ -41,7 +61,7 @@ def folders_near(label_file: str) -> list[str]:
     subject = re.sub(r"[_-]?(labels?|annotations?|list)$|^instances_", "", stem) or stem
     named_after_file = (subject, f"{subject}_images", f"images/{subject}")
     names = (*named_after_file, "images", *CELEBA_FOLDERS)
-    # `_search` counts on the file's own folder being first, and those named after it next.
+    # `_near` counts on the file's own folder being first, and those named after it next.
     folders = [here, *(paths.join(top, name) for top in (here, above) for name in names)]
     if wider := re.match(r"wider_face_([a-z]+)", stem):
         folders += [paths.join(top, f"WIDER_{wider[1]}/images") for top in (above, here)]
@@ -105,7 +125,8 @@ def are_rooted_in(folder: str, rooted: Sequence[str]) -> bool:
     """Returns whether names such as `/a/1.jpg` mean files below `folder`, and not below /."""
     if not rooted or count_found("", _sample(rooted)):
         return False
-    return _holds_any(folder, _WithoutLeadingSlash(rooted))
+    names = _WithoutLeadingSlash(rooted)
+    return bool(count_found(folder, _sample(names))) or _lists_any(folder, names)
 
 
 class _WithoutLeadingSlash(Sequence[str]):
@@ -124,14 +145,12 @@ class _WithoutLeadingSlash(Sequence[str]):
         return (name.lstrip("/") for name in self._names)
 
 
-def _holds_any(folder: str, names: Sequence[str]) -> bool:
+def _lists_any(folder: str, names: Sequence[str]) -> bool:
     """Returns whether any of the listed images is below a folder.
 
-    A partial download may hold few of them. So if a sample finds none, this lists the folders that
-    the names lead to.
+    A partial download may hold so few that a sample finds none. So this lists the folders that the
+    names lead to.
     """
-    if count_found(folder, _sample(names)):
-        return True
     store = input_store(folder)
     subfolders, _ = store.children(folder)
     first_steps = {"", ".", *subfolders}
@@ -152,34 +171,114 @@ def _stem(name: str) -> str:
 
 
 def find_images(given: Given, usual: Sequence[str], names: Sequence[str]) -> str:
-    """Returns the folder under which some of the listed images exist, or raises UsageError.
+    """Returns the folder that has most of the listed images, or raises UsageError.
+
+    It is for a format that needs a folder before its rows are read. See `locate_images`.
+    """
+    return locate_images(given, usual, names).folder
+
+
+def locate_images(
+    given: Given, usual: Sequence[str], names: Sequence[str], hints: Hints = _NO_HINTS
+) -> ImageLocations:
+    """Finds the listed images, or raises UsageError if it finds none.
+
+    Usually all of a small sample are in one folder, and then no other file is looked at.
 
     Args:
-        given: The value of --images. Without it, the folder is searched for.
+        given: The value of --images. Without it, the images are looked for near the usual folders.
         usual: The folders where the format expects its images, likeliest first.
-        names: The listed names. If they are not found as they are, a leading / is dropped.
+        names: The listed names.
+        hints: What else is known of the source, in case the images must be searched for.
     """
+    folders, near = absolute_folders(given), [paths.absolute(folder) for folder in usual]
+    if len(folders) > 1:
+        return _locate_in_several(folders, names, hints)
+    start, failure = "", None
     try:
-        return _find_images(given, usual, names)
+        start, seems_complete = _find_start(folders, near or [os.getcwd()], names)
+        if seems_complete:
+            return ImageLocations(start)
+    except (UsageError, StorageError) as error:  # a listed URL may be in a store that is closed
+        failure = error
+    starts = [start] if start else []
+    if folders:
+        area = SearchArea(starts, [*folders, *sole_folders(folders[0])], True, hints.masks)
+    else:
+        split = _split_of_label_file(hints.source)
+        area = SearchArea(starts, _folders_to_search(near, hints), False, hints.masks, split)
+    matches = search_images(hints.all_names or names, area)
+    if failure and not matches.found:
+        raise _ambiguous_folders(matches.rivals) if len(matches.rivals) > 1 else failure
+    return locations_of(matches, start, folders)
+
+
+def _locate_in_several(
+    folders: Sequence[str], names: Sequence[str], hints: Hints
+) -> ImageLocations:
+    for folder in folders:
+        if not input_store(folder).is_folder(folder):
+            raise UsageError(f"--images {printable(paths.shown(folder))} is not a folder.")
+    starts = [start for folder in folders for start in (folder, *sole_folders(folder))]
+    matches = search_images(hints.all_names or names, SearchArea(starts, starts, True, hints.masks))
+    if not matches.found and len(matches.rivals) > 1:
+        raise _ambiguous_folders(matches.rivals)
+    if not matches.found:
+        shown = listed([paths.shown(folder) for folder in folders])
+        raise UsageError(
+            f"--images: {shown} have none of the listed images, such as {quoted(names[0])}."
+        )
+    return locations_of(matches, "", folders)
+
+
+def _split_of_label_file(source: str) -> str | None:
+    """Returns the purpose of the split that a file is named for, unless it names several."""
+    if not source or input_store(source).is_folder(source):
+        return None
+    words = filter(is_plain_split_word, words_of(paths.basename(source)))
+    purposes = set(map(split_purpose, words))
+    return purposes.pop() if len(purposes) == 1 else None
+
+
+def _folders_to_search(usual: Sequence[str], hints: Hints) -> list[str]:
+    """Returns the folders that belong to the source. Those further up may be other datasets'."""
+    if not usual:
+        return []
+    here = usual[0]
+    folders = [folder for folder in usual if not here.startswith(f"{folder.rstrip('/')}/")]
+    if _FOLDER_OF_LABELS.fullmatch(paths.basename(here).lower()):
+        folders.append(paths.parent(here))
+    return list(_existing([*folders, hints.source] if hints.source else folders))
+
+
+class _Start(NamedTuple):
+    """The folder where the listed paths start."""
+
+    folder: str
+    seems_complete: bool
+
+
+def _find_start(given: Sequence[str], usual: Sequence[str], names: Sequence[str]) -> _Start:
+    """Returns a folder with some of the names as they are, or else without their leading /."""
+    try:
+        return _under_given(given[0], usual, names) if given else _near(usual, names)
     except UsageError:
         if any(name.startswith("/") for name in names):
             with suppress(UsageError):
-                return _find_images(given, usual, _WithoutLeadingSlash(names))
+                return _find_start(given, usual, _WithoutLeadingSlash(names))
         raise
 
 
-def _find_images(given: Given, usual: Sequence[str], names: Sequence[str]) -> str:
-    usual = [paths.absolute(folder) for folder in usual] or [os.getcwd()]
-    if not (folders := absolute_folders(given)):
-        return _search(usual, names)
-    folder = folders[0]
+def _under_given(folder: str, usual: Sequence[str], names: Sequence[str]) -> _Start:
+    tried = _sample(names)
     for candidate in dict.fromkeys((folder, *sole_folders(folder))):
-        if _holds_any(candidate, names):
-            return candidate
-    raise _not_under_images(_sample(names), folder, usual)
+        found = count_found(candidate, tried)
+        if found or _lists_any(candidate, names):
+            return _Start(candidate, found == len(tried))
+    raise _not_under_images(tried, folder, usual)
 
 
-def _search(usual: Sequence[str], names: Sequence[str]) -> str:
+def _near(usual: Sequence[str], names: Sequence[str]) -> _Start:
     """Looks in the usual folders, then in the first one's subfolders, then in the current one."""
     tried, likeliest = _sample(names), usual[0]
     best, most_found = "", 0
@@ -190,15 +289,18 @@ def _search(usual: Sequence[str], names: Sequence[str]) -> str:
         if 2 * most_found > len(tried):
             if best == likeliest:
                 _warn_of_rivals(best, usual[1:4], tried)  # those named after the label file
-            return best
+            return _Start(best, most_found == len(tried))
     if best := _better_subfolder(likeliest, tried, most_found) or best:
-        return best
-    if not paths.scheme(likeliest) and count_found(os.getcwd(), tried):
-        return os.getcwd()
+        # A sample may miss a small last part.
+        others = (sub for sub in _subfolders(likeliest) if sub != best)
+        is_a_part = any(series_of([paths.basename(best), paths.basename(sub)]) for sub in others)
+        return _Start(best, not is_a_part and count_found(best, tried) == len(tried))
+    if not paths.scheme(likeliest) and (found := count_found(os.getcwd(), tried)):
+        return _Start(os.getcwd(), found == len(tried))
     with suppress(StorageError):
         for folder in _existing(usual):
-            if _holds_any(folder, names):
-                return folder
+            if _lists_any(folder, names):
+                return _Start(folder, False)
     raise _not_found_anywhere(tried[0], likeliest)
 
 
@@ -208,11 +310,15 @@ def _better_subfolder(folder: str, tried: Sequence[str], to_beat: int) -> str | 
     if len(better) > 1:  # masks often have the images' names, with another extension
         better = [sub for sub in better if _has_as_spelled(sub, tried)] or better
     if len(better) > 1:
-        raise UsageError(
-            f"The listed images could be those in {listed([paths.shown(sub) for sub in better])}. "
-            "Choose with --images."
-        )
+        raise _ambiguous_folders(better)
     return better[0] if better else None
+
+
+def _ambiguous_folders(folders: Sequence[str]) -> UsageError:
+    return UsageError(
+        f"The listed images could be those in {listed([paths.shown(one) for one in folders])}. "
+        "Choose with --images, which may be repeated."
+    )
 
 
 def sole_folders(archive: str) -> Iterator[str]:
@@ -274,9 +380,13 @@ def _not_under_images(tried: Sequence[str], folder: str, usual: Sequence[str]) -
     else:
         example = quoted(paths.shown(paths.join(folder, tried[0])))
         message = f"--images {shown} has none of the {len(tried)} images tried, such as {example}."
-    nearby = _existing([*_subfolders(folder), paths.parent(folder), *usual])
-    if better := next((other for other in nearby if count_found(other, tried)), None):
-        message += f" They are in {printable(paths.shown(better))}."
+    nearby = [*_subfolders(folder), paths.parent(folder), *usual, *_subfolders(usual[0])]
+    found = {other: count_found(other, tried) for other in _existing(list(dict.fromkeys(nearby)))}
+    if whole := [other for other, count in found.items() if count == len(tried)]:
+        message += f" They are in {' or '.join(printable(paths.shown(one)) for one in whole[:3])}."
+    elif parts := [other for other, count in found.items() if count]:
+        message += f" Some are in {listed([paths.shown(one) for one in parts])}."
+        message += " --images may be repeated." if len(parts) > 1 else ""
     return UsageError(message)
 
 

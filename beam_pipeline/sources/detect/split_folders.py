@@ -65,14 +65,27 @@ def _image_folders(
     """Returns the folder of each label file's images, or None where there is none."""
     if probe.options.images is None:
         return [member.folder for member in members]
-    images = probe.options.image_folders[0]
-    folders = [_usual_folder_under(images, member) for member in members]
+    images = probe.options.image_folders
+    folders = [_usual_folder_among(images, member) for member in members]
     if all(folder is None for folder in folders):
         files = (probe.open_text(paths.join(probe.path, member.name)) for member in members)
         folders = [_folder_that_holds(images, names_in(file)) for file in files]
     if all(folder is None for folder in folders):  # the search for the images will say why
         folders = ["" for _ in members]
     return folders
+
+
+def _usual_folder_among(roots: Sequence[str], member: SplitLabelFile) -> str | None:
+    """Returns a split's usual folder below the folders of --images.
+
+    It is absolute if only one of several has it, since the others may have another split's files
+    under the same names.
+    """
+    below = {root: _usual_folder_under(root, member) for root in roots}
+    holders = [(root, rest) for root, rest in below.items() if rest is not None]
+    if len(holders) == 1 and len(roots) > 1:
+        return paths.join(*holders[0])
+    return holders[0][1] if holders else None
 
 
 def _usual_folder_under(images: str, member: SplitLabelFile) -> str | None:
@@ -87,11 +100,11 @@ def _usual_folder_under(images: str, member: SplitLabelFile) -> str | None:
     return None
 
 
-def _folder_that_holds(images: str, names: Sequence[str]) -> str | None:
+def _folder_that_holds(roots: Sequence[str], names: Sequence[str]) -> str | None:
     """Returns "" or "images", whichever of those below --images holds some of the names."""
     tried = [names[i] for i in evenly_spaced(len(names), _TRIED_NAMES)]
     for folder in ("", "images"):
-        if count_found(paths.join(images, folder), tried):
+        if any(count_found(paths.join(root, folder), tried) for root in roots):
             return folder
     return None
 
@@ -146,18 +159,24 @@ def describe_unused_files(tree: Tree, used: Iterable[str]) -> list[str]:
 
 
 def images_for(probe: Probe) -> tuple[str, list[str]]:
-    """Returns the folder of a tree's images, which --images may name, and the images below it."""
+    """Returns the folder of a tree's images, which --images may name, and the images below it.
+
+    Of several folders it returns the first, with the images of all, as if they were merged.
+    """
     if probe.options.images is None:
         return probe.path, probe.once(tree_of).images
-    folder = probe.options.image_folders[0]
-    store = input_store(folder)
-    if not store.is_folder(folder):
-        raise UsageError(f"--images {printable(paths.shown(folder))} is not a folder.")
-    files = store.walk(folder, lambda name: is_litter(paths.basename(name)))
-    return folder, sorted(filter(looks_like_image, files))
+    images: set[str] = set()
+    for folder in probe.options.image_folders:
+        store = input_store(folder)
+        if not store.is_folder(folder):
+            raise UsageError(f"--images {printable(paths.shown(folder))} is not a folder.")
+        files = store.walk(folder, lambda name: is_litter(paths.basename(name)))
+        images.update(filter(looks_like_image, files))
+    return probe.options.image_folders[0], sorted(images)
 
 
 def used_by(probe: Probe, parts: Sequence[SplitFolder]) -> list[str]:
     """Returns the paths of the splits' label files, and of their folders of images."""
-    images = next(iter(probe.options.image_folders), probe.path)
-    return [path for part in parts for path in (part.file.path, paths.join(images, part.folder))]
+    roots = probe.options.image_folders or [probe.path]
+    folders = [paths.join(root, part.folder) for root in roots for part in parts]
+    return [*(part.file.path for part in parts), *folders]

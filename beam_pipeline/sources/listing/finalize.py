@@ -16,8 +16,10 @@ from beam_pipeline.core.messages import printable, quoted
 from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.row_batch import RowBatch
-from beam_pipeline.sources.detect.image_folder import are_rooted_in, find_images
+from beam_pipeline.sources.detect.image_folder import Hints, are_rooted_in, locate_images
+from beam_pipeline.sources.detect.image_locations import ImageLocations
 from beam_pipeline.sources.listing.listing import Listing
+from beam_pipeline.sources.listing.mask_classes import finalize_masks
 from beam_pipeline.sources.listing.numbered_partitions import LazyNames, NumberedPartitions
 from beam_pipeline.sources.listing.unused_labels import check_unused_labels
 from beam_pipeline.sources.partitions import Partitioned, PartitionSummary
@@ -82,7 +84,9 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
 
     check_unused_labels(opened.unused_files, listing, info, opened.detected_format)
     _check_any_usable(listing)
-    image_folder = find_images(options.images, info.images, _usable_image_names(listing))
+    located = _locate_images(opened, listing)
+    image_folder = located.folder
+    source_summary += located.summary
     if options.images is None and opened.path:
         warn_if_images_of_other_split(opened.path, image_folder)
     rooted_names = LazyNames(partitions, merged.rooted_counts, _rooted_names)
@@ -92,13 +96,16 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
 
     mask_folder = info.mask_folder and paths.absolute(info.mask_folder)
     listing.catalog = Catalog(
-        info.description, image_folder, schema, names, tuple(source_summary), mask_folder
+        info.description,
+        image_folder,
+        schema,
+        names,
+        tuple(source_summary),
+        mask_folder,
+        tuple(located.spread_folders),
     )
     if info.masks:
-        # Imported here because it imports Pillow, which other sources do not need.
-        from beam_pipeline.sources.detect.mask_values import infer_mask_values
-
-        infer_mask_values(listing, options.mask_values or info.mask_values, info.mask_colors)
+        finalize_masks(listing, opened)
 
     is_append = bool(opened.base_names)
     validate_listing(listing, info, options, opened.detected_format, is_append)
@@ -170,6 +177,23 @@ def _check_any_usable(listing: Listing) -> None:
         raise UsageError(
             f"No row can be used. The first is {quoted(filename)}: {printable(reason)}."
         )
+
+
+def _locate_images(opened: OpenedSource, listing: Listing) -> ImageLocations:
+    """Finds the images. Rows learn where theirs are, and those that fit several are rejected."""
+    info, partitions = opened.info, listing.partitions
+    source = opened.path or ""
+    masks = info.mask_folder or opened.options.masks
+    hints = Hints(
+        all_names=(name for rows in partitions for name in rows.image_names()),
+        source=source,
+        masks=paths.absolute(masks) if masks else "",
+    )
+    located = locate_images(opened.options.images, info.images, _usable_image_names(listing), hints)
+    if located.paths or located.reasons:
+        listing.is_rejected[partitions.relocate(located.paths, located.reasons)] = True
+        _check_any_usable(listing)
+    return located
 
 
 def _usable_image_names(listing: Listing) -> LazyNames:

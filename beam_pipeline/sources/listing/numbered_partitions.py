@@ -5,11 +5,12 @@ decided later is applied each time it is loaded. Partition N has these values in
 
 - `part-N`: its rows, as `sources/reading.py` saved them.
 - `names-N`: a digest of each row's image name.
+- `found-N`: what a search for its images found, if there was one: paths, and reasons to reject.
 - `reasons-N`: why some of its rows were rejected later, if any were.
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 from typing import Any
@@ -31,6 +32,7 @@ class NumberedPartitions:
     schema: Schema
     numberings: Sequence[Numbering]  # for each field of the schema
     strips_slashes: bool = False  # whether file names lose their leading slashes
+    has_found_paths: bool = False  # whether the images were searched for
     with_reasons: frozenset[int] = frozenset()  # the partitions with rows that were rejected later
     _loaded: dict[int, RowBatch] = field(default_factory=dict, init=False, repr=False)
 
@@ -56,6 +58,9 @@ class NumberedPartitions:
             rows = self.schema.renumbered(self.scratch.get(f"part-{index}"), self.numberings)
         if self.strips_slashes:
             rows.filenames = [name.lstrip("/") for name in rows.filenames]
+        if self.has_found_paths:
+            rows.found_paths, reasons = self.scratch.get(f"found-{index}")
+            rows.problems = reasons | rows.problems
         if index in self.with_reasons:
             rows.problems = rows.problems | self.scratch.get(f"reasons-{index}")
         return rows
@@ -66,6 +71,22 @@ class NumberedPartitions:
         self._loaded.clear()
         for index, rows in enumerate(self):
             self.scratch.put(f"names-{index}", digests(rows.filenames))
+
+    def relocate(self, paths: Mapping[str, str], reasons: Mapping[str, str]) -> list[int]:
+        """Gives rows the paths of their images, or rejects them. Both dicts are by image name.
+
+        Returns the numbers of the rows with one of the `reasons`.
+        """
+        rejected = []
+        for index, rows in enumerate(self):
+            names = list(enumerate(rows.image_names()))
+            own_paths = {row: paths[name] for row, name in names if name in paths}
+            own_reasons = {row: reasons[name] for row, name in names if name in reasons}
+            self.scratch.put(f"found-{index}", (own_paths, own_reasons))
+            rejected += [self.starts[index] + row for row in own_reasons]
+        self.has_found_paths = True
+        self._loaded.clear()
+        return rejected
 
     def reject(self, reasons: dict[int, str]) -> None:
         """Rejects further rows. Call it only once, with `reasons` by rising row numbers."""

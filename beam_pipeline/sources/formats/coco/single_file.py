@@ -3,7 +3,10 @@
 This has to walk the whole folder, so the registry asks it later than it asks `source`.
 """
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from beam_pipeline.fields.rows import Source
@@ -13,12 +16,14 @@ from beam_pipeline.sources.detect.label_files import MOST_OPENED
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.detect.split_folders import SplitFolder, describe_unused
 from beam_pipeline.sources.formats.coco.reader import CocoSource
+from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.sources.text.json_kinds import is_coco, other_json
 from beam_pipeline.storage import paths
 
 OPTIONS = ()
 _HEAD_BYTES = 1 << 24  # this is large, since the boxes come after the list of images
 _MAX_HEADS = 4
+_FILE_NAME = re.compile(r'"file_name"\s*:\s*("[^"]+")')
 
 
 class _SoleFile(NamedTuple):
@@ -41,7 +46,8 @@ def open_source(probe: Probe) -> Source:
         raise probe.lacks_files()
 
     def _unused_lines(used_files: list[str]) -> list[str]:
-        return describe_unused(probe, [*used_files, sole_file.image_folder])
+        folders = [sole_file.image_folder, *_other_image_folders(probe, sole_file)]
+        return describe_unused(probe, [*used_files, *folders])
 
     file = probe.open_text(paths.join(probe.path, sole_file.name))
     return CocoSource([SplitFolder(file)], probe.options, sole_file.image_folder, _unused_lines)
@@ -66,18 +72,47 @@ def coco_file_heads(probe: Probe) -> dict[str, str]:
 
 
 def folder_of_first_image(tree: Tree, text: str) -> str | None:
-    """Returns the folder that holds the first image that the text of a COCO file lists.
+    """Returns the folder where the path of the first image in the text of a COCO file starts.
 
-    Returns None unless exactly one image of the tree has that name.
+    For a path from another machine, it returns the folder that has a file of that name. It returns
+    None unless exactly one image of the tree fits.
     """
-    match = re.search(r'"file_name"\s*:\s*"([^"]+)"', text)
-    if not match:
+    listed_name = next(_listed_names(text), None)
+    if listed_name is None:
         return None
-    listed_name = match[1]
-    images = [name for name in tree.images if f"/{name}".endswith(f"/{listed_name}")]
-    if len(images) != 1:
-        return None
-    return images[0].removesuffix(listed_name).rstrip("/")
+    for ending in (listed_name, listed_name.rpartition("/")[2]):
+        if images := [name for name in tree.images if f"/{name}".endswith(f"/{ending}")]:
+            return images[0].removesuffix(ending).rstrip("/") if len(images) == 1 else None
+    return None
+
+
+def _listed_names(text: str) -> Iterator[str]:
+    """Yields the images' names in the text of a COCO file, which may be cut short."""
+    for match in _FILE_NAME.finditer(text):
+        with suppress(ValueError):
+            yield path_text(json.loads(match[1]))
+
+
+def _other_image_folders(probe: Probe, sole_file: _SoleFile) -> list[str]:
+    """Returns the further folders over which a file's images are spread, if they are."""
+    if probe.options.images:
+        return list(probe.options.image_folders)
+    tree = probe.once(tree_of)
+    own_folder = f"{sole_file.image_folder}/"
+    others = [
+        folder for folder in tree.folders if not f"{tree.path(folder)}/".startswith(own_folder)
+    ]
+    if not others:
+        return []
+    text = probe.once(coco_file_heads)[sole_file.name]
+    missing = {name.rpartition("/")[2] for name in _listed_names(text)}
+    for folder in tree.folders.keys() - others:
+        missing.difference_update(map(paths.basename, tree.folders[folder]))
+    return [
+        tree.path(folder)
+        for folder in others
+        if folder and not missing.isdisjoint(map(paths.basename, tree.folders[folder]))
+    ]
 
 
 def _sole_file(probe: Probe) -> _SoleFile | None:

@@ -1,0 +1,103 @@
+"""Turns the result of a search for images into what a listing needs, and says what it did."""
+
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from beam_pipeline.core.messages import counted, listed, log, printable, quoted
+from beam_pipeline.sources.detect.folder_words import series_of
+from beam_pipeline.sources.detect.image_search import Match, Matches, is_below
+from beam_pipeline.storage import paths
+
+_STRAY_SHARE = 0.1
+
+
+class ImageLocations(NamedTuple):
+    """Where a source's images are. Both dicts are by listed name, and are usually empty."""
+
+    folder: str  # where the listed paths start, or else where most of the images are
+    spread_folders: Sequence[str] = ()  # all folders of images, if there are several
+    paths: Mapping[str, str] = {}  # of the images to which their names do not lead from `folder`
+    reasons: Mapping[str, str] = {}  # to reject the names that fit several files
+    summary: Sequence[str] = ()  # lines for the source summary
+
+    def path_of(self, name: str) -> str:
+        """Returns the path of a listed image, which may not exist."""
+        return self.paths.get(name) or paths.join(self.folder, name)
+
+
+def locations_of(matches: Matches, start: str, given: Sequence[str]) -> ImageLocations:
+    """Returns the locations that a search has found.
+
+    Args:
+        matches: What the search found.
+        start: The folder in which some images were found as listed before the search, if any.
+        given: The folders of --images.
+    """
+    known = sorted(filter(None, (start, *given)), key=len, reverse=True)
+    found, reasons = matches.found, matches.ambiguous
+    homes = {name: _home(match, known) for name, match in found.items()}
+    counts = Counter(homes.values())
+    if start and _are_strays(counts, len(reasons), start):
+        strays = {name: home for name, home in homes.items() if home != start}
+        _warn_of_strays(strays, found, start)
+        found = {name: match for name, match in found.items() if name not in strays}
+        counts, reasons = Counter({start: len(found)}), {}
+    folder = start or counts.most_common(1)[0][0]
+    moved = {
+        name: match.path for name, match in found.items() if match.path != paths.join(folder, name)
+    }
+    summary = [*_describe_spread(counts), *_describe_endings(found)]
+    if unused := [one for one in given if not any(is_below(home, one) for home in counts)]:
+        summary.append(f"No image is read from {listed([paths.shown(one) for one in unused])}.")
+    return ImageLocations(
+        folder, sorted(counts) if len(counts) > 1 else (), moved, reasons, summary
+    )
+
+
+def _home(match: Match, known: Sequence[str]) -> str:
+    """Returns the folder in which an image was found. An ending may reach above a `known` one."""
+    for folder in known:
+        if is_below(match.path, folder):
+            return match.move.folder if is_below(match.move.folder, folder) else folder
+    return match.move.folder
+
+
+def _are_strays(counts: Counter[str], ambiguous: int, start: str) -> bool:
+    """Returns whether the files outside `start` are so few that they may have been put aside.
+
+    They were not if their folders are numbered like it, as `part2` is like `part1`.
+    """
+    if counts.total() - counts[start] + ambiguous > _STRAY_SHARE * counts.total():
+        return False
+    names = {folder.removeprefix(paths.parent(start)) for folder in (start, *counts)}
+    return len(names) == 1 or series_of(names) is None
+
+
+def _warn_of_strays(homes: Mapping[str, str], found: Mapping[str, Match], start: str) -> None:
+    if not homes:
+        return
+    name = next(iter(homes))
+    folders = dict.fromkeys([start, *homes.values()])
+    options = " ".join(f"--images {shlex.quote(paths.shown(folder))}" for folder in folders)
+    log.warning(
+        f"{printable(paths.shown(start))} lacks {counted(len(homes), 'image')} whose name is "
+        f"found elsewhere, as {quoted(name)} is at {quoted(paths.shown(found[name].path))}. To "
+        f"use such files, give {printable(options)}"
+    )
+
+
+def _describe_spread(counts: Counter[str]) -> list[str]:
+    if len(counts) < 2:
+        return []
+    parts = [f"{count:,} in {paths.shown(folder)}" for folder, count in sorted(counts.items())]
+    return [f"The images are spread over {len(counts):,} folders: {listed(parts, 4)}."]
+
+
+def _describe_endings(found: Mapping[str, Match]) -> list[str]:
+    names = [name for name, match in found.items() if match.move.listed]
+    if not names:
+        return []
+    example = f"{quoted(names[0])} is {quoted(paths.shown(found[names[0]].path))}"
+    return [f"{counted(len(names), 'image')} found by the ending of the listed path: {example}."]

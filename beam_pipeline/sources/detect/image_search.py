@@ -1,0 +1,326 @@
+"""Searches for the images that are not where a label file says, by the endings of their paths.
+
+A listed path and a file that end alike differ by a *move*, such as from `C:/Users/me/pets` to
+`/data/animals`. A name alone proves little, since `dog/1.jpg` ends like `cat/1.jpg`, and a mask
+like its image. So each move is judged by what all the names show together.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from beam_pipeline.core import vocabulary
+from beam_pipeline.core.messages import listed
+from beam_pipeline.sources.detect import folder_words
+from beam_pipeline.sources.detect.candidate_files import images_named, keys_by_folder, outermost
+from beam_pipeline.sources.detect.listed_paths import (
+    ELSEWHERE,
+    ListedPath,
+    image_key,
+    parse_listed,
+    plain_text,
+)
+from beam_pipeline.sources.detect.path_endings import Ending, PathEndings
+from beam_pipeline.storage import paths
+from beam_pipeline.storage.archives.mounts import input_store
+
+_NAMED_CANDIDATES = 4
+_MOST_JUDGED = 16  # a name with more candidates is ambiguous, whatever they are
+
+
+@dataclass(frozen=True)
+class SearchArea:
+    """Where to look for a source's images."""
+
+    starts: Sequence[str]  # the folders where the names are known to start, if any
+    folders: Sequence[str]  # those that are searched, with all below them
+    is_given: bool  # whether --images names them
+    masks: str = ""  # the folder of the masks, if it is known
+    split: str | None = None  # the one that the label file is named for
+
+
+class Move(NamedTuple):
+    """What differs between a listed path and its file's: all but their common ending."""
+
+    listed: tuple[str, ...]  # the first steps of the listed path
+    folder: str  # what stands in their place
+
+
+class Match(NamedTuple):
+    """The file that a listed name means."""
+
+    path: str
+    move: Move
+
+
+@dataclass
+class Matches:
+    """The result of a search, by listed name. A name that is in neither dict was not found."""
+
+    found: dict[str, Match] = field(default_factory=dict)
+    ambiguous: dict[str, str] = field(default_factory=dict)  # the reason to reject each
+    rivals: Sequence[str] = ()  # the folders of the first ambiguous name's candidates
+
+
+def search_images(names: Iterable[str], area: SearchArea) -> Matches:
+    """Finds the file of each listed name. It takes time linear in the names and the files."""
+    return _Search(names, area).run()
+
+
+class _Search:
+    """One search, whose steps are those of `run`."""
+
+    def __init__(self, names: Iterable[str], area: SearchArea) -> None:
+        self._area = area
+        self._listed = {name: parse_listed(name) for name in names if name}
+        self._matches = Matches()
+        self._tops = outermost(area.folders)
+        # The listed folders below which some file is known to have kept its path.
+        self._kept: set[tuple[str, ...]] = set()
+        # The folders with other files of the names that are found as listed: masks or thumbnails,
+        # for example, or another split's images.
+        self._lookalikes: set[str] = set()
+        self._verdicts: dict[Move, bool] = {}
+
+    def run(self) -> Matches:
+        self._find_as_listed()
+        if len(self._matches.found) + len(self._matches.ambiguous) < len(self._listed):
+            self._note_lookalikes()
+            self._find_by_endings()
+        return self._matches
+
+    def _find_as_listed(self) -> None:
+        """Finds the names that lead to a file from one of the starts, or are its absolute path."""
+        places: dict[str, dict[str, Move]] = {}  # by listed folder: where that may be
+        for name in self._listed:
+            folder = name[: name.rfind("/") + 1]
+            if folder not in places:
+                places[folder] = self._places_of(folder)
+        keys_in = keys_by_folder(place for some in places.values() for place in some)
+        for name, path in self._listed.items():
+            folder, slash, file = name.rpartition("/")
+            key, moves = image_key(file), places[folder + slash]
+            holders = [place for place in moves if key in keys_in[place]]
+            if len(holders) > 1:
+                holders = [place for place in holders if _has_file(place, file)] or holders
+            if len(holders) > 1:
+                self._reject(name, [paths.join(place, file) for place in holders])
+            elif holders:
+                self._matches.found[name] = Match(paths.join(holders[0], file), moves[holders[0]])
+            if holders:
+                self._kept.add(path.folders[:1] if ELSEWHERE in path.folders else ())
+
+    def _places_of(self, listed_folder: str) -> dict[str, Move]:
+        """Returns what a listed folder means from each start. A leading / may mean the start."""
+        places: dict[str, Move] = {}
+        for start in self._area.starts:
+            for form in dict.fromkeys((listed_folder, listed_folder.lstrip("/"))):
+                place = paths.join(start, form).rstrip("/") or "/"
+                places.setdefault(place, Move((), start))
+        return places
+
+    @cached_property
+    def _files(self) -> list[str]:
+        """The images in the area that have the name of a listed one, and are no masks."""
+        keys = {image_key(path.file) for path in self._listed.values()}
+        originals = filter(None, (path.as_before_upload() for path in self._listed.values()))
+        keys.update(image_key(path.file) for path in originals)
+        files = images_named(keys, self._area.folders, self._area.is_given)
+        may_be_image: dict[str, bool] = {}
+        for folder in {file.rpartition("/")[0] for file in files}:
+            may_be_image[folder] = self._may_hold_images(folder)
+        return [file for file in files if may_be_image[file.rpartition("/")[0]]]
+
+    def _may_hold_images(self, folder: str) -> bool:
+        """Returns False for a folder of masks, or of another split than the label file's."""
+        area = self._area
+        is_apart = not any(is_below(top, area.masks) for top in (*area.starts, *self._tops))
+        if area.masks and is_apart and is_below(folder, area.masks):
+            return False
+        unlisted = [step for step in self._steps_below_top(folder) if step not in self._steps]
+        if any(map(vocabulary.has_mask_word, unlisted)):
+            return False
+        split = _split_named_in(unlisted)
+        # Validation lists are commonly drawn from the training images.
+        is_drawn = (area.split, split) == (vocabulary.VALIDATION, vocabulary.TRAIN)
+        return is_drawn or not area.split or split in (None, area.split)
+
+    @cached_property
+    def _subfolders(self) -> dict[tuple[str, ...], set[str]]:
+        """The listed subfolders of each listed folder."""
+        subfolders = defaultdict(set)
+        for folders in {path.folders for path in self._listed.values()}:
+            for length, step in enumerate(folders):
+                subfolders[folders[:length]].add(step)
+        return subfolders
+
+    @cached_property
+    def _steps(self) -> set[str]:
+        """The names of all listed folders."""
+        return set().union(*self._subfolders.values())
+
+    def _steps_below_top(self, folder: str) -> list[str]:
+        """Returns the steps to a folder that only the search has taken; none for one above."""
+        tops = (*self._area.starts, *(self._area.folders if self._area.is_given else self._tops))
+        above = [top for top in tops if is_below(folder, top)]
+        below = folder[len(max(above, key=len)) + 1 :] if above else ""
+        return below.split("/") if below else []
+
+    @cached_property
+    def _by_stem(self) -> PathEndings:
+        return PathEndings(self._files, _without_extension)
+
+    @cached_property
+    def _by_spelling(self) -> PathEndings:
+        return PathEndings(self._files, lambda step, _: plain_text(step))
+
+    def _note_lookalikes(self) -> None:
+        for name in self._matches.found:
+            steps = self._listed[name].steps
+            ending = self._by_stem.longest_ending(steps)
+            if ending and ending.steps == len(steps):
+                self._lookalikes.update(file.rsplit("/", len(steps))[0] for file in ending.paths)
+        self._lookalikes.difference_update(self._area.starts)
+
+    def _find_by_endings(self) -> None:
+        """Finds the other names. Their moves can be judged only once all have been seen."""
+        matches = self._matches
+        endings = {}
+        for name, path in self._listed.items():
+            is_open = name not in matches.found and name not in matches.ambiguous
+            if is_open and (ending := self._longest_ending(path)):
+                endings[name] = ending
+                if ending.steps > 1 and not path.is_upload:
+                    self._kept.add(path.steps[: -ending.steps])
+
+        moved = {}
+        for name, (length, files) in endings.items():
+            path = self._listed[name]
+            dropped = path.steps[:-length]
+            if not path.is_upload and self._is_within_kept(dropped):
+                continue
+            if len(files) > _MOST_JUDGED:
+                self._reject(name, files)
+                continue
+            candidates = [Match(file, Move(dropped, file.rsplit("/", length)[0])) for file in files]
+            if self._lookalikes:
+                candidates = [one for one in candidates if one.move.folder not in self._lookalikes]
+            if not any(path.is_upload or self._is_plausible(one.move) for one in candidates):
+                continue
+            if len(candidates) > 1:
+                self._reject(name, [one.path for one in candidates])
+            else:
+                moved[name] = candidates[0]
+        self._accept_unless_shared(moved)
+
+    def _longest_ending(self, path: ListedPath) -> Ending | None:
+        """Returns the files that end most like a name. Among equals, its extension decides."""
+        ending = self._by_stem.longest_ending(path.steps)
+        if ending is None:
+            original = path.as_before_upload()
+            return self._longest_ending(original._replace(is_upload=False)) if original else None
+        if len(ending.paths) > 1:
+            as_spelled = self._by_spelling.longest_ending(path.steps)
+            if as_spelled and as_spelled.steps == ending.steps:
+                return as_spelled
+        return ending
+
+    def _is_within_kept(self, dropped: tuple[str, ...]) -> bool:
+        """Returns whether a match ignores a folder that other matches show to be still there.
+
+        Once `old/dog/1.jpg` is found as `new/dog/1.jpg`, `old/cat/1.jpg` must be in a `cat` too.
+        """
+        shortest = 1 if dropped[:1] == (ELSEWHERE,) else 0
+        return any(dropped[:length] in self._kept for length in range(shortest, len(dropped)))
+
+    def _is_plausible(self, move: Move) -> bool:
+        if move not in self._verdicts:
+            self._verdicts[move] = self._may_be_renamed(move)
+        return self._verdicts[move]
+
+    def _may_be_renamed(self, move: Move) -> bool:
+        """Returns whether a folder may be the listed one by another name, and not its neighbour."""
+        found_steps = self._steps_below_top(move.folder)
+        if not found_steps or move.listed in ((), (ELSEWHERE,)):
+            return True
+        listed_split, found_split = _split_named_in(move.listed[-2:]), _split_named_in(found_steps)
+        if listed_split and found_split:
+            return listed_split == found_split
+        if folder_words.is_container(found_steps[-1]):
+            return True
+        if len(self._subfolders[move.listed[:-1]]) > 1:  # the folder's name sets its images apart
+            return False
+        original = paths.join(paths.parent(move.folder), move.listed[-1])
+        return not input_store(original).is_folder(original)
+
+    def _accept_unless_shared(self, moved: dict[str, Match]) -> None:
+        """Gives a file to the name that ends most like it. If several do, all are rejected."""
+        found = self._matches.found
+        taken = {_path_key(match.path) for match in found.values()}
+        uses = Counter(match.path for match in moved.values())
+        claims = defaultdict(list)
+        for name, match in moved.items():
+            if taken and _path_key(match.path) in taken:
+                continue
+            if uses[match.path] == 1:
+                found[name] = match
+            else:
+                claims[match.path].append(name)
+        for file, names in claims.items():
+            shortest_move = min(len(moved[name].move.folder) for name in names)
+            best = [name for name in names if len(moved[name].move.folder) == shortest_move]
+            images = {_path_key("/".join(self._listed[name].steps)) for name in best}
+            if len(images) == 1:  # the names are only spelled differently
+                found.update((name, moved[name]) for name in best)
+            else:
+                claimants = listed(best, _NAMED_CANDIDATES)
+                reason = f"the file {self._shown(file)} could be that of any of {claimants}"
+                self._matches.ambiguous.update(dict.fromkeys(best, reason))
+
+    def _reject(self, name: str, files: Sequence[str]) -> None:
+        first = files[:_NAMED_CANDIDATES]
+        candidates = listed([self._shown(file) for file in first])
+        if len(files) > len(first):
+            candidates += f" and {len(files) - len(first):,} more"
+        self._matches.ambiguous[name] = f"the file could be any of {candidates}"
+        if not self._matches.rivals:
+            self._matches.rivals = list(dict.fromkeys(map(paths.parent, first)))
+
+    def _shown(self, file: str) -> str:
+        """Returns a path for a reason, which fingerprints digest, so without the source's place."""
+        return file.removeprefix(self._common_start)
+
+    @cached_property
+    def _common_start(self) -> str:
+        folders = [*self._area.starts, *self._area.folders]
+        common = folders[0]
+        while not all(is_below(folder, common) for folder in folders):
+            common, slash, _ = common.rpartition("/")
+            if not slash:
+                return ""
+        return f"{common}/" if common.strip("/") not in ("", "gs:", "s3:") else ""
+
+
+def _without_extension(step: str, steps_after: int) -> str:
+    return plain_text(step) if steps_after else image_key(step)
+
+
+def is_below(path: str, folder: str) -> bool:
+    """Returns whether a path is a folder itself, or lies anywhere in it."""
+    return f"{path}/".startswith(f"{folder}/")
+
+
+def _has_file(folder: str, name: str) -> bool:
+    path = paths.join(folder, name)
+    return input_store(path).info(path) is not None
+
+
+def _path_key(path: str) -> str:
+    folder, _, file = path.rpartition("/")
+    return f"{folder}/{image_key(file)}"
+
+
+def _split_named_in(steps: Sequence[str]) -> str | None:
+    return next(filter(None, map(folder_words.split_of, reversed(steps))), None)
