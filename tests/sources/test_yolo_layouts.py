@@ -105,7 +105,7 @@ def test_a_listed_name_that_two_images_have_is_rejected(tmp_path):
 def test_a_lost_image_is_not_replaced_by_another_splits(tmp_path):
     files = {"data.yaml": f"train: t.txt\n{NAMES}", "t.txt": "train/1.jpg\ntrain/2.jpg"}
     dataset(tmp_path, ["train/1", "test/2"], files | {"train/1.txt": CAT, "train/2.txt": DOG})
-    assert read(tmp_path)["train/2.jpg"] == "only 'test/2.jpg', of another split, has its name"
+    assert read(tmp_path)["train/2.jpg"] == "file not found"
 
 
 def test_labels_beside_a_moved_image_are_found(tmp_path):
@@ -180,3 +180,16 @@ def test_a_file_with_the_labels_of_the_supposed_backgrounds_is_named(tmp_path):
     dataset(tmp_path, ["train/a", "test/x"], files | {"data.yaml": NAMES})
     with pytest.raises(UsageError, match=r"but train/notes\.csv has labels for them"):
         listing_of(tmp_path)
+
+
+def test_several_folders_of_images_with_the_same_names(tmp_path):
+    labels = {"labels/train/1.txt": CAT, "labels/val/1.txt": DOG, "data.yaml": SPLITS}
+    source = dataset(tmp_path / "yolo", [], labels)
+    dataset(tmp_path, ["p/train/1", "q/valid/1"], {})
+    folders = [tmp_path / "p/train", tmp_path / "q/valid"]
+    stored = [
+        (record["image/encoded"], objects_of(record)[0][0])
+        for record in records_of(source, images=folders).values()
+    ]
+    train, valid = ([(folder / "1.jpg").read_bytes()] for folder in folders)
+    assert stored == [(train, "cat"), (valid, "dog")]

@@ -1,16 +1,14 @@
-"""Finds the images that are not where a YOLO dataset's settings, lists or label files imply."""
+"""Finds the images that only YOLO's label files name, where their folder is not in its place."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.vocabulary import has_mask_word, is_plain_split_word, split_purpose
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.folder_words import is_structure, split_of
 from beam_pipeline.sources.detect.pairing import pair_up, warn_left_out
-from beam_pipeline.sources.detect.path_endings import PathEndings
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.detect.split_folders import images_for
 from beam_pipeline.sources.formats.yolo.files import DatasetImage
@@ -19,7 +17,7 @@ from beam_pipeline.storage import paths
 _split_of = lru_cache(4096)(split_of)
 
 
-def split_of_folder(folder: str) -> str | None:
+def _split_of_folder(folder: str) -> str | None:
     """Returns the split that a path ends in, as `train/images` does, but not `my_test/images`."""
     return _split_of("/".join(filter(is_structure, folder.split("/")[-2:])))
 
@@ -42,12 +40,12 @@ class SpareImages:
         names: By each image's absolute path, the name by which it is compared.
     """
 
-    def __init__(self, probe: Probe, taken: Collection[str]) -> None:
+    def __init__(self, probe: Probe, taken: Iterable[str]) -> None:
         self.names: dict[str, str] = {}
         for folder in probe.options.image_folders:
             _, names = images_for(replace(probe, options=replace(probe.options, images=folder)))
             # The folder itself may be a split's, as in --images train/images.
-            split = split_of_folder(folder)
+            split = _split_of_folder(folder)
             for name in names:
                 needs_split = split and not _split_of(folder_of(name))
                 self.names[f"{folder}/{name}"] = f"{split}/{name}" if needs_split else name
@@ -58,22 +56,6 @@ class SpareImages:
                     self.names.update((tree.path(name), name) for name in names)
         for path in taken:
             self.names.pop(path, None)
-
-    def by_ending(self, listed: Collection[str]) -> dict[str, str | Rejected]:
-        """Returns the image for each listed path that has one, or why it cannot be chosen."""
-        index = PathEndings(self.names)
-        found: dict[str, str | Rejected] = {}
-        for written in listed:
-            try:
-                if image := index.find(written):
-                    found[written] = image
-            except Rejected as reason:
-                found[written] = Rejected(str(reason))  # without the frames of its traceback
-        uses = Counter(image for image in found.values() if isinstance(image, str))
-        for written, image_or_reason in found.items():
-            if isinstance(image_or_reason, str) and uses[image_or_reason] > 1:
-                found[written] = Rejected("it shares the one image of its name with another line")
-        return found
 
     def by_stem(self, expected: Sequence[str]) -> dict[str, str]:
         """Returns the image for each expected name that has just one, whatever its extension."""

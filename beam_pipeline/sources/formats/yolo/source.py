@@ -7,9 +7,10 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.annotations.per_image_files import ImageEntry
-from beam_pipeline.sources.detect.file_tree import stem_of, tree_of
+from beam_pipeline.sources.detect.file_tree import folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.folder_evidence import heads_of, name_files, outweigh_classes
 from beam_pipeline.sources.detect.folder_words import split_of
+from beam_pipeline.sources.detect.image_search import is_below
 from beam_pipeline.sources.detect.label_advice import advice_for_file, as_argument
 from beam_pipeline.sources.detect.label_files import MOST_OPENED, sidecars_of
 from beam_pipeline.sources.detect.pairing import NO_SPLIT, warn_left_out
@@ -99,7 +100,7 @@ def open_source(probe: Probe) -> Source:
         names = [path.removeprefix(f"{probe.path}/") for path in accounted_for]
         summary += describe_unused_files(probe.once(tree_of), names)
 
-    image_folders = probe.options.image_folders
+    image_folders = _name_starts(probe.options.image_folders, entries)
     relative_entries = [_relative_entry(entry, top, image_folders) for entry in entries]
     return YoloSource(top, relative_entries, contents=contents, summary=summary)
 
@@ -218,6 +219,25 @@ def _top_folder(probe: Probe, settings: Settings, images: Sequence[DatasetImage]
         return probe.path
     fallback = "/" if probe.options.images is None else settings.roots[0]
     return next((root for root in settings.roots if first.place.startswith(f"{root}/")), fallback)
+
+
+def _name_starts(image_folders: Sequence[str], entries: Sequence[ImageEntry]) -> Sequence[str]:
+    """Returns the folders of --images or, if two images would then share a name, their parent."""
+    if len(image_folders) < 2:
+        return image_folders
+    images = {entry.image for entry in entries}
+    names = [
+        image.removeprefix(folder)
+        for folder in image_folders
+        for image in images
+        if image.startswith(f"{folder}/")
+    ]
+    if len(set(names)) == len(names):
+        return image_folders
+    parent = image_folders[0]
+    while parent and not all(is_below(folder, parent) for folder in image_folders):
+        parent = folder_of(parent)
+    return [parent]
 
 
 def _relative_entry(entry: ImageEntry, top: str, image_folders: Sequence[str]) -> ImageEntry:

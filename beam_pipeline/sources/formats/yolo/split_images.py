@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from beam_pipeline.core.errors import Rejected, UsageError
+from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.vocabulary import TRAIN
 from beam_pipeline.sources.detect.file_tree import folder_of
+from beam_pipeline.sources.detect.image_search import SearchArea, is_below, search_images
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.formats.yolo.files import DatasetImage, FileFinder
-from beam_pipeline.sources.formats.yolo.moved_images import SpareImages, split_of_folder
+from beam_pipeline.sources.formats.yolo.moved_images import SpareImages
 from beam_pipeline.sources.formats.yolo.settings import Settings
 from beam_pipeline.sources.formats.yolo.written_paths import (
     first_existing,
@@ -137,17 +138,18 @@ class SplitImages:
         }
         if not lost:
             return
-        spare = self._spare_images()
-        found = spare.by_ending(set(lost.values()))
+        given = self._probe.options.image_folders
+        folders = given or ([self._probe.path] if self._probe.is_folder else [])
+        matches = search_images(lost.values(), SearchArea((), folders, is_given=bool(given)))
+        taken = {image.path for image in self._images}
         for position, written in lost.items():
-            image, path = self._images[position], found.get(written)
-            if isinstance(path, str) and _in_other_splits(written, spare.names[path]):
-                path = Rejected(f"only {quoted(spare.names[path])}, of another split, has its name")
+            image, match = self._images[position], matches.found.get(written)
             has_labels = self._finder.is_annotated(image.place)
-            if isinstance(path, str):
-                image = image._replace(path=path, place=image.place if has_labels else path)
-            elif isinstance(path, Rejected):
-                image = image._replace(problem=str(path))
+            if match and match.path not in taken:
+                place = image.place if has_labels else match.path
+                image = image._replace(path=match.path, place=place)
+            elif written in matches.ambiguous:
+                image = image._replace(problem=matches.ambiguous[written])
             elif not has_labels and not self._finder.has_label_folder(image.place):
                 # If it turned up elsewhere, nothing would show whether it is background.
                 image = image._replace(problem="file not found")
@@ -163,7 +165,8 @@ class SplitImages:
         all_places = list(chain.from_iterable(places.values()))
         # Where other splits have their images, those left over in the tree are seldom this one's.
         may_search = all_places and (options.images is not None or not self._images)
-        spare = self._spare_images() if may_search else None
+        taken = (image.path for image in self._images)
+        spare = SpareImages(self._probe, taken) if may_search else None
         found = spare.by_stem(list(map(self._relative, all_places))) if spare else {}
 
         paired = []
@@ -195,9 +198,6 @@ class SplitImages:
         # If two paths lead to the same labels, at least one of them does so by mistake.
         return {path: each if each and uses[each[0]] == 1 else [] for path, each in places.items()}
 
-    def _spare_images(self) -> SpareImages:
-        return SpareImages(self._probe, taken=[image.path for image in self._images])
-
     def _relative(self, path: str) -> str:
         root = next((root for root in self._settings.roots if path.startswith(f"{root}/")), "")
         return path.removeprefix(f"{root}/")
@@ -215,12 +215,6 @@ class SplitImages:
         raise UsageError(f"{message} To convert the rest alone, remove that path from {file}.")
 
 
-def _in_other_splits(first: str, second: str) -> bool:
-    """Returns whether the folders of two images are named for different splits."""
-    splits = {split_of_folder(folder_of(path)) for path in (first, second)}
-    return len(splits - {None}) > 1
-
-
 def _overlap(first: str, second: str) -> bool:
     """Returns whether two paths are the same, or one lies within the other."""
-    return f"{first}/".startswith(f"{second}/") or second.startswith(f"{first}/")
+    return is_below(first, second) or is_below(second, first)
