@@ -95,9 +95,15 @@ def test_a_label_file_in_the_folder_is_pointed_out(tmp_path, warnings):
 def test_the_hint_names_the_table_that_has_the_labels(tmp_path, warnings):
     files = {"a_classes.csv": "id,name\n70,cat", "sample_submission.csv": "id,label\nc,0"}
     files |= {"test.csv": "id,site\nc,x", "train.csv": "id,label\na,70\nb,71"}
-    with pytest.raises(UsageError, match="labels are in train.csv"):
+    with pytest.raises(UsageError, match=r"labels are in train\.csv"):
         listing_of(write_tree(tmp_path, ["train/a.jpg", "train/b.jpg", "test/c.jpg"], files))
     assert "If 'train.csv' holds the labels" in warnings[0]
+
+
+def test_lists_of_splits_are_pointed_out(tmp_path, warnings):
+    files = {"meta/train.txt": "cat/a", "meta/test.txt": "dog/b"}
+    listing_of(write_tree(tmp_path, ["cat/a.jpg", "dog/b.jpg"], files))
+    assert "lists of splits, but not used: meta/test.txt, meta/train.txt" in warnings[1]
 
 
 def test_a_form_for_answers_is_never_pointed_out(tmp_path, warnings):

@@ -1,5 +1,7 @@
 """Which mask belongs to which image."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -129,3 +131,37 @@ def test_no_picture_stands_in_for_its_missing_mask(tmp_path):
         "2.jpg": "its mask 2.png: file not found",
         "10.jpg": "t.csv, line 4: it has no mask",
     }
+
+
+@pytest.mark.parametrize(
+    ("image", "its_mask", "pattern"),
+    [
+        (
+            "leftImg8bit/{0}/{0}ton/{0}_{1}_leftImg8bit",
+            "gtFine/{0}/{0}ton/{0}_{1}_gtFine",
+            "gtFine",
+        ),
+        ("images/{0}/{0}ton/{0}_{1}", "gt/{0}/{0}ton/{0}_{1}_gt", "gt"),
+        ("{0}/{1}", "{0}/{1}_gt", ""),
+    ],
+)
+def test_other_masks_beside_the_chosen_ones_are_no_images(tmp_path, image, its_mask, pattern):
+    splits = ("train", "val")
+    tree(tmp_path, image, f"{its_mask}_color", splits[::-1])
+    expected = tree(tmp_path, image, f"{its_mask}_labelIds", splits)
+    for path in list(tmp_path.rglob("*_color.png")):
+        path.with_name(path.name.replace("color.png", "polygons.json")).write_text("{}")
+    masks = tmp_path / pattern / "*_labelIds.png"
+    with pytest.raises(UsageError, match=re.escape(f"Choose with --masks '{masks}', or else")):
+        listing_of(tmp_path)
+    assert classes_of(tmp_path, masks=masks) == expected
+    listing = listing_of(tmp_path, masks=masks)
+    assert (listing.splits, listing.catalog.classes) == (["train"] * 3 + ["validation"] * 3, ())
+
+
+def test_cities_are_classes_only_on_request(tmp_path):
+    for city in ("bonn", "ulm"):
+        tree(tmp_path, f"a/{city}/{city}_{{1}}_leftImg8bit", f"b/{city}/{city}_{{1}}_gtFine")
+    assert listing_of(tmp_path / "a", masks=tmp_path / "b").catalog.classes == ()
+    listing = listing_of(tmp_path / "a", masks=tmp_path / "b", label_type="class")
+    assert listing.catalog.classes == ("bonn", "ulm")

@@ -38,13 +38,12 @@ REFUSED = [
     (f"{TRAIN} val/images/2", {"val/val_annotations.txt": "2.jpg\ta"}, "Tiny ImageNet"),
     ("", {"000.tar": "x", "001.tar": "x"}, "archives .000.tar and 1 more"),
     ("", {"train.zip": "x"}, "archives.*Give one"),
-    ("00000/1 00001/2", {"00000/1.txt": "a pen", "00001/2.txt": "ink"}, "annotation file each"),
+    ("00000/1 00001/2", {"00000/1.txt": "pen", "00001/2.txt": "ink"}, "annotation file each"),
     ("img/1", {"ann/1.jpg.json": {}}, "annotation file each"),
     ("train/img_1", {"truth/gt_img_1.txt": "1,2,word"}, "annotation file each"),
     ("1 2 3", {"via.json": {"x": {"filename": "1.jpg", "regions": []}}}, r"label file \(via"),
     ("flowers/1", {"key.csv": "id,kind\n1,rose"}, "key.csv' as SOURCE"),
     ("day/1 night/2", {"b.csv": "file,class,xmin\nday/1.jpg,a,1"}, "b.csv' as SOURCE"),
-    ("train/1 val/2", {"train/b.csv": "file,class,xmin\n1.jpg,a,1"}, "b.csv' as SOURCE"),
     ("jpg/1 jpg/2", {"imagelabels.mat": "x"}, r"label file \(imagelabels.mat"),
     (
         "train_images/a test_images/b",
@@ -59,6 +58,8 @@ REFUSED = [
     ("cat/1 dog/1 images/1", {}, "'images' names no class"),
     ("skin_images_part_1/1 skin_images_part_2/2", {}, "pieces of one set"),
     ("batch1/1 batch2/2", {}, "pieces of one set"),
+    ("a/1 b/2 copy/a/1 copy/b/2", {}, "a copy of itself inside .*/copy' as SOURCE"),
+    ("1/image 1/mask 2/image 2/mask 3/image 3/mask", {}, "a folder for each image and its masks"),
     ("input/1 target/1", {}, "input, target name no classes"),
 ]
 
@@ -129,6 +130,15 @@ def test_the_source_that_a_refusal_names_can_be_read(tmp_path, names, files):
 def test_a_single_coco_file_is_read_in_folders_of_any_name(tmp_path, names, files):
     listing = listing_of(write_tree(tmp_path, pictures(names), files))
     assert [len(found.boxes) for found in listing.annotations.values()] == [1] * len(names.split())
+
+
+def test_labelmes_drawn_masks_are_no_class_folders(tmp_path):
+    names = [f"{name}_json/{file}.png" for name in "ab" for file in ("img", "label", "label_viz")]
+    top = write_tree(tmp_path, names, {"a_json/label_names.txt": "_background_\nperson"})
+    with pytest.raises(
+        UsageError, match=r"not class folders.*LabelMe's JSON files as SOURCE instead.$"
+    ):
+        listing_of(top)
 
 
 def mask(seed, value):

@@ -2,6 +2,7 @@
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import captured_log
+from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.sources.detect.choose_format import choose_format
 from beam_pipeline.sources.detect.file_tree import LISTS
 from beam_pipeline.sources.detect.probe import Context, Probe
@@ -19,9 +20,16 @@ def as_argument(path: str) -> str:
 
 def advice_for_file(path: str) -> str:
     """Returns the advice to give a label file as SOURCE, or says that it cannot be read."""
-    if path.lower().endswith((*LISTS, ".parquet")) or _can_be_opened(path):
-        return f"Give {as_argument(path)} as SOURCE, if that is the one."
-    return f"That file's format is not supported. {WRITE_A_TABLE}"
+    give = f"Give {as_argument(path)} as SOURCE"
+    try:
+        info = _info_on_trial(path)
+    except UsageError as error:
+        if path.lower().endswith((*LISTS, ".parquet")):  # an option usually settles these
+            return f"{give}, with regard to this: {error}"
+        return f"That file's format is not supported. {WRITE_A_TABLE}"
+    if info.label_type == "number" and len(info.names) > 1:
+        return f"{give}, if that is the one. If one column is the class, add --label-column."
+    return f"{give}, if that is the one."
 
 
 def advice_for_sidecars() -> str:
@@ -29,11 +37,8 @@ def advice_for_sidecars() -> str:
     return f"Such files, in this place, are not supported. {WRITE_A_TABLE}"
 
 
-def _can_be_opened(path: str) -> bool:
+def _info_on_trial(path: str) -> SourceInfo:
+    """Opens a file as if it were SOURCE, without options. Raises UsageError."""
     probe = Probe(path, LabelOptions(), Context(given=path))
-    try:
-        with captured_log():
-            load_format(choose_format(probe).module).open_source(probe).info()
-    except UsageError:
-        return False
-    return True
+    with captured_log():
+        return load_format(choose_format(probe).module).open_source(probe).info()

@@ -35,6 +35,7 @@ class ImageSample(NamedTuple):
     split: str | None  # its purpose, such as "validation"
     total: int
     stems: list[str]
+    lack_files: bool  # whether these are only the images without the files that the format reads
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ def _side_lists(options: LabelOptions) -> set[str]:
 
 def _may_hold_labels(name: str) -> bool:
     own_name = name.rpartition("/")[2]
+    if "ImageSets/" in name:  # Pascal VOC's lists for each class only repeat the XML files
+        return False
     return not (
         own_name in OUR_OUTPUTS or is_submission(name) or _NOT_LABELS.search(own_name.lower())
     )
@@ -99,4 +102,6 @@ def _samples_by_split(tree: Tree, without: set[str]) -> Iterable[ImageSample]:
     for split, images in images_by_split.items():
         stems = [stem_of(images[i]) for i in evenly_spaced(len(images), SAMPLE_SIZE)]
         if kept := [stem for stem in stems if stem not in without]:
-            yield ImageSample(split, len(images) * len(kept) // len(stems), kept)
+            yield ImageSample(
+                split, len(images) * len(kept) // len(stems), kept, lack_files=bool(without)
+            )

@@ -7,12 +7,13 @@ from itertools import groupby
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_name
+from beam_pipeline.core.vocabulary import split_purpose, words_of
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.detect.class_folder_warnings import class_folder_warnings
 from beam_pipeline.sources.detect.file_tree import LISTS, TABLES, Tree, folder_of, tree_of
 from beam_pipeline.sources.detect.folder_classes import FolderRole, FolderRoles, folder_roles_of
 from beam_pipeline.sources.detect.folder_words import split_siblings
-from beam_pipeline.sources.detect.label_files import is_submission, label_lists_of
+from beam_pipeline.sources.detect.label_files import MOST_OPENED, is_submission, label_lists_of
 from beam_pipeline.sources.detect.mask_pairs import mask_pair_of
 from beam_pipeline.sources.detect.pairing import NO_SPLIT
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
@@ -84,6 +85,11 @@ def _warnings(probe: Probe) -> Iterator[str]:
     if tree.others:
         files, hint = counted(len(tree.others), "file"), _label_file_hint(probe)
         yield f"Skipped {files} without an image: {listed(tree.others, 3)}.{hint}"
+    if lists := _split_lists(probe):
+        yield (
+            f"Named like lists of splits, but not used: {listed(lists, 3)}. To keep those "
+            "splits, list each image with its split, and give that file with --partition."
+        )
     if probe.options.label_type == NONE:
         if pair := probe.once(mask_pair_of):
             yield (
@@ -94,6 +100,19 @@ def _warnings(probe: Probe) -> Iterator[str]:
         yield from class_folder_warnings(tree, probe.once(folder_roles_of))
     elif splits := split_siblings(probe.once(folder_roles_of).classes):
         yield f"The classes {listed(splits)} are named like splits. If so, convert each alone."
+
+
+def _split_lists(probe: Probe) -> list[str]:
+    """Returns the lists that are named for different splits, if the images get no splits."""
+    has_splits = probe.options.partition or probe.once(folder_roles_of).classes_by_split
+    if has_splits or not probe.context.wants_splits:
+        return []
+    purposes = {
+        name: purpose
+        for name in probe.once(tree_of).ending(*LISTS)[:MOST_OPENED]
+        if (purpose := {*map(split_purpose, words_of(paths.basename(name)))} - {None})
+    }
+    return list(purposes) if len(set().union(*purposes.values())) > 1 else []
 
 
 def _label_file_hint(probe: Probe) -> str:

@@ -100,7 +100,9 @@ def refuse_several_masks(pairs: dict[str, list[str]], folder: str) -> None:
         return
     image, masks = next(iter(pairs.items()))
     masks = sorted(masks, key=lambda name: (bool(_NOT_CLASS_NUMBERS.search(name)), name))
-    problem = f"Every image has several masks: {quoted(image)} has {listed(masks, 4)}."
+    own_names = [paths.basename(name) for name in masks]
+    shown = own_names if len(set(own_names)) == len(masks) else masks
+    problem = f"Every image has several masks: {quoted(image)} has {listed(shown, 4)}."
     choices = _choices(masks, [name for names in pairs.values() for name in names])
     if not choices:
         raise UsageError(

@@ -78,7 +78,9 @@ def _samples(unused: UnusedFiles, listing: Listing, info: SourceInfo) -> Iterato
     for images in unused.images:
         # A list or a table may give splits to images whose folders do not.
         is_split_by_folders = images.split is not None and None not in row_counts
-        if images.total > 2 * (row_counts[images.split] if is_split_by_folders else len(listing)):
+        row_count = row_counts[images.split] if is_split_by_folders else len(listing)
+        # Either way, it takes a third of the images at least, so a few strays cost no search.
+        if images.total > (row_count / 2 if images.lack_files else 2 * row_count):
             yield _Sample(images.split, len(images.stems), set(images.stems), set(), False)
 
 
@@ -105,14 +107,16 @@ class _Search:
 
     def find_loss(self, sample: _Sample) -> str | None:
         """Describes the files that label most of a sample's images, if there are such."""
-        which = f"most {sample.split} images" if sample.split else "most images"
+        which = " ".join(
+            filter(None, ("most" if sample.are_rows else "many", sample.split, "images"))
+        )
         fate = "would have no labels" if sample.are_rows else "would be left out"
         names = [name for name in self._unused.names if _split_of(name) in (None, sample.split)]
         if not sample.split:
             names = list(self._unused.names)
         if files := self._sidecars(sample, names):
             return (
-                f"and {which} {fate}, though each has an annotation file, such as "
+                f"and {which} {fate}, though they have annotation files, such as "
                 f"{quoted(files[0])}. {advice_for_sidecars()}"
             )
         if files := self._lists(sample, names):

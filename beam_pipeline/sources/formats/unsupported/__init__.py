@@ -9,7 +9,7 @@ from beam_pipeline.core.messages import printable
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.file_tree import tree_of
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
-from beam_pipeline.sources.formats.unsupported import general_signs, known_datasets
+from beam_pipeline.sources.formats.unsupported import general_signs, known_datasets, signatures
 from beam_pipeline.sources.formats.unsupported.finding import Finding
 from beam_pipeline.sources.options import NONE
 
@@ -20,6 +20,7 @@ _CHECKS = (
     known_datasets.coco,
     known_datasets.tiny_imagenet,
     known_datasets.labelme_folders,
+    signatures.known_layout,
     general_signs.nested_copy,
     general_signs.masks,
     general_signs.folder_for_each_sample,
@@ -41,7 +42,7 @@ def open_source(probe: Probe) -> Source:
     finding = probe.once(_first_finding)
     assert finding, "no --format names this module, so it is opened only on its own evidence"
     message = f"{probe.name} looks like {finding.kind} ({finding.seen}). {finding.advice}"
-    if probe.once(tree_of).images:
+    if probe.once(tree_of).images and not finding.has_extra_images:
         message += " --label-type none takes all its images without labels."
     if finding.may_be_classes:
         message += " If its folders are classes after all, give --format folders."

@@ -14,6 +14,7 @@ class Finding(NamedTuple):
     seen: str  # the files or names that show it
     advice: str  # whole sentences
     may_be_classes: bool = False  # whether the user may know better, and mean class folders
+    has_extra_images: bool = False  # masks or copies, which must not be stored as images
 
 
 def as_typed(probe: Probe, name: str) -> str:

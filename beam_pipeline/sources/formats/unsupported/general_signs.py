@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
+from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.core.vocabulary import has_mask_word
 from beam_pipeline.sources.detect.class_folder_warnings import why_not_classes
@@ -13,13 +14,14 @@ from beam_pipeline.sources.detect.file_tree import (
     Tree,
     folder_of,
     folders_above,
+    is_within,
     tree_of,
 )
 from beam_pipeline.sources.detect.folder_classes import folder_roles_of
 from beam_pipeline.sources.detect.folder_evidence import has_classes, name_files
 from beam_pipeline.sources.detect.label_advice import WRITE_A_TABLE, advice_for_file
 from beam_pipeline.sources.detect.label_files import is_submission, label_lists_of, sidecars_of
-from beam_pipeline.sources.detect.mask_pairs import mask_pair_of
+from beam_pipeline.sources.detect.mask_pairs import MaskPair, mask_pair_of
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.formats.unsupported.finding import Finding, as_typed
 from beam_pipeline.sources.options import NONE
@@ -35,11 +37,22 @@ def masks(probe: Probe) -> Finding | None:
     pair = None if probe.options.masks else probe.once(mask_pair_of)
     if pair is None:
         return None
+    folder = _top_folder_of_masks(pair)
+    name = paths.basename(folder)
+    folders = probe.once(tree_of).folders
+    if any(name in other.split("/") and not is_within(other, {folder}) for other in folders):
+        advice = f"If so, rename each folder {quoted(name)} to `masks`: --masks takes only one."
+    else:
+        advice = f"If so, give --masks {as_typed(probe, folder)}."
+    kind, seen = "pairs of images and masks", f"{pair.image} and {pair.mask}"
+    return Finding(kind, seen, advice, may_be_classes=True, has_extra_images=True)
+
+
+def _top_folder_of_masks(pair: MaskPair) -> str:
+    """Returns the highest folder that holds the mask and not the image, or else the mask's own."""
     folder = folder_of(pair.mask) if looks_like_image(pair.mask) else pair.mask
-    advice = f"If so, give --masks {as_typed(probe, folder)}."
-    return Finding(
-        "pairs of images and masks", f"{pair.image} and {pair.mask}", advice, may_be_classes=True
-    )
+    apart = [above for above in folders_above(folder) if not is_within(pair.image, {above})]
+    return apart[-1] if apart else folder
 
 
 def archives(probe: Probe) -> Finding | None:
@@ -64,10 +77,15 @@ def sidecars(probe: Probe) -> Finding | None:
     """Finds a folder in which most images have an annotation file of their own."""
     if probe.options.masks and not probe.once(has_classes):  # the masks are the labels
         return None
-    for files in probe.once(sidecars_of).values():
+    for extension, files in probe.once(sidecars_of).items():
         if 2 * len(files) >= len(probe.once(tree_of).images):
             kind = "images with an annotation file each"
             advice = f"The format of those files is not supported. {WRITE_A_TABLE}"
+            if extension == "txt":
+                advice = (
+                    "If they are captions, give --annotations captions. If not, their format is "
+                    f"not supported. {WRITE_A_TABLE}"
+                )
             return Finding(kind, name_files(files), advice, probe.once(has_classes))
     return None
 
@@ -98,6 +116,8 @@ def structure(probe: Probe) -> Finding | None:
     if reason is None:
         return None
     advice = "Give the folder that holds the class folders as SOURCE, or else a label file."
+    if not probe.options.masks and any(map(has_mask_word, probe.once(folder_roles_of).classes)):
+        advice += " If one folder holds masks, give it with --masks."
     return Finding("a dataset whose folders are not classes", reason, advice, may_be_classes=True)
 
 
@@ -111,7 +131,7 @@ def nested_copy(probe: Probe) -> Finding | None:
         return None
     seen = f"{copy} has the same files as the folders beside it"
     advice = f"Give {as_typed(probe, copy)} as SOURCE."
-    return Finding("a dataset with a copy of itself inside", seen, advice)
+    return Finding("a dataset with a copy of itself inside", seen, advice, has_extra_images=True)
 
 
 def _holder_of_copy(tree: Tree) -> str | None:
@@ -149,4 +169,10 @@ def folder_for_each_sample(probe: Probe) -> Finding | None:
         "and `mask`, and give that file as SOURCE."
     )
     seen = " and ".join(pairs[0])
-    return Finding("a folder for each image and its masks", seen, advice, may_be_classes=True)
+    return Finding(
+        "a folder for each image and its masks",
+        seen,
+        advice,
+        may_be_classes=True,
+        has_extra_images=True,
+    )

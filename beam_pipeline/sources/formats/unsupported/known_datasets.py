@@ -76,7 +76,6 @@ def labelme_folders(probe: Probe) -> Finding | None:
                 "These are not class folders. They are not supported, since each numbers the "
                 "classes in its own way. Give the folder of LabelMe's JSON files as SOURCE instead."
             )
-            return Finding(
-                "images with masks that LabelMe has drawn", f"{image} and {mask}", advice
-            )
+            kind, seen = "images with masks that LabelMe has drawn", f"{image} and {mask}"
+            return Finding(kind, seen, advice, has_extra_images=True)
     return None
