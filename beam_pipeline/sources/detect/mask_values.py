@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -113,21 +112,6 @@ def infer_mask_field(
     if any(number == IGNORE for *_, number in field.rules) or not field.rules:
         summary += f" {field.ignore} is ignored."
     return field, names, summary
-
-
-def infer_mask_values(
-    listing: Listing, given: str | None, colours: Sequence[Sequence[int]]
-) -> None:
-    """Sets the masks' bit depth and mapping in the listing's catalog, with a line that says so."""
-    catalog, info = listing.catalog, SourceInfo(mask_colors=colours)
-    field, names, summary = infer_mask_field(listing, catalog.names[Masks.names_key], given, info)
-    fields = tuple(field if isinstance(old, Masks) else old for old in catalog.schema.fields)
-    listing.catalog = replace(
-        catalog,
-        schema=replace(catalog.schema, fields=fields),
-        names=catalog.names | {field.names_key: names},
-        source_summary=(*catalog.source_summary, summary),
-    )
 
 
 def _mapped_by_option(option: str, source_names: tuple[str, ...]) -> tuple[Masks, tuple[str, ...]]:
@@ -266,9 +250,12 @@ def _check_are_class_numbers(statistics: _MaskStatistics, field: Masks) -> None:
     """Raises UsageError if the stored values are unlikely to be class numbers."""
     values = statistics.values
     if statistics.is_lossy and values.keys() - {0}:
+        problem = "The masks are JPEGs, which blur class numbers."
+        if not 128 <= max(values) < COLOUR:  # no range could part them
+            raise UsageError(f"{problem} That is not supported. Export them again, as PNG.")
         raise UsageError(
-            "The masks are JPEGs, which blur class numbers. Save them as PNG, or give each class a "
-            "range of greys, as in --mask-values 0-127=background,128-255=object."
+            f"{problem} Save them as PNG, or give each class a range of greys, as in "
+            "--mask-values 0-127=background,128-255=object."
         )
     if _has_colours(values):
         raise _needs_mapping("are colours", statistics.colours, as_colours=True, alternative="")
