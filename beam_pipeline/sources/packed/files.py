@@ -4,11 +4,11 @@ import fnmatch
 import glob
 import re
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import counted, listed, log, printable
+from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.core.names import is_litter, split_name
 from beam_pipeline.core.vocabulary import split_of_hugging_face_shard, split_purpose_of_path
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
@@ -182,10 +182,27 @@ def _hugging_face_splits(names: Sequence[str]) -> dict[str, str | None]:
 
 
 def _several_variants(split: str, series: Sequence[str]) -> UsageError:
+    """Returns the error, which suggests the folder at which the variants' paths part."""
+    first, last = (folder_of(name).split("/") for name in (series[0], series[-1]))
+    shared = takewhile(lambda steps: steps[0] == steps[1], zip(first, last, strict=False))
+    variant = "/".join(first[: len(list(shared)) + 1])
+    example = f", such as {quoted(variant)} within SOURCE" if variant else ""
     return UsageError(
         f"There are several sets of files for the split {split}, which may be variants of one "
-        f"dataset: {listed([f'{name}*' for name in series], 4)}. Give one's folder."
+        f"dataset: {listed([f'{name}*' for name in series], 4)}. Give one's folder{example}."
     )
+
+
+def pattern_of_series(path: str) -> str:
+    """Returns a glob for a file and the others of its series, or the path if it has no series."""
+    folder, name = paths.parent(path), paths.basename(path)
+    start = _series(name)
+    if not name.startswith(start) or not (number := re.match(r"[-_.]?(?=\d)", name[len(start) :])):
+        return path
+    pattern = f"{glob.escape(start)}{number[0]}[0-9]*"
+    matches = fnmatch.filter(input_store(folder).children(folder)[1], pattern)
+    is_exact = all(_series(match) == start for match in matches)
+    return paths.join(folder, pattern) if is_exact and start and len(matches) > 1 else path
 
 
 def _series(name: str) -> str:
@@ -197,4 +214,6 @@ def _series(name: str) -> str:
 def refuse_images(probe: Probe, kind: str) -> None:
     """Raises UsageError for --images, which means nothing where the images are embedded."""
     if probe.options.images is not None:
-        raise UsageError(f"--images is for label files, but the images are within the {kind}.")
+        raise UsageError(
+            f"--images is for label files, but the images are within the {kind}. Leave it out."
+        )

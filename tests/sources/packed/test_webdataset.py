@@ -138,3 +138,9 @@ def test_the_field_image_gives_way_to_a_jpg_but_not_to_a_mask(tmp_path):
     assert listing_of(path, image_column="image").filenames == ["1.image"]
     pack(path, {"1.image": JPEG, "1.seg.png": png(np.zeros((24, 36))), "1.cls": b"0"})
     assert listing_of(path).filenames == ["1.image"]
+
+
+def test_a_shard_of_only_the_class_1_has_a_class_and_no_flag(tmp_path):
+    path = pack(tmp_path / "0.tar", {"a.jpg": JPEG, "a.cls": b"1", "b.jpg": JPEG, "b.cls": b"1"})
+    listing = listing_of(path)
+    assert (listing.catalog.classes, listing.labels) == (("0", "1"), [1, 1])

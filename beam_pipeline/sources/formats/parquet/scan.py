@@ -1,6 +1,7 @@
 """Scans one Parquet file: reads its label columns, and registers where its images are."""
 
 import json
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from beam_pipeline.sources.formats.table.blocks import (
     pickled,
     summarize_block,
 )
+from beam_pipeline.sources.packed.files import pattern_of_series
 from beam_pipeline.sources.packed.scan_results import BLOCK_ROWS, MOST_COUNTED_VALUES, ScannedFile
 from beam_pipeline.sources.text.sheets import LINES_OF_A_FILE
 from beam_pipeline.storage import paths
@@ -117,9 +119,10 @@ def _check_layout(
         difference = "classes"
     else:
         return
+    pattern = printable(shlex.quote(paths.shown(pattern_of_series(path))))
     raise UsageError(
         f"{printable(paths.shown(path))} and {layout.first_file} differ in their {difference}. "
-        "Give files of one kind, as in 'train-*'."
+        f"Give files of one kind, such as {pattern}."
     )
 
 

@@ -154,6 +154,8 @@ def open_source(probe: Probe) -> Source:
             options = replace(options, mask_column=roles.mask)
         if not options.label_column and not options.attributes:
             options = replace(options, label_column=_label_column(label_keys, probe))
+        if options.label_column == "cls" and not options.label_type and _all_are_ones(summaries):
+            options = replace(options, label_type="class")  # a table would take them for flags
     return PackedSource(packed, options, guesses_labels=False)
 
 
@@ -252,6 +254,12 @@ def _passed_over_fields(image_fields: Sequence[str], options: LabelOptions) -> l
     if all(is_mask_or_depth_column(fold(field)) for field in typed):
         return []
     return [field for field in untyped if field not in (options.image_column, options.mask_column)]
+
+
+def _all_are_ones(summaries: Sequence[TarSummary]) -> bool:
+    """Returns whether every `cls` is 1, as in one shard of a dataset that is sorted by class."""
+    blocks = [block for tar in summaries for block in tar.blocks if "cls" in block.keys]
+    return all(block.counts.get("cls", {}).keys() - {None} == {"1"} for block in blocks)
 
 
 def _label_column(label_keys: Collection[str], probe: Probe) -> str | None:
