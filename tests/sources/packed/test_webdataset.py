@@ -144,3 +144,12 @@ def test_a_shard_of_only_the_class_1_has_a_class_and_no_flag(tmp_path):
     path = pack(tmp_path / "0.tar", {"a.jpg": JPEG, "a.cls": b"1", "b.jpg": JPEG, "b.cls": b"1"})
     listing = listing_of(path)
     assert (listing.catalog.classes, listing.labels) == (("0", "1"), [1, 1])
+
+
+def test_a_declared_size_that_does_not_fit_its_boxes_image_is_rejected(tmp_path):
+    files = {}
+    for key, (width, height) in {"a": (36, 24), "b": (72, 48)}.items():
+        facts = {"width": width, "height": height, "bbox": [[4, 2, 8, 8]], "label": ["cat"]}
+        files |= {f"{key}.jpg": JPEG, f"{key}.json": json.dumps(facts).encode()}
+    assert run(pack(tmp_path / "0.tar", files), tmp_path / "out", max_bad=1).num_records == 1
+    assert list(reasons(tmp_path / "out")) == ["b.jpg"]
