@@ -26,7 +26,7 @@ def test_each_file_is_one_caption(tmp_path):
         "c.caption": "1girl, 2 cats",
         "d.txt": "",
         "f.txt": "caf\xe9 au lait".encode("cp1252"),
-        "g.txt": "0 0.5 0.5 0.1 0.1\n",
+        "g.txt": "377,117,463,130,Theatre\n",
         "notes.txt": "to do",
     }
     top = tree(tmp_path / "data", [f"{stem}.jpg" for stem in "abcdefg"], files)

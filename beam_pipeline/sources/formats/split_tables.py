@@ -100,7 +100,8 @@ def open_source(probe: Probe) -> Source:
     members = [by_path[split.file.path].table for split in splits]
 
     # Roboflow leaves out the column of a class that a split lacks.
-    are_flags = {paths.basename(name) for name in tables} == {ROBOFLOW_FLAGS}
+    file_names = set(map(paths.basename, tables))
+    are_flags = file_names == {ROBOFLOW_FLAGS}
     split_names = [str(split.split) for split in splits]
     columns = TableColumns(
         join_tables(probe.path, members, split_names, "0" if are_flags else None)
@@ -108,6 +109,9 @@ def open_source(probe: Probe) -> Source:
     options = replace(options, split_column=NONE)
     if are_flags and not (options.describes_a_table or options.classes or options.classes_from):
         options = replace(options, attributes=columns.names[1:])
+    is_stated = options.format or options.describes_a_table
+    if file_names == {ROBOFLOW_BOXES} and not (is_stated or columns.table.header):
+        options = replace(options, format="box-csv")  # its classes may be numbers
     _refuse_mask_files(columns, options, list(tables))
     return SplitFilesSource(_WithSkippedLines(_open(columns, options), members), probe, splits)
 
