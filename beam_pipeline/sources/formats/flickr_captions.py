@@ -15,6 +15,7 @@ from beam_pipeline.core.vocabulary import is_split_word, words_of
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.label_files import MOST_OPENED
 from beam_pipeline.sources.detect.pairing import warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe
@@ -56,7 +57,8 @@ def open_source(probe: Probe) -> Source:
     tree, files = probe.once(tree_of), probe.once(_caption_files_of)
     if len(files) > 1:
         raise UsageError(
-            f"{probe.name} has several caption files: {listed(files)}. Give one as SOURCE."
+            f"{probe.name} has several caption files: {listed(files)}. Give one as SOURCE, such "
+            f"as {as_argument(tree.path(files[0]))}."
         )
     split_lists = _split_lists(probe, folder_of(files[0]))
     splits: dict[str, str] = {}

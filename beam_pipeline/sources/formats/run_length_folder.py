@@ -8,6 +8,7 @@ from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.detect.file_tree import TABLES, stem_of, tree_of
 from beam_pipeline.sources.detect.folder_evidence import has_classes
+from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.label_files import MOST_OPENED, is_submission
 from beam_pipeline.sources.detect.pairing import warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
@@ -54,7 +55,7 @@ def open_source(probe: Probe) -> Source:
     if len(tables) != 1:
         raise UsageError(
             f"{probe.name} has several tables of run-length masks: {listed(tables)}. Give one as "
-            "SOURCE, with --rle."
+            f"SOURCE, such as {as_argument(tree.path(next(iter(tables))))}, with its order in --rle."
         )
     [(name, columns)] = tables.items()
     source = table.TableSource(columns, probe.options)

@@ -119,9 +119,10 @@ class TableColumns:
             if not matches and fold(wanted):
                 matches = self.named(fold(wanted))
         if len(matches) > 1:
+            numbers = [str(among.index(column) + 1) for column in matches if column in among]
             raise UsageError(
                 f"{option}: {self.file} has {len(matches)} columns named {quoted(wanted)}. "
-                "Give the column's number."
+                f"Give the column's number: {' or '.join(numbers)}."
             )
         if matches:
             return matches[0]

@@ -68,7 +68,7 @@ def class_reader(
                 raise table.file.error(
                     line,
                     f"the label is {quoted(cell)}, but most labels are numbers. "
-                    "Mend it, or name the classes to keep with --classes.",
+                    "Fix it, or name the classes to keep with --classes.",
                 )
             return cell
         if not as_numbers:

@@ -84,6 +84,10 @@ def infer_label_type(
         return "tags"
     if options.classes:
         return "class"
+    if len(labels) == 1 and not options.attributes:
+        validation_warnings.refuse_boxes_as_text(columns, labels[0])
+        if not options.label_column and not options.format:
+            validation_warnings.refuse_row_numbers(columns, labels[0])
     if options.attributes or len(labels) > 1:
         return "attributes" if _are_attributes(columns, labels) else "number"
     return _type_of_one_column(columns, labels[0])

@@ -13,6 +13,7 @@ from beam_pipeline.core.vocabulary import TRAIN, parse_split_folder, split_purpo
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.image_folder import count_found, evenly_spaced
+from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.pairing import warn_left_out
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.detect.split_folders import (
@@ -62,7 +63,8 @@ def open_splits(
     by_split = {split_name(paths.basename(folder_of(name)), name): name for name in files}
     if len(by_split) < len(files):
         raise UsageError(
-            f"Several files are for one split: {listed(files)}. Give one of them as SOURCE."
+            f"Several files are for one split: {listed(files)}. Give one of them as SOURCE, such "
+            f"as {as_argument(tree.path(files[0]))}."
         )
     members = []
     for split in sorted(by_split, key=split_order):
