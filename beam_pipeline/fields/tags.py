@@ -40,7 +40,8 @@ class Tags(Attributes, frozen=True):
         if len(labels) > _MAX_TAGS and not chosen:
             raise UsageError(
                 f"There are {len(labels):,} different tags, and each record has a flag for each. "
-                "Choose some with --classes, or keep the column with --keep-columns."
+                "Choose some with --classes. Or, to keep the column as text, give --label-type "
+                "none --keep-columns all in place of the options for labels."
             )
         names = chosen or info.names
         if not names and all(re.fullmatch("[0-9]{1,18}", tag) for tag in labels):

@@ -121,11 +121,16 @@ def test_the_images_may_be_elsewhere(tmp_path):
             "Several files are for one split: train/x.csv, train/y.csv",
         ),
         (
-            BOX_FILES["tensorflow"] | {"valid/_annotations.csv": f"{TENSORFLOW}a.jpg,,,dog,x,2,5,5"},
+            BOX_FILES["tensorflow"]
+            | {"valid/_annotations.csv": f"{TENSORFLOW}a.jpg,,,dog,x,2,5,5"},
             r"valid/_annotations.csv, line 2: 'x' in column 'xmin' is not a number",
         ),
         (
-            {name: text for name, text in BOX_FILES["keras"].items() if name != "valid/_classes.txt"},
+            {
+                name: text
+                for name, text in BOX_FILES["keras"].items()
+                if name != "valid/_classes.txt"
+            },
             "valid/_annotations.txt has no _classes.txt",
         ),
     ],

@@ -55,7 +55,7 @@ def open_source(probe: Probe) -> Source:
     if len(tables) != 1:
         raise UsageError(
             f"{probe.name} has several tables of run-length masks: {listed(tables)}. Give one as "
-            f"SOURCE, such as {as_argument(tree.path(next(iter(tables))))}, with its order in --rle."
+            f"SOURCE, such as {as_argument(tree.path(next(iter(tables))))}, with --rle."
         )
     [(name, columns)] = tables.items()
     source = table.TableSource(columns, probe.options)

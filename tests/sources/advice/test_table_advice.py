@@ -34,7 +34,7 @@ TABLES = [
     ),
     case(
         "attributes",
-        "file,old,wet,owner\na.jpg,1,0,x\nb.jpg,0,1,y\n",
+        "file,old,wet,owner\na.jpg,1,0,north\nb.jpg,0,1,south\n",
         "several with (?P<options>--attributes)",
         "label",
         [[1, 0], [0, 1]],
@@ -94,8 +94,8 @@ TABLES = [
     ),
     case(
         "header",
-        "who old wet\na.jpg 1 0\nb.jpg 0 1\n",
-        "give (?P<options>--header-line 1)",
+        "2\nwho old wet\na.jpg 1 0\nb.jpg 0 1\n",
+        "give (?P<options>--header-line 2)",
         "label",
         [[1, 0], [0, 1]],
         file="labels.txt",
@@ -141,7 +141,7 @@ TABLES = [
     ),
     case(
         "too many tags",
-        "file,label\na.jpg," + " ".join(f"t{number}" for number in range(10_001)) + "\n",
+        "file,label\na.jpg," + " ".join(f"t{number}" for number in range(50_001)) + "\n",
         "give (?P<options>--label-type none --keep-columns all)",
         "filename",
         [[b"a.jpg"]],
