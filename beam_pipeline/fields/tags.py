@@ -41,7 +41,7 @@ class Tags(Attributes, frozen=True):
             raise UsageError(
                 f"There are {len(labels):,} different tags, and each record has a flag for each. "
                 "Choose some with --classes. Or, to keep the column as text, give --label-type "
-                "none --keep-columns all in place of the options for labels."
+                "none --keep-columns COLUMN=tag_text in place of the options for labels."
             )
         names = chosen or info.names
         if not names and all(re.fullmatch("[0-9]{1,18}", tag) for tag in labels):

@@ -140,12 +140,12 @@ TABLES = [
         fill="box-csv",
     ),
     case(
-        "too many tags",
-        "file,label\na.jpg," + " ".join(f"t{number}" for number in range(50_001)) + "\n",
-        "give (?P<options>--label-type none --keep-columns all)",
-        "filename",
-        [[b"a.jpg"]],
-        options="--label-type tags",
+        "lists that are kept",
+        '{"file": "a.jpg", "label": [0, 1]}\n{"file": "b.jpg", "label": [2]}\n',
+        r"(?P<options>--label-type none --keep-columns .*)\.",
+        "numbers",
+        [[0, 1], [2]],
+        file="labels.jsonl",
     ),
 ]
 
@@ -173,6 +173,16 @@ def test_tables(tmp_path, file, text, options, advice, fill, key, values):
     out = tmp_path / "out"
     follow_advice(tmp_path / file, out, advice, *options, **with_value(advice, fill))
     assert by_name(out, key) == values
+
+
+def test_too_many_tags(tmp_path):
+    tags = " ".join(f"t{number}" for number in range(50_001))
+    table = write_images(tmp_path, IMAGES) / "labels.csv"
+    table.write_text(f"file,label\na.jpg,{tags}\n")
+    advice = r"give (?P<options>--label-type none --keep-columns \S+)"
+    first = ("--label-type", "tags")
+    out = follow_advice(table, tmp_path / "out", advice, *first, placeholders={"COLUMN": "label"})
+    assert by_name(out, "tag_text") == [[tags.encode()]]
 
 
 def masks_in(out):

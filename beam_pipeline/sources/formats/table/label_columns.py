@@ -1,6 +1,7 @@
 """Chooses which of a table's columns hold its labels, and infers the type of those labels."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -103,8 +104,8 @@ def _holds_lists(columns: TableColumns, column: int) -> bool:
     if not all(isinstance(item, str) for items in lists for item in items):
         raise UsageError(
             f"{columns.file}: {quoted(columns.names[column])} holds lists of "
-            "numbers. Give --label-type tags if each names a class, or else --label-type none "
-            "with --keep-columns."
+            "numbers. Give --label-type tags if each names a class, or to keep them as they are, "
+            f"--label-type none --keep-columns {shlex.quote(f'{columns.names[column]}=numbers')}."
         )
     return bool(lists)
 
