@@ -176,6 +176,13 @@ def test_subsets_are_splits_and_a_task_that_is_not_begun_is_left_out(tmp_path, c
     assert "Left out 1 image that nobody has annotated: c.jpg." in caplog.text
 
 
+def test_a_missing_image_is_not_taken_from_another_subset(tmp_path):
+    images = [cvat_image("a.jpg", CAT, subset=subset) for subset in ("Train", "Test")]
+    files = scenes.photos("images/Train/", "a") | {"annotations.xml": cvat_xml(*images)}
+    reason = scenes.records_of(write_tree(tmp_path, [], files))["a.jpg"]  # of the later row
+    assert "not found" in reason
+
+
 @pytest.mark.parametrize(("subset", "split"), [("default", None), ("", None), ("Test", "test")])
 def test_the_subset_of_a_single_task(tmp_path, subset, split):
     assert rows_of(export(tmp_path, [CAT], subset=subset)) == [("a.jpg", None, split)]

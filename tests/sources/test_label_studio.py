@@ -26,6 +26,7 @@ from tests.support.trees import reading_of, write_tree
 CAT = rectangle_region("cat", 10, 5, 20, 20, id="c")
 DOG = rectangle_region("dog", 20, 10, 40, 30, id="d")
 CAT_BOX, DOG_BOX = ("cat", 10, 5, 30, 25), ("dog", 20, 10, 60, 40)
+UPLOADS = [("0123abcd", "a"), ("89ef4567", "b")]
 
 
 def export(top, *tasks):
@@ -52,6 +53,17 @@ def test_an_image_is_found_from_its_url(tmp_path, url):
     files = scenes.photos("my set/", ["50%25"]) | {"project.json": [task(url, CAT)]}
     (record,) = scenes.records_of(write_tree(tmp_path, [], files)).values()
     assert scenes.objects_of(record) == [CAT_BOX]
+    assert not any(line.startswith("Not used") for line in reading_of(tmp_path))
+
+
+@pytest.mark.parametrize("saved_as", ["upload/3/{0}", "originals/{1}"])
+def test_an_uploaded_image_is_found_with_or_without_its_prefix(tmp_path, saved_as):
+    stems = [saved_as.format(f"{prefix}-{stem}", stem) for prefix, stem in UPLOADS]
+    tasks = [task(f"/data/upload/3/{prefix}-{stem}.jpg", CAT) for prefix, stem in UPLOADS]
+    write_tree(tmp_path, [], scenes.photos("in/", stems) | {"project.json": tasks})
+    for source, options in (("", {}), ("project.json", {"images": tmp_path / "in"})):
+        records = scenes.records_of(tmp_path / source, **options)
+        assert list(map(scenes.objects_of, records.values())) == [[CAT_BOX]] * 2
     assert not any(line.startswith("Not used") for line in reading_of(tmp_path))
 
 
