@@ -67,6 +67,14 @@ def test_an_uploaded_image_is_found_with_or_without_its_prefix(tmp_path, saved_a
     assert not any(line.startswith("Not used") for line in reading_of(tmp_path))
 
 
+@pytest.mark.parametrize("url", ["/data/local-files/?d=home/set/", "https://127.0.0.1/set/"])
+def test_an_image_is_found_in_a_folder_of_another_name(tmp_path, url):
+    top = export(tmp_path, task(f"{url}a.jpg", CAT))
+    for options in ({}, {"images": top / "images"}):
+        (record,) = scenes.records_of(top / "project.json", **options).values()
+        assert scenes.objects_of(record) == [CAT_BOX]
+
+
 def test_a_box_rotates_about_its_corner_and_an_ellipse_about_its_centre(tmp_path):
     value = dict(
         zip(("x", "y", "radiusX", "radiusY"), percent(40, 25) + percent(20, 5), strict=True)
