@@ -203,3 +203,14 @@ def test_lists_of_an_image_and_its_xml_file_give_the_splits(tmp_path, warnings):
     rows = listing_of(tree(tmp_path / "set", "a b", files).parent)
     assert rows.filenames == ["set/JPEGImages/b.jpg", "set/JPEGImages/a.jpg"]
     assert rows.splits == ["train", "validation"] and not warnings
+
+
+def test_an_empty_train_list_stops_if_images_would_be_lost(tmp_path):
+    lists = {"ImageSets/Main/train.txt": "", "ImageSets/Main/val.txt": "a"}
+    assert listing_of(tree(tmp_path, "a", lists)).splits == ["validation"]
+    with pytest.raises(
+        UsageError, match=r"lists no image, and no other list has JPEGImages/b\.jpg"
+    ):
+        listing_of(tree(tmp_path, "a b", lists))
+    (tmp_path / "ImageSets/Main/train.txt").unlink()
+    assert listing_of(tmp_path).filenames == ["JPEGImages/a.jpg"]

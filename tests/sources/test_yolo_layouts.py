@@ -193,3 +193,17 @@ def test_several_folders_of_images_with_the_same_names(tmp_path):
     ]
     train, valid = ([(folder / "1.jpg").read_bytes()] for folder in folders)
     assert stored == [(train, "cat"), (valid, "dog")]
+
+
+def test_an_empty_train_list_stops_if_images_would_be_lost(tmp_path):
+    files = {"data.yaml": f"train: t.txt\nval: images/val\n{NAMES}", "t.txt": ""}
+    dataset(tmp_path, ["images/val/b"], files | {"labels/val/b.txt": DOG})
+    assert read(tmp_path) == {"images/val/b.jpg": ("validation", "dog")}
+    with pytest.raises(UsageError, match=r"train lacks 't\.txt', which has no images"):
+        listing_of(dataset(tmp_path, ["images/train/a"], LABELS))
+
+
+def test_a_list_with_the_wrong_extension(tmp_path):
+    files = {"data.yaml": f"train: t.txt\n{NAMES}", "t.txt": "images/a.png\nmore/b.png"}
+    dataset(tmp_path, ["images/a", "more/b"], files | {"labels/a.txt": CAT})
+    assert read(tmp_path) == {"images/a.png": ("train", "cat"), "more/b.png": ("train",)}

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.core.vocabulary import TRAIN
 from beam_pipeline.sources.annotations.per_image_files import (
     ImageEntry,
     read_annotation,
@@ -21,7 +22,7 @@ from beam_pipeline.sources.detect.pairing import (
     warn_left_out,
 )
 from beam_pipeline.sources.detect.probe import Probe
-from beam_pipeline.sources.formats.voc.image_sets import ListedImage, read_image_sets
+from beam_pipeline.sources.formats.voc.image_sets import ListedImage, is_train_list, read_image_sets
 from beam_pipeline.sources.formats.voc.xml_file import declared_image_name
 from beam_pipeline.sources.joins.masks import sole_mask
 from beam_pipeline.storage import paths
@@ -82,6 +83,13 @@ def list_images(
         listed_images = list(read_image_sets(probe, image_sets, images))
         listed_names = {listed_image.name for listed_image in listed_images}
         unlisted = [name for name in images if name not in listed_names]
+        has_train = any(listed_image.split == TRAIN for listed_image in listed_images)
+        train_lists = list(filter(is_train_list, image_sets))
+        if train_lists and unlisted and not has_train:
+            raise UsageError(
+                f"{quoted(train_lists[0])} lists no image, and no other list has "
+                f"{listed(unlisted, 3)}. To convert the other splits alone, remove that file."
+            )
         warn_left_out(unlisted, "image", "in none of the ImageSets")
         return listed_images
     if required_xml is not None:

@@ -61,6 +61,11 @@ def _paddle_lists(tree: Tree) -> list[str]:
     return [name for name in lists if _PADDLE_LINE.match(tree.head(name))]
 
 
+def is_train_list(list_file: str) -> bool:
+    """Returns whether a list is that of the training images alone."""
+    return stored_split_name(_list_name(list_file)) == TRAIN
+
+
 def _has_usual_name(list_file: str) -> bool:
     name = _list_name(list_file)
     return name in _STORED_AS_TRAIN or stored_split_name(name) in USUAL_SPLITS

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.sources.detect.file_tree import stem_of
+from beam_pipeline.sources.detect.listed_paths import image_key
 from beam_pipeline.sources.formats.yolo.written_paths import normalize
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
@@ -40,12 +41,18 @@ class FileFinder:
     def __init__(self, masks_dir: str) -> None:
         self._masks_dir = masks_dir
         self._file_names_in = cache(_list_file_names)
+        self._image_keys_in = cache(self._list_image_keys)
+        self._holds_label_files = cache(self._look_for_label_files)
         self._masks_beside = cache(self._list_masks)
         self._label_folders = cache(self._find_label_folders)
 
     def exists(self, path: str) -> bool:
         """Returns whether there is such a file."""
         return paths.basename(path) in self._file_names_in(paths.parent(path))
+
+    def exists_with_any_extension(self, image: str) -> bool:
+        """Returns whether a path leads to an image, given that a listed extension may be wrong."""
+        return image_key(paths.basename(image)) in self._image_keys_in(paths.parent(image))
 
     def label_file_of(self, image: str) -> str | None:
         """Returns the path of an image's label file, or None if it has none."""
@@ -66,7 +73,7 @@ class FileFinder:
     def has_label_folder(self, image: str) -> bool:
         """Returns whether there are label files where that of an image at this path would be."""
         folders = self._label_folders(paths.parent(image))
-        return any(any(map(is_named_like_labels, self._file_names_in(each))) for each in folders)
+        return any(map(self._holds_label_files, folders))
 
     def label_files_near(self, image_folders: set[str]) -> Iterator[str]:
         """Yields all label files, used or not, that images in these folders could have."""
@@ -98,6 +105,12 @@ class FileFinder:
         folders = _parallel_folders(image_folder, *_LABEL_FOLDERS)
         likeliest, others = folders[: len(_LABEL_FOLDERS)], folders[len(_LABEL_FOLDERS) :]
         return list(filter(self._file_names_in, [*likeliest, image_folder, *others]))
+
+    def _list_image_keys(self, folder: str) -> set[str]:
+        return set(map(image_key, filter(looks_like_image, self._file_names_in(folder))))
+
+    def _look_for_label_files(self, folder: str) -> bool:
+        return any(map(is_named_like_labels, self._file_names_in(folder)))
 
     def _list_masks(self, image_folder: str) -> dict[str, str]:
         """Returns the masks for the images of a folder, by stem."""

@@ -23,7 +23,6 @@ from beam_pipeline.sources.formats.yolo.written_paths import (
 from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
-from beam_pipeline.storage.image_files import image_size
 
 _NO_IMAGE = "it has labels, but no image has its name, or several do"
 
@@ -56,16 +55,27 @@ class SplitImages:
 
     def find(self) -> list[DatasetImage]:
         """Returns all images. Call it once. Raises UsageError if a part of `train` is missing."""
-        imageless = []
+        imageless: list[_SplitPath] = []
+        empty_lists: list[_SplitPath] = []
         for split, written, location in self._locate_splits():
             count = len(self._images)
             if location is not None:
                 self._add(location, split)
-            if len(self._images) == count and location not in self.list_files:
-                imageless.append(_SplitPath(split, written, location))
+            if len(self._images) == count:
+                group = empty_lists if location in self.list_files else imageless
+                group.append(_SplitPath(split, written, location))
         self._find_lost_lines()
         self._add_by_labels(imageless)
+        # Tools write an empty list for a split that nobody has filled, which loses nothing.
+        if empty_lists and self._has_unlisted_images():
+            for split, written, _ in empty_lists:
+                self._report_missing(split, written, exists=True, has_labels=False)
         return self._images
+
+    def _has_unlisted_images(self) -> bool:
+        """Returns whether the source has images that no split has. For a file, it may have."""
+        taken = (image.path for image in self._images)
+        return not self._probe.is_folder or bool(SpareImages(self._probe, taken).names)
 
     def _locate_splits(self) -> Iterator[_SplitPath]:
         """Yields each split's written paths, each with what it leads to, if anything."""
@@ -117,25 +127,25 @@ class SplitImages:
         for _, line in self._probe.open_text(list_file).lines():
             written = path_text(line)
             starts = [list_folder, *roots] if written.startswith("./") else [*roots, list_folder]
-            if path := next(filter(self._finder.exists, usual_paths(written, starts)), None):
-                self._images.append(DatasetImage(path, split, path))
-                continue
+            self._add_line(written, starts, list_folder, split)
+
+    def _add_line(self, written: str, starts: Sequence[str], list_folder: str, split: str) -> None:
+        """Adds a listed image. If it is not there, its place is the one that has its labels."""
+        finder = self._finder
+        path = next(filter(finder.exists, usual_paths(written, starts)), None)
+        if path is None:
             own_roots = [*self._settings.own_roots, list_folder]
             candidates = [*usual_paths(written, starts), *renamed_paths(written, own_roots)]
-            place = next(filter(self._finder.is_annotated, candidates), None)
-            place = place or next(filter(self._finder.has_label_folder, candidates), None)
-            place = place or next(iter(candidates), written)
-            self._lost_lines[len(self._images)] = written
-            self._images.append(DatasetImage(place, split, place))
+            path = next(iter(candidates), written)
+            if not finder.exists_with_any_extension(path):
+                self._lost_lines[len(self._images)] = written
+                with_labels = filter(finder.is_annotated, candidates)
+                path = next(chain(with_labels, filter(finder.has_label_folder, candidates)), path)
+        self._images.append(DatasetImage(path, split, path))
 
     def _find_lost_lines(self) -> None:
         """Looks for the images of the lines that led to none, by the endings of their paths."""
-        # A list may have the wrong extension, which the reading of images allows for.
-        lost = {
-            position: written
-            for position, written in self._lost_lines.items()
-            if image_size(self._images[position].path) is None
-        }
+        lost = self._lost_lines
         if not lost:
             return
         given = self._probe.options.image_folders
