@@ -114,16 +114,17 @@ def test_a_list_of_all_images_outweighs_boxes_for_half_of_them(tmp_path):
     files = {f"xmls/{name[:-4]}.xml": VOC for name in FLAT[:3]} | {
         "list.txt": lines("{stem} {odd}")
     }
+    images = [*(f"images/{name}" for name in FLAT), *(f"trimaps/{n[:-4]}.png" for n in FLAT[3:])]
     with pytest.raises(UsageError, match=r"many images would be left out.* list\.txt"):
-        listing_of(write_tree(tmp_path, [f"images/{name}" for name in FLAT], files))
+        listing_of(write_tree(tmp_path, images, files))
 
 
-def test_a_second_export_of_other_images_of_the_same_names_stops_nothing(tmp_path):
+def test_a_second_export_stops_nothing(tmp_path):
+    """The table lists other images of the same names, and the JSON also those without objects."""
     files = {f"{name[:-4]}.txt": YOLO_ROW for name in TRAIN}
-    files |= {"boxes.csv": lines("{name},1,1,9,9,cat"), "all.json": coco_of(*FLAT)}
-    top = write_tree(tmp_path, [*TRAIN, "test/a1.jpg"], files | {"data.yaml": "names: [cat]"})
-    (top / "all.json").rename(top / "all.jsonl")
-    assert len(listing_of(top)) == 7
+    files["boxes.csv"] = lines("{name},1,1,9,9,cat")
+    files["all.jsonl"] = lines('{{"image": "{name}", "boxes": [1]}}', '{"image": "b.jpg"}\n')
+    assert len(listing_of(write_tree(tmp_path, [*TRAIN, "test/a1.jpg", "val/b.jpg"], files))) == 8
 
 
 def test_a_file_that_is_read_may_list_mostly_backgrounds(tmp_path):

@@ -22,6 +22,7 @@ _TAIL_BYTES = 1 << 16  # COCO's annotations come after all its images
 _HEADER_LINES = 3  # a title or a count may stand above the header
 # The text after a quote, a tag or a slash, where JSON and XML would have a file's name.
 QUOTED = re.compile(r"""(?<=["'>/\\])[^"'<>/\\\n]+""")
+_SEPARATOR = re.compile(r"[\s,;|]")
 _LABEL_KEYS = (
     r"labels?|class(?:es|_?name|_?id|_?title)?|category(?:_?id)?|tags?|captions?|"
     r"b?box(?:es)?|bndbox|points|polygon|regions|segmentation|choices|\w+labels"
@@ -58,13 +59,17 @@ class LabelEntries(NamedTuple):
     share_read: float  # how much of the file was searched, from 0 to 1
 
 
-def label_entries(path: str, stems: Container[str]) -> LabelEntries:
-    """Returns the labels that a table, a list, JSON or XML gives the images of these stems."""
-    text = read_head(path, _MOST_BYTES)
+def label_entries(path: str, stems: Container[str], is_glance: bool = False) -> LabelEntries:
+    """Returns the labels that a table, a list, JSON or XML gives the images of these stems.
+
+    With `is_glance`, less of a long file is searched. That suits a check that rarely finds a fault.
+    """
+    most_bytes = _MOST_BYTES // 8 if is_glance else _MOST_BYTES
+    text = read_head(path, most_bytes)
     info = input_store(path).info(path)
     if not text or info is None:
         return LabelEntries({}, 1.0)
-    share_read = min(1.0, _MOST_BYTES / info.size)
+    share_read = min(1.0, most_bytes / info.size)
     if not path.lower().endswith(STRUCTURED):
         return LabelEntries(dict(_labelled_lines(text, stems)), share_read)
     if not _STRUCTURED_LABEL.search(text + _tail(path, info.size)):
@@ -100,6 +105,8 @@ def _labelled_lines(text: str, stems: Container[str]) -> Iterator[tuple[str, dic
     lines = [line for line in text.replace("\\", "/").splitlines() if line.strip()]
     header = _header(lines[:_HEADER_LINES], stems)
     for line in lines:
+        if not _SEPARATOR.search(line):  # a plain list of names is passed over quickly
+            continue
         cells = _cells(line)
         position = _image_position(cells, header, stems)
         if position is None or (not header and _CREDIT.search(line)):

@@ -101,7 +101,8 @@ def _samples_by_split(tree: Tree, without: set[str]) -> Iterable[ImageSample]:
         images_by_split[split_of(folder)] += images
     for split, images in images_by_split.items():
         stems = [stem_of(images[i]) for i in evenly_spaced(len(images), SAMPLE_SIZE)]
-        if kept := [stem for stem in stems if stem not in without]:
+        # An image and its mask have one stem, and count once.
+        if kept := [stem for stem in dict.fromkeys(stems) if stem not in without]:
             yield ImageSample(
                 split, len(images) * len(kept) // len(stems), kept, lack_files=bool(without)
             )

@@ -35,9 +35,9 @@ class _Sample(NamedTuple):
     """Some images of a split of which most would have no labels."""
 
     split: str | None
+    total: int  # how many images the sample stands for
     size: int
     unlabelled: set[str]  # their stems
-    labelled: set[str]
     are_rows: bool  # or else they would be left out
 
 
@@ -56,8 +56,10 @@ def check_unused_labels(
         return
     if detected_format == "folders" and not info.label_type:
         anyway = "To convert the images without labels, give --label-type none."
-    else:
+    elif detected_format:
         anyway = f"To go without those labels, give --format {detected_format}."
+    else:
+        anyway = "To go without those labels, move their files out of the folder."
     source = paths.shown(unused.top)
     raise UsageError(printable(f"{source} would be read as {info.description}, {loss} {anyway}"))
 
@@ -74,14 +76,15 @@ def _samples(unused: UnusedFiles, listing: Listing, info: SourceInfo) -> Iterato
         rows = listing.take(numbers[evenly_spaced(len(numbers), SAMPLE_SIZE)].tolist())
         stems = _stems(rows, labelled=False)
         if 2 * len(stems) > len(rows):
-            yield _Sample(purpose, len(rows), set(stems), set(_stems(rows, labelled=True)), True)
+            yield _Sample(purpose, len(numbers), len(rows), set(stems), are_rows=True)
     for images in unused.images:
         # A list or a table may give splits to images whose folders do not.
         is_split_by_folders = images.split is not None and None not in row_counts
         row_count = row_counts[images.split] if is_split_by_folders else len(listing)
-        # Either way, it takes a third of the images at least, so a few strays cost no search.
-        if images.total > (row_count / 2 if images.lack_files else 2 * row_count):
-            yield _Sample(images.split, len(images.stems), set(images.stems), set(), False)
+        # It takes a third of the images at least, so a few strays cost no search.
+        if images.total > 2 * row_count or (images.lack_files and 2 * images.total >= row_count):
+            size, unlabelled = len(images.stems), set(images.stems)
+            yield _Sample(images.split, images.total, size, unlabelled, are_rows=False)
 
 
 def _stems(rows: RowBatch, labelled: bool) -> list[str]:
@@ -137,7 +140,7 @@ class _Search:
         if 2 * len(classes) <= len(stems):  # the classes number their images alike
             return None
         for name in names[:MOST_OPENED]:
-            labels, share_read = label_entries(self._path(name), classes)
+            labels, share_read = label_entries(self._path(name), classes, is_glance=True)
             if 2 * len(labels) > share_read * len(stems) and _contradicts(labels, classes):
                 advice = advice_for_file(self._path(name))
                 return f"but {name} gives most images other labels. {advice}"
@@ -164,12 +167,8 @@ class _Search:
         counts = Counter[str]()
         weights: dict[str, float] = {}  # how many images each one that was found stands for
         for name in candidates[:MOST_OPENED]:
-            labels, share_read = label_entries(
-                self._path(name), sample.unlabelled | sample.labelled
-            )
-            # JSON and XML also list the images that have no objects, so a second export has all.
-            is_second_export = 10 * len(sample.labelled & labels.keys()) >= sample.size
-            if is_second_export and name.lower().endswith(STRUCTURED):
+            labels, share_read = label_entries(self._path(name), sample.unlabelled)
+            if labels and name.lower().endswith(STRUCTURED) and self._is_export(name, sample):
                 continue
             for stem in sample.unlabelled & labels.keys():
                 if self._is_lost(stem, name, sample):
@@ -178,6 +177,14 @@ class _Search:
         if 2 * sum(weights.values()) <= sample.size:
             return []
         return [name for name, _ in counts.most_common()]
+
+    def _is_export(self, name: str, sample: _Sample) -> bool:
+        """Returns whether JSON or XML also lists many labelled rows, and so is a second export.
+
+        Such a file lists the images without objects too, which says nothing of lost labels.
+        """
+        labels, share_read = label_entries(self._path(name), self._labelled_stems)
+        return 10 * len(labels) >= share_read * sample.total
 
     def _is_lost(self, stem: str, file: str, sample: _Sample) -> bool:
         """Returns False if the file may mean a labelled row: a copy, or an image of that name."""
