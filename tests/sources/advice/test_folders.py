@@ -142,3 +142,26 @@ def test_masks_in_folders_of_ordinary_names(tmp_path):
 def test_mask_values(tmp_path, name, data, values):
     top = write_tree(tmp_path / "data", ["images/1.jpg"], {f"masks/{name}": data})
     assert mask_values_in(follow_advice(top, tmp_path / "out", MASK_VALUES)) == [values]
+
+
+def test_masks_in_a_folder_of_each_split(tmp_path):
+    names = [f"{split}/{{}}/{number}" for split, number in (("train", 1), ("val", 2))]
+    files = {f"{name.format('b')}.png": png(mask(0, 3)) for name in names}
+    top = write_tree(tmp_path / "data", [f"{name.format('a')}.jpg" for name in names], files)
+    message = cli("convert", top, tmp_path / "out", status=2).stderr
+    old, new = re.search(r"rename each folder '(\w+)' to `(\w+)`", message).groups()
+    for folder in list(top.glob(f"*/{old}")):
+        folder.rename(folder.with_name(new))
+    cli("convert", top, tmp_path / "out")
+    assert mask_values_in(tmp_path / "out") == [[0, 3]] * 2
+
+
+def test_a_folder_for_each_image_and_its_mask(tmp_path):
+    files = {f"{name}/mask.png": png(mask(0, 3)) for name in "abc"}
+    top = write_tree(tmp_path / "data", [f"{name}/image.jpg" for name in "abc"], files)
+    message = cli("convert", top, tmp_path / "out", status=2).stderr
+    header = ",".join(re.search(r"columns `(\w+)` and `(\w+)`", message).groups())
+    rows = [f"{name}/image.jpg,{name}/mask.png" for name in "abc"]
+    (top / "pairs.csv").write_text("\n".join([header, *rows]))
+    cli("convert", top / "pairs.csv", tmp_path / "out")
+    assert mask_values_in(tmp_path / "out") == [[0, 3]] * 3
