@@ -8,12 +8,15 @@ import codecs
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
+from beam_pipeline.sources.formats.coco.unused_keys import SAMPLED_ENTRIES, unused_keys
 from beam_pipeline.sources.text.json_kinds import LABELME, other_json
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage.archives.mounts import input_store
@@ -27,6 +30,7 @@ _BOX_PATTERN = re.compile(rb'"bbox"\s*:')
 _CAPTION_PATTERN = re.compile(rb'"caption"\s*:')
 _MASK_PATTERN = re.compile(rb'"segmentation"\s*:\s*((\[\s*){1,3}[-0-9]|\{)')
 _KEYPOINT_PATTERN = re.compile(rb'"keypoints"\s*:\s*\[\s*[-0-9]')
+_CATEGORY_ZERO_PATTERN = re.compile(rb'"category_id"\s*:\s*"?0')
 
 
 class Category(msgspec.Struct):
@@ -35,6 +39,7 @@ class Category(msgspec.Struct):
     id: int
     name: str | int
     keypoints: Any = None
+    supercategory: Any = None
 
 
 class Image(msgspec.Struct, gc=False):
@@ -105,6 +110,14 @@ class Instances(NamedTuple):
     annotations: list[Annotation | InvalidEntry]
 
 
+class Outline(NamedTuple):
+    """What a file holds."""
+
+    categories: list[Category]
+    kinds: list[str]  # of annotation
+    unused_keys: list[str]
+
+
 class _CategoriesDocument(msgspec.Struct):
     """A whole file, of which only the categories are decoded."""
 
@@ -124,24 +137,35 @@ class _InstancesDocument(msgspec.Struct, Generic[AnnotationT]):
     annotations: list[AnnotationT] | None = None
 
 
-def read_categories(file: TextFile) -> tuple[list[Category], list[str]]:
-    """Returns a file's categories, and the kinds of annotation that it has."""
+def read_outline(file: TextFile) -> Outline:
+    """Returns what a file holds, without decoding its images and annotations."""
     data = _read_utf8(file)
+    try:
+        sections = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+    except _DECODE_ERRORS:
+        sections = {}
     if not _BOX_PATTERN.search(data) and _CAPTION_PATTERN.search(data):
-        return [], ["captions"]
+        return Outline([], ["captions"], unused_keys(sections))
     kinds = ["boxes"]
     if _MASK_PATTERN.search(data):
         kinds.append("masks")
     if _KEYPOINT_PATTERN.search(data):
         kinds.append("keypoints")
+    with suppress(KeyError, *_DECODE_ERRORS):
+        categories = msgspec.json.decode(sections["categories"], type=list[Category], strict=False)
+        return Outline(categories, kinds, unused_keys(sections))
+
+    document = _parse_leniently(file, data, _annotation_dropper())
     try:
-        return msgspec.json.decode(data, type=_CategoriesDocument, strict=False).categories, kinds
-    except _DECODE_ERRORS:
-        document = _parse_leniently(file, data, _drop_annotation)
-    try:
-        return msgspec.convert(document, _CategoriesDocument, strict=False).categories, kinds
+        categories = msgspec.convert(document, _CategoriesDocument, strict=False).categories
     except msgspec.ValidationError as error:
         raise _not_instances_error(file, str(error)) from None
+    return Outline(categories, kinds, unused_keys(document))
+
+
+def uses_category_zero(file: TextFile) -> bool:
+    """Returns whether any annotation of a file has the `category_id` 0."""
+    return _CATEGORY_ZERO_PATTERN.search(_read_utf8(file)) is not None
 
 
 def read_captions(file: TextFile) -> list[Caption]:
@@ -207,8 +231,9 @@ def _not_instances_error(file: TextFile, cause: str) -> UsageError:
         advice = "Give its folder as SOURCE."
     else:
         advice = (
-            "A JSON file must be JSON Lines, or have COCO's `images`, `categories`, and "
-            "`annotations` with a `bbox` or a `caption`. Other labels can be given as CSV."
+            "A JSON file must be JSON Lines or Label Studio's export, or have COCO's `images`, "
+            "`categories`, and `annotations` with a `bbox` or a `caption`. Other JSON is not "
+            "supported, but its labels can be written to a CSV."
         )
     return UsageError(f"{file.name} is {printable(what)}. {advice}")
 
@@ -249,8 +274,10 @@ def _parse_leniently(
         raise _not_instances_error(file, str(error)) from None
 
 
-def _drop_annotation(entry: dict[str, Any]) -> dict[str, Any] | None:
-    return None if "image_id" in entry else entry
+def _annotation_dropper() -> Callable[[dict[str, Any]], Any]:
+    """Returns a hook that keeps only the first annotations, which show what keys there are."""
+    seen = count()
+    return lambda entry: None if "image_id" in entry and next(seen) >= SAMPLED_ENTRIES else entry
 
 
 def _drop_segmentation(entry: dict[str, Any]) -> dict[str, Any]:

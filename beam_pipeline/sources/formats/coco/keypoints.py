@@ -1,5 +1,6 @@
 """Reads COCO's keypoints, which may lie in a file beside the instances."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,6 +42,25 @@ class Skeletons:
                 raise UsageError(
                     f"{file.name}: {quoted(category.name)} has other keypoints elsewhere."
                 )
+
+    def number(self, files: Sequence[TextFile]) -> None:
+        """Names the keypoints 0, 1 and so on. A category has as many as most of its objects do."""
+        lengths: dict[int, Counter[int]] = defaultdict(Counter)
+        for file in files:
+            for entry in read_instances(file, DetailedAnnotation).annotations:
+                if isinstance(entry, DetailedAnnotation):
+                    values = bytes(entry.keypoints).count(b",") + 1
+                    if values % 3 == 0:
+                        lengths[entry.category_id][values // 3] += 1
+        if not lengths:
+            raise UsageError(
+                f"{files[0].name}: no annotation's `keypoints` are triples of x, y and visibility. "
+                "Other forms are not supported."
+            )
+        for category_id, counts in lengths.items():
+            [(length, _)] = counts.most_common(1)
+            self._positions[category_id] = list(range(length))
+        self.names = [str(number) for number in range(max(map(len, self._positions.values())))]
 
     def parse(self, category_id: int, text: msgspec.Raw | bytes) -> Sequence[float]:
         """Returns x, y and visibility for each of `names`, from an annotation's JSON array.

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
 from beam_pipeline.sources.annotations.selection import select_object_kinds
 from beam_pipeline.sources.detect.image_folder import folders_near
 from beam_pipeline.sources.detect.split_folders import SplitFolder
+from beam_pipeline.sources.formats.coco.categories import Categories
 from beam_pipeline.sources.formats.coco.file_names import files_by_kind
 from beam_pipeline.sources.formats.coco.json_file import (
     Annotation,
@@ -18,8 +18,8 @@ from beam_pipeline.sources.formats.coco.json_file import (
     Instances,
     InvalidEntry,
     read_captions,
-    read_categories,
     read_instances,
+    read_outline,
 )
 from beam_pipeline.sources.formats.coco.keypoints import KeypointFile, Skeletons
 from beam_pipeline.sources.formats.coco.objects import ObjectBuilder
@@ -52,7 +52,8 @@ class CocoSource:
     ) -> None:
         self._splits = splits
         self._image_root = image_root
-        self._category_names: dict[int, str] = {}
+        self._categories = Categories()
+        self._unused_keys: dict[str, None] = {}
         self._skeletons = Skeletons()
         self._files: list[dict[str, TextFile]] = []  # for each split, the file of each kind
 
@@ -63,41 +64,31 @@ class CocoSource:
         present = {kind for files in self._files for kind in files}
         default = ["boxes"] if "boxes" in present else ["captions"]
         self._kinds, not_stored = select_object_kinds(options, present, default)
+        self._summary = list(not_stored)
         if "keypoints" in self._kinds and not self._skeletons.names:
-            raise UsageError("No category has `keypoints`, the list of its points' names.")
+            self._skeletons.number([one["keypoints"] for one in self._files if "keypoints" in one])
+            self._summary.append("No category names its keypoints, so they are numbered from 0.")
+        if "boxes" in self._kinds:
+            self._summary += self._categories.finish([one.file for one in splits], options.classes)
+        if self._unused_keys:
+            self._summary.append(f"Unused keys: {listed(self._unused_keys, 16)}.")
 
         used_files = [file.path for files in self._files for file in self._selected(files).values()]
         used_files += [split.file.path for split in splits]
-        self._summary = [*not_stored, *describe_unused(used_files)]
-
-        self._first_category_id = 0 if 0 in self._category_names else 1
-        if self._first_category_id == 0 and "boxes" in self._kinds:
-            log.warning("A category has the id 0, the background's, so every id is raised by 1.")
+        self._summary += describe_unused(used_files)
 
     def _add_split(self, file: TextFile, wants_keypoints: bool) -> dict[str, TextFile]:
         """Adds the categories of a split, and returns its file for each kind of annotation."""
-        categories, kinds_in_file = read_categories(file)
+        categories, kinds_in_file, unused_keys = read_outline(file)
+        self._unused_keys.update(dict.fromkeys(unused_keys))
         files = files_by_kind(file, kinds_in_file)
-        for category in categories:
-            self._add_category(file, category.id, str(category.name))
+        self._categories.add(file, categories)
         if wants_keypoints and "keypoints" in files:
             keypoint_file = files["keypoints"]
             if keypoint_file is not file:
-                categories, _ = read_categories(keypoint_file)
+                categories = read_outline(keypoint_file).categories
             self._skeletons.add(keypoint_file, categories)
         return files
-
-    def _add_category(self, file: TextFile, category_id: int, name: str) -> None:
-        if not 0 <= category_id < limits.MAX_CLASSES:
-            raise UsageError(
-                f"{file.name}: category id {category_id} is not from 0 to "
-                f"{limits.MAX_CLASSES - 1:,}."
-            )
-        if self._category_names.setdefault(category_id, name) != name:
-            raise UsageError(
-                f"{file.name}: category {category_id} is {quoted(name)}, "
-                f"but elsewhere {quoted(self._category_names[category_id])}."
-            )
 
     def _selected(self, files: dict[str, TextFile]) -> dict[str, TextFile]:
         """Returns the files of those kinds of annotation that are stored."""
@@ -112,23 +103,13 @@ class CocoSource:
             description="COCO captions" if self._kinds == {"captions"} else "COCO instances",
             images=image_folders,
             boxes="boxes" in self._kinds,
-            box_names=self._class_names(),
+            box_names=self._categories.class_names(),
             box_fields=("is_crowd", "area"),
             instance_masks="masks" in self._kinds,
             keypoints=self._skeletons.names,
             captions="captions" in self._kinds,
             reading=self._summary,
         )
-
-    def _class_names(self) -> list[str]:
-        """Returns a name for each id in order: "" if it is unused, and `NAME_ID` if not unique."""
-        uses = Counter(self._category_names.values())
-        unique_names = {
-            category_id: name if uses[name] == 1 else f"{name}_{category_id}"
-            for category_id, name in self._category_names.items()
-        }
-        ids = range(self._first_category_id, max(unique_names, default=0) + 1)
-        return [unique_names.get(category_id, "") for category_id in ids]
 
     def rows(self) -> Iterator[Row]:
         for split, files in zip(self._splits, self._files, strict=True):
@@ -143,7 +124,7 @@ class CocoSource:
             keypoint_file = KeypointFile(files["keypoints"])
         images, entries = self._read_instances(file, files)
         builder = ObjectBuilder(
-            self._category_names, self._first_category_id, self._kinds, self._skeletons
+            self._categories.names, self._categories.first_id, self._kinds, self._skeletons
         )
         objects, problems = builder.group_by_image(file, entries, keypoint_file)
         if images and self._includes_folder(path_text(images[0].file_name), folder):
