@@ -18,6 +18,7 @@ _KEPT = (
     "No box has the class 0, so the classes keep their numbers, while in a file with a 0 they "
     f"are all raised by 1. {_SUGGESTION}"
 )
+_NAMED_LABELS = 20
 _DIGITS = re.compile("-?[0-9]{1,18}")
 
 
@@ -87,9 +88,10 @@ def refuse_other_kind(old: Sequence[str], new: Sequence[str]) -> None:
     old_kinds = {bool(_DIGITS.fullmatch(name)) for name in old if name}
     new_kinds = {bool(_DIGITS.fullmatch(name)) for name in new if name}
     if old_kinds.isdisjoint(new_kinds):
+        by_position = " Numbers in a table can also be named, in order, with --classes."
         raise UsageError(
             f"The dataset's classes are {listed(old, 4)}, but the source's are {listed(new, 4)}. "
-            "Write its labels as the dataset has them, or name them in order with --classes."
+            f"Write its labels as the dataset has them.{by_position if True in new_kinds else ''}"
         )
 
 
@@ -107,6 +109,7 @@ def number_classes(
         chosen: The names from --classes.
         first: 1 if the stored labels will count from 1, so that integers can keep their values.
     """
+    are_boxes = first == 1
     resolved = {label: _resolved(label, given_names) for label in labels}
     integers = [label for label in resolved.values() if isinstance(label, int)]
     if integers and _names_other_positions(given_names):
@@ -120,7 +123,7 @@ def number_classes(
     if chosen or given_names:
         names = [_normalized(name) for name in chosen or given_names]
     elif integers and len(integers) == len(resolved):
-        names = _names_of_integers(integers, first)
+        names = _names_of_integers(integers, first, are_boxes)
     else:
         names = sorted({str(name) for name in resolved.values()})
 
@@ -130,14 +133,7 @@ def number_classes(
         digits = (name for name in resolved.values() if _DIGITS.fullmatch(str(name)))
         numbers = {name: numbers[int(name)] for name in digits if int(name) in numbers} | numbers
     elif chosen:  # an integer is a position among the chosen names
-        if 0 in integers:
-            first = 0
-        if first and integers and len(names) not in integers:
-            log.warning(
-                f"No box has the class 0, so 1 is taken to mean {quoted(names[0])}. If the "
-                "numbers count from 0, write the classes' names in their place."
-            )
-        numbers |= {number + first: number for number in range(len(names))}
+        numbers |= _positions(integers, names, given_names, first)
     else:  # an integer is the name of a class
         numbers |= {label: numbers[str(label)] for label in integers if str(label) in numbers}
     _warn_of_similar_names(names)
@@ -145,12 +141,42 @@ def number_classes(
     return ClassTable(names, known)
 
 
-def _names_of_integers(integers: Sequence[int], first: int) -> list[str]:
+def _positions(
+    integers: Sequence[int], names: Sequence[str], given_names: Sequence[str], first: int
+) -> dict[str | int, int]:
+    """Returns the position among the `names` of --classes that each unnamed integer means."""
+    if 0 in integers or given_names:  # the source counts from 0
+        first = 0
+    if first and integers and len(names) not in integers:
+        log.warning(
+            f"No box has the class 0, so 1 is taken to mean {quoted(names[0])}. If the "
+            "numbers count from 0, write the classes' names in their place."
+        )
+    # A class that the source names has a number of its own there, so no other can mean it.
+    named = set(map(_normalized, given_names))
+    positions: dict[str | int, int] = {
+        at + first: at for at, name in enumerate(names) if name not in named
+    }
+    known = set(names)
+    for label in sorted(integers):
+        if str(label) in known and label in positions and names[positions[label]] != str(label):
+            log.warning(
+                f"The label {label} is read as a position among the classes, so it means "
+                f"{quoted(names[positions[label]])}, and not the class named '{label}'."
+            )
+            break
+    return positions
+
+
+def _names_of_integers(integers: Sequence[int], first: int, are_boxes: bool) -> list[str]:
     """Returns a name for every number up to the highest label, so that labels keep their values."""
     if min(integers) < 0 or max(integers) >= limits.MAX_CLASSES:
+        examples = ",".join(map(str, sorted(set(integers))[:_NAMED_LABELS]))
+        numbers = "" if are_boxes else " If they are quantities, give --label-type number."
         raise UsageError(
             f"The labels run from {min(integers)} to {max(integers)}, but class numbers run "
-            f"from 0 to {limits.MAX_CLASSES - 1:,}. Give --classes or --label-type number."
+            f"from 0 to {limits.MAX_CLASSES - 1:,}. If they are classes, list them all, as in "
+            f"--classes={examples}.{numbers}"
         )
     return [str(number) for number in range(first, max(integers) + 1)]
 

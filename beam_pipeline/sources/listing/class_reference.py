@@ -4,11 +4,12 @@ That serves --classes-from, appending to a dataset, and converting one again.
 """
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import DatasetError, UsageError
 from beam_pipeline.core.manifest import Manifest, parse_manifest
-from beam_pipeline.core.messages import printable
+from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.names import MANIFEST
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.layouts import LAYOUTS
@@ -22,6 +23,7 @@ class ClassReference(NamedTuple):
     names: tuple[str, ...]  # from the first class on
     first_class: int  # 1 if the number 0 is reserved for the background, and otherwise 0
     layout: str
+    box_names: tuple[str, ...] = ()  # if its boxes have other classes than its images
 
 
 def read_reference(dataset: PathLike, of_tags: bool) -> ClassReference:
@@ -44,12 +46,31 @@ def read_reference(dataset: PathLike, of_tags: bool) -> ClassReference:
 
     if manifest.classes and not of_tags:
         first_class = first_class_of(manifest)
-        return ClassReference(manifest.classes[first_class:], first_class, manifest.layout)
+        has_both = manifest.box_classes != manifest.classes
+        box_names = box_names_of(manifest) if has_both else ()
+        return ClassReference(
+            manifest.classes[first_class:], first_class, manifest.layout, box_names
+        )
     names = manifest.attributes if of_tags else manifest.mask_classes
     if not names:
         raise UsageError(f"--classes-from: {shown} has no {'tags' if of_tags else 'classes'}.")
     first_class = first_class_of(manifest) if manifest.layout in LAYOUTS else 0
     return ClassReference(names, first_class, manifest.layout)
+
+
+def warn_if_boxes_differ(reference: ClassReference | None, box_names: Sequence[str]) -> None:
+    """Warns if a number means another class of boxes here than in the reference's dataset.
+
+    Where images and boxes both have classes, --classes-from numbers only those of the images.
+    """
+    pairs = zip(reference.box_names if reference else (), box_names, strict=False)
+    for there, here in pairs:
+        if there and here and there != here:
+            log.warning(
+                "--classes-from numbers the images' classes, but not the boxes': that dataset's "
+                f"number for {quoted(there)} means {quoted(here)} here."
+            )
+            return
 
 
 def box_names_of(manifest: Manifest) -> tuple[str, ...]:

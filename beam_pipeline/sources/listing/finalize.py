@@ -18,6 +18,7 @@ from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.sources.detect.image_folder import Hints, are_rooted_in, locate_images
 from beam_pipeline.sources.detect.image_locations import ImageLocations
+from beam_pipeline.sources.listing.class_reference import warn_if_boxes_differ
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.listing.mask_classes import finalize_masks
 from beam_pipeline.sources.listing.numbered_partitions import LazyNames, NumberedPartitions
@@ -75,6 +76,7 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
     schema, names, numberings = opened.schema.numbered(
         merged.class_labels, info, options.classes, opened.base_names
     )
+    warn_if_boxes_differ(opened.reference, names.get("box_classes", ()))
     starts = list(accumulate(merged.sizes, initial=0))
     partitions = NumberedPartitions(scratch, starts, schema, numberings)
     listing = _build_listing(partitions, merged.split_codes)
