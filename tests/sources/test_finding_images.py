@@ -238,6 +238,15 @@ def test_voc_with_several_folders_of_images(tmp_path):
     assert files_in(tmp_path, tmp_path / "voc", images=[tmp_path / "a", tmp_path / "b"]) == files
 
 
+def test_an_imagefolder_whose_images_lie_elsewhere(tmp_path):
+    metadata = {
+        f"set/{split}/metadata.csv": "file_name,label\n1.jpg,a" for split in ("test", "train")
+    }
+    files = ["disk/test/1.jpg", "disk/train/1.jpg"]
+    write_tree(tmp_path, files, metadata)
+    assert files_in(tmp_path, tmp_path / "set", images=tmp_path / "disk") == files
+
+
 def test_the_code_page_is_inferred_from_paths_of_another_machine(tmp_path):
     text = table("C:/x/кошка.jpg", "C:/x/b.jpg").encode("cp1251")
     write_tree(tmp_path, ["shots/кошка.jpg", "shots/b.jpg"], {"labels.csv": text})

@@ -21,7 +21,7 @@ from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.core.vocabulary import is_plain_split_word, split_purpose, words_of
 from beam_pipeline.images.formats import image_format
 from beam_pipeline.sources.detect.folder_words import series_of
-from beam_pipeline.sources.detect.image_locations import ImageLocations, locations_of
+from beam_pipeline.sources.detect.image_locations import ImageLocations, as_options, locations_of
 from beam_pipeline.sources.detect.image_search import SearchArea, search_images
 from beam_pipeline.sources.options import absolute_folders
 from beam_pipeline.sources.text.cells import path_text
@@ -38,6 +38,7 @@ CELEBA_FOLDERS = (
 _FOLDER_OF_LABELS = re.compile(r"(annotation|label|list|split|csv|json)s?|annos?|meta(data)?")
 _TRIED_ROWS = 12
 _MOST_SUBFOLDERS = 30
+_NAMED_ARCHIVES = 4
 _MOST_LISTINGS = 1000
 _LISTING_LOCK = threading.Lock()  # several threads may ask, and one lists the folders
 
@@ -364,12 +365,13 @@ def _warn_of_rivals(best: str, others: Sequence[str], tried: Sequence[str]) -> N
 def _not_found_anywhere(example: str, folder: str) -> UsageError:
     """Returns the error for a search that has failed."""
     _, files = input_store(folder).children(folder)
-    archives = [name for name in files if name.endswith(ARCHIVES)]
-    return UsageError(
+    message = (
         f"Cannot find the images: {quoted(example)} is not in {printable(paths.shown(folder))} "
-        "or in the usual folders near it. Say where they are with --images"
-        + (f", which also takes an archive such as {quoted(archives[0])}." if archives else ".")
+        "or in the usual folders near it. Say where they are with --images."
     )
+    if archives := [paths.join(folder, name) for name in files if name.endswith(ARCHIVES)]:
+        message += f" It also takes archives, as in {as_options(archives[:_NAMED_ARCHIVES])}"
+    return UsageError(message)
 
 
 def _not_under_images(tried: Sequence[str], folder: str, usual: Sequence[str]) -> UsageError:
@@ -385,8 +387,7 @@ def _not_under_images(tried: Sequence[str], folder: str, usual: Sequence[str]) -
     if whole := [other for other, count in found.items() if count == len(tried)]:
         message += f" They are in {' or '.join(printable(paths.shown(one)) for one in whole[:3])}."
     elif parts := [other for other, count in found.items() if count]:
-        message += f" Some are in {listed([paths.shown(one) for one in parts])}."
-        message += " --images may be repeated." if len(parts) > 1 else ""
+        message += f" For those that lie nearby, give in its place {as_options(parts)}"
     return UsageError(message)
 
 

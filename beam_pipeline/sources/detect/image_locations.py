@@ -79,13 +79,17 @@ def _warn_of_strays(homes: Mapping[str, str], found: Mapping[str, Match], start:
     if not homes:
         return
     name = next(iter(homes))
-    folders = dict.fromkeys([start, *homes.values()])
-    options = " ".join(f"--images {shlex.quote(paths.shown(folder))}" for folder in folders)
     log.warning(
         f"{printable(paths.shown(start))} lacks {counted(len(homes), 'image')} whose name is "
         f"found elsewhere, as {quoted(name)} is at {quoted(paths.shown(found[name].path))}. To "
-        f"use such files, give {printable(options)}"
+        f"use such files, give {as_options([start, *homes.values()])}"
     )
+
+
+def as_options(folders: Sequence[str]) -> str:
+    """Returns --images for each distinct folder, as a user would type it."""
+    words = (shlex.quote(paths.shown(folder)) for folder in dict.fromkeys(folders))
+    return printable(" ".join(f"--images {word}" for word in words))
 
 
 def _describe_spread(counts: Counter[str]) -> list[str]:

@@ -1,10 +1,7 @@
 """Finds files by the end of their paths, for names that were written on another machine."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
-
-from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.messages import listed
 
 
 class Ending(NamedTuple):
@@ -27,17 +24,10 @@ class PathEndings:
     """
 
     def __init__(
-        self, paths: Iterable[str], key: Callable[[str, int], str] = lambda step, _: step
+        self, paths: Sequence[str], key: Callable[[str, int], str] = lambda step, _: step
     ) -> None:
-        self._root = _Group(list(paths))
+        self._root = _Group(paths)
         self._key = key
-
-    def find(self, name: str) -> str | None:
-        """Returns the path that ends most like a name, if any. Raises Rejected if several do."""
-        ending = self.longest_ending(name.replace("\\", "/").split("/"))
-        if ending and len(ending.paths) > 1:
-            raise Rejected(f"the file could be any of {listed(ending.paths, 3)}")
-        return ending.paths[0] if ending else None
 
     def longest_ending(self, steps: Sequence[str]) -> Ending | None:
         """Returns the longest ending that any path has in common with a name's `steps`, if any."""

@@ -3,12 +3,14 @@
 It finds each split's images, and names whatever else in the tree is not used.
 """
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.names import is_litter, looks_like_image, split_name
+from beam_pipeline.core.vocabulary import TRAIN
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, tree_of
 from beam_pipeline.sources.detect.image_folder import count_found, evenly_spaced
 from beam_pipeline.sources.detect.probe import Probe
@@ -107,6 +109,12 @@ def _folder_that_holds(roots: Sequence[str], names: Sequence[str]) -> str | None
         if any(count_found(paths.join(root, folder), tried) for root in roots):
             return folder
     return None
+
+
+def as_source(path: str, split: str | None) -> str:
+    """Returns the words that advise one label file as SOURCE, in a way that keeps its split."""
+    words = f"{shlex.quote(paths.shown(path))} as SOURCE"
+    return printable(words if split in (None, TRAIN) else f"{words}, with --split {split}=rest")
 
 
 def describe_unused(probe: Probe, used: Iterable[str]) -> list[str]:

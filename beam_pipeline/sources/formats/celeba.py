@@ -41,8 +41,8 @@ def open_source(probe: Probe) -> Source:
     path = _find_list(probe.path, _ATTRIBUTE_LIST)
     if path is None:
         raise probe.lacks_files()
-    list_probe = with_code_page(replace(probe, path=path), table.open_source)
-    attributes = table.open_source(list_probe)
+    list_probe = with_code_page(replace(probe, path=path), table.open_table)
+    attributes = table.open_table(list_probe)
 
     names = [row.filename for row in islice(attributes.rows(), _SAMPLED_ROWS)]
     image_folder = find_images(probe.options.images, attributes.info().images, names)

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
@@ -14,7 +15,7 @@ from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.pairing import warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe
-from beam_pipeline.sources.detect.split_folders import describe_unused_files
+from beam_pipeline.sources.detect.split_folders import as_source, describe_unused_files
 from beam_pipeline.sources.formats.parquet.opening import open_parquet
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.formats.table.blocks import Entry, flattened
@@ -71,15 +72,18 @@ def _checked_metadata_files(probe: Probe) -> list[str]:
         raise UsageError(
             f"{probe.name} is no folder with {listed(_METADATA_NAMES)} that has a `file_name`."
         )
-    if probe.options.images is not None:
-        raise UsageError(
-            "--images cannot go with an imagefolder. Give its metadata file as SOURCE."
-        )
-    if len(set(map(folder_of, names))) < len(names):
-        raise UsageError(
-            f"A folder has several metadata files: {listed(names)}. Give one as SOURCE."
-        )
+    for name, following in pairwise(sorted(names, key=folder_of)):
+        if folder_of(name) == folder_of(following):
+            raise UsageError(
+                f"A folder has several metadata files: {listed([name, following])}. Keep only "
+                f"one, or give {_as_source(probe, name)}."
+            )
     return names
+
+
+def _as_source(probe: Probe, metadata_file: str) -> str:
+    split = split_purpose_of_path(folder_of(metadata_file))
+    return as_source(paths.join(probe.path, metadata_file), split)
 
 
 def _survey(entries: Iterable[Entry]) -> tuple[set[str], bool]:
@@ -126,7 +130,7 @@ def _path_from_top(probe: Probe, metadata_file: str, line: int, cell: str) -> st
     if "://" in cell or not is_inside(path):
         raise UsageError(
             f"{probe.name}/{printable(metadata_file)}, line {line}: {quoted(cell)} lies "
-            "outside the file's folder. To allow that, give the file as SOURCE."
+            f"outside the file's folder. To allow that, give {_as_source(probe, metadata_file)}."
         )
     return paths.join(folder_of(metadata_file), path)
 

@@ -42,7 +42,8 @@ def check_lists_fit_images(options: LabelOptions, aligned: bool, image_folder: s
     if aligned and options.boxes:
         raise UsageError(
             f"--boxes: CelebA's boxes belong to its unaligned photos, but {folder} holds the "
-            "aligned ones. Give --images img_celeba, or leave the boxes out."
+            "aligned ones. Leave --boxes out, or give the folder of the photos, which CelebA "
+            "calls img_celeba, as the only --images."
         )
     landmarks = paths.basename(os.fspath(options.landmarks or ""))
     if aligned:

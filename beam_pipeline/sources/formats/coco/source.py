@@ -10,6 +10,7 @@ from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.detect.split_folders import (
     SplitFolder,
     SplitLabelFile,
+    as_source,
     describe_unused,
     open_split_files,
     used_by,
@@ -45,17 +46,24 @@ def open_source(probe: Probe) -> Source:
     splits = open_split_files(probe, probe.once(_annotation_files), _image_names)
     if not splits:
         return single_file.open_source(probe)
-    if len({split.split for split in splits}) < len(splits):
-        names = [split.file.path.removeprefix(f"{probe.path}/") for split in splits]
-        raise UsageError(
-            f"Several files are for one split: {listed(names)}. Give one of them as SOURCE."
-        )
+    _refuse_repeated_split(probe, splits)
 
     def unused_lines(used_files: list[str]) -> list[str]:
         return describe_unused(probe, [*used_files, *used_by(probe, splits)])
 
     image_root = next(iter(probe.options.image_folders), probe.path)
     return CocoSource(splits, probe.options, image_root, unused_lines)
+
+
+def _refuse_repeated_split(probe: Probe, splits: list[SplitFolder]) -> None:
+    for split in splits:
+        files = [other.file.path for other in splits if other.split == split.split]
+        if len(files) > 1:
+            names = [path.removeprefix(f"{probe.path}/") for path in files]
+            raise UsageError(
+                f"Several files are for one split: {listed(names)}. Convert each by itself: for "
+                f"the first, give {as_source(files[0], split.split)}."
+            )
 
 
 def _annotation_files(probe: Probe) -> list[SplitLabelFile]:
