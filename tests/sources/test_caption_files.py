@@ -95,6 +95,15 @@ def test_flickrs_file_and_its_folder(tmp_path):
         assert captions_of(listing) == FLICKR and listing.catalog.images == str(top / "Images")
 
 
+@pytest.mark.parametrize(
+    "line",
+    ['a.jpg#0\t"A ""big"" hat, red"', 'a.jpg#0,"A ""big"" hat, red"', '"a.jpg#0";"A ""big"" hat, red"'],
+)
+def test_flickrs_file_as_a_spreadsheet_saves_it(tmp_path, line):
+    top = tree(tmp_path, ["a.jpg"], {"all.csv": line})
+    assert captions_of(listing_of(top / "all.csv")) == {"a.jpg": ['A "big" hat, red']}
+
+
 def test_flickrs_lists_give_the_splits(tmp_path, caplog):
     files = {
         "Flickr8k.token.txt": f"{TOKENS}c.jpg#0\tA cat .\n",

@@ -82,7 +82,7 @@ def test_flags_are_matched_by_their_classes(tmp_path):
 def test_classes_with_images_in_a_subfolder(tmp_path, caplog):
     files = {
         "train/train.csv": "id,label,age\na,dog,1\nb,cat,2\n",
-        "test/test.csv": "# by hand\nlabel;age;id\ndog;2.5;a\n",
+        "test/test.csv": "# by hand\nLabel;age;id\ndog;2.5;a\n",
     }
     images = ["train/images/a.jpg", "train/images/b.jpg", "train/images/c.jpg", "test/a.jpg"]
     listing = listing_of(tree(tmp_path, files, images), keep_columns=["age"])
@@ -111,6 +111,7 @@ def test_the_images_may_be_elsewhere(tmp_path):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
+        (BOX_FILES["retinanet"] | {"valid/_annotations.csv": ""}, "_annotations.csv is empty"),
         ({"valid/_annotations.csv": "a.jpg,2,2,5,5,dog\n"}, "'train' has images, but no label"),
         (
             {"train/a.csv": "file,label\na.jpg,x\n", "valid/a.csv": "file,size\na.jpg,1\n"},
@@ -134,7 +135,7 @@ def test_the_images_may_be_elsewhere(tmp_path):
             "valid/_annotations.txt has no _classes.txt",
         ),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_refusals(tmp_path, files, message):
     with pytest.raises(UsageError, match=message):

@@ -25,7 +25,10 @@ from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths
 
 OPTIONS = ()
-_LINE = re.compile(r"(?P<name>[^\t]+?)#[0-9]+(?:\s+(?P<caption>.*))?")
+_LINE = re.compile(
+    r'(?P<quote>"?)(?P<name>[^\t"]+?)#[0-9]+(?P=quote)(?: *(?P<mark>[\t,; ]) *(?P<caption>.*))?'
+)
+_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
 
 
 def detect(probe: Probe) -> Evidence | None:
@@ -45,7 +48,7 @@ def _has_numbered_names(head: str) -> bool:
 def _caption_files_of(probe: Probe) -> list[str]:
     """Returns a folder's caption files, but not their lemmatized copies. For `Probe.once`."""
     tree = probe.once(tree_of)
-    candidates = tree.ending(".txt", ".token", ".tsv")[:MOST_OPENED]
+    candidates = tree.ending(".txt", ".token", ".tsv", ".csv")[:MOST_OPENED]
     files = [name for name in candidates if _has_numbered_names(tree.head(name))]
     return [name for name in files if "lemma" not in words_of(name)] or files
 
@@ -113,7 +116,7 @@ class FlickrSource:
             match = _LINE.fullmatch(line)
             if not match:
                 raise self.file.error(number, f"{quoted(line)} does not start like NAME.jpg#0.")
-            captions[path_text(match["name"])] += filter(None, [match["caption"]])
+            captions[path_text(match["name"])] += filter(None, [self._caption_in(number, match)])
         in_no_split = []
         for name, texts in captions.items():
             if self.splits and name not in self.splits:
@@ -121,3 +124,13 @@ class FlickrSource:
             else:
                 yield Row(name, None, self.splits.get(name), None, Annotations(captions=texts))
         warn_left_out(in_no_split, "image", "that no split's list has")
+
+    def _caption_in(self, number: int, line: re.Match[str]) -> str:
+        """Returns a line's caption. Flickr's own files quote nothing, but a spreadsheet does."""
+        caption, mark = line["caption"] or "", line["mark"]
+        cell = _QUOTED_CELL.fullmatch(caption)
+        if cell and (line["quote"] or mark in ",;" or '""' in cell[1]):
+            return cell[1].replace('""', '"').strip()
+        if mark and mark != " " and mark in caption:
+            raise self.file.error(number, "the line has more cells than a name and a caption.")
+        return caption.strip()

@@ -4,7 +4,7 @@ The tables are joined, and then read as one. So all splits have the same kind of
 same class numbers.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from beam_pipeline.core.errors import UsageError
@@ -64,8 +64,6 @@ def _tables_of(probe: Probe) -> dict[str, TableColumns]:
         try:
             columns = TableColumns(sniff(probe.open_text(tree.path(name)), probe.options))
         except UsageError:
-            if paths.basename(name) == ROBOFLOW_BOXES and folder_of(name) in tree.folders:
-                raise
             continue  # it is no table, and the source summary will name it as unused
         if columns.table.width > 1 and _lists_images(columns, stems, probe.options):
             tables[name] = columns
@@ -95,6 +93,7 @@ def open_source(probe: Probe) -> Source:
         raise UsageError(
             f"--split-column is not supported for {probe.name}, whose folders are its splits."
         )
+    _check_roboflows_tables(probe, tables)
     by_path = {columns.table.file.path: columns for columns in tables.values()}
     splits = open_splits(probe, list(tables), lambda file: _names_in(by_path[file.path], options))
     members = [by_path[split.file.path].table for split in splits]
@@ -114,6 +113,14 @@ def open_source(probe: Probe) -> Source:
         options = replace(options, format="box-csv")  # its classes may be numbers
     _refuse_mask_files(columns, options, list(tables))
     return SplitFilesSource(_WithSkippedLines(_open(columns, options), members), probe, splits)
+
+
+def _check_roboflows_tables(probe: Probe, tables: Container[str]) -> None:
+    """Raises the error of a table that cannot be read, though its name shows that it has labels."""
+    tree = probe.once(tree_of)
+    for name in in_split_folders(tree.named(ROBOFLOW_BOXES, ROBOFLOW_FLAGS)):
+        if name not in tables and folder_of(name) in tree.folders:
+            TableColumns(sniff(probe.open_text(tree.path(name)), probe.options))
 
 
 def _names_in(columns: TableColumns, options: LabelOptions) -> list[str]:

@@ -16,13 +16,18 @@ class _JoinedSheet(Sheet):
     absent: str  # the cell in a column that a table lacks
 
     def all_rows(self) -> Iterator[Cells]:
+        names = _in_any_case(self.header or ())
         for member, table in enumerate(self.tables):
-            is_in_order = table.header == self.header
+            is_in_order, own_names = table.header == self.header, _in_any_case(table.names)
             for line, cells in table.rows():
                 if not is_in_order:
-                    by_name = dict(zip(table.names, cells, strict=True))
-                    cells = [by_name.get(name, self.absent) for name in self.header or ()]
+                    by_name = dict(zip(own_names, cells, strict=True))
+                    cells = [by_name.get(name, self.absent) for name in names]
                 yield member * LINES_OF_A_FILE + line, cells
+
+
+def _in_any_case(names: Sequence[str]) -> list[str]:
+    return [name.casefold() for name in names]
 
 
 def join_tables(
@@ -43,10 +48,11 @@ def join_tables(
             if table.header != header:
                 raise _differ(first, table)
         elif table.header != header:
-            has_twins = len(set(header)) < len(header) or len(set(table.header)) < table.width
-            if has_twins or (absent is None and set(table.header) != set(header)):
+            names, own_names = set(_in_any_case(header)), set(_in_any_case(table.header))
+            has_twins = len(names) < len(header) or len(own_names) < table.width
+            if has_twins or (absent is None and own_names != names):
                 raise _differ(first, table)
-            header = list(dict.fromkeys([*header, *table.header]))
+            header = [*header, *(name for name in table.header if name.casefold() not in names)]
     members = [table.file.path.removeprefix(f"{top}/") for table in tables]
     sheet = _JoinedSheet(
         top,
