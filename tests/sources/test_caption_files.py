@@ -97,7 +97,11 @@ def test_flickrs_file_and_its_folder(tmp_path):
 
 @pytest.mark.parametrize(
     "line",
-    ['a.jpg#0\t"A ""big"" hat, red"', 'a.jpg#0,"A ""big"" hat, red"', '"a.jpg#0";"A ""big"" hat, red"'],
+    [
+        'a.jpg#0\t"A ""big"" hat, red"',
+        'a.jpg#0,"A ""big"" hat, red"',
+        '"a.jpg#0";"A ""big"" hat, red"',
+    ],
 )
 def test_flickrs_file_as_a_spreadsheet_saves_it(tmp_path, line):
     top = tree(tmp_path, ["a.jpg"], {"all.csv": line})

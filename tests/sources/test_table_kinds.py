@@ -199,3 +199,14 @@ def test_an_imagefolder_joins_its_splits(tmp_path, warnings):
     (tmp_path / "train/metadata.csv").write_text("file_name,label\n../dev/1.jpg,cat")
     with pytest.raises(UsageError, match=r"line 2: '\.\./dev/1\.jpg' lies outside"):
         listing_of(tmp_path)
+
+
+@pytest.mark.parametrize("folder", ["masks", "renamed"])
+def test_masks_of_another_machine(tmp_path, folder):
+    write_images(tmp_path, ["images/1.jpg"], height=2, width=2)
+    (tmp_path / folder).mkdir()
+    Image.new("L", (2, 2), 1).save(tmp_path / folder / "1.png")
+    (tmp_path / "pairs.csv").write_text("image,mask\nC:\\x\\images\\1.jpg,C:\\x\\masks\\1.png\n")
+    options = {"masks": tmp_path / folder} if folder == "renamed" else {}
+    listing = listing_of(tmp_path / "pairs.csv", **options)
+    assert listing.catalog.media_paths(listing)[1] == [str(tmp_path / folder / "1.png")]

@@ -23,15 +23,17 @@ class MaskColumn(NamedTuple):
 
     column: int
     folder: str
-    is_rooted: bool  # whether a leading / means that folder
+    dropped: int  # how many first steps of each path stand for that folder; a leading / is one
 
     def read(self, cells: list[str]) -> str:
         """Returns the path of a row's mask."""
-        return _path_in(cells[self.column], self.is_rooted)
+        return _path_in(cells[self.column], self.dropped)
 
 
-def _path_in(cell: str, is_rooted: bool) -> str:
-    return path_text(cell).lstrip("/") if is_rooted else path_text(cell)
+def _path_in(cell: str, dropped: int) -> str:
+    if dropped <= 1:
+        return path_text(cell).lstrip("/") if dropped else path_text(cell)
+    return path_text(cell).split("/", dropped)[-1]
 
 
 def locate_masks(
@@ -59,10 +61,10 @@ def locate_masks(
     with captured_log():  # any warning is logged later, when the images' folder is finally chosen
         image_folder = find_images(options.images, table.folders, image_names)
 
-    def count_masks(folder: str, is_rooted: bool) -> int:
+    def count_masks(folder: str, dropped: int) -> int:
         def has_mask(row: list[str]) -> bool:
-            mask_path = paths.join(folder, _path_in(row[column], is_rooted))
-            image_path = paths.join(image_folder, _path_in(row[image], is_rooted))
+            mask_path = paths.join(folder, _path_in(row[column], dropped))
+            image_path = paths.join(image_folder, _path_in(row[image], dropped))
             if posixpath.normpath(mask_path) == posixpath.normpath(image_path):
                 return False  # a mask may have its image's name, but it is not the same file
             return input_store(mask_path).info(mask_path) is not None
@@ -73,14 +75,19 @@ def locate_masks(
     tiers = _likely_folders(image_folder, table_folder=table.folders[0])
     if options.masks is not None:
         tiers = [[paths.absolute(options.masks)]]
-    for folders in tiers:
-        for is_rooted in (False, True):
-            with_masks = [folder for folder in folders if count_masks(folder, is_rooted)]
-            if len(with_masks) == 1:
-                return MaskColumn(column, with_masks[0], is_rooted)
-            if with_masks:
-                shown = listed([paths.shown(folder) for folder in with_masks])
-                raise UsageError(f"The masks could be those in {shown}. Choose with --masks.")
+    attempts = [(folders, dropped) for folders in tiers for dropped in (0, 1)]
+    # A path of another machine is tried by its endings, the longest first. A bare file name could
+    # be that of any file, so it counts only in the folder that --masks names.
+    steps = path_text(rows[0][column]).count("/")
+    most_dropped = steps if options.masks is not None else steps - 1
+    attempts += [(folders, dropped) for dropped in range(2, most_dropped + 1) for folders in tiers]
+    for folders, dropped in attempts:
+        with_masks = [folder for folder in folders if count_masks(folder, dropped)]
+        if len(with_masks) == 1:
+            return MaskColumn(column, with_masks[0], dropped)
+        if with_masks:
+            shown = listed([paths.shown(folder) for folder in with_masks])
+            raise UsageError(f"The masks could be those in {shown}. Choose with --masks.")
     raise UsageError(
         f"Cannot find the masks, such as {quoted(rows[0][column])}. Say where their paths start "
         "with --masks, or give --label-type none and no --mask-column for the images alone."
