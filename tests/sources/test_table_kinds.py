@@ -7,12 +7,13 @@ from math import nan
 import openpyxl
 import pyarrow
 import pytest
+from PIL import Image
 from pyarrow import parquet
 
 from beam_pipeline import UsageError
 from beam_pipeline.job import Config, LabelOptions, convert
 from beam_pipeline.sources.text import byte_ranges
-from tests.support.making import listing_of, rows_of
+from tests.support.making import listing_of, rows_of, write_images
 from tests.support.scenes import objects_of, photos, records_of
 from tests.support.trees import reading_of, write_tree
 
