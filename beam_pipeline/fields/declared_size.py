@@ -22,6 +22,11 @@ def declared_size(annotations: Annotations) -> Sequence[int] | None:
     return annotations.size
 
 
+def is_size_rejection(reason: str) -> bool:
+    """Returns whether a row was rejected for its size, whose correction no fingerprint may show."""
+    return reason.startswith("the labels declare ")
+
+
 def as_digested(annotations: Annotations) -> Annotations:
     """Returns the annotations without a size that digests leave out."""
     if annotations.values and UNDIGESTED_SIZE in annotations.values:

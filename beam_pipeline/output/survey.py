@@ -8,6 +8,7 @@ from beam_pipeline.core.manifest import all_files, all_shards, dump_manifest
 from beam_pipeline.core.messages import counted, log
 from beam_pipeline.dataset.ledger import has_ledger
 from beam_pipeline.dataset.offsets import has_offsets
+from beam_pipeline.fields.declared_size import is_size_rejection
 from beam_pipeline.output.existing_output import ExistingOutput, read_existing_output
 from beam_pipeline.output.merged_manifest import merge_into_dataset
 from beam_pipeline.output.metadata import DatasetMetadata, build_metadata, planned_manifest
@@ -53,6 +54,8 @@ def survey(work: Workspace, plan: Plan, config: Config) -> Survey:
         warn_of_overwriting(work.output, existing.manifest, plan)
 
     published = checker.keepable(_published_receipts(existing), read_all=config.repair)
+    if config.overwrite:
+        published = {name: one for name, one in published.items() if not _rejected_a_size(one)}
     if _is_finished(work, spec, config, existing, published):
         return Survey(published, is_finished=True)
     kept = _shards_to_keep(work, spec, config, checker, published, owned)
@@ -109,6 +112,11 @@ def _published_receipts(existing: ExistingOutput) -> list[Receipt]:
     return [receipt for receipt in existing.receipts if receipt.listed in shards]
 
 
+def _rejected_a_size(receipt: Receipt) -> bool:
+    """Returns whether a shard lacks a row whose declared size may since have been corrected."""
+    return any(is_size_rejection(row["reason"]) for row in receipt.tally.rejected)
+
+
 def _shards_to_keep(
     work: Workspace,
     spec: JobSpec,
@@ -122,7 +130,7 @@ def _shards_to_keep(
     unpublished = [
         receipt
         for receipt in work.receipts("done")
-        if receipt.file and receipt.shard not in published
+        if receipt.file and receipt.shard not in published and not _rejected_a_size(receipt)
     ]
     # On a disk, reading is cheap enough for every shard that a new manifest is to name.
     read_all = config.repair or not work.store.remote

@@ -53,3 +53,23 @@ def test_the_size_is_in_no_fingerprint(tmp_path):
     plain = listing_of(json_lines(tmp_path / "plain.jsonl", [row]))
     sized = listing_of(json_lines(tmp_path / "sized.jsonl", [row | {"width": 36, "height": 24}]))
     assert digested_json(sized, sized.to_json()) == plain.to_json() != sized.to_json()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_finished", [False, True])
+def test_a_rerun_takes_a_corrected_size(tmp_path, is_finished):
+    def convert(width, *options, status=0):
+        rows = [
+            {"image": name, "width": declared, "height": 24, "objects": OBJECTS}
+            for name, declared in [("a.jpg", 36), ("b.jpg", width)]
+        ]
+        source = json_lines(tmp_path / "rows.jsonl", rows)
+        cli("convert", source, tmp_path / "out", "--workers", 1, *options, status=status)
+
+    if is_finished:
+        convert(72, "--max-bad", 1)
+        convert(36, "--overwrite")
+    else:
+        convert(72, status=1)
+        convert(36)
+    assert len(examples(tmp_path / "out")) == 2
