@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.vocabulary import LABEL_NAMES
 from beam_pipeline.fields.row_batch import RowBatch
-from beam_pipeline.fields.rows import Row, SourceInfo
+from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.format import load_format
 from beam_pipeline.sources.formats.table import run_length_columns, validation_warnings
@@ -55,7 +54,7 @@ def open_table(probe: Probe) -> "TableSource":
     return TableSource(probe.once(columns_of), probe.options)
 
 
-def open_source(probe: Probe) -> Any:
+def open_source(probe: Probe) -> Source:
     if probe.is_folder:  # --format names this module for a folder of tables too
         return load_format("split_tables").open_source(probe)
     source = open_table(probe)
