@@ -171,12 +171,12 @@ def _stem(name: str) -> str:
     return name.rpartition(".")[0] if looks_like_image(name) else name
 
 
-def find_images(given: Given, usual: Sequence[str], names: Sequence[str]) -> str:
+def find_images(given: Given, usual: Sequence[str], names: Sequence[str], masks: str = "") -> str:
     """Returns the folder that has most of the listed images, or raises UsageError.
 
     It is for a format that needs a folder before its rows are read. See `locate_images`.
     """
-    return locate_images(given, usual, names).folder
+    return locate_images(given, usual, names, Hints(masks=masks)).folder
 
 
 def locate_images(
