@@ -45,6 +45,8 @@ def test_a_top_folder_is_refused_by_name(layout, kind, tmp_path):
         (layouts.vgg_image_annotator, "train/via_region_data.json", "VGG Image Annotator"),
         (layouts.vott, "birds-export.json", "VoTT"),
         (layouts.supervisely, "ds0/ann/1.jpg.json", "Supervisely"),
+        (layouts.cub_200, "images.txt", "only counts the rows"),
+        (layouts.kaggle_imagenet, "LOC_val_solution.csv", "boxes in one cell"),
         (layouts.open_images, "annotations/test-annotations-bbox.csv", "look like fractions"),
         (layouts.open_images, "", "a label file .annotations/test-annotations-bbox.csv"),
     ],
@@ -85,3 +87,8 @@ def test_oxford_pets_is_read_from_its_list(tmp_path):
     top = write_tree(tmp_path, *layouts.oxford_pets())
     rows = rows_of(top / "annotations/list.txt", label_column="2")
     assert [row[:2] for row in rows[:2]] == [("wren_1", "2"), ("kite_2", "1")] and len(rows) == 6
+
+
+def test_oxford_pets_is_not_taken_for_the_few_images_that_have_a_box(tmp_path):
+    with pytest.raises(UsageError, match=r"left out, though their labels are in annotations/list"):
+        listing_of(write_tree(tmp_path, *layouts.oxford_pets()))

@@ -44,7 +44,7 @@ def oxford_pets():
         "annotations/test.txt": _lines(lines[4:]),
     }
     files |= {f"annotations/trimaps/{stem}.png": _mask(1, 2) for stem in rows}
-    files |= {f"annotations/xmls/{s}.xml": _voc_xml(f"{s}.jpg", "cat") for s in list(rows)[:4]}
+    files |= {f"annotations/xmls/{s}.xml": _voc_xml(f"{s}.jpg", "cat") for s in list(rows)[:2]}
     return [f"images/{stem}.jpg" for stem in rows], files
 
 
