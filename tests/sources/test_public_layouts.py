@@ -24,6 +24,7 @@ from tests.support.trees import write_tree
         (layouts.create_ml, "a Create ML export (train/_annotations.createml.json)"),
         (layouts.vgg_image_annotator, "a VGG Image Annotator export (train/via_region_data.json)"),
         (layouts.vott, "a VoTT export (birds-export.json)"),
+        (layouts.open_images, "Open Images (annotations/test-annotations-bbox.csv)"),
         (layouts.market_1501, "Market-1501 (bounding_box_train/0001_c1s1_000002_00.jpg)"),
         (layouts.kaggle_imagenet, "Kaggle's ImageNet (LOC_val_solution.csv)"),
     ],
@@ -48,7 +49,6 @@ def test_a_top_folder_is_refused_by_name(layout, kind, tmp_path):
         (layouts.cub_200, "images.txt", "only counts the rows"),
         (layouts.kaggle_imagenet, "LOC_val_solution.csv", "boxes in one cell"),
         (layouts.open_images, "annotations/test-annotations-bbox.csv", "look like fractions"),
-        (layouts.open_images, "", "a label file .annotations/test-annotations-bbox.csv"),
     ],
 )
 def test_a_label_file_is_refused_with_its_cause(layout, label_file, message, tmp_path):

@@ -32,6 +32,12 @@ _SIGNATURES = (
     _Signature("a Create ML export", r"[^/]+\.json", r'"coordinates"\s*:\s*\{\s*"[xywh]'),
     _Signature("a VGG Image Annotator export", r"[^/]+\.json", r'"shape_attributes"\s*:'),
     _Signature(
+        "Open Images",
+        r"[^/]*annotations-bbox\.csv",
+        r"\AImageID,.*XMin,XMax,YMin,YMax",
+        reason="Its boxes are fractions of their images, which is not supported in a table.",
+    ),
+    _Signature(
         "MVTec AD",
         r"ground_truth/[^/]+/\d+_mask\.png",
         is_image=True,
