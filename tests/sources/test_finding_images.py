@@ -110,14 +110,14 @@ def test_another_dataset_beside_the_source_is_not_searched(tmp_path):
         # A neighbouring class, whether it is listed or not.
         ("cat/1 cat/2 dog/1", "cat/2 dog/1", "- cat/2 dog/1"),
         ("cat/1 cat/2", "cat/2 dog/1", "- cat/2"),
-        ("/x/cat/1 /x/cat/2 /x/dog/1", "y/cat/2 y/dog/1", "- y/cat/2 y/dog/1"),
-        ("/x/cat/1 /x/dog/2", "y/dog/1 y/dog/2", "- y/dog/2"),
-        ("/x/cat/1 /x/cat/2", "y/cat/2 y/dog/1", "- y/cat/2"),
+        ("/z/cat/1 /z/cat/2 /z/dog/1", "y/cat/2 y/dog/1", "- y/cat/2 y/dog/1"),
+        ("/z/cat/1 /z/dog/2", "y/dog/1 y/dog/2", "- y/dog/2"),
+        ("/z/cat/1 /z/cat/2", "y/cat/2 y/dog/1", "- y/cat/2"),
         ("cat/1 dog/2", "1 dog/2", "- dog/2"),
         # Another split, masks, and a second copy of all the images.
-        ("/x/train/1 /x/val/2", "test/1 validation/2", "- validation/2"),
+        ("/z/train/1 /z/val/2", "test/1 validation/2", "- validation/2"),
         ("1 2", "images/1 masks/2", "images/1 -"),
-        ("/x/1 /x/2", "photos/1 photos_gt/1 photos_gt/2", "photos/1 -"),
+        ("/z/1 /z/2", "photos/1 photos_gt/1 photos_gt/2", "photos/1 -"),
         ("1 2 3", "images/1 images/2 small/1 small/3", "images/1 images/2 -"),
         ("1 2 3", "images/1 images/2 small/1 small/3 tiny/1 tiny/3", "images/1 images/2 -"),
         ("1 2 3", "images/1 images/2 small/1 small/3 more/3", "images/1 images/2 more/3"),
@@ -135,12 +135,41 @@ def test_a_missing_image_is_not_served_by_its_namesake(tmp_path, names, files, e
     [
         (["cat/1.jpg", "dog/2.jpg"], ["bird/1.jpg", "bird/2.jpg"]),
         (["cat/1.jpg"], ["cat/7.jpg", "dog/1.jpg"]),
-        (["/x/1.jpg"], ["masks/1.png"]),
+        (["x/1.jpg"], ["dog/1.jpg"]),  # x is a class
+        (["/z/1.jpg"], ["masks/1.png"]),
     ],
 )
 def test_namesakes_alone_are_no_images(tmp_path, names, files):
     with pytest.raises(UsageError, match="Cannot find the images"):
         found(tmp_path, names, files)
+
+
+def test_masks_in_a_folder_of_any_name_are_known_by_their_other_files(tmp_path):
+    files = ["a/1.jpg", "b/3.jpg", "drawn/1.png", "drawn/2.png", "drawn/3.png"]
+    names = ["1.jpg", "2.jpg", "3.jpg"]
+    assert found(tmp_path, names, files) == ["a/1.jpg", None, "b/3.jpg"]
+    with pytest.raises(UsageError, match=r"could be those in .*/a, .*/drawn\."):
+        found(tmp_path, ["/z/1", "/z/2", "/z/3"], files)
+
+
+def test_masks_that_lie_nearer_than_their_images(tmp_path):
+    files = ["set/a/1.jpg", "set/b/2.jpg", "masks/1.png", "masks/2.png"]
+    assert found(tmp_path, ["1", "2"], files) == files[:2]
+    # Where there are no other images, the folder only happens to have such a name.
+    files = ["seg_train/1.jpg", "seg_train/2.jpg"]
+    assert found(tmp_path / "other", ["1.jpg", "2.jpg"], files) == files
+
+
+def test_a_class_may_be_named_like_masks(tmp_path):
+    files = ["set/with_mask/1.jpg", "set/bare/2.jpg"]
+    write_tree(tmp_path, files, {"labels.csv": "file,label\n1.jpg,with_mask\n2.jpg,bare\n"})
+    assert files_in(tmp_path, tmp_path / "labels.csv") == files
+
+
+def test_the_part_that_the_option_leaves_out_is_named(tmp_path, warnings):
+    files = ["part1/1.jpg", "part2/2.jpg"]
+    assert found(tmp_path, ["1.jpg", "2.jpg"], files, "part1") == [files[0], None]
+    assert warnings[0].endswith(f"add --images {tmp_path}/part2")
 
 
 def test_the_list_of_one_split_gets_no_image_of_another(tmp_path):
@@ -152,7 +181,7 @@ def test_the_list_of_one_split_gets_no_image_of_another(tmp_path):
 
 def test_the_folder_of_masks_gives_no_image(tmp_path):
     files = ["a/1.png", "b/2.png", "drawn/1.png", "drawn/2.png", "drawn/3.png"]
-    write_tree(tmp_path, files, {"labels.csv": table("/x/1.png", "/x/2.png", "/x/3.png")})
+    write_tree(tmp_path, files, {"labels.csv": table("/z/1.png", "/z/2.png", "/z/3.png")})
     options = {"masks": tmp_path / "drawn", "mask_values": "#000000=all"}
     assert files_in(tmp_path, tmp_path / "labels.csv", **options) == [*files[:2], None]
 
@@ -183,10 +212,10 @@ def test_a_few_images_that_were_put_aside_stay_out(tmp_path, warnings):
 def test_the_summary_says_how_the_images_were_found(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     files = ["a/1.jpg", "a/2.jpg", "b/3.jpg", "c/4.jpg"]
-    write_tree(tmp_path, files, {"labels.csv": table("/x/1.jpg", "/x/2.jpg", "3.jpg")})
+    write_tree(tmp_path, files, {"labels.csv": table("/z/1.jpg", "/z/2.jpg", "3.jpg")})
     assert reading_of("labels.csv", images=["a", "b", "c"])[-3:] == [
         "The images are spread over 2 folders: 2 in a, 1 in b.",
-        "2 images found by the ending of the listed path: '/x/1.jpg' is 'a/1.jpg'.",
+        "2 images found by the ending of the listed path: '/z/1.jpg' is 'a/1.jpg'.",
         "No image is read from c.",
     ]
 
@@ -248,7 +277,7 @@ def test_an_imagefolder_whose_images_lie_elsewhere(tmp_path):
 
 
 def test_the_code_page_is_inferred_from_paths_of_another_machine(tmp_path):
-    text = table("C:/x/кошка.jpg", "C:/x/b.jpg").encode("cp1251")
+    text = table("C:/z/кошка.jpg", "C:/z/b.jpg").encode("cp1251")
     write_tree(tmp_path, ["shots/кошка.jpg", "shots/b.jpg"], {"labels.csv": text})
     assert files_in(tmp_path, tmp_path / "labels.csv") == ["shots/кошка.jpg", "shots/b.jpg"]
 

@@ -18,7 +18,7 @@ from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.ordered_map import ordered_map
-from beam_pipeline.core.vocabulary import is_plain_split_word, split_purpose, words_of
+from beam_pipeline.core.vocabulary import has_mask_word, is_plain_split_word, split_purpose, words_of
 from beam_pipeline.images.formats import image_format
 from beam_pipeline.sources.detect.folder_words import series_of
 from beam_pipeline.sources.detect.image_locations import ImageLocations, as_options, locations_of
@@ -49,6 +49,7 @@ class Hints(NamedTuple):
     all_names: Iterable[str] = ()  # with those of rejected rows, whose files are no other row's
     source: str = ""  # the path of SOURCE
     masks: str = ""  # the folder of the masks
+    classes: Sequence[str] = ()  # of the images
 
 
 _NO_HINTS = Hints()
@@ -198,20 +199,39 @@ def locate_images(
     start, failure = "", None
     try:
         start, seems_complete = _find_start(folders, near or [os.getcwd()], names)
+        may_be_masks = not folders and _may_be_masks(start, near, hints)
+        if may_be_masks and (elsewhere := _locate_apart_from_masks(near, names, hints)):
+            return elsewhere
         if seems_complete:
             return ImageLocations(start)
     except (UsageError, StorageError) as error:  # a listed URL may be in a store that is closed
         failure = error
-    starts = [start] if start else []
-    if folders:
-        area = SearchArea(starts, [*folders, *sole_folders(folders[0])], True, hints.masks)
-    else:
-        split = _split_of_label_file(hints.source)
-        area = SearchArea(starts, _folders_to_search(near, hints), False, hints.masks, split)
+    searched = [*folders, *sole_folders(folders[0])] if folders else _folders_to_search(near, hints)
+    area = _search_area([start] if start else [], searched, bool(folders), hints)
     matches = search_images(hints.all_names or names, area)
+    if folders and start:
+        _warn_of_other_parts(
+            folders[0], [one for one in _sample(names) if one not in matches.found]
+        )
     if failure and not matches.found:
         raise _ambiguous_folders(matches.rivals) if len(matches.rivals) > 1 else failure
     return locations_of(matches, start, folders)
+
+
+def _may_be_masks(start: str, usual: Sequence[str], hints: Hints) -> bool:
+    """Returns whether a subfolder with the listed names seems to hold the images' masks."""
+    if not usual or start in usual or paths.parent(start) != usual[0]:
+        return False
+    return start == hints.masks or has_mask_word(paths.basename(start))
+
+
+def _locate_apart_from_masks(
+    usual: Sequence[str], names: Sequence[str], hints: Hints
+) -> ImageLocations | None:
+    """Returns where the images are, if most lie in other folders than those named for masks."""
+    area = _search_area([], _folders_to_search(usual, hints), False, hints)
+    matches = search_images(hints.all_names or names, area)
+    return locations_of(matches, "", ()) if 2 * len(matches.found) > len(names) else None
 
 
 def _locate_in_several(
@@ -221,7 +241,7 @@ def _locate_in_several(
         if not input_store(folder).is_folder(folder):
             raise UsageError(f"--images {printable(paths.shown(folder))} is not a folder.")
     starts = [start for folder in folders for start in (folder, *sole_folders(folder))]
-    matches = search_images(hints.all_names or names, SearchArea(starts, starts, True, hints.masks))
+    matches = search_images(hints.all_names or names, _search_area(starts, starts, True, hints))
     if not matches.found and len(matches.rivals) > 1:
         raise _ambiguous_folders(matches.rivals)
     if not matches.found:
@@ -230,6 +250,29 @@ def _locate_in_several(
             f"--images: {shown} have none of the listed images, such as {quoted(names[0])}."
         )
     return locations_of(matches, "", folders)
+
+
+def _search_area(starts: list[str], folders: list[str], is_given: bool, hints: Hints) -> SearchArea:
+    split = None if is_given else _split_of_label_file(hints.source)
+    return SearchArea(starts, folders, is_given, hints.masks, split, hints.classes)
+
+
+def _other_parts(folder: str) -> list[str]:
+    """Returns the neighbours of a folder that are numbered like it, as `part2` is like `part1`."""
+    name = paths.basename(folder)
+    if not any(map(str.isdecimal, name)):
+        return []
+    neighbours = _subfolders(paths.parent(folder))
+    return [one for one in neighbours if one != folder and series_of([name, paths.basename(one)])]
+
+
+def _warn_of_other_parts(given: str, missing: Sequence[str]) -> None:
+    with suppress(StorageError):  # the user may have access only to the given folder
+        if missing and (parts := [one for one in _other_parts(given) if count_found(one, missing)]):
+            log.warning(
+                f"Some of the listed images are not in {printable(paths.shown(given))}, but beside "
+                f"it. To use them, add {as_options(parts)}"
+            )
 
 
 def _split_of_label_file(source: str) -> str | None:
@@ -293,8 +336,7 @@ def _near(usual: Sequence[str], names: Sequence[str]) -> _Start:
             return _Start(best, most_found == len(tried))
     if best := _better_subfolder(likeliest, tried, most_found) or best:
         # A sample may miss a small last part.
-        others = (sub for sub in _subfolders(likeliest) if sub != best)
-        is_a_part = any(series_of([paths.basename(best), paths.basename(sub)]) for sub in others)
+        is_a_part = paths.parent(best) == likeliest and bool(_other_parts(best))
         return _Start(best, not is_a_part and count_found(best, tried) == len(tried))
     if not paths.scheme(likeliest) and (found := count_found(os.getcwd(), tried)):
         return _Start(os.getcwd(), found == len(tried))

@@ -6,7 +6,7 @@ like its image. So each move is judged by what all the names show together.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -39,6 +39,7 @@ class SearchArea:
     is_given: bool  # whether --images names them
     masks: str = ""  # the folder of the masks, if it is known
     split: str | None = None  # the one that the label file is named for
+    classes: Collection[str] = ()  # the source's; a folder of such a name holds that class
 
 
 class Move(NamedTuple):
@@ -82,6 +83,10 @@ class _Search:
         # The folders with other files of the names that are found as listed: masks or thumbnails,
         # for example, or another split's images.
         self._lookalikes: set[str] = set()
+        self._classes = set(area.classes)
+        # For each folder, how many of its files share their ending with another folder's.
+        self._tied: Counter[str] = Counter()
+        self._outspelled: set[str] = set()  # the folders that lost such a tie by their extension
         self._verdicts: dict[Move, bool] = {}
 
     def run(self) -> Matches:
@@ -158,8 +163,8 @@ class _Search:
 
     @cached_property
     def _steps(self) -> set[str]:
-        """The names of all listed folders."""
-        return set().union(*self._subfolders.values())
+        """The names that say what a folder holds: those of listed folders, and of classes."""
+        return self._classes.union(*self._subfolders.values())
 
     def _steps_below_top(self, folder: str) -> list[str]:
         """Returns the steps to a folder that only the search has taken; none for one above."""
@@ -211,9 +216,27 @@ class _Search:
                 continue
             if len(candidates) > 1:
                 self._reject(name, [one.path for one in candidates])
+                self._tied.update(one.move.folder for one in candidates)
             else:
                 moved[name] = candidates[0]
-        self._accept_unless_shared(moved)
+        self._accept_unless_shared(self._without_leftovers(moved))
+
+    def _without_leftovers(self, moved: dict[str, Match]) -> dict[str, Match]:
+        """Drops the files that have no rival only because the true image is missing.
+
+        They lie in a folder whose other files mostly have rivals, or have an extension that lost.
+        """
+        if not self._tied and not self._outspelled:
+            return moved
+        unrivalled = Counter(match.move.folder for match in moved.values())
+
+        def is_leftover(name: str, match: Match) -> bool:
+            folder, file = match.move.folder, self._listed[name].file
+            if folder in self._outspelled and not match.path.endswith(file.rpartition(".")[2]):
+                return True
+            return self._tied[folder] > unrivalled[folder]
+
+        return {name: match for name, match in moved.items() if not is_leftover(name, match)}
 
     def _longest_ending(self, path: ListedPath) -> Ending | None:
         """Returns the files that end most like a name. Among equals, its extension decides."""
@@ -224,6 +247,8 @@ class _Search:
         if len(ending.paths) > 1:
             as_spelled = self._by_spelling.longest_ending(path.steps)
             if as_spelled and as_spelled.steps == ending.steps:
+                losers = set(ending.paths[:_MOST_JUDGED]) - set(as_spelled.paths[:_MOST_JUDGED])
+                self._outspelled.update(file.rsplit("/", ending.steps)[0] for file in losers)
                 return as_spelled
         return ending
 
@@ -250,8 +275,8 @@ class _Search:
             return listed_split == found_split
         if folder_words.is_container(found_steps[-1]):
             return True
-        if len(self._subfolders[move.listed[:-1]]) > 1:  # the folder's name sets its images apart
-            return False
+        if move.listed[-1] in self._classes or len(self._subfolders[move.listed[:-1]]) > 1:
+            return False  # the folder's name sets its images apart from others
         original = paths.join(paths.parent(move.folder), move.listed[-1])
         return not input_store(original).is_folder(original)
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable, quoted
+from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.row_batch import RowBatch
@@ -86,7 +87,7 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
 
     check_unused_labels(opened.unused_files, listing, info, opened.detected_format)
     _check_any_usable(listing)
-    located = _locate_images(opened, listing)
+    located = _locate_images(opened, listing, names.get("classes", ()))
     image_folder = located.folder
     source_summary += located.summary
     if options.images is None and opened.path:
@@ -181,15 +182,16 @@ def _check_any_usable(listing: Listing) -> None:
         )
 
 
-def _locate_images(opened: OpenedSource, listing: Listing) -> ImageLocations:
+def _locate_images(opened: OpenedSource, listing: Listing, classes: Names) -> ImageLocations:
     """Finds the images. Rows learn where theirs are, and those that fit several are rejected."""
     info, partitions = opened.info, listing.partitions
     source = opened.path or ""
     masks = info.mask_folder or opened.options.masks
     hints = Hints(
-        all_names=(name for rows in partitions for name in rows.image_names()),
+        all_names=LazyNames(partitions, np.diff(partitions.starts).tolist(), RowBatch.image_names),
         source=source,
         masks=paths.absolute(masks) if masks else "",
+        classes=classes,
     )
     located = locate_images(opened.options.images, info.images, _usable_image_names(listing), hints)
     if located.paths or located.reasons:
