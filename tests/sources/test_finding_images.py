@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from beam_pipeline import UsageError
+from beam_pipeline import JobError, UsageError
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.job import Config, LabelOptions, Row, ShardOptions, SourceInfo, convert
 from beam_pipeline.storage.image_files import read_listed_file
@@ -339,6 +339,21 @@ def test_spread_images_give_the_merged_folders_dataset_and_can_update_it(tmp_pat
     convert(replace(config, append=True))
     stored = sorted(example["filename"][0].decode() for example in examples(config.output))
     assert stored == [*NAMES[:5], *NAMES[6:], "8.png"]
+
+
+@pytest.mark.slow
+def test_a_stopped_job_goes_on_after_its_images_have_been_spread(tmp_path, merged):
+    broken, valid = merged / "images/3.jpg", (merged / "images/3.jpg").read_bytes()
+    broken.write_bytes(b"broken")
+    shards = ShardOptions(num_shards=4)
+    config = Config(merged / "labels.csv", tmp_path / "out", shards=shards, workers=1)
+    with pytest.raises(JobError, match="--max-bad"):
+        convert(config)
+    broken.write_bytes(valid)
+    top = spread_copy(merged, tmp_path / "spread")
+    convert(replace(config, source=top / "labels.csv"))
+    stored = {one["filename"][0].decode(): one["image"][0] for one in examples(config.output)}
+    assert stored == files_of(merged / "images")
 
 
 @pytest.mark.slow
