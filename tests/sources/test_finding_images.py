@@ -180,8 +180,8 @@ def test_the_list_of_one_split_gets_no_image_of_another(tmp_path):
 
 
 def test_the_folder_of_masks_gives_no_image(tmp_path):
-    files = ["a/1.png", "b/2.png", "drawn/1.png", "drawn/2.png", "drawn/3.png"]
-    write_tree(tmp_path, files, {"labels.csv": table("/z/1.png", "/z/2.png", "/z/3.png")})
+    files = ["a/1.jpg", "b/2.jpg", "drawn/1.png", "drawn/2.png", "drawn/3.png"]
+    write_tree(tmp_path, files, {"labels.csv": table("/z/1.jpg", "/z/2.jpg", "/z/3.png")})
     options = {"masks": tmp_path / "drawn", "mask_values": "#000000=all"}
     assert files_in(tmp_path, tmp_path / "labels.csv", **options) == [*files[:2], None]
 

@@ -18,7 +18,12 @@ from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.ordered_map import ordered_map
-from beam_pipeline.core.vocabulary import has_mask_word, is_plain_split_word, split_purpose, words_of
+from beam_pipeline.core.vocabulary import (
+    has_mask_word,
+    is_plain_split_word,
+    split_purpose,
+    words_of,
+)
 from beam_pipeline.images.formats import image_format
 from beam_pipeline.sources.detect.folder_words import series_of
 from beam_pipeline.sources.detect.image_locations import ImageLocations, as_options, locations_of
