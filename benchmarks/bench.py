@@ -30,9 +30,10 @@ class Work:
         if way != OURS:
             sizes = [self.height, self.width, self.shard_rows]
             return [sys.executable, "-m", f"benchmarks.peers.{way}", self.data, out, *sizes]
+        images = () if "--images" in options else ("--images", self.data / "images")
         return [
             *(*PRODUCT, "convert", self.data / "list_attr_celeba.txt", out),
-            *("--images", self.data / "images", "--attributes", ",".join(ATTRIBUTES)),
+            *(*images, "--attributes", ",".join(ATTRIBUTES)),
             *("--height", self.height, "--width", self.width, "--color", "bgr"),
             *("--layout", "one-hot", "--records-per-shard", self.shard_rows, "--no-shuffle"),
             *options,
