@@ -14,7 +14,7 @@ from beam_pipeline.plan.fetching import fetch_sample
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.spec import Sizes
 from beam_pipeline.records.framing import OVERHEAD
-from beam_pipeline.sources.detect.image_folder import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.storage.image_files import image_size
 

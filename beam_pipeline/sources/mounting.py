@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.vocabulary import is_plain_split_word
-from beam_pipeline.sources.detect.image_folder import sole_folders
+from beam_pipeline.sources.detect.nearby_folders import sole_folders
 from beam_pipeline.sources.options import LabelOptions, input_paths
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.index import ArchiveIndex

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from beam_pipeline import UsageError
-from beam_pipeline.sources.detect import image_folder
+from beam_pipeline.sources.detect import image_cells
 from tests.support.making import listing_of, write_images
 
 DEEP = "[" * 100_000 + "]" * 100_000
@@ -53,12 +53,12 @@ def test_the_names_of_a_wide_header_are_looked_up_side_by_side(tmp_path, monkeyp
     write_images(tmp_path, ["a.jpg", "b.jpg"])
     header = " ".join(f"trait{i}" for i in range(40))
     (tmp_path / "list.txt").write_text(f"2\n{header}\na.jpg{' 1' * 40}\nb.jpg{' -1' * 40}\n")
-    together, met, image_size = threading.Barrier(2, timeout=10), [], image_folder.image_size
+    together, met, image_size = threading.Barrier(2, timeout=10), [], image_cells.image_size
 
     def meeting(path):
         if path in (f"{tmp_path}/trait1", f"{tmp_path}/trait2"):
             met.append(together.wait())
         return image_size(path)
 
-    monkeypatch.setattr(image_folder, "image_size", meeting)
+    monkeypatch.setattr(image_cells, "image_size", meeting)
     assert len(listing_of(tmp_path / "list.txt")) == 2 and met

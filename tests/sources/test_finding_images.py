@@ -179,6 +179,82 @@ def test_the_list_of_one_split_gets_no_image_of_another(tmp_path):
     assert files_in(tmp_path, source) == ["train/1.jpg", "test/2.jpg"]
 
 
+def numbered(folder, numbers):
+    return [f"{folder}{number}.jpg" for number in numbers]
+
+
+def of_another_split(file):
+    return f"the only such file, {file}, seems to be another split's"
+
+
+def table_of_splits(**numbers):
+    rows = (f"{n}.jpg,{'xy'[n % 2]},{split}\n" for split, own in numbers.items() for n in own)
+    return {"labels.csv": "file,label,split\n" + "".join(rows)}
+
+
+@pytest.mark.parametrize(("folder", "images"), [("train", ()), ("train", (".",)), ("shots", ())])
+def test_a_stray_name_in_another_splits_folder_is_rejected(tmp_path, folder, images, warnings):
+    train, names = numbered(f"{folder}/", range(1, 20)), numbered("", range(20))
+    files = [*train, "test/0.jpg", "test/30.jpg"]
+    assert found(tmp_path, names, files, *images) == [of_another_split("test/0.jpg"), *train]
+    assert warnings[0].endswith(f"give --images {tmp_path}/{folder}")
+    assert found(tmp_path, names, files, folder, "test") == ["test/0.jpg", *train]
+
+
+def test_splits_with_a_name_in_common_are_not_merged(tmp_path, warnings):
+    train = numbered("train_images/", range(4))
+    files = [*train, *numbered("test_images/", (3, 4, 5))]
+    assert found(tmp_path, numbered("", range(6)), files) == [
+        *train[:3],
+        "the file could be any of test_images/3.jpg, train_images/3.jpg",
+        *map(of_another_split, files[-2:]),
+    ]
+    assert warnings[0].endswith(f"give --images {tmp_path}/train_images")
+
+
+@pytest.mark.parametrize("train", [(0,), (0, 2, 3)])
+def test_a_test_folder_with_all_the_names_does_not_win(tmp_path, train):
+    files = [*numbered("train/", train), *numbered("test/", range(4))]
+    with pytest.raises(UsageError, match=r"Choose with --images \S*/test or --images \S*/train\."):
+        found(tmp_path, numbered("", range(4)), files)
+
+
+def test_a_rows_split_picks_its_folder(tmp_path):
+    files = [*numbered("train/", (0, 1, 4, 5)), *numbered("test/", range(5))]
+    write_tree(tmp_path, files, table_of_splits(train=(0, 1, 2), test=(3, 4), val=(5,)))
+    assert files_in(tmp_path, tmp_path / "labels.csv") == [
+        *("train/0.jpg", "train/1.jpg", of_another_split("test/2.jpg")),
+        *("test/3.jpg", "test/4.jpg", "train/5.jpg"),
+    ]
+
+
+@pytest.mark.parametrize("images", [(), ("train", "test")])
+def test_one_name_for_a_file_in_each_split_needs_its_folder(tmp_path, images):
+    files = [*numbered("train/", range(3)), *numbered("test/", range(2))]
+    write_tree(tmp_path, files, table_of_splits(train=range(3), test=range(2)))
+    with pytest.raises(UsageError, match=r"No option .* into its path, as in '(train|test)/0.jpg'"):
+        listing_of(tmp_path / "labels.csv", images=[tmp_path / one for one in images] or None)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["0.jpg"], r"same listed names are in each of \S*/cats, \S*/dogs\. Give only one"),
+        (["D:/cat/0.jpg", "D:/dog/0.jpg"], "No option tells them apart. Name the folders as"),
+    ],
+)
+def test_the_same_names_in_several_given_folders(tmp_path, names, message):
+    with pytest.raises(UsageError, match=message):
+        found(tmp_path, names, ["cats/0.jpg", "dogs/0.jpg"], "cats", "dogs")
+
+
+def test_spread_images_whose_masks_have_their_names(tmp_path):
+    files = ["a/1.png", "b/2.png", "drawn/1.png", "drawn/2.png"]
+    write_tree(tmp_path, files, {"labels.csv": table("1.png", "2.png")})
+    options = {"masks": tmp_path / "drawn", "mask_values": "#000000=all"}
+    assert files_in(tmp_path, tmp_path / "labels.csv", **options) == files[:2]
+
+
 def test_the_folder_of_masks_gives_no_image(tmp_path):
     files = ["a/1.jpg", "b/2.jpg", "drawn/1.png", "drawn/2.png", "drawn/3.png"]
     write_tree(tmp_path, files, {"labels.csv": table("/z/1.jpg", "/z/2.jpg", "/z/3.png")})

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
+from beam_pipeline import UsageError
 from beam_pipeline.sources.detect import mask_values
 from tests.support.scenes import HEIGHT, WIDTH, photos, png
 from tests.support.trees import reading_of, write_tree
@@ -47,3 +48,11 @@ def test_an_empty_sample_is_followed_by_a_search_in_batches(tmp_path, batches):
     top = write_pairs(tmp_path, [0] * 98 + [255, 0])
     assert reading_of(top)[-1].startswith(WHITE_IS_A_CLASS)
     assert batches == [32, 32, 64, 4]
+
+
+def test_spread_greys_need_a_mapping_even_if_the_classes_are_named(tmp_path):
+    write_pairs(tmp_path, [0, 128, 255])
+    with pytest.raises(UsageError, match=r"--mask-values '0=0,128=1,255=2'\.$"):
+        reading_of(tmp_path, classes=["bg", "a", "b"])
+    reading = reading_of(tmp_path, classes=["bg", "a", "b"], mask_values="0=0,128=1,255=2")
+    assert "Masks are mapped by --mask-values." in reading

@@ -20,7 +20,7 @@ from xml.etree import ElementTree
 
 from beam_pipeline.fields.rows import Row, SourceInfo
 from beam_pipeline.sources.detect.file_tree import tree_of
-from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.detect.probe import Evidence
 
 OPTIONS = ()
@@ -54,7 +54,7 @@ JSON_FORMAT = """
 import json
 
 from beam_pipeline.fields.rows import Row, SourceInfo
-from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.detect.probe import Evidence
 
 OPTIONS = ()

@@ -163,6 +163,13 @@ def test_the_top_folder_is_read(tmp_path, caplog):
     assert "Left out 1 image that the table does not list: test/d.jpg." in caplog.text
 
 
+def test_unlisted_images_beside_the_listed_ones_are_named_first(tmp_path, caplog):
+    write_images(tmp_path, ["train_images/a.jpg", "train_images/b.jpg", "test_images/c.jpg"])
+    (tmp_path / "train.csv").write_text("ImageId,EncodedPixels\na.jpg,1 2\n")
+    listing_of(tmp_path, rle="columns")
+    assert "does not list: train_images/b.jpg, test_images/c.jpg." in caplog.text
+
+
 def test_the_public_table_has_gaps(samples):
     path = samples / "datasets/dicom_siim/train-rle.csv"
     listing = listing_of(path, rle="relative")

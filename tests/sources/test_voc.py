@@ -205,6 +205,13 @@ def test_lists_of_an_image_and_its_xml_file_give_the_splits(tmp_path, warnings):
     assert rows.splits == ["train", "validation"] and not warnings
 
 
+def test_an_empty_list_of_images_and_xml_files_stops_too(tmp_path):
+    lists = {"train_list.txt": "", "val_list.txt": "JPEGImages/a.jpg Annotations/a.xml"}
+    assert listing_of(tree(tmp_path, "a", lists)).splits == ["validation"]
+    with pytest.raises(UsageError, match=r"'train_list.txt' lists no image, .* JPEGImages/b\.jpg"):
+        listing_of(tree(tmp_path, "a b", lists))
+
+
 def test_an_empty_train_list_stops_if_images_would_be_lost(tmp_path):
     lists = {"ImageSets/Main/train.txt": "", "ImageSets/Main/val.txt": "a"}
     assert listing_of(tree(tmp_path, "a", lists)).splits == ["validation"]

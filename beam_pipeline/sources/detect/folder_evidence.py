@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from beam_pipeline.sources.detect.class_folder_warnings import why_not_classes
 from beam_pipeline.sources.detect.file_tree import Tree, tree_of
 from beam_pipeline.sources.detect.folder_classes import folder_roles_of
-from beam_pipeline.sources.detect.image_folder import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.detect.probe import Probe
 
 

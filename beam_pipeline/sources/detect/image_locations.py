@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.sources.detect.folder_words import series_of
 from beam_pipeline.sources.detect.image_search import Match, Matches, is_below
@@ -45,6 +46,8 @@ def locations_of(matches: Matches, start: str, given: Sequence[str]) -> ImageLoc
         found = {name: match for name, match in found.items() if name not in strays}
         counts, reasons = Counter({start: len(found)}), {}
     folder = start or counts.most_common(1)[0][0]
+    if rejected := [name for name in matches.other_splits if name in reasons]:
+        _warn_of_other_splits(rejected, reasons, counts)
     moved = {
         name: match.path for name, match in found.items() if match.path != paths.join(folder, name)
     }
@@ -83,6 +86,45 @@ def _warn_of_strays(homes: Mapping[str, str], found: Mapping[str, Match], start:
         f"{printable(paths.shown(start))} lacks {counted(len(homes), 'image')} whose name is "
         f"found elsewhere, as {quoted(name)} is at {quoted(paths.shown(found[name].path))}. To "
         f"use such files, give {as_options([start, *homes.values()])}"
+    )
+
+
+def _warn_of_other_splits(
+    names: Sequence[str], reasons: Mapping[str, str], counts: Counter[str]
+) -> None:
+    message = (
+        f"Folders that are named like different splits are not merged, which rejects "
+        f"{counted(len(names), 'image')}. For {quoted(names[0])}, {printable(reasons[names[0]])}."
+    )
+    if len(counts) == 1:
+        message += f" To read only the folder that has the others, give {as_options([*counts])}"
+    log.warning(message)
+
+
+def ambiguous_folders(
+    folders: Sequence[str], names: Sequence[str] = (), are_given: bool = False
+) -> UsageError:
+    """Returns the error for several folders that have the same listed images.
+
+    Args:
+        folders: The folders.
+        names: Listed names that all fit the same files, one in each folder.
+        are_given: Whether --images names several folders already.
+    """
+    shown = listed([paths.shown(one) for one in folders])
+    if len(names) > 1:
+        return UsageError(
+            f"{listed(names, 3)} could each be the file of that name in any of {shown}. No option "
+            "tells them apart. Name the folders as the listed paths do, or correct the paths."
+        )
+    if are_given:
+        problem = f"The same listed names are in each of {shown}. Give only one of these folders."
+    else:
+        choices = " or ".join(as_options([one]) for one in folders[:4])
+        problem = f"The listed images could be those in {shown}. Choose with {choices}."
+    return UsageError(
+        f"{problem} If the rows mean images of several, no option helps: put each image's folder "
+        "into its path."
     )
 
 

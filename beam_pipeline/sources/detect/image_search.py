@@ -12,7 +12,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from beam_pipeline.core import vocabulary
-from beam_pipeline.core.messages import listed
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.sources.detect import folder_words
 from beam_pipeline.sources.detect.candidate_files import images_named, keys_by_folder, outermost
 from beam_pipeline.sources.detect.listed_paths import (
@@ -23,6 +24,7 @@ from beam_pipeline.sources.detect.listed_paths import (
     plain_text,
 )
 from beam_pipeline.sources.detect.path_endings import Ending, PathEndings
+from beam_pipeline.sources.detect.split_matches import names_in_wrong_split
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
@@ -40,6 +42,7 @@ class SearchArea:
     masks: str = ""  # the folder of the masks, if it is known
     split: str | None = None  # the one that the label file is named for
     classes: Collection[str] = ()  # the source's; a folder of such a name holds that class
+    row_splits: Iterable[tuple[str, str]] = ()  # the name and the split of each row that has one
 
 
 class Move(NamedTuple):
@@ -63,6 +66,8 @@ class Matches:
     found: dict[str, Match] = field(default_factory=dict)
     ambiguous: dict[str, str] = field(default_factory=dict)  # the reason to reject each
     rivals: Sequence[str] = ()  # the folders of the first ambiguous name's candidates
+    rival_names: list[str] = field(default_factory=list)  # all that have just those candidates
+    other_splits: list[str] = field(default_factory=list)  # names rejected for a split's folder
 
 
 def search_images(names: Iterable[str], area: SearchArea) -> Matches:
@@ -88,12 +93,16 @@ class _Search:
         self._tied: Counter[str] = Counter()
         self._outspelled: set[str] = set()  # the folders that lost such a tie by their extension
         self._verdicts: dict[Move, bool] = {}
+        self._folder_splits: dict[str, str | None] = {}
+        self._tied_splits: set[str] = set()  # those whose folders have a listed name in common
+        self._rival_files: Sequence[str] = ()
 
     def run(self) -> Matches:
         self._find_as_listed()
         if len(self._matches.found) + len(self._matches.ambiguous) < len(self._listed):
             self._note_lookalikes()
             self._find_by_endings()
+            self._keep_splits_apart()
         return self._matches
 
     def _find_as_listed(self) -> None:
@@ -111,7 +120,8 @@ class _Search:
             if len(holders) > 1:
                 holders = [place for place in holders if _has_file(place, file)] or holders
             if len(holders) > 1:
-                self._reject(name, [paths.join(place, file) for place in holders])
+                files = [paths.join(place, file) for place in holders]
+                self._reject(name, files, [moves[place].folder for place in holders])
             elif holders:
                 self._matches.found[name] = Match(paths.join(holders[0], file), moves[holders[0]])
             if holders:
@@ -169,9 +179,7 @@ class _Search:
     def _steps_below_top(self, folder: str) -> list[str]:
         """Returns the steps to a folder that only the search has taken; none for one above."""
         tops = (*self._area.starts, *(self._area.folders if self._area.is_given else self._tops))
-        above = [top for top in tops if is_below(folder, top)]
-        below = folder[len(max(above, key=len)) + 1 :] if above else ""
-        return below.split("/") if below else []
+        return _steps_below(tops, folder)
 
     @cached_property
     def _by_stem(self) -> PathEndings:
@@ -207,7 +215,8 @@ class _Search:
             if not path.is_upload and self._is_within_kept(dropped):
                 continue
             if len(files) > _MOST_JUDGED:
-                self._reject(name, files)
+                first = files[:_NAMED_CANDIDATES]
+                self._reject(name, files, [file.rsplit("/", length)[0] for file in first])
                 continue
             candidates = [Match(file, Move(dropped, file.rsplit("/", length)[0])) for file in files]
             if self._lookalikes:
@@ -215,11 +224,60 @@ class _Search:
             if not any(path.is_upload or self._is_plausible(one.move) for one in candidates):
                 continue
             if len(candidates) > 1:
-                self._reject(name, [one.path for one in candidates])
-                self._tied.update(one.move.folder for one in candidates)
+                candidates = self._in_own_split(name, candidates) or candidates
+            if len(candidates) > 1:
+                folders = [one.move.folder for one in candidates]
+                self._reject(name, [one.path for one in candidates], folders)
+                self._tied.update(folders)
+                if len(splits := set(filter(None, map(self._split_of_folder, folders)))) > 1:
+                    self._tied_splits |= splits
+                    self._matches.other_splits.append(name)
             else:
                 moved[name] = candidates[0]
         self._accept_unless_shared(self._without_leftovers(moved))
+
+    @cached_property
+    def _row_splits(self) -> dict[str, tuple[str, ...]]:
+        """The purposes of the splits in which each name is listed."""
+        splits: dict[str, tuple[str, ...]] = {}
+        for name, split in self._area.row_splits:
+            purpose = vocabulary.split_purpose(split)
+            if purpose and purpose not in splits.get(name, ()):
+                splits[name] = (*splits.get(name, ()), purpose)
+        return splits
+
+    def _own_split(self, name: str) -> str | None:
+        """Returns the one split of a name's rows, or else that of the label file."""
+        splits = self._row_splits.get(name, ())
+        return splits[0] if len(splits) == 1 else self._area.split
+
+    def _split_of_folder(self, folder: str) -> str | None:
+        """Returns the split that a folder is named for, unless the user has chosen the folder."""
+        if folder not in self._folder_splits:
+            steps = _steps_below(self._area.folders if self._area.is_given else self._tops, folder)
+            unlisted = [step for step in steps if step not in self._classes]
+            self._folder_splits[folder] = _split_named_in(unlisted)
+        return self._folder_splits[folder]
+
+    def _in_own_split(self, name: str, candidates: list[Match]) -> list[Match]:
+        own = self._own_split(name)
+        return [one for one in candidates if own and self._split_of_folder(one.move.folder) == own]
+
+    def _keep_splits_apart(self) -> None:
+        """Rejects the names that were found only in the folder of a split that is not theirs."""
+        matches = self._matches
+        found_in = {
+            name: self._split_of_folder(match.move.folder) or ""
+            for name, match in matches.found.items()
+            if not _split_named_in(match.move.listed[-2:])  # `_may_be_renamed` has judged those
+        }
+        if not any(found_in.values()):
+            return
+        listed_in = {name: self._own_split(name) for name in found_in}
+        for name in names_in_wrong_split(found_in, listed_in, self._tied_splits):
+            file = self._shown(matches.found.pop(name).path)
+            matches.ambiguous[name] = f"the only such file, {file}, seems to be another split's"
+            matches.other_splits.append(name)
 
     def _without_leftovers(self, moved: dict[str, Match]) -> dict[str, Match]:
         """Drops the files that have no rival only because the true image is missing.
@@ -304,14 +362,23 @@ class _Search:
                 reason = f"the file {self._shown(file)} could be that of any of {claimants}"
                 self._matches.ambiguous.update(dict.fromkeys(best, reason))
 
-    def _reject(self, name: str, files: Sequence[str]) -> None:
+    def _reject(self, name: str, files: Sequence[str], folders: Sequence[str]) -> None:
+        """Rejects a name that fits several files, whose paths would start in `folders`."""
         first = files[:_NAMED_CANDIDATES]
         candidates = listed([self._shown(file) for file in first])
         if len(files) > len(first):
             candidates += f" and {len(files) - len(first):,} more"
         self._matches.ambiguous[name] = f"the file could be any of {candidates}"
         if not self._matches.rivals:
-            self._matches.rivals = list(dict.fromkeys(map(paths.parent, first)))
+            self._matches.rivals, self._rival_files = list(dict.fromkeys(folders)), first
+        if first == self._rival_files:
+            self._matches.rival_names.append(name)
+        if len(splits := self._row_splits.get(name, ())) > 1 and len(set(folders)) > 1:
+            raise UsageError(
+                f"{quoted(name)} is listed in the splits {listed(splits)}, and could be any of "
+                f"{candidates}. No option gives each split a folder of its own. Put each image's "
+                f"folder into its path, as in {quoted(self._shown(first[-1]))}."
+            )
 
     def _shown(self, file: str) -> str:
         """Returns a path for a reason, which fingerprints digest, so without the source's place."""
@@ -326,6 +393,13 @@ class _Search:
             if not slash:
                 return ""
         return f"{common}/" if common.strip("/") not in ("", "gs:", "s3:") else ""
+
+
+def _steps_below(tops: Iterable[str], folder: str) -> list[str]:
+    """Returns the steps to a folder from the nearest of the `tops` that holds it."""
+    above = [top for top in tops if is_below(folder, top)]
+    below = folder[len(max(above, key=len)) + 1 :] if above else ""
+    return below.split("/") if below else []
 
 
 def _without_extension(step: str, steps_after: int) -> str:

@@ -16,7 +16,7 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.sources.detect import folder_words
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.folder_words import without_mask_word
-from beam_pipeline.sources.detect.image_folder import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.storage.image_files import read_image_file
 

@@ -21,7 +21,7 @@ from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.masks import Masks
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.images.masks import Mask, count_values, has_grey_area, read_mask
-from beam_pipeline.sources.detect.image_folder import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.image_files import read_files
@@ -265,9 +265,10 @@ def _check_are_class_numbers(statistics: _MaskStatistics, field: Masks) -> None:
     # Such as 0, 128 and 255, which were spread out in order to be seen.
     greys = sorted(values.keys() - {0, 255})
     is_spread = greys and greys[0] >= 25 and len(greys) < _FEW_GREYS and 255 in values
-    if is_spread and not (statistics.is_16_bit or statistics.palette or field.size):
+    if is_spread and greys[0] >= field.size and not (statistics.is_16_bit or statistics.palette):
         cause = "are a few shades of grey, of which 255 may well be a class"
-        raise _needs_mapping(cause, values, as_colours=False)
+        alternative = "" if field.size else _OR_KEEP  # the named classes have no such numbers
+        raise _needs_mapping(cause, values, as_colours=False, alternative=alternative)
 
 
 def _warn_of_grey_palette(palette: dict[int, int]) -> None:

@@ -12,7 +12,7 @@ from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.names import is_litter, looks_like_image, split_name
 from beam_pipeline.core.vocabulary import TRAIN
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, tree_of
-from beam_pipeline.sources.detect.image_folder import count_found, evenly_spaced
+from beam_pipeline.sources.detect.name_samples import count_found, evenly_spaced
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths

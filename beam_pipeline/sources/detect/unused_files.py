@@ -19,8 +19,8 @@ from beam_pipeline.sources.detect.file_tree import (
     tree_of,
 )
 from beam_pipeline.sources.detect.folder_words import split_of
-from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.detect.label_files import OUR_OUTPUTS, is_submission
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.options import NONE, LabelOptions
 from beam_pipeline.storage import paths

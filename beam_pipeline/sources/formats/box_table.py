@@ -11,7 +11,7 @@ from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
-from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.format import load_format
 from beam_pipeline.sources.formats.table.box_columns import (

@@ -15,8 +15,8 @@ from beam_pipeline.sources.annotations.per_image_files import ImageEntry, PerIma
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.folder_classes import FolderRole, folder_roles_of
 from beam_pipeline.sources.detect.folder_evidence import has_classes, name_files
-from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.detect.label_files import MOST_OPENED, label_lists_of
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.detect.pairing import NO_SPLIT
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.detect.split_folders import describe_unused_files

@@ -14,9 +14,9 @@ from beam_pipeline.core.names import looks_like_image, split_name
 from beam_pipeline.core.vocabulary import is_split_word, words_of
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
-from beam_pipeline.sources.detect.image_folder import folders_near
 from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.label_files import MOST_OPENED
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.detect.pairing import warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.detect.split_folders import describe_unused_files

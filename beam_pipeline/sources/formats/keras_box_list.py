@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
-from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.detect.split_folders import SplitFolder
 from beam_pipeline.sources.formats.table.spec import PATH_THEN_VALUES

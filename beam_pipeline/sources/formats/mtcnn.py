@@ -15,7 +15,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, quoted
 from beam_pipeline.fields.mtcnn import MTCNN_CLASSES
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
-from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.sources.text.text_file import TextFile

@@ -10,7 +10,7 @@ from itertools import islice
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.fields.rows import Annotations, Box, Row, Source, SourceInfo
-from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.formats import keras_box_list
 from beam_pipeline.sources.formats.table.box_columns import are_corners

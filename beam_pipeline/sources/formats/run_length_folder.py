@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
-from beam_pipeline.sources.detect.file_tree import TABLES, stem_of, tree_of
+from beam_pipeline.sources.detect.file_tree import TABLES, folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.folder_evidence import has_classes
 from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.label_files import MOST_OPENED, is_submission
@@ -80,4 +80,7 @@ class _WithUnlistedImages:
             stems.add(listed_stem(row.filename))
             yield row
         unlisted = [name for name in self.images if stem_of(name) not in stems]
+        # Those beside the listed images come first, since the user may have expected them.
+        used = {folder_of(name) for name in self.images if stem_of(name) in stems}
+        unlisted.sort(key=lambda name: folder_of(name) not in used)
         warn_left_out(unlisted, "image", "that the table does not list")

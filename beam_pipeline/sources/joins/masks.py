@@ -35,7 +35,7 @@ class MaskedSource:
             images = dict.fromkeys(paths.join(row.folder, row.filename) for row in base.rows())
             images.pop("", None)
             sample = list(islice(images, _SAMPLED_IMAGES))
-            image_folder = find_images(options.images, base.info().images, sample)
+            image_folder = find_images(options.images, base.info().images, sample, mask_folder.path)
         if _overlap(image_folder, mask_folder.path):  # an image must not be taken for a mask
             image_paths = {posixpath.normpath(paths.join(image_folder, name)) for name in images}
             masks = [

@@ -17,8 +17,9 @@ from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.row_batch import RowBatch
-from beam_pipeline.sources.detect.image_folder import Hints, are_rooted_in, locate_images
+from beam_pipeline.sources.detect.image_folder import Hints, locate_images
 from beam_pipeline.sources.detect.image_locations import ImageLocations
+from beam_pipeline.sources.detect.name_samples import are_rooted_in
 from beam_pipeline.sources.listing.class_reference import warn_if_boxes_differ
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.listing.mask_classes import finalize_masks
@@ -192,12 +193,25 @@ def _locate_images(opened: OpenedSource, listing: Listing, classes: Names) -> Im
         source=source,
         masks=paths.absolute(masks) if masks else "",
         classes=classes,
+        row_splits=_RowSplits(partitions) if any(listing.split_names) else (),
     )
     located = locate_images(opened.options.images, info.images, _usable_image_names(listing), hints)
     if located.paths or located.reasons:
         listing.is_rejected[partitions.relocate(located.paths, located.reasons)] = True
         _check_any_usable(listing)
     return located
+
+
+@dataclass(frozen=True)
+class _RowSplits:
+    """The image name and the split of each row that has one. They are loaded only if needed."""
+
+    partitions: NumberedPartitions
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        for rows in self.partitions:
+            pairs = zip(rows.image_names(), rows.splits, strict=True)
+            yield from ((name, split) for name, split in pairs if split)
 
 
 def _usable_image_names(listing: Listing) -> LazyNames:

@@ -19,10 +19,10 @@ from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.sources.detect.file_tree import LISTS, STRUCTURED, stem_of
 from beam_pipeline.sources.detect.folder_evidence import name_files
-from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.detect.label_advice import advice_for_file, advice_for_sidecars
 from beam_pipeline.sources.detect.label_entries import has_labels, is_label_column, label_entries
 from beam_pipeline.sources.detect.label_files import MOST_OPENED, image_stems_for
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.detect.unused_files import SAMPLE_SIZE, UnusedFiles
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.storage import paths

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Row, SourceInfo
-from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.formats.table.block_sheet import (
     BlockSheet,
     refuse_header_line,

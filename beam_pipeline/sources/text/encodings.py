@@ -8,7 +8,8 @@ from typing import NamedTuple
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import captured_log
 from beam_pipeline.fields.rows import Source
-from beam_pipeline.sources.detect.image_folder import count_found, evenly_spaced, locate_images
+from beam_pipeline.sources.detect.image_folder import locate_images
+from beam_pipeline.sources.detect.name_samples import count_found, evenly_spaced
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.text.text_file import CODE_PAGES, first_undecodable_line
 from beam_pipeline.storage import paths

@@ -32,6 +32,13 @@ def test_archives_beside_the_label_file(tmp_path):
     assert images_in(out) == files
 
 
+def test_two_folders_with_the_listed_names(tmp_path):
+    top = write_tree(tmp_path / "my set", ["a/1.jpg", "a/2.jpg", "b/1.jpg", "b/2.jpg"], TABLE)
+    pattern = r"Choose with --images .* or (?P<options>--images .*)\. If"
+    out = follow_advice(top / "labels.csv", tmp_path / "out", pattern)
+    assert images_in(out) == files_of(top / "b")
+
+
 def test_a_wrong_folder_for_spread_images(tmp_path):
     top = write_tree(tmp_path / "my set", ["a/1.jpg", "b/2.jpg", "c/3.jpg"], TABLE)
     pattern = r"(?P<drop>--images) .* in its place (?P<options>--images .*)"

@@ -11,9 +11,9 @@ from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.annotations.exports.model import Export
 from beam_pipeline.sources.annotations.exports.source import ExportSource
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
-from beam_pipeline.sources.detect.image_folder import folders_near
 from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.label_files import MOST_OPENED
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.detect.split_folders import describe_unused_files
 from beam_pipeline.storage import paths

@@ -7,7 +7,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
 from beam_pipeline.sources.annotations.selection import select_object_kinds
-from beam_pipeline.sources.detect.image_folder import folders_near
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.detect.split_folders import SplitFolder
 from beam_pipeline.sources.formats.coco.categories import Categories
 from beam_pipeline.sources.formats.coco.file_names import files_by_kind

@@ -11,8 +11,8 @@ from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.annotations.per_image_files import read_annotation, threads_for
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, tree_of
 from beam_pipeline.sources.detect.folder_evidence import name_files, outweigh_classes
-from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.sources.detect.label_files import sidecars_of
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.detect.pairing import pair_up, splits_by_folder, warn_left_out
 from beam_pipeline.sources.detect.probe import Evidence, Probe
 from beam_pipeline.sources.detect.split_folders import describe_unused_files, images_for

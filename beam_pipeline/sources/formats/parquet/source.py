@@ -14,7 +14,7 @@ from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.file_tree import tree_of
 from beam_pipeline.sources.detect.folder_evidence import name_files
-from beam_pipeline.sources.detect.image_folder import sole_folders
+from beam_pipeline.sources.detect.nearby_folders import sole_folders
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.formats.parquet.opening import open_parquet
 from beam_pipeline.sources.formats.parquet.scan import (

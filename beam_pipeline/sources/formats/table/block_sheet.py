@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.sources.detect.image_folder import ImageTest
+from beam_pipeline.sources.detect.image_cells import ImageTest
 from beam_pipeline.sources.formats.table.blocks import Block, StoredBlock, check_key_count
 from beam_pipeline.sources.formats.table.fast_columns import Grid
 from beam_pipeline.sources.formats.table.spec import TableSpec

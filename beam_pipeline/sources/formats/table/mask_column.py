@@ -8,7 +8,8 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import captured_log, listed, quoted
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.sources.detect import folder_words
-from beam_pipeline.sources.detect.image_folder import evenly_spaced, find_images
+from beam_pipeline.sources.detect.image_folder import find_images
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.text.cells import is_missing, path_text

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.core.vocabulary import IMAGE_NAMES, fold
-from beam_pipeline.sources.detect.image_folder import ImageTest
+from beam_pipeline.sources.detect.image_cells import ImageTest
 from beam_pipeline.sources.formats.table.columns import is_split
 from beam_pipeline.sources.formats.table.spec import (
     DELIMITERS,

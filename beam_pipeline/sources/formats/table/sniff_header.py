@@ -10,7 +10,7 @@ from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.core.vocabulary import IMAGE_NAMES, fold
-from beam_pipeline.sources.detect.image_folder import ImageTest
+from beam_pipeline.sources.detect.image_cells import ImageTest
 from beam_pipeline.sources.formats.table.sniff_delimiter import DELIMITER_DECLARATION
 from beam_pipeline.sources.formats.table.spec import COMMENT_MARKS, TOTALS, commonest_width
 from beam_pipeline.sources.text.cells import is_number, numbers_at_end, path_text

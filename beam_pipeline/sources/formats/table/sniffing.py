@@ -11,7 +11,7 @@ from itertools import islice, takewhile
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.vocabulary import IMAGE_NAMES, LABEL_NAMES, fold
-from beam_pipeline.sources.detect.image_folder import ImageTest
+from beam_pipeline.sources.detect.image_cells import ImageTest
 from beam_pipeline.sources.formats.table import sniff_delimiter, sniff_header
 from beam_pipeline.sources.formats.table.sniff_header import is_comment_or_total
 from beam_pipeline.sources.formats.table.spec import (

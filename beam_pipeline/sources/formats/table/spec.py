@@ -15,7 +15,8 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import ANY_IMAGE_EXTENSIONS, looks_like_image
 from beam_pipeline.core.vocabulary import fold, words_of
-from beam_pipeline.sources.detect.image_folder import ImageTest, folders_near
+from beam_pipeline.sources.detect.image_cells import ImageTest
+from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.text.byte_ranges import cut_into_spans
 from beam_pipeline.sources.text.cells import is_number
 from beam_pipeline.sources.text.sheets import Cells, Sheet

@@ -12,8 +12,8 @@ from beam_pipeline.core.names import looks_like_image, split_name, split_order
 from beam_pipeline.core.vocabulary import TRAIN, parse_split_folder, split_purpose
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
-from beam_pipeline.sources.detect.image_folder import count_found, evenly_spaced
 from beam_pipeline.sources.detect.label_advice import as_argument
+from beam_pipeline.sources.detect.name_samples import count_found, evenly_spaced
 from beam_pipeline.sources.detect.pairing import warn_left_out
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.detect.split_folders import (

@@ -1,7 +1,7 @@
-"""Recognizes folders that no format can read, in order to refuse them with useful advice.
+"""Recognizes sources that no format can read, in order to refuse them with useful advice.
 
-Without this, they would be taken for class folders. It is asked last, and only if no format is
-sure, so a new format needs no change here.
+Without this, they would be taken for class folders or tables. It is asked last, and only if no
+format is sure, so a new format needs no change here.
 """
 
 from beam_pipeline.core.errors import UsageError
@@ -42,7 +42,7 @@ def open_source(probe: Probe) -> Source:
     finding = probe.once(_first_finding)
     assert finding, "no --format names this module, so it is opened only on its own evidence"
     message = f"{probe.name} looks like {finding.kind} ({finding.seen}). {finding.advice}"
-    if probe.once(tree_of).images and not finding.has_extra_images:
+    if probe.is_folder and probe.once(tree_of).images and not finding.has_extra_images:
         message += " --label-type none takes all its images without labels."
     if finding.may_be_classes:
         message += " If its folders are classes after all, give --format folders."
@@ -51,7 +51,7 @@ def open_source(probe: Probe) -> Source:
 
 def _first_finding(probe: Probe) -> Finding | None:
     if not probe.is_folder:
-        return None
+        return signatures.known_label_file(probe)
     if probe.options.label_type == NONE and probe.once(tree_of).images:
         return None
     return next(filter(None, (check(probe) for check in _CHECKS)), None)

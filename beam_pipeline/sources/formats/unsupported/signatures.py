@@ -8,6 +8,8 @@ from beam_pipeline.sources.detect.label_advice import WRITE_A_TABLE
 from beam_pipeline.sources.detect.label_files import MOST_OPENED
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.formats.unsupported.finding import Finding
+from beam_pipeline.storage import paths
+from beam_pipeline.storage.archives.mounts import input_store
 
 
 class _Signature(NamedTuple):
@@ -19,13 +21,17 @@ class _Signature(NamedTuple):
 
 
 _NUMBER = r"-?[\d.]+"
+_MOT = _Signature("MOTChallenge's sequences", r"(gt/gt|det/det)\.txt", rf"\A\d+(, ?{_NUMBER}){{6}}")
+_CUB = _Signature(
+    "CUB-200", r"(bounding_boxes|image_class_labels)\.txt", rf"\A1( {_NUMBER})+\s*(\n|$)"
+)
 _SIGNATURES = (
     _Signature("KITTI's boxes", r"label(_\d|s)/[^/]+\.txt", rf"\A[A-Za-z]\w*( {_NUMBER}){{14}}"),
     _Signature("DOTA", r"labelTxt[^/]*/[^/]+\.txt", rf"(?m)^({_NUMBER} ){{8}}\S+"),
     _Signature(
         "VisDrone", r"annotations/[^/]+\.txt", r"\A(\d+,){4}[01],\d+,[0-2],[0-2],?\s*(\n|$)"
     ),
-    _Signature("MOTChallenge's sequences", r"(gt/gt|det/det)\.txt", rf"\A\d+(, ?{_NUMBER}){{6}}"),
+    _MOT,
     _Signature("a Supervisely project", r"ann/[^/]+\.json", r'"classTitle"\s*:'),
     _Signature("BDD100K", r"[^/]+\.json", r'"(box|poly)2d"\s*:'),
     _Signature("a VoTT export", r"[^/]+\.json", r'(?s)"asset"\s*:.{,999}"regions"\s*:'),
@@ -66,6 +72,24 @@ def known_layout(probe: Probe) -> Finding | None:
         if files := _typical_files(tree, signature):
             return Finding(signature.kind, files[0], f"{signature.reason} {WRITE_A_TABLE}")
     return None
+
+
+def known_label_file(probe: Probe) -> Finding | None:
+    """Finds a label file, given as SOURCE, that refers to its images by numbers."""
+
+    def fits(signature: _Signature) -> bool:
+        is_named_so = re.search(rf"/{signature.name}$", probe.path)
+        return bool(is_named_so and re.search(signature.content, probe.head))
+
+    names = paths.join(paths.parent(probe.path), "images.txt")
+    if fits(_MOT):
+        kind, numbers = _MOT.kind, "frame numbers"
+    elif fits(_CUB) and input_store(names).info(names):
+        kind, numbers = _CUB.kind, "their numbers in images.txt"
+    else:
+        return None
+    advice = f"It refers to the images by {numbers}, which is not supported. {WRITE_A_TABLE}"
+    return Finding(f"a label file of {kind}", paths.basename(probe.path), advice)
 
 
 def _typical_files(tree: Tree, signature: _Signature) -> list[str]:

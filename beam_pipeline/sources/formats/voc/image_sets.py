@@ -56,9 +56,15 @@ def find_image_sets(probe: Probe, for_masks: bool) -> list[str]:
 
 
 def _paddle_lists(tree: Tree) -> list[str]:
-    """Returns PaddlePaddle's lists, such as val_list.txt, with an image and its XML on a line."""
-    lists = filter(_has_usual_name, tree.ending(".txt"))
-    return [name for name in lists if _PADDLE_LINE.match(tree.head(name))]
+    """Returns PaddlePaddle's lists, such as val_list.txt, with an image and its XML on a line.
+
+    An empty list counts if it lies beside such a one.
+    """
+    heads = {name: tree.head(name) for name in filter(_has_usual_name, tree.ending(".txt"))}
+    filled = [name for name, head in heads.items() if _PADDLE_LINE.match(head)]
+    roots = set(map(_root_of, filled))
+    empty = [name for name, head in heads.items() if not head.strip() and _root_of(name) in roots]
+    return filled + empty
 
 
 def is_train_list(list_file: str) -> bool:

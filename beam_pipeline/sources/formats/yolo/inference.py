@@ -12,7 +12,7 @@ from beam_pipeline.core.messages import counted, log, quoted
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.sources.annotations.per_image_files import read_annotation, threads_for
 from beam_pipeline.sources.annotations.selection import select_kinds, select_object_kinds
-from beam_pipeline.sources.detect.image_folder import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.formats.yolo.class_masks import ClassMasks, class_masks
 from beam_pipeline.sources.formats.yolo.label_file import LabelParser, label_rows
 from beam_pipeline.sources.formats.yolo.settings import Settings, numbered_names, unique_names
