@@ -58,6 +58,7 @@ _OPTIONS: dict[str, list[_Option]] = {
         _Option("--classes a,b,c", "class names in label order (default: sorted)", _NAME_LIST),
         _Option("--classes-from DATASET", "number the classes as that output folder does"),
         _Option("--text-encoding NAME", "the label file's encoding, such as cp1252"),
+        _Option("--exclude FILE", "leave out the file names that it lists, one a line"),
         _Option("--identity FILE", "join a list of `name number` rows"),
         _Option("--landmarks FILE", "join a list of `name x y x y ...` rows"),
         _Option("--boxes FILE", "join a list of `name x y width height` rows"),
@@ -104,6 +105,7 @@ _OPTIONS: dict[str, list[_Option]] = {
         _Option(
             "--group-column NAME", "rows that share this value, such as a patient, share a split"
         ),
+        _Option("--balance", "give each split its share of every tag or attribute"),
         _Option("--drop-duplicates", "of identical pictures, keep the first"),
         _Option(
             "--partition FILE", "splits from `name split` rows; 0, 1, 2 = train, validation, test"
@@ -126,6 +128,8 @@ _OPTIONS: dict[str, list[_Option]] = {
         _Option("--max-bad N|P%", "rejected rows to accept (default: 1%%)"),
         _Option("--workers N", "cores to use (default: all)", _INTEGER),
         _Option("--append", "add the rows that the dataset in OUTPUT lacks"),
+        _Option("--sync", "add rows, and update those that changed; none changes its split"),
+        _Option("--delete", "with --sync, also remove the rows that the source lacks"),
         _Option("--overwrite", "replace another dataset in OUTPUT"),
         _Option("--repair", "read the shards in OUTPUT, and rebuild the damaged ones"),
         _Option("--detach", "submit the job to a cluster, and return"),

@@ -33,6 +33,9 @@ _OPTIONAL_KEYS = (
     "pixel_counts",
     "is_unlabelled",
     "appends",
+    "source_options",
+    "excluded",
+    "next_id",
 )
 # These are regular expressions.
 _NUMERIC_DTYPES = r"u?int(8|16|32|64)|float(16|32|64)|bool"
@@ -99,7 +102,10 @@ class Manifest:
     boxes_clipped: Count
     boxes_dropped: Count
     settings: dict[str, Any]
-    appends: int = 0  # how many times rows have been appended
+    source_options: dict[str, Any] = field(default_factory=dict)  # how the source was read
+    appends: int = 0  # how many times --append or --sync has changed it
+    excluded: tuple[str, ...] = ()  # a digest of each line of --exclude, in hexadecimal
+    next_id: Count = 0  # above the ids of removed records, which no new row may get
     checksum_algorithm: str = "crc32c"
     splits: dict[str, Split]
     files: tuple[str, ...]  # every file of the dataset but the shards and the manifest

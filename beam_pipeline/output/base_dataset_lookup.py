@@ -24,7 +24,7 @@ def find_base_dataset(work: Workspace, config: Config) -> BaseDataset | None:
     except DatasetError:
         return None  # the job is refused later, once the source is read
     manifest = existing.manifest_or_copy()
-    if manifest is None or not (config.append or manifest.appends):
+    if manifest is None or not (config.updates or manifest.appends):
         return None
     receipts = receipt_for_each_shard(work, manifest, existing.receipts)
     return BaseDataset(

@@ -87,6 +87,7 @@ def _merged(old: Manifest, added: Manifest, is_unlabelled: bool) -> Manifest:
         classes=max(old.classes, added.classes, key=len),
         box_classes=max(old.box_classes, added.box_classes, key=len),
         mask_classes=max(old.mask_classes, added.mask_classes, key=len),
+        source_options=old.source_options or added.source_options,
         flip_idx=old.flip_idx or added.flip_idx,
         num_repaired=old.num_repaired + added.num_repaired,
         boxes_clipped=old.boxes_clipped + added.boxes_clipped,

@@ -93,6 +93,7 @@ def build_manifest(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest
         num_rejected=len(tally.rejected),
         num_repaired=len(tally.repaired),
         settings=spec.settings,
+        source_options=spec.source_options,
         splits={name: _build_split(spec, shards) for name, shards in by_split.items()},
         files=(),
         **from_fields,

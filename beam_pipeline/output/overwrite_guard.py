@@ -8,7 +8,8 @@ from beam_pipeline.output.existing_output import ExistingOutput
 from beam_pipeline.output.metadata import planned_manifest
 from beam_pipeline.output.shard_checker import ShardChecker, lacks_decodable_images
 from beam_pipeline.output.workspace import Workspace
-from beam_pipeline.plan.spec import JobSpec, changed_setting
+from beam_pipeline.plan.settings import changed_setting
+from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import paths
 
 _OTHER_ROWS = "made from other rows or labels"

@@ -158,6 +158,8 @@ def _is_finished(
     if existing.manifest and not config.repair:
         # A dataset of an earlier release gains these only when it is repaired.
         omitted = {names.OFFSETS, names.LEDGER} - set(existing.manifest.files)
+        # Other options that give the same shards are no reason to write.
+        spec = replace(spec, source_options=existing.manifest.source_options)
     metadata = build_metadata(spec, [published[shard.name] for shard in spec.shards], omitted)
     recorded = existing.receipts[0].dataset_files
     if recorded and set(recorded) != set(all_files(metadata.manifest)):

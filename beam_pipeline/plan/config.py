@@ -29,6 +29,7 @@ class ShardOptions:
     index: bool = False
     limit: int | None = None
     folds: int | None = None
+    balance: bool = False
 
     def __post_init__(self) -> None:
         check_range("--records-per-shard", self.records_per_shard, 1)
@@ -85,6 +86,9 @@ class Config:
     repair: bool = field(default=False, kw_only=True)
     append: bool = field(default=False, kw_only=True)
     drop_duplicates: bool = field(default=False, kw_only=True)
+    sync: bool = field(default=False, kw_only=True)
+    delete: bool = field(default=False, kw_only=True)
+    exclude: PathLike | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         check_type("labels", self.labels, LabelOptions)
@@ -98,11 +102,21 @@ class Config:
         if self.shards.has_shares and self.labels.partition:
             option = "--folds" if self.shards.folds else "--split"
             raise UsageError(f"Give {option} or --partition, not both.")
-        if self.append and self.overwrite:
-            raise UsageError("Give --append or --overwrite, not both.")
+        modes = [f"--{name}" for name in ("append", "sync", "overwrite") if getattr(self, name)]
+        if len(modes) > 1:
+            raise UsageError(f"Give {modes[0]} or {modes[1]}, not both.")
+        if self.delete and not self.sync:
+            raise UsageError("--delete needs --sync.")
+        if not isinstance(self.exclude, str | os.PathLike | None):
+            raise UsageError(f"exclude must be a file's path, not {quoted(repr(self.exclude))}.")
         if not os.fspath(self.output):
             raise UsageError("OUTPUT is empty. Name a folder.")
         self.bad_rows_allowed(0)  # which checks --max-bad
+
+    @property
+    def updates(self) -> bool:
+        """Whether the job builds on the dataset in OUTPUT, as --append and --sync do."""
+        return self.append or self.sync
 
     def bad_rows_allowed(self, rows: int) -> int:
         """Returns how many of `rows` --max-bad allows to be rejected."""

@@ -23,9 +23,10 @@ from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.plan.duplicates import drop_duplicates, saved_digests
 from beam_pipeline.plan.estimates import estimate_sizes, row_costs
+from beam_pipeline.plan.settings import settings_of, source_options_of
 from beam_pipeline.plan.shard_rows import ShardRowsBuilder
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
-from beam_pipeline.plan.spec import JobSpec, PlannedShard, Sizes, settings_of
+from beam_pipeline.plan.spec import JobSpec, PlannedShard, Sizes
 from beam_pipeline.plan.splitting import Placed, ShardRows, assign_splits
 from beam_pipeline.plan.update.append import AppendPlanner
 from beam_pipeline.plan.update.base_dataset import BaseDataset
@@ -157,6 +158,7 @@ def place_rows(
         has_members=has_members,
         expected={name: one.checksum for name, one in placed.rebuilt.items()},
         growth=placed.growth,
+        source_options=source_options_of(config, listing),
     )
     rows_of = {name: one.rows for name, one in shards.items()}
     return Plan(

@@ -1,17 +1,12 @@
 """A job, as the launcher hands it to the workers."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from beam_pipeline.core.options import image_settings
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.record_format import RecordFormat
-from beam_pipeline.plan.config import Config
 from beam_pipeline.storage.archives.ranges import Container
-
-# Left out where they are not set, as in the fingerprints of datasets that are older than they are.
-_LATER_SETTINGS = ("limit", "folds", "group_column", "drop_duplicates")
 
 
 @dataclass(frozen=True)
@@ -64,6 +59,7 @@ class JobSpec:
     expected: dict[str, str] = field(default_factory=dict)  # checksums that a repair must arrive at
     growth: Growth | None = None
     spooled: tuple[SpooledContainer, ...] = ()
+    source_options: dict[str, Any] = field(default_factory=dict)  # for the manifest
 
     @cached_property
     def by_name(self) -> dict[str, PlannedShard]:
@@ -80,22 +76,3 @@ class JobSpec:
     @property
     def has_index(self) -> bool:
         return bool(self.settings["index"])
-
-
-def settings_of(record: RecordFormat, config: Config) -> dict[str, Any]:
-    """Returns the options that shape the shards, as the manifest lists them."""
-    settings = {"layout": record.layout, **image_settings(record.image), **asdict(config.shards)}
-    settings |= {
-        "group_column": config.labels.group_column,
-        "drop_duplicates": config.drop_duplicates,
-    }
-    return {key: value for key, value in settings.items() if value or key not in _LATER_SETTINGS}
-
-
-def changed_setting(before: dict[str, Any], now: dict[str, Any]) -> str | None:
-    """Describes the first setting that differs, in words that can follow "a dataset"."""
-    if not (changed := [name for name in now | before if before.get(name) != now.get(name)]):
-        return None
-    name = "bits" if "bits" in changed else changed[0]  # which can change the encoding too
-    was, new = ("not set" if one.get(name) is None else one[name] for one in (before, now))
-    return f"with other settings ({name.replace('_', '-')} was {was}, and is now {new})"

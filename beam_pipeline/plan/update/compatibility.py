@@ -15,7 +15,7 @@ from beam_pipeline.fields.record_format import RecordFormat, format_with, record
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.fields.schema import Schema
 from beam_pipeline.plan.config import Config
-from beam_pipeline.plan.spec import changed_setting, settings_of
+from beam_pipeline.plan.settings import changed_setting, settings_of
 from beam_pipeline.plan.update.base_dataset import BaseDataset
 
 
@@ -84,7 +84,7 @@ def _with_absent_labels(base_dataset: BaseDataset, catalog: Catalog) -> Catalog:
 
 def _check_settings(base_dataset: BaseDataset, config: Config, record: RecordFormat) -> None:
     before, now = base_dataset.manifest.settings, settings_of(record, config)
-    if config.append:  # how rows are split and sharded may differ from one day to the next
+    if config.updates:  # how rows are split and sharded may differ from one day to the next
         keys = [*image_settings(record.image), *image_settings(base_dataset.manifest.image)]
         keys += ["layout", "compression", "index"]
         before = {key: before.get(key) for key in keys}
