@@ -1,6 +1,7 @@
 """Named flags for each image. In a checked row, they are a string of "0" and "1"."""
 
 import struct
+from collections import Counter
 from collections.abc import Container, Sequence
 from typing import Any
 
@@ -32,6 +33,7 @@ class Attributes(Label, HasChecks, frozen=True):
     noun = "attribute"
     counted = CountKeys("labels", "label_counts", "Attributes present")
     contents = ("label", "one_hot")
+    counted_from = contents
     elements = label_from(*contents)
 
     def validate_label(self, label: Any) -> str:
@@ -76,13 +78,20 @@ class Attributes(Label, HasChecks, frozen=True):
         return {"labels": dict(enumerate(self._flags(batch).sum(axis=0).tolist()))}
 
     @classmethod
+    def count_stored(cls, values: Values, manifest: Manifest) -> Counter[str]:
+        """Returns 0 or 1 for every attribute, since the manifest lists absent ones too."""
+        flags = _stored_flags(values)
+        if flags is None:
+            return Counter()
+        return Counter(dict(zip(manifest.attributes, flags, strict=True)))
+
+    @classmethod
     def decode(cls, record: StoredRecord) -> dict[str, Any]:
         """Returns the flags, or no label in an unlabelled split."""
         if not stores_labels(record.dataset):
             return {}
-        values = record.values
-        flags = values["label"] if "label" in values else values["one_hot"][1::2]
-        return {"label": list(map(int, flags))} if all(flag >= 0 for flag in flags) else {}
+        flags = _stored_flags(record.values)
+        return {} if flags is None else {"label": flags}
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
@@ -94,3 +103,9 @@ class Attributes(Label, HasChecks, frozen=True):
             sketch.caption = present
         else:
             sketch.caption = ["(none)" if all(flag == 0 for flag in flags) else UNLABELLED]
+
+
+def _stored_flags(values: Values) -> list[int] | None:
+    """Returns a record's flags, or None in an unlabelled split."""
+    flags = values["label"] if "label" in values else values["one_hot"][1::2]
+    return list(map(int, flags)) if all(flag >= 0 for flag in flags) else None

@@ -68,6 +68,7 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
     names_key = "box_classes"
     takes_classes = True
     counted = CountKeys("boxes", "box_counts", "Boxes")
+    counted_from = ("box_label", "box_name")
     class_content = "box_label"
     in_every_row = False
     contents = (*BOX_KEYS.values(), _FIELD)
@@ -191,6 +192,12 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
             "boxes_clipped": sum(row.clipped for row in batch.values),
             "boxes_dropped": sum(row.dropped for row in batch.values),
         }
+
+    @classmethod
+    def count_stored(cls, values: Values, manifest: Manifest) -> Counter[str]:
+        if "box_label" in values:
+            return Counter(manifest.box_classes[label] for label in values["box_label"])
+        return Counter(map(json_value, values["box_name"]))
 
     def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
         rows = [i for i, row in enumerate(batch.values) if row.dropped]

@@ -1,6 +1,7 @@
 """What a kind of value may do beyond the duties of a Field. It inherits from those that apply."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -90,10 +91,21 @@ class HasStatistics(Field, frozen=True):
     """A kind that adds counts, names or files to a dataset, or remarks to a conversion's report."""
 
     counted: ClassVar[CountKeys | None] = None  # if `count` has a number for each name
+    counted_from: ClassVar[tuple[str, ...]] = ()  # `count_stored` needs any one of these contents
 
     def count(self, batch: EncodeBatch) -> Counts:
         """Returns a batch's counts. Their sums over all batches go to `describe`."""
         return {}
+
+    @classmethod
+    def count_stored(cls, values: Values, manifest: Manifest) -> Counter[str]:
+        """Returns what one stored record has added to the `counted` numbers, by name."""
+        return Counter()
+
+    @classmethod
+    def is_placeholder(cls, counts: Counter[str]) -> bool:
+        """Returns whether `count_stored` gives this for a record of an unlabelled split."""
+        return not counts
 
     def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
         """Returns the positions of rows to warn of, by words that can follow "3 images"."""

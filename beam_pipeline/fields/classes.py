@@ -36,6 +36,7 @@ class Classes(Label, HasChecks, frozen=True):
     names_key = "classes"
     takes_classes = True
     counted = CountKeys("labels", "label_counts", "Classes")
+    counted_from = ("label", "mtcnn_label", "class_name")
     class_content = "label"
     contents = ("label", "class_name")
 
@@ -87,6 +88,11 @@ class Classes(Label, HasChecks, frozen=True):
     def count(self, batch: EncodeBatch) -> Counts:
         return {"labels": Counter([row.listed.label for row in batch.rows])}
 
+    @classmethod
+    def count_stored(cls, values: Values, manifest: Manifest) -> Counter[str]:
+        name = _stored_class(values, manifest)
+        return Counter() if name is None else Counter([name])
+
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
         return super().describe(names_by_label(names, first_class), counts, first_class)
 
@@ -100,16 +106,21 @@ class Classes(Label, HasChecks, frozen=True):
     @classmethod
     def decode(cls, record: StoredRecord) -> dict[str, Any]:
         """Returns the class by name, or None in an unlabelled split."""
-        values, classes = record.values, record.dataset.manifest.classes
-        if "label" in values:
-            number = values["label"][0]
-            return {"label": None if number == NO_LABEL else classes[number]}
-        if "mtcnn_label" in values:  # whose negative codes count from the end
-            return {"label": classes[values["mtcnn_label"][0]]}
-        return {"label": json_value(values["class_name"][0]) or None}
+        return {"label": _stored_class(record.values, record.dataset.manifest)}
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
         if cls.names_in(manifest) and "label" in values:
             (label,) = values["label"]
             sketch.caption = [UNLABELLED if label == NO_LABEL else manifest.classes[label]]
+
+
+def _stored_class(values: Values, manifest: Manifest) -> str | None:
+    """Returns the name of a record's class, or None in an unlabelled split."""
+    if "label" in values:
+        number: int = values["label"][0]
+        return None if number == NO_LABEL else manifest.classes[number]
+    if "mtcnn_label" in values:
+        code: int = values["mtcnn_label"][0]
+        return manifest.classes[code]  # negative codes count from the end
+    return json_value(values["class_name"][0]) or None

@@ -64,6 +64,7 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
     names_key = "mask_classes"
     takes_classes = True
     counted = CountKeys("pixels", "pixel_counts", "Pixels")
+    counted_from = ("mask",)
     contents = tuple(MASK_KEYS.values())
     elements = ((Element("mask", ("mask",), rank=Rank.MASK),),)
 
@@ -200,6 +201,21 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
 
     def count(self, batch: EncodeBatch) -> Counts:
         return {"pixels": sum((mask.pixel_counts for mask in batch.values), Counter())}
+
+    @classmethod
+    def count_stored(cls, values: Values, manifest: Manifest) -> Counter[str]:
+        from beam_pipeline.images.masks import count_values, read_mask
+
+        mask = read_mask(values["mask"][0]).values
+        counts: Counter[str] = Counter()
+        for number, count in count_values(mask).items():
+            is_ignored = number == manifest.mask_ignore
+            counts[IGNORED if is_ignored else manifest.mask_classes[number]] += count
+        return counts
+
+    @classmethod
+    def is_placeholder(cls, counts: Counter[str]) -> bool:
+        return counts.keys() == {IGNORED}
 
     def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
         return {
