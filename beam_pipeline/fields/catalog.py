@@ -54,6 +54,9 @@ class Catalog:
     source_summary: tuple[str, ...] = ()  # how the source was read, and what of it was not used
     masks: str = ""  # their folder, if it is not that of the images
     spread_folders: tuple[str, ...] = ()  # all folders of images, if there are several
+    # The label that means the first of --classes, if the source's labels are positions in that.
+    labels_count_from: int | None = None
+    is_count_guessed: bool = False  # whether the base dataset may have counted from another label
 
     def names_of(self, field: Field) -> Names:
         """Returns the names of a field's classes or attributes, if it has any."""

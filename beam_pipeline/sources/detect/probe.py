@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import printable
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.scanning import Scanner
@@ -47,6 +48,8 @@ class Context:
     scanner: Scanner = field(default_factory=Scanner)
     given: str = ""  # SOURCE itself; a probe's path may be the one folder in that archive
     probes: dict[str, "Probe"] = field(default_factory=dict)  # by SOURCE, as detection left them
+    base_manifest: Manifest | None = None  # of the dataset that the source is added to
+    split_names: tuple[str, ...] = ()  # those that --split or --folds asks for
 
     @property
     def mounts(self) -> Mounts:

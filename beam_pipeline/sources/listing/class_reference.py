@@ -12,9 +12,12 @@ from beam_pipeline.core.manifest import Manifest, parse_manifest
 from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.names import MANIFEST
 from beam_pipeline.core.options import PathLike
+from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.layouts import LAYOUTS
 from beam_pipeline.fields.numbering import BACKGROUNDS
 from beam_pipeline.storage import paths, store_for
+
+_COUNT_FROM = "labels_count_from"  # a key of the manifest's `source_options`
 
 
 class ClassReference(NamedTuple):
@@ -85,3 +88,14 @@ def first_class_of(manifest: Manifest) -> int:
         return layout.first_class
     starts_with_background = manifest.classes and manifest.classes[0] in BACKGROUNDS
     return 1 if starts_with_background else 0
+
+
+def numbering_options(catalog: Catalog) -> dict[str, int]:
+    """Returns the entries of `source_options` by which later rows' labels are read alike."""
+    return {} if catalog.labels_count_from is None else {_COUNT_FROM: catalog.labels_count_from}
+
+
+def labels_count_from(manifest: Manifest | None) -> int | None:
+    """Returns the label that meant the first of a dataset's --classes, if that is recorded."""
+    first = manifest.source_options.get(_COUNT_FROM) if manifest else None
+    return first if isinstance(first, int) else None
