@@ -2,43 +2,58 @@
 
 import zlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from beam_pipeline.core.typed_json import ROWS_JSON
 from beam_pipeline.encode.fetch import FetchedRow
-from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.declared_size import as_digested
+from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.records.digests import file_digest, name_digests
 from beam_pipeline.records.ledger import ROW_DIGEST, RowDigests
 
 
-def labels_digest(row: CheckedRow) -> int:
+def labels_digest(label: Any, annotations: Annotations | None) -> int:
     """Digests a row's labels. The mask's path is left out, since it changes when a source moves."""
-    text = str(row.label)
-    if row.annotations:
-        given = as_digested(row.annotations)._asdict()
-        del given["mask"]
-        if present := {name: value for name, value in given.items() if value or value == 0}:
+    text = str(label)
+    if annotations:
+        given = zip(Annotations._fields, as_digested(annotations), strict=True)
+        present = {name: value for name, value in given if value or value == 0}
+        present.pop("mask", None)
+        if present:
             text += ROWS_JSON.encode(present)
     return zlib.crc32(text.encode())
+
+
+def labels_digests(rows: RowBatch) -> list[int]:
+    """Returns the `labels_digest` of each row, several times as fast if it has only a label."""
+    digests = list(map(zlib.crc32, map(str.encode, map(str, rows.labels))))
+    for row, annotations in rows.annotations.items():
+        digests[row] = labels_digest(rows.labels[row], annotations)
+    return digests
+
+
+def file_digests(fetched: FetchedRow) -> tuple[int, int]:
+    """Returns the digest of a row's image, or 0 if it cannot be read, and that of its others."""
+    if not fetched.files:
+        return 0, 0
+    further = 0
+    for file in fetched.files[1:]:
+        further = zlib.crc32(file.data, further)
+    return file_digest(fetched.files[0].data), further
 
 
 def row_digests_of(fetched: Sequence[FetchedRow]) -> RowDigests:
     """Returns a ledger entry for each row. The image's digest is 0 if it cannot be read."""
     rows = [one.row for one in fetched]
+    files = list(map(file_digests, fetched))
     digests = np.zeros(len(rows), ROW_DIGEST)
     digests["id"] = [row.id for row in rows]
     digests["name"] = name_digests([row.filename for row in rows])
-    digests["picture"] = [file_digest(one.files[0].data) if one.files else 0 for one in fetched]
-    digests["mask"] = list(map(_further_files_digest, fetched))
-    digests["labels"] = list(map(labels_digest, rows))
+    digests["picture"] = [image for image, _ in files]
+    digests["mask"] = [further for _, further in files]
+    digests["labels"] = [labels_digest(row.label, row.annotations) for row in rows]
     digests["group"] = [row.group for row in rows]
     return digests
-
-
-def _further_files_digest(fetched: FetchedRow) -> int:
-    crc = 0
-    for file in fetched.files[1:]:
-        crc = zlib.crc32(file.data, crc)
-    return crc

@@ -276,6 +276,11 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         sketch.legend = {number: manifest.mask_classes[number] for number in sorted(present)}
 
 
+def is_mask_rejection(reason: str) -> bool:
+    """Returns whether a row was rejected for its mask, and not for its image."""
+    return reason.startswith("its mask")
+
+
 def _frame_of(mask: "Mask", row: DecodedRow) -> tuple[Frame, bool]:
     """Returns how a mask reaches the stored image, and whether that is ambiguous.
 

@@ -17,6 +17,7 @@ from beam_pipeline.storage import paths, store_for
 from beam_pipeline.storage.archives.fetching import Location, ReadResult, read_locations
 from beam_pipeline.storage.archives.mounts import archive_of, input_store
 from beam_pipeline.storage.base import FileInfo
+from beam_pipeline.storage.local import quick_signature
 
 _STORE_THREADS = 8
 _EXTENSIONS = (*IMAGE_EXTENSIONS, *(extension.upper() for extension in IMAGE_EXTENSIONS))
@@ -123,6 +124,13 @@ class FileSignatures:
         if by_md5 and info.md5_signature:
             return info.md5_signature
         return info.signature
+
+    def of_all(self, files: Sequence[str | None], by_md5: bool = False) -> list[int]:
+        """Returns what `of` does for each path, and 0 for None. It is faster on a local disk."""
+        folders = {path.rpartition("/")[0] for path in files if path}
+        if any(paths.scheme(folder) or archive_of(f"{folder}/") for folder in folders):
+            return [self.of(path, by_md5) if path else 0 for path in files]
+        return [(quick_signature(path) or self.of(path)) if path else 0 for path in files]
 
     def _info(self, path: str) -> FileInfo | None:
         if not _is_in_object_store(path):

@@ -50,6 +50,15 @@ def _signature(status: os.stat_result) -> int:
     return (status.st_ctime_ns << 16) + status.st_mtime_ns + status.st_size + 1
 
 
+def quick_signature(path: str) -> int:
+    """Returns a file's signature, or 0 if anything is amiss. It neither retries nor says why."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return 0
+    return _signature(status) if stat.S_ISREG(status.st_mode) else 0
+
+
 def _stat(path: str) -> os.stat_result | None:
     """Returns `os.stat(path)`, or None if there is no such file."""
 

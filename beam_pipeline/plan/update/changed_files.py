@@ -5,17 +5,22 @@ cheap to check. A file that was only copied or touched has another signature, th
 sums differ, and only there, the files are read and their bytes decide.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
-from beam_pipeline.encode.fetch import signature_of
+import numpy as np
+from numpy.typing import NDArray
+
+from beam_pipeline.encode.fetch import joint_signature, signature_of
 from beam_pipeline.encode.tally import sum_by_row
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.image_files import FileSignatures
 
 T = TypeVar("T")
+
+_MODULUS = 2**61 - 1  # of the sums in receipts
 
 
 @dataclass(slots=True)
@@ -51,6 +56,41 @@ class FileChangeDetector:
         sums.current += weight * signature_of(row, self._signatures)
         if sums.is_remote:  # there the folder's listing is cached, so a second look is cheap
             sums.by_md5 += weight * signature_of(row, self._signatures, by_md5=True)
+
+    def add_rows(
+        self,
+        shards: Sequence[str],
+        shard_numbers: NDArray[np.integer],
+        row_ids: NDArray[np.integer],
+        media_paths: Sequence[Sequence[str | None]],
+    ) -> list[int]:
+        """Does what `add_row` does for many rows, and returns their signatures as in a receipt.
+
+        Args:
+            shards: The names of the shards.
+            shard_numbers: For each row, the position of its shard in `shards`.
+            row_ids: For each row, the id that its record has.
+            media_paths: For each media field, the path of each row's file.
+        """
+        is_remote = any(paths.scheme(column[0] or "") for column in media_paths)
+        current = self._joint_signatures(media_paths, by_md5=False)
+        by_md5 = self._joint_signatures(media_paths, by_md5=True) if is_remote else None
+        weights = (2 * row_ids.astype(np.int64) + 1).astype(object)
+        order = np.argsort(shard_numbers, kind="stable")
+        numbers, starts = np.unique(shard_numbers[order], return_index=True)
+        for number, rows in zip(numbers.tolist(), np.split(order, starts[1:]), strict=True):
+            sums = self._sums.setdefault(shards[number], _SignatureSums(is_remote))
+            sums.current += weights[rows].dot(current[rows])
+            if by_md5 is not None:
+                sums.by_md5 += weights[rows].dot(by_md5[rows])
+        return list(current % _MODULUS)
+
+    def _joint_signatures(
+        self, media_paths: Sequence[Sequence[str | None]], by_md5: bool
+    ) -> NDArray[np.object_]:
+        """Returns each row's joint signature. They are Python's integers, which cannot overflow."""
+        columns = [np.array(self._signatures.of_all(one, by_md5), object) for one in media_paths]
+        return np.asarray(joint_signature(cast(list[int], columns)))
 
     def signature_sum(self, shard: str) -> int:
         """Returns the sum that the shard's receipt would hold if it were written now."""
