@@ -27,8 +27,8 @@ from beam_pipeline.fields.capabilities import (
 from beam_pipeline.fields.elements import Element, Rank
 from beam_pipeline.fields.numbering import (
     Numbering,
+    box_names_by_number,
     names_by_label,
-    names_by_number,
     number_classes,
 )
 from beam_pipeline.fields.row_batch import RowBatch
@@ -240,7 +240,7 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
         further = [content for content in dataset.specs if content.startswith(_FIELD)]
         return {
             "boxes": True,
-            "box_names": list(names_by_number(dataset.manifest.box_classes, dataset.first_class)),
+            "box_names": list(box_names_by_number(dataset.manifest, dataset.first_class)),
             "box_fields": [content.removeprefix(_FIELD) for content in further],
         }
 

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import listed, log, quoted, suggestion
 
 BACKGROUNDS = ("background", "__background__")
@@ -75,9 +76,20 @@ def names_by_label(classes: Sequence[str], first: int) -> tuple[str, ...]:
     return (fallback if usual in named else usual, *named)
 
 
-def names_by_number(by_label: Sequence[str], first: int) -> tuple[str, ...]:
-    """Undoes `names_by_label`: returns the names from the first class on, with "" for a gap."""
-    return tuple(re.sub(r"^unused_\d+$", "", name) for name in by_label[first:])
+def box_names_by_number(manifest: Manifest, first: int) -> tuple[str, ...]:
+    """Undoes `names_by_label`: returns the names from the first class on, with "" for a gap.
+
+    A real class may be named like a placeholder. It shows by having another number, or by having
+    boxes that no other class of that name accounts for.
+    """
+    names = manifest.box_classes[first:]
+    occurrences = Counter(names)
+    with_boxes = {name for split in manifest.splits.values() for name in split.box_counts}
+
+    def is_gap(number: int, name: str) -> bool:
+        return name == f"unused_{number}" and (name not in with_boxes or occurrences[name] > 1)
+
+    return tuple("" if is_gap(number, name) else name for number, name in enumerate(names, first))
 
 
 def refuse_other_kind(old: Sequence[str], new: Sequence[str]) -> None:

@@ -3,7 +3,6 @@
 That serves --classes-from, appending to a dataset, and converting one again.
 """
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from beam_pipeline.core.names import MANIFEST
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.layouts import LAYOUTS
-from beam_pipeline.fields.numbering import BACKGROUNDS
+from beam_pipeline.fields.numbering import BACKGROUNDS, box_names_by_number
 from beam_pipeline.storage import paths, store_for
 
 _COUNT_FROM = "labels_count_from"  # a key of the manifest's `source_options`
@@ -78,8 +77,7 @@ def warn_if_boxes_differ(reference: ClassReference | None, box_names: Sequence[s
 
 def box_names_of(manifest: Manifest) -> tuple[str, ...]:
     """Returns the boxes' class names from the first class on, with "" for an unused number."""
-    names = manifest.box_classes[first_class_of(manifest) :]
-    return tuple(re.sub(r"^unused_\d+$", "", name) for name in names)
+    return box_names_by_number(manifest, first_class_of(manifest))
 
 
 def first_class_of(manifest: Manifest) -> int:
