@@ -61,7 +61,8 @@ def open_source(probe: Probe) -> Source:
     listing = probe.open_text(paths.join(top, LINES))
 
     def lines() -> Iterator[tuple[Line, str, None]]:
-        for number, text in enumerate(listing.raw_lines(), 1):
+        # A line holds all the labels of a record, however many those are.
+        for number, text in enumerate(listing.raw_lines(any_length=True), 1):
             try:
                 line = typed(json.loads(text), Line) if text.strip() else None
             except (ValueError, RecursionError) as error:

@@ -82,14 +82,18 @@ class TextFile:
         text = input_store(self.path).read(self.path, size, start).decode(self.encoding)
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
-    def raw_lines(self) -> Iterator[str]:
-        """Yields every line with its newline, also the blank ones."""
+    def raw_lines(self, any_length: bool = False) -> Iterator[str]:
+        """Yields every line with its newline, also the blank ones.
+
+        Args:
+            any_length: Whether a line may exceed the limit that guards against a wrong file.
+        """
         with self._open() as text:
             number = self.first_line - 1
             try:
-                while line := text.readline(limits.MAX_LINE_CHARS + 2):
+                while line := text.readline(-1 if any_length else limits.MAX_LINE_CHARS + 2):
                     number += 1
-                    if len(line) > limits.MAX_LINE_CHARS + 1:
+                    if len(line) > limits.MAX_LINE_CHARS + 1 and not any_length:
                         raise self.error(
                             number, f"the line has over {limits.MAX_LINE_CHARS:,} characters."
                         )
