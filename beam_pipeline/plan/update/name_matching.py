@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.plan.fetching import fetched_rows
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.update.record_index import RecordIndex
+from beam_pipeline.plan.update.spelling_matching import SpellingMatcher
 from beam_pipeline.records.digests import file_digest, name_digests, repeated
 from beam_pipeline.sources.listing.listing import Listing
 
@@ -16,12 +18,19 @@ _UNREADABLE_IMAGE = 1  # a digest that is not 0, which in the ledger stands for 
 
 
 def match_rows(
-    listing: Listing, index: RecordIndex, row_splits: RowNumbers, record_splits: RowNumbers
+    listing: Listing,
+    index: RecordIndex,
+    row_splits: RowNumbers,
+    record_splits: RowNumbers,
+    encoder: Encoder | None = None,
 ) -> RowNumbers:
     """Returns each row's record, or NO_MATCH. No record is given to two rows.
 
     Where a name occurs several times, equal images are paired first, then rows and records with
     equal keys in `row_splits` and `record_splits`, and the rest in the order of their ids.
+
+    A row whose record has another spelling of its name gets that spelling in `listing`, so that
+    every later step finds the two alike. `encoder` serves to recognize such a row without a ledger.
     """
     row_names = np.concatenate([name_digests(rows.filenames) for rows in listing.partitions])
     by_id = np.argsort(index.row_digests["id"], kind="stable")
@@ -41,7 +50,15 @@ def match_rows(
         record_names ^ record_splits[by_id].astype(np.uint64),
     )
     _match_remaining(matches, row_names, record_names)
-    return _look_up(by_id, matches)
+    record_of = _look_up(by_id, matches)
+
+    rows = np.flatnonzero(matches == NO_MATCH)
+    free_records = np.delete(by_id, matches[matches != NO_MATCH])
+    if len(rows) and len(free_records):
+        matcher = SpellingMatcher(listing, index, row_splits, record_splits, encoder)
+        for row, record in matcher.match(rows, free_records).items():
+            record_of[row] = record
+    return record_of
 
 
 def pair_keys(keys: Keys, candidates: Keys) -> RowNumbers:

@@ -7,6 +7,7 @@ decided later is applied each time it is loaded. Partition N has these values in
 - `names-N`: a digest of each row's image name.
 - `found-N`: what a search for its images found, if there was one: paths, and reasons to reject.
 - `reasons-N`: why some of its rows were rejected later, if any were.
+- `renamed-N`: the names under which some of its rows are stored, with their images' paths.
 """
 
 from bisect import bisect_right
@@ -34,6 +35,7 @@ class NumberedPartitions:
     strips_slashes: bool = False  # whether file names lose their leading slashes
     has_found_paths: bool = False  # whether the images were searched for
     with_reasons: frozenset[int] = frozenset()  # the partitions with rows that were rejected later
+    with_new_names: frozenset[int] = frozenset()  # the partitions with rows that were renamed
     _loaded: dict[int, RowBatch] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -63,6 +65,10 @@ class NumberedPartitions:
             rows.problems = reasons | rows.problems
         if index in self.with_reasons:
             rows.problems = rows.problems | self.scratch.get(f"reasons-{index}")
+        if index in self.with_new_names:
+            rows.filenames, rows.found_paths = list(rows.filenames), dict(rows.found_paths)
+            for row, (name, path) in self.scratch.get(f"renamed-{index}").items():
+                rows.filenames[row], rows.found_paths[row] = name, path
         return rows
 
     def strip_leading_slashes(self) -> None:
@@ -94,6 +100,16 @@ class NumberedPartitions:
             reasons_by_position = {row - self.starts[index]: reasons[row] for row in rows}
             self.scratch.put(f"reasons-{index}", reasons_by_position)
             self.with_reasons |= {index}
+        self._loaded.clear()
+
+    def rename(self, names_and_paths: Mapping[int, tuple[str, str]]) -> None:
+        """Gives some rows another name to store. Each comes with the path of the row's image."""
+        for index, rows in groupby(sorted(names_and_paths), self._partition_of):
+            key = f"renamed-{index}"
+            earlier = self.scratch.get(key) if index in self.with_new_names else {}
+            by_position = {row - self.starts[index]: names_and_paths[row] for row in rows}
+            self.scratch.put(key, earlier | by_position)
+            self.with_new_names |= {index}
         self._loaded.clear()
 
     def span(self, index: int) -> slice:

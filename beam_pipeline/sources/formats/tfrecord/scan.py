@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.messages import printable
+from beam_pipeline.core.names import inside_name
 from beam_pipeline.dataset.files import compression_of
 from beam_pipeline.images.formats import image_file_name
 from beam_pipeline.records.framing import OVERHEAD, read_records
 from beam_pipeline.sources.formats.table.blocks import pickled
 from beam_pipeline.sources.packed.scan_results import BLOCK_ROWS, ScannedFile
 from beam_pipeline.sources.records.lines import Line
+from beam_pipeline.sources.records.own import OwnRecords
 from beam_pipeline.sources.records.recovery import Recovery
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.index import ArchiveIndex
@@ -98,11 +100,18 @@ class _FileScanner:
             self._keep(Line(default_name, self._split), folder, problem)
             return {}
         mask_path = f"{folder}m/mask.png"
-        line.file_name = image_file_name(line.file_name or default_name, image)
+        image_name = image_file_name(line.file_name or default_name, image)
+        if line.file_name and isinstance(self._recovery, OwnRecords):
+            line.file_name = inside_name(line.file_name)  # which gains no extension
+        else:
+            line.file_name = image_name
+        # A path that ends in .json would be read as a LabelMe file. Its image is found by its stem.
+        if not line.file_name.endswith(".json"):
+            image_name = line.file_name
         line.split = self._split
         line.mask = f"{self._name}/{mask_path}" if mask else None
         self._keep(line, folder, None)
-        files = {f"{folder}/{line.file_name}": image, mask_path: mask}
+        files = {f"{folder}/{image_name}": image, mask_path: mask}
         return {member_name: data for member_name, data in files.items() if data}
 
     def _keep(self, line: Line, folder: str, problem: str | None) -> None:
