@@ -5,6 +5,7 @@ has the reserved name GROUP, and is removed here once each row's group has been 
 """
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,9 @@ from beam_pipeline.core.vocabulary import fold
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
 from beam_pipeline.sources.options import GROUP, LabelOptions
 from beam_pipeline.sources.text.cells import is_missing
+
+_MOST_DIGITS = 20
+_WHOLE_NUMBER = re.compile(rf"\+?([0-9]{{1,{_MOST_DIGITS}}})(?:\.0)?")
 
 
 def group_column(info: SourceInfo, options: LabelOptions) -> str | None:
@@ -50,19 +54,23 @@ def without_group(info: SourceInfo) -> SourceInfo:
     return replace(info, columns=columns)
 
 
-def noting_groups(rows: Iterable[Row], name: str, groups: dict[int, int]) -> Iterator[Row]:
+def noting_groups(
+    rows: Iterable[Row], name: str, groups: dict[int, int], numbers: dict[int, int] | None = None
+) -> Iterator[Row]:
     """Yields the rows without the reserved column, and notes their groups on the way.
 
     Args:
         rows: The source's rows.
         name: The column that holds the groups.
         groups: Receives a 64-bit digest of the group of each row that has one, by its position.
+        numbers: Receives the whole number that a group spells, by its digest.
     """
-    for number, row in enumerate(rows):
+    for position, row in enumerate(rows):
         columns = dict(row.annotations.columns or ()) if row.annotations else {}
-        if text := _group_text(columns.get(name)):
-            digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
-            groups[number] = int.from_bytes(digest)
+        if text := group_text(columns.get(name)):
+            groups[position] = group_digest(text)
+            if numbers is not None and (number := group_number(text)) is not None:
+                numbers[groups[position]] = number
         if row.annotations and name == GROUP:
             columns.pop(GROUP, None)
             annotations = row.annotations._replace(columns=columns or None)
@@ -70,7 +78,26 @@ def noting_groups(rows: Iterable[Row], name: str, groups: dict[int, int]) -> Ite
         yield row
 
 
-def _group_text(value: Any) -> str:
+def group_digest(text: str) -> int:
+    """Returns the key by which ledgers and fingerprints know a group. It must never change."""
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest)
+
+
+def group_number(text: str) -> int | None:
+    """Returns the whole number that a group spells, as `007`, `+7` and `7.0` all spell 7."""
+    match = _WHOLE_NUMBER.fullmatch(text)
+    return int(match[1]) if match else None
+
+
+def spellings_of(number: int) -> list[str]:
+    """Returns the texts for which `group_number` gives this number, the plain one first."""
+    plain = str(number)
+    padded = [plain.zfill(width) for width in range(len(plain), _MOST_DIGITS + 1)]
+    return [*padded, f"+{plain}", f"{plain}.0"]
+
+
+def group_text(value: Any) -> str:
     """Returns a group as text, or "" for a missing one.
 
     A column's type is inferred from all its cells, so a group may be "7" today and 7.0 after more
