@@ -127,7 +127,7 @@ _OPTIONS: dict[str, list[_Option]] = {
     "the run": [
         _Option("--max-bad N|P%", "rejected rows to accept (default: 1%%)"),
         _Option("--workers N", "cores to use (default: all)", _INTEGER),
-        _Option("--append", "add the rows that the dataset in OUTPUT lacks"),
+        _Option("--append", "add the rows that the dataset in OUTPUT lacks, with its settings"),
         _Option("--sync", "add rows, and update those that changed; none changes its split"),
         _Option("--delete", "with --sync, also remove the rows that the source lacks"),
         _Option("--overwrite", "replace another dataset in OUTPUT"),
@@ -174,11 +174,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
 
 def config_from(arguments: argparse.Namespace) -> Config:
     """Builds the conversion's Config from the parsed command line. Raises UsageError."""
+    image, shards = _given_values(ImageOptions, arguments), _given_values(ShardOptions, arguments)
     return Config(
         **_given_values(Config, arguments),
         labels=LabelOptions(**_given_values(LabelOptions, arguments)),
-        image=ImageOptions(**_given_values(ImageOptions, arguments)),
-        shards=ShardOptions(**_given_values(ShardOptions, arguments)),
+        image=ImageOptions(**image),
+        shards=ShardOptions(**shards),
+        given=frozenset(image | shards),
     )
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 import msgspec
 
@@ -44,6 +44,23 @@ _DTYPES_BY_ENCODING = {
     "raw": _NUMERIC_DTYPES,
     "list": f"{_NUMERIC_DTYPES}|string",
 }
+
+
+class _SourceOptions(TypedDict, total=False):
+    """Those of a manifest's `source_options` that a later job takes over."""
+
+    image_column: str
+    label_column: str
+    label_type: str
+    split_column: str
+    group_column: str
+    mask_column: str
+    decimal: str
+    rle: str
+    attributes: list[str]
+    classes: list[str]
+    keep_columns: list[str]
+    input_files: list[str]
 
 
 class ForeignManifest(DatasetError):
@@ -249,6 +266,10 @@ def _inconsistencies(manifest: Manifest) -> Iterator[str]:
         _ = manifest.image  # ImageOptions checks its values
     except (UsageError, msgspec.ValidationError, TypeError, OverflowError) as error:
         yield f"in `settings`, {str(error).rstrip('.')}"
+    try:
+        typed(manifest.source_options, _SourceOptions)
+    except ValueError as error:
+        yield f"in `source_options`, {str(error).rstrip('.')}"
     if sum(spec.content in IMAGE_CONTENTS for spec in manifest.features.values()) != 1:
         yield "`features` must hold exactly one image"
     for key, spec in manifest.features.items():

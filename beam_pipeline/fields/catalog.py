@@ -57,6 +57,7 @@ class Catalog:
     # The label that means the first of --classes, if the source's labels are positions in that.
     labels_count_from: int | None = None
     is_count_guessed: bool = False  # whether the base dataset may have counted from another label
+    resolved_options: tuple[tuple[str, Any], ...] = ()  # as in SourceInfo
 
     def names_of(self, field: Field) -> Names:
         """Returns the names of a field's classes or attributes, if it has any."""

@@ -76,6 +76,8 @@ class SourceInfo:
     columns: Mapping[str, Any] = field(default_factory=dict)  # each one's type, such as list[int]
     mask_values: str | None = None  # as --mask-values, when the caller gives none
     flip_idx: Sequence[int] = ()  # for this package's own formats: each keypoint's mirror image
+    # For this package's own formats: label options as they came out, for the manifest to record.
+    resolved_options: Mapping[str, Any] = field(default_factory=dict)
 
 
 @runtime_checkable

@@ -7,12 +7,14 @@ from dataclasses import replace
 
 from beam_pipeline.core.memory import return_freed_memory
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
-from beam_pipeline.fields.layouts import LAYOUTS, Layout
+from beam_pipeline.fields.layouts import Layout
 from beam_pipeline.output.base_dataset_lookup import find_base_dataset
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan, plan_here
 from beam_pipeline.plan.task import Planning
+from beam_pipeline.plan.update.base_dataset import BaseDataset
+from beam_pipeline.plan.update.inherited_settings import inherit_settings
 from beam_pipeline.runners.base import Runner
 from beam_pipeline.runners.local import LocalRunner, WorkerCrash
 from beam_pipeline.sources.detect.probe import Context
@@ -36,10 +38,33 @@ def make_plan(
 ) -> Plan:
     """Returns the plan, which can be used until `scratch` or `mounts` is closed."""
     base = find_base_dataset(work, config)
-    if base and config.layout is None and base.manifest.layout in LAYOUTS:
-        config = replace(config, layout=base.manifest.layout)
+    if base is None:
+        return _plan(config, None, work, runner, scratch, mounts, is_dry)
+    config, inherited = inherit_settings(config, base)
+    plan = _plan(config, base, work, runner, scratch, mounts, is_dry)
+    catalog = plan.spec.catalog
+    catalog = replace(catalog, source_summary=(*inherited, *catalog.source_summary))
+    return replace(plan, spec=replace(plan.spec, catalog=catalog))
+
+
+def _plan(
+    config: Config,
+    base: BaseDataset | None,
+    work: Workspace,
+    runner: Runner,
+    scratch: Scratch,
+    mounts: Mounts,
+    is_dry: bool,
+) -> Plan:
     layout = config.layout.name if isinstance(config.layout, Layout) else config.layout
-    context = Context(work.output, layout, not config.shards.has_shares, Scanner(mounts, scratch))
+    context = Context(
+        work.output,
+        layout,
+        not config.shards.has_shares,
+        Scanner(mounts, scratch),
+        base_manifest=base.manifest if base else None,
+        split_names=tuple(config.shards.split_names) if config.shards.has_shares else (),
+    )
     path = paths.absolute(config.source) if isinstance(config.source, str | os.PathLike) else ""
     # Nothing says that a cluster's workers can see a label file that is on a disk.
     may_use_cluster = runner.plans_from_stores and bool(paths.scheme(path)) and not is_dry

@@ -33,7 +33,8 @@ def find_base_dataset(work: Workspace, config: Config) -> BaseDataset | None:
         checksum=manifest_checksum(manifest),
         signatures={receipt.shard: receipt.tally.signatures for receipt in receipts},
         rejected_rows=[row for receipt in receipts for row in receipt.tally.rejected],
-        damaged=_damaged_shards(work, manifest, read=config.repair),
+        # Without a manifest, a stopped --sync may have left an old shard of the right size.
+        damaged=_damaged_shards(work, manifest, read=config.repair or existing.manifest is None),
     )
 
 

@@ -13,6 +13,11 @@ from beam_pipeline.plan.spec import JobSpec
 from beam_pipeline.storage import paths
 
 _OTHER_ROWS = "made from other rows or labels"
+_CHANGED_FILES = "whose images"
+_SYNC_ADVICE = (
+    " To follow the source and keep every row in its split, give --sync, and to remove the rows "
+    "that the source lacks, --delete as well."
+)
 
 
 def refuse_other_dataset(
@@ -28,6 +33,8 @@ def refuse_other_dataset(
     )
     if cause.startswith(_OTHER_ROWS):
         message += " To add only the new rows, give --append."
+    if cause.startswith(_CHANGED_FILES) or cause == _OTHER_ROWS:
+        message += _SYNC_ADVICE
     raise UsageError(message)
 
 
@@ -66,8 +73,8 @@ def _find_difference(spec: JobSpec, existing: ExistingOutput, checker: ShardChec
         return "that lacks its HEIC images, which can now be read"
     for receipt in receipts:
         if not checker.is_up_to_date(receipt):
-            files = "images or masks" if "mask_classes" in spec.catalog.names else "images"
-            return f"whose {files} have since changed (first in {receipt.shard})"
+            masks = " or masks" if "mask_classes" in spec.catalog.names else ""
+            return f"{_CHANGED_FILES}{masks} have since changed (first in {receipt.shard})"
     return None
 
 

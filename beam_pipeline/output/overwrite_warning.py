@@ -31,7 +31,13 @@ def warn_of_overwriting(folder: str, old: Manifest, plan: Plan) -> None:
     if changes:
         log.warning(
             f"With --overwrite, {', and '.join(changes)}. That misleads a model that was trained "
-            "on the old dataset. --append adds rows and keeps splits and numbers."
+            "on the old dataset. In its place, --sync adds and updates rows, and keeps splits and "
+            "numbers. With --delete it also removes rows, and --append only adds them."
+        )
+    if old.excluded and not new.excluded:
+        log.warning(
+            f"The old dataset excludes {counted(len(old.excluded), 'name')}, and --overwrite "
+            "forgets those. If the source still lists them, they come back without --exclude."
         )
 
 

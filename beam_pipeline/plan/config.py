@@ -89,6 +89,9 @@ class Config:
     sync: bool = field(default=False, kw_only=True)
     delete: bool = field(default=False, kw_only=True)
     exclude: PathLike | None = field(default=None, kw_only=True)
+    # This is no option. It names the image and shard options that the command line gave, so that
+    # one which equals its default is not taken from the dataset.
+    given: frozenset[str] = field(default=frozenset(), kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         check_type("labels", self.labels, LabelOptions)

@@ -4,17 +4,54 @@ from dataclasses import asdict
 from typing import Any
 
 from beam_pipeline.core.options import image_settings
+from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.plan.config import Config
+from beam_pipeline.sources.listing.class_reference import numbering_options
 from beam_pipeline.sources.listing.listing import Listing
+from beam_pipeline.sources.options import INPUT_FILES, OTHER_INPUTS
 
 # Left out where they are not set, as in the fingerprints of datasets that are older than they are.
 _LATER_SETTINGS = ("limit", "folds", "balance", "group_column", "drop_duplicates")
+_RECORDED_LABEL_OPTIONS = (
+    *("format", "text_encoding", "header_line", "decimal"),
+    *("image_column", "label_column", "attributes", "label_type", "classes", "split_column"),
+    *("keep_columns", "annotations", "mask_column", "mask_values", "rle"),
+)
 
 
 def source_options_of(config: Config, listing: Listing) -> dict[str, Any]:
-    """Returns how the source was read. Unlike the settings, this is in no shard's fingerprint."""
-    return {}
+    """Returns how the source was read. Unlike the settings, this is in no shard's fingerprint.
+
+    It holds no path, since one may hold a credential, and a manifest must not depend on where the
+    source lies.
+    """
+    labels, catalog = config.labels, listing.catalog
+    options = {name: getattr(labels, name) for name in _RECORDED_LABEL_OPTIONS}
+    options |= catalog.resolved_options
+    options[INPUT_FILES] = [name for name in OTHER_INPUTS if getattr(labels, name)] or None
+    if labels.classes_from is not None:
+        options["classes"] = _names_chosen(catalog)
+    if options.get("group_column") == labels.group_column:  # the settings have it
+        options.pop("group_column", None)
+    if labels.dataset:
+        # An added source does not speak for the dataset, except where it shows the label column.
+        names = ("label_column", "label_type") if options["label_column"] else ()
+        options = {name: options[name] for name in names}
+    recorded = {
+        name: value if isinstance(value, str | int) else list(value)
+        for name, value in options.items()
+        if value is not None
+    }
+    return recorded | numbering_options(catalog)
+
+
+def _names_chosen(catalog: Catalog) -> list[str] | None:
+    """Returns the names that --classes-from gave, which --classes can give as well."""
+    for key in ("classes", "attributes", "box_classes", "mask_classes"):
+        if names := catalog.names.get(key):
+            return list(names) if all(names) else None
+    return None
 
 
 def settings_of(record: RecordFormat, config: Config) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The options that say how to read a source, and the checks that they fit together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
@@ -9,6 +9,7 @@ from beam_pipeline.core.mask_values import parse_mask_values
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import PathLike, check_choice, check_range
 from beam_pipeline.fields.registry import LABELS
+from beam_pipeline.sources.dataset_defaults import DatasetDefaults
 from beam_pipeline.sources.known_formats import FORMATS_BY_NAME
 from beam_pipeline.storage import paths
 
@@ -23,7 +24,8 @@ ALL = "all"  # for --keep-columns
 GROUP = "(group)"  # the column of --group-column, where that is not kept
 ANNOTATIONS = ("boxes", "masks", "keypoints", "captions")
 RUN_LENGTH_ORDERS = ("columns", "rows", "relative")  # the values of --rle
-_OTHER_INPUTS = ("masks", "partition", "identity", "landmarks", "boxes")  # than --images
+OTHER_INPUTS = ("masks", "partition", "identity", "landmarks", "boxes")  # than --images
+INPUT_FILES = "input_files"  # the key in `source_options` that names those which were given
 
 
 def _check_names(option: str, names: Sequence[str] | None) -> None:
@@ -75,6 +77,8 @@ class LabelOptions:
     annotations: Sequence[str] | None = None
     group_column: str | None = None
     rle: str | None = None
+    # This is no option. The planner sets it, if the source is added to a dataset.
+    dataset: DatasetDefaults | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         check_choice("--format", self.format, list(FORMATS))
@@ -140,7 +144,7 @@ def input_paths(options: LabelOptions) -> list[str]:
 
 
 def _other_inputs(options: LabelOptions) -> dict[str, str]:
-    values = {name: getattr(options, name) for name in _OTHER_INPUTS}
+    values = {name: getattr(options, name) for name in OTHER_INPUTS}
     return {name: paths.absolute(path) for name, path in values.items() if path}
 
 

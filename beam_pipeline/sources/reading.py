@@ -18,6 +18,7 @@ from beam_pipeline.records.digests import digests
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.detect.unused_files import UnusedFiles, find_unused_files
 from beam_pipeline.sources.format import SourceSpec
+from beam_pipeline.sources.inherited_options import with_inherited_options
 from beam_pipeline.sources.listing.class_reference import ClassReference, read_reference
 from beam_pipeline.sources.listing.group_column import group_column, noting_groups, without_group
 from beam_pipeline.sources.options import LabelOptions
@@ -45,6 +46,7 @@ class OpenedSource:
     # The class names of the dataset that is appended to, which keep their numbers.
     base_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     unused_files: UnusedFiles | None = None  # those of a source folder that may hold labels
+    inherited_summary: Sequence[str] = ()  # says which of `options` came from the base dataset
 
 
 def resolve_classes(options: LabelOptions) -> tuple[LabelOptions, ClassReference | None]:
@@ -79,10 +81,21 @@ def open_resolved(
         unused = find_unused_files(context.probes[path]) if path else None
         parts = opened.parts() if path and isinstance(opened, Partitioned) else ()
     options = replace(options, images=options.image_folders or None)
+    options, inherited = with_inherited_options(options, info)
     group, info = group_column(info, options), without_group(info)
     schema = Schema.of(info)
     return OpenedSource(
-        opened, parts, info, schema, options, path, detected, reference, group, unused_files=unused
+        opened,
+        parts,
+        info,
+        schema,
+        options,
+        path,
+        detected,
+        reference,
+        group,
+        unused_files=unused,
+        inherited_summary=inherited,
     )
 
 

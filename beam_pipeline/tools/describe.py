@@ -2,10 +2,17 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any
 
-from beam_pipeline.core.features import FeatureSpec
+from beam_pipeline.core.features import COLUMN, FeatureSpec
+from beam_pipeline.core.flags import as_flags, flag_of
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.messages import counted, printable, size_text
+from beam_pipeline.core.messages import counted, listed, printable, quoted, size_text
+from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.fields.layouts import LAYOUTS
+from beam_pipeline.plan.config import ShardOptions
+from beam_pipeline.sources.options import INPUT_FILES, LabelOptions
 
 _STORED_AS = {"raw": "raw bytes", "image": "an image file", "list": ""}  # by encoding
 
@@ -52,6 +59,43 @@ def feature_lines(features: Mapping[str, FeatureSpec], notes: Mapping[str, str] 
         for key, spec in features.items()
     ]
     return table(rows, left=3)
+
+
+def options_of(manifest: Manifest) -> dict[str, Any]:
+    """Returns the options of a dataset's first conversion, by their fields' names.
+
+    Those at their defaults are left out. So are paths, which no manifest records.
+    """
+    source_options = manifest.source_options
+    defaults = asdict(ImageOptions()) | asdict(ShardOptions())
+    settings = {
+        name: value
+        for name, value in manifest.settings.items()
+        if value is not None and value != defaults.get(name)
+    }
+    if manifest.layout not in LAYOUTS:  # only Python can give it
+        settings.pop("layout", None)
+    columns = [
+        spec.content.removeprefix(COLUMN)
+        for spec in manifest.features.values()
+        if spec.content and spec.content.startswith(COLUMN)
+    ]
+    if columns and not source_options:  # older releases did not record the option
+        settings["keep_columns"] = columns
+    option_names = {option.name for option in fields(LabelOptions)}
+    return settings | {
+        name: source_options[name] for name in source_options if name in option_names
+    }
+
+
+def option_lines(manifest: Manifest) -> list[str]:
+    """Returns the lines that show the options of a dataset's first conversion as flags."""
+    lines = ["Made with:", f"  {as_flags(options_of(manifest))}".rstrip()]
+    if inputs := manifest.source_options.get(INPUT_FILES):
+        lines.append(f"  and with paths for {listed(list(map(flag_of, inputs)))}")
+    if manifest.layout not in LAYOUTS:
+        lines.append(f"  and from Python, with the layout {quoted(manifest.layout)}")
+    return [line for line in lines if line]
 
 
 def literal(text: str) -> str:

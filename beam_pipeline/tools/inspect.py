@@ -8,6 +8,7 @@ from typing import Any
 
 from beam_pipeline.core import names
 from beam_pipeline.core.features import FeatureSpec
+from beam_pipeline.core.flags import as_flags
 from beam_pipeline.core.manifest import all_shards
 from beam_pipeline.core.messages import counted, log, printable
 from beam_pipeline.dataset.files import RecordFile, find_record_files
@@ -22,6 +23,8 @@ from beam_pipeline.tools.describe import (
     feature_lines,
     literal,
     load_call,
+    option_lines,
+    options_of,
     split_lines,
     split_row,
     table,
@@ -61,6 +64,7 @@ def _report_on_dataset(dataset: Dataset, path: str) -> Report:
         *split_lines(manifest),
         "Features:",
         *feature_lines(manifest.features),
+        *option_lines(manifest),
     ]
     for kind in KINDS:
         if not (issubclass(kind, HasStatistics) and issubclass(kind, HasNames)):
@@ -69,11 +73,14 @@ def _report_on_dataset(dataset: Dataset, path: str) -> Report:
             _, attribute, title = kind.counted
             counts = {name: getattr(split, attribute) for name, split in manifest.splits.items()}
             lines += _count_table(title, counts)
+    if manifest.excluded:
+        lines.append(f"Excluded: {counted(len(manifest.excluded), 'name')}")
     lines.append(f"Rejected: {manifest.num_rejected:,}")
     lines += table([[reason, f"{count:,}"] for reason, count in reasons.most_common(5)])
     data = {
         "num_records": manifest.num_records,
         **asdict(manifest),
+        "options": as_flags(options_of(manifest)),
         "rejections": dict(reasons),
         "code": code,
     }

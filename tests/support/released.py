@@ -4,6 +4,8 @@ They are never written again. No case resamples or encodes a picture, so their r
 same under any build of the image libraries.
 """
 
+import re
+
 from tests.support.making import ROOT, contents
 
 FOLDER = ROOT / "tests/data/release-0.1"
@@ -40,9 +42,15 @@ def plain(value):
     return [plain(item) for item in value] if isinstance(value, list) else value
 
 
+def manifest_as_released(folder):
+    """The manifest's text without `source_options`, which no release wrote."""
+    text = (folder / "manifest.json").read_text()
+    return re.sub(r'\n "source_options": \{.*?\n \},', "", text, flags=re.DOTALL)
+
+
 def assert_as_released(new, old):
-    """But for the two files that the release did not write."""
-    later, manifest = ["offsets.bin", "ledger.bin"], (new / "manifest.json").read_text()
+    """But for the two files and the manifest's key that the release did not write."""
+    later, manifest = ["offsets.bin", "ledger.bin"], manifest_as_released(new)
     apart = ["receipts.jsonl", "manifest.json", *later]
     assert contents(new, apart) == contents(old, apart)
     for name in later:

@@ -7,6 +7,7 @@ their PNG files can differ under another build of the image libraries.
 import json
 
 from tests.support.making import ROOT, cli, contents, examples
+from tests.support.released import manifest_as_released
 from tests.support.scenes import unpng
 
 FOLDER = ROOT / "tests/data/release-0.2"
@@ -49,7 +50,9 @@ def assert_as_released(output, case):
     """Receipts are left out, since they hold the dates of the source's files."""
     released = FOLDER / case
     if case not in _HAS_NEW_PNGS:
-        assert contents(output, ["receipts.jsonl"]) == contents(released, ["receipts.jsonl"])
+        apart = ["receipts.jsonl", "manifest.json"]
+        assert contents(output, apart) == contents(released, apart)
+        assert manifest_as_released(output) == (released / "manifest.json").read_text()
         return
     assert contents(output).keys() == contents(released).keys()
     assert _decoded_records(output) == _decoded_records(released)
@@ -71,4 +74,4 @@ def _manifest_without_sizes(folder):
     def without_sizes(entry):
         return {key: entry[key] for key in entry.keys() - {"num_bytes", "checksum"}}
 
-    return json.loads((folder / "manifest.json").read_text(), object_hook=without_sizes)
+    return json.loads(manifest_as_released(folder), object_hook=without_sizes)

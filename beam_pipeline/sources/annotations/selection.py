@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.flags import inherited_lines
 from beam_pipeline.core.messages import listed
 from beam_pipeline.fields.rows import SourceInfo
-from beam_pipeline.sources.options import ANNOTATIONS, LabelOptions
+from beam_pipeline.sources.options import ANNOTATIONS, NONE, LabelOptions
 
 
 class Selection(NamedTuple):
@@ -19,12 +20,14 @@ class Selection(NamedTuple):
 def select_kinds(
     options: LabelOptions, present: Collection[str], default: Collection[str]
 ) -> Selection:
-    """Selects the kinds that --annotations names, or else `default`, among those `present`.
+    """Selects the kinds that --annotations names, among those `present`.
 
-    A kind that is asked for but not present is ignored here, and refused by `check_selection`.
+    Without the option, they are those of the dataset that is added to, or else `default`. A kind
+    that is asked for but not present is ignored here, and refused by `check_selection`.
     """
-    kinds = frozenset(options.annotations or default).intersection(present)
-    return Selection(kinds, _describe_not_stored(kinds, present))
+    inherited = _dataset_kinds(options, present, with_class_masks=not options.masks)
+    kinds = frozenset(options.annotations or inherited or default).intersection(present)
+    return Selection(kinds, _summary(kinds, present, inherited, default))
 
 
 def select_object_kinds(
@@ -34,10 +37,36 @@ def select_object_kinds(
 
     Selecting masks or keypoints selects the boxes too.
     """
-    kinds = select_kinds(options, present, default).kinds
+    inherited = _dataset_kinds(options, present, with_class_masks=False)
+    kinds = frozenset(options.annotations or inherited or default).intersection(present)
     if kinds & {"masks", "keypoints"}:
         kinds |= {"boxes"}
-    return Selection(kinds, _describe_not_stored(kinds, present))
+    return Selection(kinds, _summary(kinds, present, inherited, default))
+
+
+def is_wanted(options: LabelOptions, kind: str) -> bool:
+    """Returns whether --annotations asks for a kind, or else the dataset that is added to."""
+    return kind in (options.annotations or _dataset_kinds(options, [kind], not options.masks))
+
+
+def _dataset_kinds(
+    options: LabelOptions, present: Collection[str], with_class_masks: bool
+) -> list[str]:
+    """Returns the `present` kinds that the dataset has, unless the user has chosen."""
+    dataset = options.dataset
+    if dataset is None or options.annotations:
+        return []
+    if options.label_type == NONE and "label_type" in dataset.given:
+        return []
+    return [kind for kind in dataset.annotations(with_class_masks) if kind in present]
+
+
+def _summary(
+    kinds: frozenset[str], present: Collection[str], inherited: list[str], default: Collection[str]
+) -> list[str]:
+    is_usual = not inherited or set(inherited) == set(default).intersection(present)
+    lines = [] if is_usual else inherited_lines({"annotations": inherited})
+    return [*lines, *_describe_not_stored(kinds, present)]
 
 
 def _describe_not_stored(kinds: frozenset[str], present: Collection[str]) -> list[str]:

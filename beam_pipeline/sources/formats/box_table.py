@@ -20,6 +20,7 @@ from beam_pipeline.sources.formats.table.box_columns import (
     unnamed_box_columns,
 )
 from beam_pipeline.sources.formats.table.columns import TableColumns, mostly
+from beam_pipeline.sources.formats.table.dataset_columns import inherit_columns
 from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
 from beam_pipeline.sources.formats.table.label_cells import class_reader, number_reader
 from beam_pipeline.sources.formats.table.size_columns import find_size_columns
@@ -102,10 +103,11 @@ def open_box_table(columns: TableColumns, options: LabelOptions) -> "BoxTableSou
             f"{columns.file} needs a header such as filename,xmin,ymin,xmax,ymax,class, "
             "or rows in that order."
         )
+    options, inherited_summary = inherit_columns(columns, options)
     roles = _choose_roles(columns, sides, options)
     if options.label_type != NONE:
         _warn_of_angles(columns)
-    return BoxTableSource(columns, roles, options)
+    return BoxTableSource(columns, roles, options, inherited_summary)
 
 
 def _find_sides(columns: TableColumns) -> BoxColumns | None:
@@ -187,7 +189,14 @@ class BoxTableSource:
     An image's boxes may lie anywhere in the table, so all of it is read before the first row.
     """
 
-    def __init__(self, columns: TableColumns, roles: _Roles, options: LabelOptions) -> None:
+    def __init__(
+        self,
+        columns: TableColumns,
+        roles: _Roles,
+        options: LabelOptions,
+        inherited_summary: list[str],
+    ) -> None:
+        self._inherited_summary = inherited_summary
         self._columns = columns
         self._roles = roles
         self._options = options
@@ -210,8 +219,10 @@ class BoxTableSource:
             columns=roles.kept.types,
             reading=[
                 *self._columns.summary_lines(uses | roles.kept.roles()),
+                *self._inherited_summary,
                 *roles.kept.summary_lines(),
             ],
+            resolved_options=roles.kept.resolved_options(),
         )
 
     def rows(self) -> Iterator[Row]:

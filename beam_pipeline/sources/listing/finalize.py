@@ -72,6 +72,7 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
     if opened.source is not None and isinstance(opened.source, Partitioned):
         opened.source.finish(merged.remarks, row_count)
         source_summary = list(opened.source.info().reading)
+    source_summary += opened.inherited_summary
     if not row_count:
         raise UsageError("The source lists no images.")
 
@@ -107,6 +108,7 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
         tuple(source_summary),
         mask_folder,
         tuple(located.spread_folders),
+        resolved_options=tuple(info.resolved_options.items()),
     )
     if info.masks:
         finalize_masks(listing, opened)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
-from beam_pipeline.sources.annotations.selection import select_object_kinds
+from beam_pipeline.sources.annotations.selection import is_wanted, select_object_kinds
 from beam_pipeline.sources.detect.nearby_folders import folders_near
 from beam_pipeline.sources.detect.split_folders import SplitFolder
 from beam_pipeline.sources.formats.coco.categories import Categories
@@ -57,7 +57,7 @@ class CocoSource:
         self._skeletons = Skeletons()
         self._files: list[dict[str, TextFile]] = []  # for each split, the file of each kind
 
-        wants_keypoints = "keypoints" in (options.annotations or ())
+        wants_keypoints = is_wanted(options, "keypoints")
         for split in splits:
             self._files.append(self._add_split(split.file, wants_keypoints))
 

@@ -12,7 +12,7 @@ from beam_pipeline.core.vocabulary import fold
 from beam_pipeline.fields.declared_size import UNDIGESTED_SIZE
 from beam_pipeline.fields.rows import Annotations, SourceInfo
 from beam_pipeline.fields.run_lengths import RUN_LENGTHS
-from beam_pipeline.sources.annotations.selection import select_kinds
+from beam_pipeline.sources.annotations.selection import is_wanted, select_kinds
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader
 from beam_pipeline.sources.formats.table.mask_column import MaskColumn, locate_masks
@@ -214,13 +214,13 @@ def _find_caption_columns(
     named_captions = [column for column in free if _CAPTION_NAME.fullmatch(names[column])]
     if named_captions:
         return named_captions
+    named_texts = [column for column in free if _TEXT_NAME.fullmatch(names[column])]
+    if named_texts and is_wanted(options, "captions"):
+        return named_texts
     if not is_requested:
         if columns.table.is_of_objects and not (options.label_column or options.classes):
             return [column for column in free if names[column] == "text"]
         return []
-    named_texts = [column for column in free if _TEXT_NAME.fullmatch(names[column])]
-    if named_texts:
-        return named_texts
     if options.label_column:
         return [columns.find("--label-column", options.label_column)]
     return list(free) if len(free) == 1 else []

@@ -18,6 +18,7 @@ from beam_pipeline.sources.text.sheets import Typed, list_in
 # Text such as +49, 007 or a very long number, which would lose something as a number.
 _CODE = re.compile(r"\+.*|-?0[0-9].*|-?[0-9]{19,}")
 _TYPE_WORDS = {int: "whole numbers", float: "floats", str: "text"}
+_ITEM_TYPES = {"int64": int, "float32": float, "string": str}  # by dtype
 _MISSING_AS = {int: str(MISSING_INT), float: "NaN"}
 _FLOAT32_EXACT = 2**24  # up to here, a float32 holds every whole number
 _FLOAT32_MAX = 3.4e38
@@ -59,7 +60,7 @@ class KeptColumnsReader:
         self, columns: TableColumns, options: LabelOptions, used: Collection[int | None]
     ) -> None:
         """The `used` columns have another role, so `--keep-columns all` leaves them out."""
-        self._columns, self._decimal = columns, options.decimal
+        self._columns, self._options = columns, options
         self.names: dict[int, str] = {}  # the stored name of each column
         if ALL in (options.keep_columns or ()):
             unused = (i for i in range(len(columns.names)) if i not in used)
@@ -71,6 +72,7 @@ class KeptColumnsReader:
                 "Rename one by its number, as in --keep-columns all,3=other."
             )
         self._missing_counts = Counter[int]()  # by column
+        self._required_types = self._types_in_dataset()
         self._types = self._infer_types() if self.names else {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -85,7 +87,9 @@ class KeptColumnsReader:
         """Returns a function that gives the value which a cell looks like, or None if missing."""
         table = self._columns.table
         whole = (cells[column] for _, cells in table.rows())
-        numbers = NumberParser(self._columns.sampled(column), whole, table.delimiter, self._decimal)
+        numbers = NumberParser(
+            self._columns.sampled(column), whole, table.delimiter, self._options.decimal
+        )
 
         def parse(cell: str) -> Any:
             if isinstance(cell, Typed):
@@ -106,6 +110,26 @@ class KeptColumnsReader:
 
         return parse
 
+    def _types_in_dataset(self) -> dict[int, _ColumnType]:
+        """Returns the types of the columns that the dataset in OUTPUT has already."""
+        specs = self._options.dataset.columns if self._options.dataset else {}
+        return {
+            column: _ColumnType(_ITEM_TYPES[specs[name].dtype], is_list=bool(specs[name].shape))
+            for column, name in self.names.items()
+            if name in specs and specs[name].dtype in _ITEM_TYPES
+        }
+
+    def _check_fits(self, column: int, cell: str, value: Any) -> None:
+        """Raises UsageError if a value cannot be stored under the dataset's type of its column."""
+        required = self._required_types.get(column)
+        if required is None or _fits(value, required):
+            return
+        raise UsageError(
+            f"{self._columns.file} has {quoted(cell)} in the column "
+            f"{quoted(self._columns.names[column])}, which the dataset stores as "
+            f"{_words_for(required)}. Fix or empty that cell, or convert anew with --overwrite."
+        )
+
     def _infer_types(self) -> dict[int, _ColumnType]:
         """Returns each column's type. It counts the missing cells too, and warns of rounding."""
         seen: dict[int, set[tuple[type | None, bool]]] = {column: set() for column in self.names}
@@ -117,6 +141,7 @@ class KeptColumnsReader:
                 if value is None:
                     self._missing_counts[column] += count
                     continue
+                self._check_fits(column, cell, value)
                 is_list = isinstance(value, list)
                 items = value if is_list else [value]
                 for item in items or [None]:  # an empty list still shows a column of lists
@@ -125,6 +150,7 @@ class KeptColumnsReader:
                     if item_type in (int, float) and _FLOAT32_EXACT < abs(item) < math.inf:
                         with_large_numbers.add(column)
         types = {column: _common_type(found) for column, found in seen.items()}
+        types |= self._required_types
         if rounded := [self.names[i] for i in sorted(with_large_numbers) if types[i].item is float]:
             log.warning(
                 f"Floats keep about 7 digits, so large values of {listed(rounded)} are rounded."
@@ -151,11 +177,29 @@ class KeptColumnsReader:
 
     def _describe(self, column: int) -> str:
         item, is_list = self._types[column]
-        words = f"lists of {_TYPE_WORDS[item]}" if is_list else _TYPE_WORDS[item]
+        words = _words_for(self._types[column])
         missing_as = "[]" if is_list else _MISSING_AS.get(item)
         if self._missing_counts[column] and missing_as:
             words += f"; {self._missing_counts[column]:,} missing, as {missing_as}"
         return f"{self.names[column]} ({words})"
+
+    def resolved_options(self) -> dict[str, Any]:
+        """Returns --keep-columns and --group-column, with names in place of `all` and numbers."""
+        columns, resolved = self._columns, dict[str, Any]()
+
+        def name_of(column: int) -> str:
+            is_unique = columns.names[column] and columns.names.count(columns.names[column]) == 1
+            return columns.names[column] if is_unique else str(column + 1)
+
+        if self.stored:
+            resolved["keep_columns"] = [
+                name if name == name_of(column) else f"{name_of(column)}={name}"
+                for column, name in self.names.items()
+                if name != GROUP
+            ]
+        if group := self._options.group_column:
+            resolved["group_column"] = name_of(columns.find("--group-column", group))
+        return resolved
 
     def roles(self) -> dict[str, list[int]]:
         """Returns its columns as `TableColumns.summary_lines` takes them."""
@@ -168,8 +212,35 @@ class KeptColumnsReader:
         for column, (item, is_list) in self._types.items():
             cell = cells[column]
             value = str(cell) if item is str and not is_list else self._parsers[column](cell)
+            if item is int and column in self._required_types:
+                value = _as_whole(value)
             values[self.names[column]] = value
         return values
+
+
+def _words_for(column_type: _ColumnType) -> str:
+    words = _TYPE_WORDS[column_type.item]
+    return f"lists of {words}" if column_type.is_list else words
+
+
+def _as_whole(value: Any) -> Any:
+    """Returns a float such as 70.0 as an int, in a list too, and any other value as it is."""
+    if isinstance(value, list):
+        return list(map(_as_whole, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _fits(value: Any, column_type: _ColumnType) -> bool:
+    """Returns whether a column of this type can store a value that is not missing."""
+    item, is_list = column_type
+    if item is str and not is_list:
+        return True  # any cell is text
+    if isinstance(value, list) != is_list:
+        return False
+    if item is int:
+        value = _as_whole(value)
+    allowed = {None, item, int} if item is float else {None, item}
+    return all(_type_of(one) in allowed for one in (value if is_list else [value]))
 
 
 def _type_of(value: Any) -> type | None:

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
@@ -12,7 +14,13 @@ from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.format import load_format
 from beam_pipeline.sources.formats.table import run_length_columns, validation_warnings
 from beam_pipeline.sources.formats.table.annotation_columns import find_annotation_columns
+from beam_pipeline.sources.formats.table.block_sheet import BlockSheet
 from beam_pipeline.sources.formats.table.columns import TableColumns
+from beam_pipeline.sources.formats.table.dataset_columns import inherit_columns
+from beam_pipeline.sources.formats.table.dataset_labels import (
+    dataset_label_type,
+    find_dataset_labels,
+)
 from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
 from beam_pipeline.sources.formats.table.label_columns import (
     choose_label_columns,
@@ -72,6 +80,7 @@ class TableSource:
         self, columns: TableColumns, options: LabelOptions, guesses_labels: bool = True
     ) -> None:
         """Unless it `guesses_labels`, a column holds labels only if it is named so."""
+        options, self._inherited_summary = inherit_columns(columns, options)
         self._columns, self._table, self._options = columns, columns.table, options
         self._version = _version(self._table.file)
         run_lengths = run_length_columns.find_run_lengths(columns, options)
@@ -106,7 +115,13 @@ class TableSource:
             extras.kept = KeptColumnsReader(columns, options, used)
         self._count_values_for_partitions()
         self.row_reader = TableRows(
-            columns, options, self._image, self._labels, self._type, self._split, extras
+            columns,
+            self._with_dataset_classes(),
+            self._image,
+            self._labels,
+            self._type,
+            self._split,
+            extras,
         )
 
     def _find_image_column(self) -> int:
@@ -124,6 +139,10 @@ class TableSource:
         if (annotations or not guesses_labels) and not asks_for_labels:
             candidates = [i for i in candidates if i in columns.named(*LABEL_NAMES)]
         candidates = [i for i in candidates if i not in annotations]
+        if options.dataset and not options.attributes:
+            found = find_dataset_labels(columns, options.dataset, candidates, self._image)
+            if found is not None:
+                return found
         numbered = [i for i in range(self._table.width) if i not in (self._image, self._split)]
         return choose_label_columns(columns, options, candidates, numbered)
 
@@ -144,12 +163,34 @@ class TableSource:
         if options.label_type == NONE or (options.rle and not self._labels):
             return None
         has_annotations = bool(self._extras.annotated or options.masks)
-        label_type = options.label_type or infer_label_type(
-            columns, options, self._labels, has_annotations
-        )
+        label_type = options.label_type
+        if options.dataset and not label_type:
+            label_type = dataset_label_type(columns, options.dataset, self._labels)
+        label_type = label_type or infer_label_type(columns, options, self._labels, has_annotations)
         if label_type and not self._labels:
             raise UsageError(f"{columns.file} lists images without labels.")
         return label_type
+
+    def _with_dataset_classes(self) -> LabelOptions:
+        """Returns the options by which cells are read, with the dataset's --classes if none are.
+
+        Cells of a typed table, such as Parquet, may be positions among names of its own.
+        """
+        options = self._options
+        if options.dataset is None or options.classes or self._type != "class":
+            return options
+        if isinstance(self._table.file, BlockSheet):
+            return options
+        return replace(options, classes=options.dataset.classes)
+
+    def _resolved_options(self) -> dict[str, Any]:
+        """Returns the options by which another table's columns can be given the same roles."""
+        resolved = self._extras.kept.resolved_options() if self._extras.kept else {}
+        if self._table.header and self._type in ("class", "tags"):
+            resolved["label_column"] = self.label_names[0]
+        if self._type == "tags":  # the manifest knows them only as attributes
+            resolved["label_type"] = "tags"
+        return resolved
 
     def _count_values_for_partitions(self) -> None:
         """Counts the classes and the splits here, or the reader of every partition would."""
@@ -192,7 +233,8 @@ class TableSource:
             label_type=self._type,
             names=() if self._type in ("class", "tags") else self._names,
             images=self._table.folders,
-            reading=[*summary, *self.further_summary],
+            reading=[*summary, *self._inherited_summary, *self.further_summary],
+            resolved_options=self._resolved_options(),
         )
         return self._extras.described(info)
 

@@ -11,7 +11,7 @@ from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import counted, log, quoted
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.sources.annotations.per_image_files import read_annotation, threads_for
-from beam_pipeline.sources.annotations.selection import select_kinds, select_object_kinds
+from beam_pipeline.sources.annotations.selection import is_wanted, select_kinds, select_object_kinds
 from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.formats.yolo.class_masks import ClassMasks, class_masks
 from beam_pipeline.sources.formats.yolo.label_file import LabelParser, label_rows
@@ -54,7 +54,7 @@ def choose_contents(
     """
     kinds = _Kinds([], ["masks"])
     if label_files:
-        kinds = _infer_kinds(settings, label_files, "masks" in (options.annotations or ()))
+        kinds = _infer_kinds(settings, label_files, is_wanted(options, "masks"))
     has_polygons = "masks" in kinds.present
     has_class_masks = has_mask_files and not has_polygons and not (label_files and options.masks)
     if has_class_masks:
