@@ -1,18 +1,25 @@
 """--drop-duplicates: digests every image before the rows are placed, and rejects the repeats."""
 
 import hashlib
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import counted, log, printable
+from beam_pipeline.core.messages import counted, listed, log, printable, quoted
+from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.encode.row_digests import file_digests, labels_digest
+from beam_pipeline.fields.declared_size import declared_size
 from beam_pipeline.plan.fetching import fetched_rows
 from beam_pipeline.plan.shuffling import RowNumbers
-from beam_pipeline.records.digests import file_digest
 from beam_pipeline.sources.listing.listing import Listing
 
 DUPLICATE = "it is identical to "  # starts the reason of a row that --max-bad does not count
 CHUNK_ROWS = 2000  # for one worker to digest at a time
+_SHOWN_CONFLICTS = 3
+
+LabelDigests = tuple[int, int]  # as in the ledger: of a row's labels, and of its mask
 
 
 class ImageDigest(NamedTuple):
@@ -20,6 +27,8 @@ class ImageDigest(NamedTuple):
     filename: str
     sha256: bytes  # its first half
     as_in_ledger: int
+    labels: LabelDigests
+    declared_size: object  # which can get a row rejected, as its labels can
 
 
 def count_chunks(rows: RowNumbers) -> int:
@@ -30,7 +39,7 @@ def save_digests(listing: Listing, rows: RowNumbers, chunk: int) -> None:
     """Digests one chunk of the rising `rows`, on a worker. A refusal is saved in their place."""
     result: list[ImageDigest] | UsageError
     try:
-        result = list(_digest_images(listing, rows[chunk * CHUNK_ROWS : (chunk + 1) * CHUNK_ROWS]))
+        result = list(digest_images(listing, rows[chunk * CHUNK_ROWS : (chunk + 1) * CHUNK_ROWS]))
     except UsageError as refusal:
         result = refusal
     listing.partitions.scratch.put(f"digests-{chunk}", result)
@@ -48,32 +57,79 @@ def saved_digests(listing: Listing, rows: RowNumbers) -> Iterator[ImageDigest]:
 def drop_duplicates(
     listing: Listing,
     rows: RowNumbers,
-    stored: Container[int] = (),
+    stored: Mapping[int, LabelDigests | None] | None = None,
     digests: Iterable[ImageDigest] | None = None,
+    encoder: Encoder | None = None,
 ) -> list[int]:
-    """Rejects and returns those of the rising `rows` whose image an earlier one has.
+    """Rejects and returns those of the rising `rows` whose image an earlier, usable one has.
 
-    `stored` has the ledger's digests of a dataset's images, which count as earlier ones. Without
-    the rows' `digests`, this process reads their images.
+    Args:
+        listing: The source's rows.
+        rows: Those to look at.
+        stored: The ledger's digests of a dataset's images, which count as earlier ones. Each has
+            its record's labels, or None if those cannot be compared with the source's.
+        digests: Those of the rows. Without them, this process reads their images.
+        encoder: Shows whether a copy gives a record.
     """
-    firsts: dict[bytes, str] = {}
-    reasons = {}
-    for image in _digest_images(listing, rows) if digests is None else digests:
-        if image.as_in_ledger in stored:
+    firsts: dict[bytes, ImageDigest] = {}
+    copies: dict[bytes, list[ImageDigest]] = {}  # all rows of each image that has several
+    reasons, conflicts = {}, []
+    for image in digest_images(listing, rows) if digests is None else digests:
+        if stored and image.as_in_ledger in stored:
             reasons[image.row] = f"{DUPLICATE}a picture that the dataset has"
+            if stored[image.as_in_ledger] not in (None, image.labels):
+                conflicts.append(f"{quoted(image.filename)} (the dataset's record is kept)")
         elif image.sha256 in firsts:
-            reasons[image.row] = DUPLICATE + printable(firsts[image.sha256])
+            copies.setdefault(image.sha256, [firsts[image.sha256]]).append(image)
         else:
-            firsts[image.sha256] = image.filename
-    listing.reject(reasons)
+            firsts[image.sha256] = image
+
+    if encoder:
+        _pass_over_rejected(listing, list(copies.values()), encoder)
+    for kept, *others in copies.values():
+        for image in others:
+            reasons[image.row] = DUPLICATE + printable(kept.filename)
+            if image.labels != kept.labels:
+                conflicts.append(f"{quoted(image.filename)} ({quoted(kept.filename)} is kept)")
+    listing.reject(dict(sorted(reasons.items())))
     log.info(f"--drop-duplicates leaves out {counted(len(reasons), 'picture')}.")
-    return list(reasons)
+    if conflicts:
+        log.warning(
+            f"--drop-duplicates leaves out {counted(len(conflicts), 'image')} with other labels "
+            f"than the identical one that it keeps: {listed(conflicts, _SHOWN_CONFLICTS)}. Check "
+            "which labels are right. rejected.jsonl names every copy."
+        )
+    return sorted(reasons)
 
 
-def _digest_images(listing: Listing, rows: RowNumbers) -> Iterator[ImageDigest]:
+def _pass_over_rejected(listing: Listing, sets: list[list[ImageDigest]], encoder: Encoder) -> None:
+    """Removes from each set of copies the rows before the first that gives a record.
+
+    Those rows are then rejected for their own reason. Copies that are alike in all else share one
+    fate, so they are not encoded.
+    """
+    while sets := [copies for copies in sets if _differ(copies)]:
+        by_first_row = {copies[0].row: copies for copies in sets}
+        sets = []
+        for fetched in fetched_rows(listing, np.array(sorted(by_first_row))):
+            _, tally = encoder.encode_one(fetched)
+            if not tally.records:
+                copies = by_first_row[fetched.row.id]
+                del copies[0]
+                sets.append(copies)
+
+
+def _differ(copies: list[ImageDigest]) -> bool:
+    return len({(image.labels, image.declared_size) for image in copies}) > 1
+
+
+def digest_images(listing: Listing, rows: RowNumbers) -> Iterator[ImageDigest]:
     """Yields a digest for each row that can be read."""
-    for row, files, rejection in fetched_rows(listing, rows):
+    for fetched in fetched_rows(listing, rows):
+        row, files, rejection = fetched
         if not rejection:
-            data = files[0].data
-            sha256 = hashlib.sha256(data).digest()[:16]
-            yield ImageDigest(row.id, row.filename, sha256, file_digest(data))
+            sha256 = hashlib.sha256(files[0].data).digest()[:16]
+            image, mask = file_digests(fetched)
+            labels = (labels_digest(row.label, row.annotations), mask)
+            size = declared_size(row.annotations) if row.annotations else None
+            yield ImageDigest(row.id, row.filename, sha256, image, labels, size)

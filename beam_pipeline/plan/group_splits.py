@@ -1,7 +1,8 @@
 """Fills splits towards their shares, a whole group of rows at a time, keeping classes balanced."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
 _ROUNDS = 3
 # Where there are more groups than this, they are small, and one round leaves nothing to gain.
 _MOST_MOVED_GROUPS = 20_000
-_NOT_PLACED = -1
+_CHUNK_GROUPS = 10_000  # how many are turned into Python objects at once
+SIZE_WEIGHT = 2  # how much a split's size matters, against one class
 
 Group = Sequence[tuple[int, int]]  # each of its classes, with the number of rows
 
@@ -21,34 +23,87 @@ class _Balance:
 
     The price is the growth of the sum of held² / size over the splits, for each class and for all
     rows together. That sum is least when every split holds its share of everything.
+
+    This is a measured hot path. The order of its arithmetic decides ties, and so must not change.
     """
 
     def __init__(
         self, sizes: Sequence[int], existing: Sequence[Counter[int]], new: Counter[int]
     ) -> None:
-        self._sizes = sizes
-        self._counts = [Counter(counts) for counts in existing]
-        self.totals = [counts.total() for counts in existing]
+        self._sizes = list(map(float, sizes))
+        self.totals = [float(counts.total()) for counts in existing]
         overall = sum(existing, new)
+        # For each class, its rows in each split.
+        self._held = {label: [float(counts[label]) for counts in existing] for label in overall}
         # A rare class matters as much as a common one.
-        self._weights = {label: overall.total() / count for label, count in overall.items()}
+        rows = overall.total()
+        self._weights = {label: rows / count for label, count in overall.items()}
 
-    def cost(self, split: int, group: Group) -> float:
-        """Returns how much adding the group to this split would unbalance the splits."""
-        held = self._counts[split]
-        rows = sum(count for _, count in group)
-        by_class = sum(n * (held[label] + n / 2) * self._weights[label] for label, n in group)
-        return (by_class + 2 * rows * (self.totals[split] + rows / 2)) / self._sizes[split]
+    def add_to_cheapest(self, group: Group, splits: Sequence[int]) -> int:
+        """Adds the group to the one of `splits` that it unbalances least, and returns that."""
+        totals, sizes = self.totals, self._sizes
+        best, lowest = splits[0], float("inf")
+        if len(group) == 1:
+            ((label, count),) = group
+            held, weight = self._held[label], self._weights[label]
+            rows = float(count)
+            half, size_weight = rows / 2, SIZE_WEIGHT * rows
+            for split in splits:
+                by_class = rows * (held[split] + half) * weight
+                price = (by_class + size_weight * (totals[split] + half)) / sizes[split]
+                if price < lowest:
+                    best, lowest = split, price
+            held[best] += rows
+            totals[best] += rows
+            return best
 
-    def add(self, split: int, group: Group) -> None:
-        for label, count in group:
-            self._counts[split][label] += count
-            self.totals[split] += count
+        parts = [(float(n), self._held[label], n / 2, self._weights[label]) for label, n in group]
+        rows = sum([part[0] for part in parts])
+        half, size_weight = rows / 2, SIZE_WEIGHT * rows
+        for split in splits:
+            by_class = sum([n * (held[split] + middle) * weight for n, held, middle, weight in parts])
+            price = (by_class + size_weight * (totals[split] + half)) / sizes[split]
+            if price < lowest:
+                best, lowest = split, price
+        for n, held, _, _ in parts:
+            held[best] += n
+        totals[best] += rows
+        return best
 
     def remove(self, split: int, group: Group) -> None:
         for label, count in group:
-            self._counts[split][label] -= count
+            self._held[label][split] -= count
             self.totals[split] -= count
+
+
+class _OrderedGroups:
+    """Yields the classes of each group in a given order, without holding them all as objects."""
+
+    def __init__(self, group_of_row: RowNumbers, classes: RowNumbers, order: RowNumbers) -> None:
+        ranks = np.empty(len(order), np.int64)
+        ranks[order] = np.arange(len(order))
+        # One key holds a row's group and its class, which is raised by one since it can be -1.
+        width = int(classes.max(initial=0)) + 2
+        keys, self._counts = np.unique(ranks[group_of_row] * width + classes + 1, return_counts=True)
+        self._labels = keys % width - 1
+        self._starts = np.searchsorted(keys, np.arange(len(order) + 1) * width)
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __iter__(self) -> Iterator[Group]:
+        for first in range(0, len(self), _CHUNK_GROUPS):
+            starts = self._starts[first : first + _CHUNK_GROUPS + 1]
+            span = slice(starts[0], starts[-1])
+            pairs = list(zip(self._labels[span].tolist(), self._counts[span].tolist(), strict=True))
+            for start, end in pairwise((starts - starts[0]).tolist()):
+                yield pairs[start:end]
+
+
+def room_for(rows: int, targets: Sequence[int], held: Sequence[int]) -> list[int]:
+    """Returns how many of `rows` each split takes, to get from what it holds towards its target."""
+    lacking = [max(0, target - count) for target, count in zip(targets, held, strict=True)]
+    return apportion(rows, lacking if any(lacking) else targets)
 
 
 def fill_splits(
@@ -70,21 +125,20 @@ def fill_splits(
     names = [name for name, size in sizes.items() if size]
     targets = [sizes[name] for name in names]
     counts = [existing.get(name, Counter()) for name in names]
-    lacking = [max(0, size - held.total()) for size, held in zip(targets, counts, strict=True)]
-    room = apportion(len(classes), lacking if any(lacking) else targets)
+    room = room_for(len(classes), targets, [held.total() for held in counts])
     group_of_row = numbers_below(len(classes)) if groups is None else groups
 
     if seed is None:
         split_of_group = _place_in_order(group_of_row, room)
     else:
         balance = _Balance(targets, counts, Counter(classes.tolist()))
-        contents = _classes_by_group(group_of_row, classes)
         # The largest groups come first, and those of one size in a random order.
-        order = numbers_below(len(contents))
+        group_sizes = np.bincount(group_of_row)
+        order = numbers_below(len(group_sizes))
         shuffle(order, f"{seed}/split")
-        order = order[np.argsort(-np.bincount(group_of_row)[order], kind="stable")]
-        ordered = [contents[number] for number in order]
-        split_of_group = np.empty(len(contents), int)
+        order = order[np.argsort(-group_sizes[order], kind="stable")]
+        ordered = _OrderedGroups(group_of_row, classes, order)
+        split_of_group = np.empty(len(order), int)
         if groups is None:
             split_of_group[order] = _place_rows(balance, ordered, room)
         else:
@@ -105,46 +159,30 @@ def _place_in_order(group_of_row: RowNumbers, room: Sequence[int]) -> RowNumbers
     return split_of_group
 
 
-def _classes_by_group(group_of_row: RowNumbers, classes: RowNumbers) -> list[list[tuple[int, int]]]:
-    """Returns each group's classes, with their numbers of rows."""
-    # One key holds a row's group and its class, which is raised by one since it can be -1.
-    width = int(classes.max(initial=0)) + 2
-    keys, counts = np.unique(
-        group_of_row.astype(np.int64) * width + classes + 1, return_counts=True
-    )
-    num_groups = int(group_of_row.max(initial=-1)) + 1
-    contents: list[list[tuple[int, int]]] = [[] for _ in range(num_groups)]
-    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
-        contents[key // width].append((key % width - 1, count))
-    return contents
-
-
-def _place_rows(balance: _Balance, rows: Sequence[Group], room: list[int]) -> list[int]:
+def _place_rows(balance: _Balance, rows: Iterable[Group], room: list[int]) -> list[int]:
     """Returns each row's split: the cheapest that has room, so that the sizes come out exact."""
     splits = []
+    with_room = [split for split, left in enumerate(room) if left]
     for row in rows:
-        _, best = min((balance.cost(split, row), split) for split, left in enumerate(room) if left)
-        balance.add(best, row)
+        best = balance.add_to_cheapest(row, with_room)
         room[best] -= 1
+        if not room[best]:
+            with_room.remove(best)
         splits.append(best)
     return splits
 
 
-def _place_groups(balance: _Balance, groups: Sequence[Group]) -> list[int]:
+def _place_groups(balance: _Balance, groups: _OrderedGroups) -> list[int]:
     """Returns each group's split. The groups must come in descending order of size.
 
     The first round puts each where it costs least. Later rounds move it to where it then fits best.
     """
-    splits = range(len(balance.totals))
-    split_of_group = [_NOT_PLACED] * len(groups)
-    rounds = _ROUNDS if len(groups) <= _MOST_MOVED_GROUPS else 1
-    for _ in range(rounds):
+    splits = list(range(len(balance.totals)))
+    split_of_group = [balance.add_to_cheapest(group, splits) for group in groups]
+    for _ in range(_ROUNDS - 1 if len(groups) <= _MOST_MOVED_GROUPS else 0):
         for number, group in enumerate(groups):
-            if split_of_group[number] != _NOT_PLACED:
-                balance.remove(split_of_group[number], group)
-            _, best = min((balance.cost(split, group), split) for split in splits)
-            balance.add(best, group)
-            split_of_group[number] = best
+            balance.remove(split_of_group[number], group)
+            split_of_group[number] = balance.add_to_cheapest(group, splits)
 
     # A split that is left empty gets the smallest group that another split can spare.
     for empty in [split for split in splits if not balance.totals[split]]:

@@ -1,7 +1,7 @@
 """Parses --split, and works out how many rows it gives to each split."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from beam_pipeline.core.errors import UsageError
@@ -33,16 +33,21 @@ def parse_split_spec(spec: str) -> dict[str, int | Fraction | None]:
     return sizes
 
 
-def counts_as_shares(spec: str) -> str:
-    """Rewrites a --split value whose counts fit only one number of rows, so that it fits any.
+def counts_as_shares(spec: str, first_sizes: Mapping[str, int]) -> str:
+    """Rewrites a --split value with counts, so that it keeps its proportions for any rows.
 
-    For example, train=60,test=20 becomes train=rest,test=25.000000%. A value without counts, or
-    with a split that takes the rest, is returned as it is.
+    For example, train=60,test=20 becomes train=rest,test=25.000000%. Beside a `rest`, the counts
+    alone give no proportion, so `first_sizes` says how many rows the value gave to each split.
     """
     sizes = parse_split_spec(spec)
-    counts = [size for size in sizes.values() if isinstance(size, int)]
-    if None in sizes.values() or not counts:
+    if not any(isinstance(size, int) and size for size in sizes.values()):
         return spec
+    if None in sizes.values():
+        sizes = {
+            name: size if isinstance(size, Fraction) else first_sizes.get(name, 0)
+            for name, size in sizes.items()
+        }
+    counts = [size for size in sizes.values() if isinstance(size, int)]
     # The counts divide what the percentages leave.
     left = Fraction(1) - sum(size for size in sizes.values() if isinstance(size, Fraction))
     shares = {}

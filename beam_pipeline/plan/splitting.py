@@ -11,6 +11,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_order
 from beam_pipeline.plan import placement
+from beam_pipeline.plan.attribute_splits import balance_splits, flags_of, has_attributes
 from beam_pipeline.plan.config import ShardOptions
 from beam_pipeline.plan.group_splits import fill_splits
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below
@@ -19,17 +20,21 @@ from beam_pipeline.sources.listing.listing import Listing
 
 NO_CLASS = -1  # the class number of a row that has none
 NO_GROUP = 0  # the group key of a row whose --group-column is empty
+NO_ROWS = numbers_below(0)
 
 _SHOWN_LEAKS = 3
 # Groups may leave a split this far from its size, as a share of all rows, without a warning.
 _SIZE_TOLERANCE = 0.05
 
 
-class ExistingSplits(NamedTuple):
+@dataclass(frozen=True)
+class ExistingSplits:
     """What the splits of a dataset hold before rows are added to it."""
 
     class_counts: dict[str, Counter[int]]  # by split, the records of each class number
-    split_of_group: dict[int, str]  # by group key
+    attribute_counts: dict[str, list[int]]  # by split, the records that have each attribute
+    split_of_group: dict[int, str] = field(default_factory=dict)  # by group key
+    group_keys: RowNumbers | None = None  # for each row of the source, in place of its own
 
 
 class ShardRows(NamedTuple):
@@ -71,6 +76,8 @@ def assign_splits(
             lists them as rejected.
         existing: What the splits hold already, if the rows are added to a dataset.
     """
+    if options.balance:
+        _check_can_balance(listing, options)
     if options.has_shares:
         if dropped:
             all_rows = numbers_below(len(listing)) if chosen is None else chosen
@@ -84,10 +91,24 @@ def assign_splits(
         if chosen is not None:
             splits = {name: rows[np.isin(rows, chosen)] for name, rows in splits.items()}
             splits = _without_empty(splits, warn=existing is None)
-        _warn_of_divided_groups(listing, splits, existing)
+        if not existing:
+            _warn_of_divided_groups(listing, splits)
     if len(splits) > 1 and listing.repeats.images < len(listing) and not dropped:
         _warn_of_leaks(listing, splits)
     return splits
+
+
+def _check_can_balance(listing: Listing, options: ShardOptions) -> None:
+    """Refuses --balance where it could have no effect."""
+    if not options.has_shares:
+        raise UsageError("--balance needs --split or --folds, whose splits it balances.")
+    if not options.shuffle:
+        raise UsageError("Give --balance or --no-shuffle, which splits in list order, not both.")
+    if not has_attributes(listing.catalog):
+        remark = " Classes are balanced without it." if listing.catalog.classes else ""
+        raise UsageError(
+            f"--balance is for tags and attributes, but the source has none. Leave it out.{remark}"
+        )
 
 
 def listed_splits(listing: Listing) -> dict[str, RowNumbers]:
@@ -117,7 +138,7 @@ def _split_by_shares(
     if any(listing.split_names):
         option = "--folds" if options.folds else "--split"
         log.warning(f"{option} replaces the source's own splits.")
-    if listing.groups is not None and not listing.groups.any():
+    if listing.groups is not None and not listing.groups.any() and not existing:
         raise UsageError("--group-column names a column that is empty in every row.")
     selection = slice(None) if chosen is None else chosen
     count = len(listing if chosen is None else chosen)
@@ -126,10 +147,11 @@ def _split_by_shares(
         classes = listing.class_numbers[selection]
 
     # Each of these gives positions in the selection.
-    if existing or listing.groups is not None:
-        groups = None if listing.groups is None else listing.groups[selection]
-        classes = np.full(count, NO_CLASS) if classes is None else classes
-        splits = _fill_towards_shares(options, classes, groups, existing or ExistingSplits({}, {}))
+    if existing or listing.groups is not None or options.balance:
+        rows = numbers_below(count) if chosen is None else chosen
+        classes = np.full(count, NO_CLASS, np.int8) if classes is None else classes
+        existing_or_none = existing or ExistingSplits({}, {})
+        splits = _fill_towards_shares(listing, rows, classes, options, existing_or_none)
     elif options.shuffle:
         splits = placement.split_at_random(options.sizes(count), classes, options.seed)
     else:
@@ -140,41 +162,65 @@ def _split_by_shares(
     splits = _without_empty(splits, warn=existing is None)
     if listing.catalog.classes and not existing:
         _warn_of_missing_classes(listing, set(listing.classes_present(selection)), splits, options)
+    if has_attributes(listing.catalog) and not (existing or options.balance) and len(splits) > 1:
+        _warn_of_missing_attributes(listing, splits, options)
     return splits
 
 
 def _fill_towards_shares(
-    options: ShardOptions,
+    listing: Listing,
+    rows: RowNumbers,
     classes: RowNumbers,
-    group_keys: RowNumbers | None,
+    options: ShardOptions,
     existing: ExistingSplits,
 ) -> dict[str, RowNumbers]:
-    """Returns the positions in `classes` that each split takes.
+    """Returns the positions in `rows`, which have these `classes`, that each split takes.
 
     A row whose group the dataset has already joins that group's split. The other rows bring the
     splits as near to their shares as they can.
     """
+    all_keys = listing.groups if existing.group_keys is None else existing.group_keys
+    keys = None if all_keys is None else all_keys[rows]
     counts = {name: Counter(existing.class_counts.get(name, ())) for name in options.split_names}
     joining: dict[str, list[int]] = {}
-    if group_keys is not None and existing.split_of_group:
-        for row, key in enumerate(group_keys.tolist()):
+    is_free = np.ones(len(rows), bool)
+    if keys is not None and existing.split_of_group:
+        for position, key in enumerate(keys.tolist()):
             if split := existing.split_of_group.get(key):
-                joining.setdefault(split, []).append(row)
+                joining.setdefault(split, []).append(position)
+                is_free[position] = False
                 if split in counts:
-                    counts[split][int(classes[row])] += 1
-    taken = np.array([row for rows in joining.values() for row in rows], int)
-    free = np.setdiff1d(numbers_below(len(classes)), taken, assume_unique=True)
+                    counts[split][int(classes[position])] += 1
+    free = numbers_below(len(rows))[is_free]
 
     sizes = options.sizes(len(free) + sum(by_class.total() for by_class in counts.values()))
-    groups = None if group_keys is None else _group_numbers(group_keys[free])
-    seed = options.seed if options.shuffle else None
-    filled = fill_splits(sizes, counts, classes[free], groups, seed)
+    groups = None if keys is None else _group_numbers(keys[free])
+    if options.balance:
+        held = {
+            name: [*_attribute_counts(listing, rows[joining.get(name, [])], existing, name), total]
+            for name, total in zip(counts, map(Counter.total, counts.values()), strict=True)
+        }
+        filled = balance_splits(listing, rows[free], groups, sizes, held, options.seed)
+    else:
+        seed = options.seed if options.shuffle else None
+        filled = fill_splits(sizes, counts, classes[free], groups, seed)
     splits = {name: free[positions] for name, positions in filled.items()}
     if groups is not None and not existing.class_counts:
-        _warn_of_missed_sizes(splits, sizes, len(classes))
-    for name, rows in joining.items():
-        splits[name] = np.sort(np.append(splits.get(name, np.empty(0, int)), rows))
+        _warn_of_missed_sizes(splits, sizes, len(rows))
+    for name, positions in joining.items():
+        splits[name] = np.sort(np.append(splits.get(name, NO_ROWS), positions))
     return splits
+
+
+def _attribute_counts(
+    listing: Listing, joining: RowNumbers, existing: ExistingSplits, split: str
+) -> list[int]:
+    """Counts each attribute in a split's records, and in the rows that are `joining` it."""
+    counts = np.zeros(len(listing.catalog.names["attributes"]), int)
+    counts += existing.attribute_counts.get(split) or 0
+    for _, flags in flags_of(listing, joining):
+        counts += flags.sum(axis=0)
+    return list(map(int, counts))
 
 
 def _group_numbers(keys: RowNumbers) -> RowNumbers:
@@ -219,13 +265,40 @@ def _warn_of_missing_classes(
             log.warning(f"The split {quoted(name)} lacks the classes {classes}{cause}.")
 
 
-def _warn_of_divided_groups(
-    listing: Listing, splits: dict[str, RowNumbers], existing: ExistingSplits | None
+def _warn_of_missing_attributes(
+    listing: Listing, splits: dict[str, RowNumbers], options: ShardOptions
 ) -> None:
+    """Warns of tags and attributes that a split lacks, though they have a row for each split."""
+    names = listing.catalog.names["attributes"]
+    codes = np.full(len(listing), -1, np.int16)
+    for code, rows in enumerate(splits.values()):
+        codes[rows] = code
+    placed = numbers_below(len(listing))[codes >= 0]
+    counts = np.zeros((len(splits), len(names)), int)
+    for positions, flags in flags_of(listing, placed):
+        own_codes = codes[placed[positions]]
+        for code in np.unique(own_codes).tolist():
+            counts[code] += np.count_nonzero(flags[own_codes == code], axis=0)
+        if counts.all():  # which spares loading the rest of a large source
+            return
+    is_lacking = (counts == 0) & (counts.sum(axis=0) >= len(splits))
+    if is_lacking.any():
+        first, *others = np.flatnonzero(is_lacking.any(axis=1)).tolist()
+        lacked = listed([names[number] for number in np.flatnonzero(is_lacking[first])], 5)
+        more = f", and {counted(len(others), 'other split')} some too" if others else ""
+        option = "--balance" if options.shuffle else "--balance, in place of --no-shuffle,"
+        limit = "" if listing.groups is None else ", as far as the groups allow"
+        log.warning(
+            f"The split {quoted(list(splits)[first])} lacks {lacked}{more}. {option} spreads every "
+            f"tag and attribute over the splits{limit}."
+        )
+
+
+def _warn_of_divided_groups(listing: Listing, splits: dict[str, RowNumbers]) -> None:
     """Warns if the source's own splits put one group in several, or leave groups without effect."""
     if listing.groups is None:
         return
-    split_of_group = dict(existing.split_of_group) if existing else {}
+    split_of_group: dict[int, str] = {}
     divided = {}  # by group key, one of its rows
     for name, rows in splits.items():
         keys, firsts = np.unique(listing.groups[rows], return_index=True)
@@ -238,7 +311,7 @@ def _warn_of_divided_groups(
             f"{quoted(listing.image_name(min(divided.values())))}. --split or --folds keeps each "
             "group together."
         )
-    elif len(splits) < 2 and not existing:
+    elif len(splits) < 2:
         log.warning("--group-column does nothing without --split or --folds.")
 
 

@@ -1,69 +1,83 @@
-"""Finds which classes and groups a dataset's splits hold, so that new rows can be fitted in."""
+"""Finds what a dataset's splits hold, and by which shares, so that new rows can be fitted in."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
-from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.messages import log
-from beam_pipeline.plan.shuffling import RowNumbers, numbers_below
-from beam_pipeline.plan.splitting import NO_CLASS, NO_GROUP, ExistingSplits
-from beam_pipeline.plan.update.compatibility import is_labelled
-from beam_pipeline.plan.update.dataset_diff import DatasetDiff, named_rows
+from beam_pipeline.core.manifest import Manifest, Split
+from beam_pipeline.core.names import shard_count_in
+from beam_pipeline.encode.row_digests import labels_digest
+from beam_pipeline.fields.catalog import Catalog
+from beam_pipeline.plan.fetching import fetched_rows
+from beam_pipeline.plan.shares import apportion, counts_as_shares
+from beam_pipeline.plan.shuffling import RowNumbers
+from beam_pipeline.plan.splitting import NO_CLASS, ExistingSplits, listed_splits
 from beam_pipeline.plan.update.record_index import RecordIndex
+from beam_pipeline.records.digests import file_digest, name_digests
 from beam_pipeline.sources.listing.listing import Listing
 
-
-def find_existing_splits(listing: Listing, index: RecordIndex, diff: DatasetDiff) -> ExistingSplits:
-    """Returns what the dataset's splits hold, and warns if a group is in several already."""
-    class_counts = _class_counts(index.base_dataset.manifest, listing.catalog.classes)
-    if listing.groups is None:
-        return ExistingSplits(class_counts, {})
-    rows = diff.known
-    groups, records = listing.groups[rows], diff.record_of[rows]
-    split_of_group = _split_of_each_group(index, groups, records, is_labelled(listing.catalog))
-
-    splits = (index.splits[code] for code in index.split_codes[records].tolist())
-    is_apart_from_group = [
-        split_of_group.get(group, split) != split
-        for group, split in zip(groups.tolist(), splits, strict=True)
-    ]
-    if any(is_apart_from_group):
-        log.warning(
-            f"The dataset has groups in several splits already, such as those of "
-            f"{named_rows(listing, rows[is_apart_from_group])}. Only --overwrite can mend that."
-        )
-    return ExistingSplits(class_counts, split_of_group)
+_COMPARED_IMAGES = 16
 
 
-def _class_counts(manifest: Manifest, classes: Sequence[str]) -> dict[str, Counter[int]]:
-    """Counts each split's records by their class's position in `classes`."""
-    numbers = {name: number for number, name in enumerate(classes)}
-    by_split = {}
-    for split_name, split in manifest.splits.items():
-        counts = Counter(
-            {numbers[name]: count for name, count in split.label_counts.items() if name in numbers}
-        )
-        by_split[split_name] = counts + Counter({NO_CLASS: split.num_records - counts.total()})
-    return by_split
+def find_existing_splits(
+    catalog: Catalog, index: RecordIndex, removed: RowNumbers
+) -> ExistingSplits:
+    """Returns the classes and attributes that each split holds without the `removed` records.
 
-
-def _split_of_each_group(
-    index: RecordIndex, groups: RowNumbers, records: RowNumbers, has_labels: bool
-) -> dict[int, str]:
-    """Returns the split of each group's first record.
-
-    `groups` are those that the source now gives to `records`. They come first, and then those
-    that the ledger has for all records. Only splits that could take the source's rows count.
+    The ledger shows the class of a removed record that has no further annotations. Any other is
+    taken to be typical of its split, which spares reading it.
     """
-    groups = np.concatenate([groups, index.row_digests["group"]])
-    records = np.concatenate([records, numbers_below(len(index))])
-    is_eligible = index.is_labelled[records] == has_labels
-    distinct, firsts = np.unique(groups[is_eligible], return_index=True)
-    codes = index.split_codes[records[is_eligible][firsts]]
-    return {
-        group: index.splits[code]
-        for group, code in zip(distinct.tolist(), codes.tolist(), strict=True)
-        if group != NO_GROUP
-    }
+    numbers = {name: number for number, name in enumerate(catalog.classes)}
+    class_of_digest = {labels_digest(number, None): number for number in numbers.values()}
+    attributes = catalog.names.get("attributes", ())
+    class_counts, attribute_counts = {}, {}
+    for code, (name, split) in enumerate(index.base_dataset.manifest.splits.items()):
+        labels = split.label_counts
+        counts = Counter({numbers[label]: labels[label] for label in labels if label in numbers})
+        counts += Counter({NO_CLASS: split.num_records - counts.total()})
+        digests = index.row_digests["labels"][removed[index.split_codes[removed] == code]].tolist()
+        counts -= Counter(class_of_digest[one] for one in digests if one in class_of_digest)
+        kept = split.num_records - len(digests)
+        scaled = apportion(kept, list(counts.values()))
+        class_counts[name] = +Counter(dict(zip(counts, scaled, strict=True)))
+        kept_share = kept / max(1, split.num_records)
+        attribute_counts[name] = [round(labels.get(one, 0) * kept_share) for one in attributes]
+    return ExistingSplits(class_counts, attribute_counts)
+
+
+def split_as_shares(manifest: Manifest) -> str | None:
+    """Returns the --split that a dataset was made with, in a form that fits any number of rows."""
+    spec = manifest.settings.get("split")
+    first_sizes = {name: _first_size(split) for name, split in manifest.splits.items()}
+    return counts_as_shares(spec, first_sizes) if spec else None
+
+
+def _first_size(split: Split) -> int:
+    """Counts the records in a split's first shards, so that appends do not shift the shares."""
+    first_shards = split.shards[: shard_count_in(split.shards[0].file)]
+    return max(1, sum(shard.num_records for shard in first_shards))
+
+
+def replaced_source_splits(listing: Listing, index: RecordIndex, share_names: list[str]) -> bool:
+    """Returns whether a dataset's shares, of these splits, took the place of this source's splits.
+
+    They did if they hold one of its images under another split than the source gives. Folds also
+    take the place of `train`. Any other source, such as a test set, keeps its own splits.
+    """
+    listed = listed_splits(listing)
+    if index.base_dataset.manifest.settings.get("folds") and "train" in listed.keys() - index.splits:
+        return True
+    names = np.concatenate([name_digests(rows.filenames) for rows in listing.partitions])
+    is_shared_out = np.isin(index.splits, share_names)[index.split_codes]
+    for split, rows in listed.items():
+        is_other_split = (np.array(index.splits) != split)[index.split_codes]
+        elsewhere = index.row_digests[is_shared_out & is_other_split]
+        here = index.row_digests["name"][~is_other_split]
+        is_suspect = np.isin(names[rows], elsewhere["name"]) & ~np.isin(names[rows], here)
+        suspects = rows[is_suspect & ~listing.is_rejected[rows]][:_COMPARED_IMAGES]
+        # Another split may well have another image of the same name. 0 is a digest that is lost.
+        for row, files, rejection in fetched_rows(listing, suspects):
+            stored = elsewhere["picture"][elsewhere["name"] == names[row.id]].tolist()
+            if not rejection and (0 in stored or file_digest(files[0].data) in stored):
+                return True
+    return False

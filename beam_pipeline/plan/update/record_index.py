@@ -15,6 +15,8 @@ from beam_pipeline.plan.update.base_dataset import BaseDataset
 from beam_pipeline.records.ledger import RowDigests, section_of
 
 _LEDGER_THREADS = 8
+# This stands in the ledger for a group that is lost, once the record's other digests are known.
+UNKNOWN_GROUP = np.uint64(2**64 - 1)
 
 
 class RecordIndex:
@@ -42,6 +44,16 @@ class RecordIndex:
                 for shard, digests in zip(self.shards, stored, strict=True)
             ]
         )
+        self.stored_groups = self._groups_as_stored()
+
+    def _groups_as_stored(self) -> NDArray[np.uint64]:
+        """Returns each record's group before this job: 0 for none, or else maybe UNKNOWN_GROUP."""
+        groups: NDArray[np.uint64] = self.row_digests["group"].copy()
+        is_blank = groups == 0
+        if self.base_dataset.manifest.settings.get("group_column") and not is_blank.all():
+            is_blank &= self.row_digests["picture"] == 0  # the others had an empty cell
+        groups[is_blank] = UNKNOWN_GROUP
+        return groups
 
     def __len__(self) -> int:
         return len(self.row_digests)
@@ -81,12 +93,18 @@ class RecordIndex:
         rejected_ids = [row["id"] for row in self.base_dataset.rejected_rows]
         highest = max([int(self.row_digests["id"].max(initial=0)), *rejected_ids])
         # Records that hold no id count as 0 here, but each has used one up.
-        return max(highest + 1, len(self) + len(rejected_ids))
+        return max(highest + 1, len(self) + len(rejected_ids), self.base_dataset.manifest.next_id)
 
     def learn(self, shard_number: int, record: int, digests: RowDigests) -> None:
         """Stores the digests of one record, which the ledger lacked."""
         self.row_digests[record] = digests
         self._learned.add(shard_number)
+
+    def learn_groups(self, records: RowNumbers, groups: NDArray[np.uint64]) -> None:
+        """Stores the groups of these records, where the ledger has others."""
+        changed = records[self.row_digests["group"][records] != groups]
+        self.row_digests["group"][records] = groups
+        self._learned.update(np.unique(self.shard_of(changed)).tolist())
 
     def learned_sections(self) -> dict[str, bytes]:
         """Returns a new ledger section for each shard of which the index has learned something."""
