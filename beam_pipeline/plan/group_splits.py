@@ -61,7 +61,9 @@ class _Balance:
         rows = sum([part[0] for part in parts])
         half, size_weight = rows / 2, SIZE_WEIGHT * rows
         for split in splits:
-            by_class = sum([n * (held[split] + middle) * weight for n, held, middle, weight in parts])
+            by_class = sum(
+                [n * (held[split] + middle) * weight for n, held, middle, weight in parts]
+            )
             price = (by_class + size_weight * (totals[split] + half)) / sizes[split]
             if price < lowest:
                 best, lowest = split, price
@@ -84,7 +86,9 @@ class _OrderedGroups:
         ranks[order] = np.arange(len(order))
         # One key holds a row's group and its class, which is raised by one since it can be -1.
         width = int(classes.max(initial=0)) + 2
-        keys, self._counts = np.unique(ranks[group_of_row] * width + classes + 1, return_counts=True)
+        keys, self._counts = np.unique(
+            ranks[group_of_row] * width + classes + 1, return_counts=True
+        )
         self._labels = keys % width - 1
         self._starts = np.searchsorted(keys, np.arange(len(order) + 1) * width)
 

@@ -65,7 +65,10 @@ def replaced_source_splits(listing: Listing, index: RecordIndex, share_names: li
     take the place of `train`. Any other source, such as a test set, keeps its own splits.
     """
     listed = listed_splits(listing)
-    if index.base_dataset.manifest.settings.get("folds") and "train" in listed.keys() - index.splits:
+    if (
+        index.base_dataset.manifest.settings.get("folds")
+        and "train" in listed.keys() - index.splits
+    ):
         return True
     names = np.concatenate([name_digests(rows.filenames) for rows in listing.partitions])
     is_shared_out = np.isin(index.splits, share_names)[index.split_codes]

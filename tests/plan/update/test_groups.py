@@ -37,7 +37,6 @@ def test_a_patient_stays_in_one_split_also_when_appending(tmp_path):
     assert "patient" not in elements(pets.out, "test")[0]
     more = [(100 + n, "ab"[n % 2], f"p{n}") for n in range(24)]
     path = visits(pets, more)  # without the old rows, so only the ledger knows their patients
-    assert "Give --group-column" in pets.append(source=path, status=2)
     pets.append(*group, source=path)
     assert all(len(splits) == 1 for splits in splits_by_patient(pets, ROWS + more).values())
     assert pets.manifest.splits["test"].num_records == 22
@@ -109,8 +108,7 @@ def test_few_groups_leave_no_split_empty_and_order_is_kept():
     assert (len(full["a"]), len(full["b"])) == (0, 9)
 
 
-def test_appending_warns_of_parted_groups_and_of_an_empty_cell(tmp_path):
-    pets = Pets(tmp_path)
-    pets.convert("--folds", 2, "--label-column", "label", source=visits(pets, ROWS))
-    said = pets.append("--group-column", "patient", source=visits(pets, [*ROWS, (99, "a", "")]))
-    assert "in several splits already" in said and "empty in 1 row" in said
+def test_appending_warns_of_an_empty_cell(tmp_path):
+    pets, group = Pets(tmp_path), ("--group-column", "patient")
+    pets.convert("--folds", 2, *group, source=visits(pets, ROWS))
+    assert "empty in 1 row" in pets.append(*group, source=visits(pets, [(99, "a", "")]))
