@@ -103,15 +103,17 @@ class NewRowSplitter:
         if column or not np.isin(self.index.stored_groups, _NO_KNOWN_GROUP).all():
             groups = f"the groups of {quoted(column)}" if column else "groups"
             cause = f"whose splits keep {groups} together"
-            raise self.base_dataset.refusal(cause, "Give --group-column")
+            advice = "Add that column to the source" if column else "Give --group-column"
+            raise self.base_dataset.refusal(cause, advice)
 
     def _check_same_column(self, diff: DatasetDiff) -> None:
         """Refuses another --group-column than the dataset's, unless known rows show it renamed."""
-        if not self._group_column:
+        given = self.config.labels.group_column  # None if it is taken from the dataset
+        if not (given and self._group_column):
             return
         recorded = self._manifest.source_options.get("group_column", self._group_column)
-        given = str(self.config.labels.group_column)
-        if fold(given) in (fold(self._group_column), fold(recorded)):
+        resolved = self.listing.catalog.resolved_options.get("group_column", given)
+        if fold(resolved) in (fold(self._group_column), fold(recorded)):
             return
         assert self.listing.groups is not None
         stored = self.index.stored_groups[diff.record_of[diff.known]]
@@ -121,7 +123,7 @@ class NewRowSplitter:
             raise self.base_dataset.refusal(
                 f"whose splits keep the groups of {quoted(recorded)} together, and not those of "
                 f"{quoted(given)}",
-                "Give that column as --group-column, renaming it in the source if need be",
+                "Give the source a column of the first name and leave out --group-column",
             )
 
     def assign(
