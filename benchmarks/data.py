@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,7 +17,12 @@ from beam_pipeline.sources.detect.image_folder import evenly_spaced
 from beam_pipeline.tools import demo_faces
 
 DISTINCT_FACES = 3000
-COPIES, PLANTED_EVERY = ("exact", "coarse", "halved"), 40
+COPIES, GROUP_COLUMNS = {
+    "site": 100,
+    "patient": 20_000,
+    "visit": 5_000_000,
+}  # how many ids each draws from
+PLANTED_EVERY = ("exact", "coarse", "halved"), 40
 _ANNOTATION = """<annotation>
   <folder>images</folder>
   <filename>{:07d}.jpg</filename>
@@ -172,6 +178,41 @@ def class_table(root: Path, count: int) -> Path:
             (folder / f"images/{row:09d}.jpg").write_bytes(face.read_bytes())
 
     return _once(root / f"classes-{count}", write)
+
+
+def grouped_table(root: Path, count: int) -> Path:
+    """A CSV of 10 classes, with a column of random groups for each of GROUP_COLUMNS."""
+
+    def write(folder: Path) -> None:
+        chance = np.random.default_rng(3)
+        labels = (f"n{label}" for label in chance.integers(0, 10, count))
+        sites, patients, visits = (chance.integers(1, n, count) for n in GROUP_COLUMNS.values())
+        cells = zip(labels, sites, (f"p{n}" for n in patients), visits, strict=True)
+        _write_table(root, folder, ["label", *GROUP_COLUMNS], list(cells))
+
+    return _once(root / f"groups-{count}", write)
+
+
+def attribute_table(root: Path, count: int, attributes: int) -> Path:
+    """A CSV of attributes, which from 1 in 10,000 to 9 in 10 of the rows have."""
+
+    def write(folder: Path) -> None:
+        flags = np.random.default_rng(4).random((count, attributes))
+        rows = (flags < np.geomspace(0.0001, 0.9, attributes)).astype(int).tolist()
+        _write_table(root, folder, [f"a{number}" for number in range(attributes)], rows)
+
+    return _once(root / f"attributes-{count}", write)
+
+
+def _write_table(root: Path, folder: Path, head: list[str], rows: list[Any]) -> None:
+    """Writes labels.csv. Only the images that planning looks at exist."""
+    with (folder / "labels.csv").open("w") as file:
+        print("filename", *head, sep=",", file=file)
+        for number, cells in enumerate(rows):
+            file.write(f"{number:09d}.jpg,{','.join(map(str, cells))}\n")
+    face = next((celeba(root, 100) / "images").iterdir()).read_bytes()
+    for row in {*evenly_spaced(len(rows), 12), *evenly_spaced(len(rows), 16)}:
+        (folder / f"images/{row:09d}.jpg").write_bytes(face)
 
 
 def planted(root: Path, count: int) -> Path:

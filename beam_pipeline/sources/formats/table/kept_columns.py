@@ -3,14 +3,16 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.fields.columns import MISSING_INT
 from beam_pipeline.sources.formats.table.columns import TableColumns
+from beam_pipeline.sources.formats.table.group_cells import cells_for_typing
 from beam_pipeline.sources.options import ALL, GROUP, LabelOptions
 from beam_pipeline.sources.text.cells import NumberParser, integer, is_missing
 from beam_pipeline.sources.text.sheets import Typed, list_in
@@ -71,6 +73,7 @@ class KeptColumnsReader:
                 f"--keep-columns: {columns.file} has two columns named {quoted(twice[0])}. "
                 "Rename one by its number, as in --keep-columns all,3=other."
             )
+        self._stores_nothing = list(self.names.values()) == [GROUP]
         self._missing_counts = Counter[int]()  # by column
         self._required_types = self._types_in_dataset()
         self._types = self._infer_types() if self.names else {}
@@ -130,11 +133,26 @@ class KeptColumnsReader:
             f"{_words_for(required)}. Fix or empty that cell, or convert anew with --overwrite."
         )
 
+    @property
+    def only_group_column(self) -> int | None:
+        """The column of --group-column, if it is the only one and is not stored."""
+        return next(iter(self.names)) if self._stores_nothing else None
+
+    def _cells_to_type(self) -> Iterator[tuple[int, Iterable[tuple[str, int]]]]:
+        """Yields what `all_cells` does. Of a column that is not stored, fewer cells will do."""
+        table, column = self._columns.table, self.only_group_column
+        if column is None or not table.parts:
+            yield from self._columns.all_cells(self.names)
+        else:
+            yield from (
+                (column, zip(cells, repeat(1))) for cells in cells_for_typing(table, column)
+            )
+
     def _infer_types(self) -> dict[int, _ColumnType]:
         """Returns each column's type. It counts the missing cells too, and warns of rounding."""
         seen: dict[int, set[tuple[type | None, bool]]] = {column: set() for column in self.names}
         with_large_numbers = set()
-        for column, counted_cells in self._columns.all_cells(self.names):
+        for column, counted_cells in self._cells_to_type():
             parse = self._parsers[column]
             for cell, count in counted_cells:
                 value = parse(cell)
@@ -149,6 +167,8 @@ class KeptColumnsReader:
                     seen[column].add((item_type, is_list))
                     if item_type in (int, float) and _FLOAT32_EXACT < abs(item) < math.inf:
                         with_large_numbers.add(column)
+                if self._stores_nothing and (str, False) in seen[column]:
+                    return {column: _ColumnType(str, is_list=False)}  # whatever else it holds
         types = {column: _common_type(found) for column, found in seen.items()}
         types |= self._required_types
         if rounded := [self.names[i] for i in sorted(with_large_numbers) if types[i].item is float]:
@@ -208,14 +228,13 @@ class KeptColumnsReader:
 
     def read(self, cells: Sequence[str]) -> dict[str, Any]:
         """Returns a row's values by their stored names."""
-        values = {}
-        for column, (item, is_list) in self._types.items():
-            cell = cells[column]
-            value = str(cell) if item is str and not is_list else self._parsers[column](cell)
-            if item is int and column in self._required_types:
-                value = _as_whole(value)
-            values[self.names[column]] = value
-        return values
+        return {self.names[column]: self.value_of(column, cells[column]) for column in self._types}
+
+    def value_of(self, column: int, cell: str) -> Any:
+        """Returns a cell's value under the type of its column."""
+        item, is_list = self._types[column]
+        value = str(cell) if item is str and not is_list else self._parsers[column](cell)
+        return _as_whole(value) if item is int and column in self._required_types else value
 
 
 def _words_for(column_type: _ColumnType) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 from beam_pipeline.core.errors import Rejected, UsageError
@@ -14,6 +14,7 @@ from beam_pipeline.sources.formats.table.block_sheet import BlockSheet
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.fast_attributes import flag_grid_of
 from beam_pipeline.sources.formats.table.fast_columns import Grid, grid_of
+from beam_pipeline.sources.formats.table.group_cells import read_groups
 from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.formats.table.tags import tag_reader
 from beam_pipeline.sources.options import LabelOptions
@@ -71,11 +72,14 @@ class TableRows:
         needs that row's line number.
         """
         read_label, read_split = self._read_label, self._read_split
-        if self.extras or self.label_type in ("tags", "number"):
+        kept = self.extras.kept
+        group_column = kept.only_group_column if kept else None
+        has_extras = self.extras.annotated or (kept and group_column is None)
+        if has_extras or self.label_type in ("tags", "number"):
             return None
         if isinstance(part.file, BlockSheet):
             grid = part.file.grid()
-        elif rows := self._attribute_list_at_once(part):
+        elif group_column is None and (rows := self._attribute_list_at_once(part)):
             return rows
         else:
             grid = grid_of(part)
@@ -95,7 +99,15 @@ class TableRows:
                 splits = self._read_column(read_split, grid, self.split_column)
         except (Rejected, UsageError):
             return None
-        return RowBatch(_as_paths(names), labels, splits)
+        rows = RowBatch(_as_paths(names), labels, splits)
+        if kept and group_column is not None:
+            cells = grid.raw(group_column)
+            if not isinstance(part.file, BlockSheet):
+                cells = grid.column(group_column)
+            is_update = self.options.dataset is not None
+            value_of = partial(kept.value_of, group_column)
+            rows.groups, rows.group_numbers = read_groups(cells, value_of, is_update)
+        return rows
 
     def _attribute_list_at_once(self, part: TableSpec) -> RowBatch | None:
         """Returns the rows of a list like CelebA's, whose lines are a name and then flags."""
