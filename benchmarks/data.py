@@ -13,16 +13,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from beam_pipeline.sources.detect.image_folder import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.tools import demo_faces
 
 DISTINCT_FACES = 3000
-COPIES, GROUP_COLUMNS = {
-    "site": 100,
-    "patient": 20_000,
-    "visit": 5_000_000,
-}  # how many ids each draws from
-PLANTED_EVERY = ("exact", "coarse", "halved"), 40
+COPIES, PLANTED_EVERY = ("exact", "coarse", "halved"), 40
+GROUP_COLUMNS = {"site": 100, "patient": 20_000, "visit": 5_000_000}  # the ids that each draws from
 _ANNOTATION = """<annotation>
   <folder>images</folder>
   <filename>{:07d}.jpg</filename>

@@ -15,6 +15,7 @@ from benchmarks.chart import draw
 from benchmarks.growing import appending, auditing
 from benchmarks.measure import Run
 from benchmarks.readers import decoding, loaders, opening, reading
+from benchmarks.splitting import balancing, groups
 from benchmarks.stores import slow_store
 
 PEERS = {
@@ -183,6 +184,6 @@ SECTIONS = {
     for section in (
         *(reference, peers, photos, skew, reading, decoding, loaders, opening, memory),
         *(scaling, workers, start, planning, coco, voc, latency, zips, stored_zips, parquets),
-        *(parquet_faces, appending, auditing),
+        *(parquet_faces, appending, auditing, groups, balancing),
     )
 }

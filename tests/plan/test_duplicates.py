@@ -20,7 +20,7 @@ def test_a_rejected_first_copy_gives_way_to_the_next(tmp_path, mode):
         mask[:4] = 1
         for folder, pixels in ((pets.source, picture(seed, 8, 8)), (masks, mask)):
             folder.mkdir(exist_ok=True)
-            (folder / name).write_bytes(encoded(pixels, ".png"))
+            (folder / name).write_bytes(encoded(pixels, "PNG"))
 
     add("a.png", 1)
     if mode:

@@ -133,7 +133,7 @@ class KnownGroups:
                 cause = "it was made without --group-column"
             raise dataset.refusal(
                 f"that does not know the groups of {counted(int(is_unknown.sum()), 'record')} in "
-                f"{listed(map(quoted, sorted(unsure)))}, as {cause}, so a group could end up in "
+                f"{listed([quoted(name) for name in sorted(unsure)])}, as {cause}, so a group could end up in "
                 "two splits",
                 "Run this command with a source that lists those rows and their groups as well",
             )

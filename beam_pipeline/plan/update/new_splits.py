@@ -112,7 +112,7 @@ class NewRowSplitter:
         if not (given and self._group_column):
             return
         recorded = self._manifest.source_options.get("group_column", self._group_column)
-        resolved = self.listing.catalog.resolved_options.get("group_column", given)
+        resolved = dict(self.listing.catalog.resolved_options).get("group_column", given)
         if fold(resolved) in (fold(self._group_column), fold(recorded)):
             return
         assert self.listing.groups is not None

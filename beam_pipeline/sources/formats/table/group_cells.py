@@ -15,8 +15,13 @@ _MOST_PLAIN_DIGITS = 18
 
 def _is_plain_number(cell: str) -> bool:
     """Returns whether a cell is a whole number that reads the same in a column of any type."""
-    is_digits = type(cell) is str and cell.isdigit() and cell.isascii()
+    is_digits = cell.isdigit() and cell.isascii()
     return is_digits and cell[0] != "0" and len(cell) <= _MOST_PLAIN_DIGITS
+
+
+def are_plain_numbers(cells: list[str]) -> bool:
+    """Returns whether every cell that is not empty reads the same in a column of any type."""
+    return all(map(_is_plain_number, set(cells) - {"", "0"}))
 
 
 def cells_for_typing(table: TableSpec, column: int) -> Iterator[list[str]]:

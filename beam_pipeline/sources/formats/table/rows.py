@@ -14,10 +14,10 @@ from beam_pipeline.sources.formats.table.block_sheet import BlockSheet
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.fast_attributes import flag_grid_of
 from beam_pipeline.sources.formats.table.fast_columns import Grid, grid_of
-from beam_pipeline.sources.formats.table.group_cells import read_groups
+from beam_pipeline.sources.formats.table.group_cells import are_plain_numbers, read_groups
 from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.formats.table.tags import tag_reader
-from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.sources.options import GROUP, LabelOptions
 from beam_pipeline.sources.text.cells import path_text
 
 CellReader: TypeAlias = Callable[[int, list[str]], Any]  # takes a line's number and its cells
@@ -101,9 +101,10 @@ class TableRows:
             return None
         rows = RowBatch(_as_paths(names), labels, splits)
         if kept and group_column is not None:
-            cells = grid.raw(group_column)
-            if not isinstance(part.file, BlockSheet):
-                cells = grid.column(group_column)
+            cells = grid.column(group_column)
+            is_text = kept.types[GROUP] is str
+            if isinstance(part.file, BlockSheet) and not (is_text or are_plain_numbers(cells)):
+                return None  # a block's grid has the texts of its values, but not their types
             is_update = self.options.dataset is not None
             value_of = partial(kept.value_of, group_column)
             rows.groups, rows.group_numbers = read_groups(cells, value_of, is_update)
