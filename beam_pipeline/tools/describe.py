@@ -80,7 +80,7 @@ def options_of(manifest: Manifest) -> dict[str, Any]:
         for spec in manifest.features.values()
         if spec.content and spec.content.startswith(COLUMN)
     ]
-    if columns and not source_options:  # older releases did not record the option
+    if columns and "keep_columns" not in source_options:  # older releases did not record it
         settings["keep_columns"] = columns
     option_names = {option.name for option in fields(LabelOptions)}
     return settings | {

@@ -21,6 +21,7 @@ from beam_pipeline.sources.formats.table.box_columns import (
 )
 from beam_pipeline.sources.formats.table.columns import TableColumns, mostly
 from beam_pipeline.sources.formats.table.dataset_columns import inherit_columns
+from beam_pipeline.sources.formats.table.dataset_labels import refuse_other_class_column
 from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
 from beam_pipeline.sources.formats.table.label_cells import class_reader, number_reader
 from beam_pipeline.sources.formats.table.size_columns import find_size_columns
@@ -144,6 +145,8 @@ def _choose_roles(columns: TableColumns, sides: BoxColumns, options: LabelOption
         unavailable = {*taken, *only_kept, split}
         candidates = [column for column in range(columns.table.width) if column not in unavailable]
         if candidates and options.label_type != NONE:
+            if options.dataset:
+                refuse_other_class_column(columns, options.dataset, candidates)
             label = _choose_label(columns, candidates)
     kept = KeptColumnsReader(columns, options, [*taken, label, split])
     return _Roles(image, sides, size, label, split, kept)
@@ -211,6 +214,9 @@ class BoxTableSource:
             uses[f"boxes, as {roles.sides.form},"] = list(roles.sides.columns)
             uses["their classes"] = [roles.label]
             uses["the images' sizes"] = list(roles.size)
+        resolved = roles.kept.resolved_options()
+        if self._stores_boxes and roles.label is not None and self._columns.table.header:
+            resolved["label_column"] = self._columns.names[roles.label]
         return SourceInfo(
             description="a table of boxes",
             images=folders_near(self._file.path),
@@ -222,7 +228,7 @@ class BoxTableSource:
                 *self._inherited_summary,
                 *roles.kept.summary_lines(),
             ],
-            resolved_options=roles.kept.resolved_options(),
+            resolved_options=resolved,
         )
 
     def rows(self) -> Iterator[Row]:

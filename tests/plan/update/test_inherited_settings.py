@@ -4,13 +4,15 @@ import json
 import math
 import shlex
 
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from beam_pipeline import DatasetError, UsageError, reader
 from beam_pipeline.job import Config, Feature, ImageOptions, LabelOptions, Layout, convert
 from tests.support.faults import run
 from tests.support.growing import Pets
-from tests.support.making import contents, examples, write_images
+from tests.support.making import contents, encoded, examples, picture, write_images
 
 TEST = ("--split", "test=100%")
 
@@ -207,6 +209,60 @@ def test_coco_gives_the_kinds_that_the_dataset_has(visits):
     visits.convert("--annotations", "boxes,masks", source=coco(1))
     assert "Taken from the dataset: --annotations boxes,masks" in visits.append(source=coco(2))
     assert [len(one["image/object/mask"]) for one in examples(visits.out)] == [1, 1]
+
+
+def test_a_table_of_boxes_needs_the_datasets_column_of_classes(visits):
+    sides = "xmin,ymin,xmax,ymax"
+    visits.create(f"{sides},kind,camera", ["1,1,5,5,cat,left"], "--label-column", "kind")
+    assert "no column 'kind'" in visits.add_rows(f"{sides},camera", ["1,1,5,5,left"], status=2)
+    visits.add_rows(f"{sides},camera,kind", ["1,1,5,5,left,dog"])
+    assert visits.manifest.box_classes == ("background", "cat", "dog")
+
+
+def test_the_datasets_column_overrules_the_one_that_parquet_suggests(visits):
+    def write(name, first):
+        images = [{"bytes": encoded(picture(n)), "path": f"{n}.jpg"} for n in (first, first + 1)]
+        features = {
+            "image": {"_type": "Image"},
+            "label": {"_type": "ClassLabel", "names": ["animal", "plant"]},
+            "fine": {"_type": "ClassLabel", "names": ["oak", "cat"]},
+        }
+        notes = {"huggingface": json.dumps({"info": {"features": features}})}
+        columns = {"image": images, "label": [0, 1], "fine": [1, 0], "age": [7.0, first / 4]}
+        parquet.write_table(pa.table(columns, metadata=notes), visits.top / name)
+        return visits.top / name
+
+    visits.convert("--label-column", "fine", "--keep-columns", "age", source=write("a.parquet", 0))
+    visits.append(source=write("b.parquet", 2))
+    assert visits.manifest.classes == ("oak", "cat")
+    assert (visits.record(2)["label"], visits.record(3)["age"]) == ([1], [0.5])
+
+
+def test_other_tools_records_are_read_by_the_datasets_features(visits):
+    from tests.support.records import example, write_records
+
+    def write(number, fine):
+        named = {"filename": b"%d.jpg" % number, "image": encoded(picture(number))}
+        record = example(**named, label=b"animal", fine=fine, age=number)
+        return write_records(visits.top / f"{number}.tfrecord", [record])
+
+    visits.convert("--label-column", "fine", "--keep-columns", "age", source=write(1, b"cat"))
+    assert "--label-column fine" in visits.append(source=write(2, b"dog"))
+    assert visits.manifest.classes == ("cat", "dog") and visits.record(2)["age"] == [2]
+
+
+def test_a_changed_source_is_pointed_to_sync(visits):
+    rows, split = ["a", "b"] * 4, ("--split", "train=50%,test=50%")
+    visits.create("label", rows, *split)
+    relabelled = visits.table("label", ["b", "a", *rows[2:]])
+    assert "give --sync" in visits.convert(*split, source=relabelled, status=2)
+    said = visits.convert(*split, "--seed", 1, "--overwrite", "--dry-run", source=relabelled)
+    assert "change split" in said and "--sync adds and updates rows" in said
+    assert "--sync" not in visits.convert(*split, "--quality", 5, source=relabelled, status=2)
+    table = visits.table("label", rows)
+    (visits.source / "0.jpg").write_bytes(encoded(picture(99)))
+    said = visits.convert(*split, source=table, status=2)
+    assert "images have since changed" in said and "give --sync" in said
 
 
 def test_inspect_shows_flags_that_make_the_dataset_again(visits):

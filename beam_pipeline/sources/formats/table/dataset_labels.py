@@ -49,6 +49,22 @@ def find_dataset_labels(
     return found
 
 
+def refuse_other_class_column(
+    columns: TableColumns, dataset: DatasetDefaults, candidates: Sequence[int]
+) -> None:
+    """Raises UsageError if a table of boxes lacks the dataset's column of classes, or its like."""
+    recorded = dataset.recorded("label_column")
+    if not recorded or not columns.table.header:
+        return
+    names = [columns.names[column] for column in candidates]
+    has_usual_name = _is_usual(recorded) and any(map(_is_usual, names))
+    if not has_usual_name and not any(_holds_classes(columns, dataset, i) for i in candidates):
+        raise UsageError(
+            f"{columns.file} has no column {quoted(recorded)}, from which the dataset has its "
+            f"classes. If one of {listed(names)} holds them, name it with --label-column."
+        )
+
+
 def dataset_label_type(
     columns: TableColumns, dataset: DatasetDefaults, labels: Sequence[int]
 ) -> str | None:

@@ -4,10 +4,11 @@ import copy
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from beam_pipeline.core.errors import DatasetError, UsageError
+from beam_pipeline.core.flags import inherited_lines
 from beam_pipeline.core.messages import listed
 from beam_pipeline.core.names import MANIFEST
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
@@ -15,6 +16,10 @@ from beam_pipeline.records.framing import find_compression
 from beam_pipeline.sources.detect.file_tree import tree_of
 from beam_pipeline.sources.detect.folder_evidence import name_files
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
+from beam_pipeline.sources.formats.tfrecord.dataset_features import (
+    inherited_options,
+    resolved_options,
+)
 from beam_pipeline.sources.formats.tfrecord.scan import FileSummary, ScannedLine, scan_file
 from beam_pipeline.sources.options import NONE
 from beam_pipeline.sources.packed.files import (
@@ -90,7 +95,9 @@ def open_source(probe: Probe) -> Source:
     records = probe.once(_records)
     recovery, scanned = _scan_all(probe)
     outline = recovery.outline()
-    if probe.options.label_type == NONE:
+    inherited = {} if records.manifest else inherited_options(probe.options)
+    options = replace(probe.options, **inherited)
+    if options.label_type == NONE:
         outline = Outline(columns={} if records.manifest else outline.columns)
 
     partitions = []
@@ -101,9 +108,13 @@ def open_source(probe: Probe) -> Source:
     examples = [line for summary, _ in scanned for line in summary.examples.values()]
     description = "a dataset of img2tfrecord" if records.manifest else "TFRecords"
     lines = [f"Read from {listed(records.splits, 3)}.", *recovery.summary_lines(), *files.summary]
-    template = LineSource(lambda: examples, outline, probe.options, description, files.top, lines)
+    inherited.pop("group_column", None)  # the summary names that for all formats alike
+    lines += inherited_lines(inherited)
+    template = LineSource(lambda: examples, outline, options, description, files.top, lines)
     template.lines = tuple  # which, unlike the lambda, can be pickled
-    return _RecordSource(template, partitions)
+    return _RecordSource(
+        template, partitions, {} if records.manifest else resolved_options(options)
+    )
 
 
 def _files(probe: Probe) -> Files:
@@ -120,7 +131,11 @@ def _records(probe: Probe) -> RecordSet:
     if probe.context.output == files.top:
         raise UsageError("OUTPUT is the folder of the records that are read. Name another.")
     with _as_usage_error():
-        return record_set_of(files, probe.is_folder, probe.options, keeps_all=False)
+        records = record_set_of(files, probe.is_folder, probe.options, keeps_all=False)
+        if records.manifest is None and (inherited := inherited_options(probe.options)):
+            options = replace(probe.options, **inherited)
+            records = record_set_of(files, probe.is_folder, options, keeps_all=False)
+    return records
 
 
 @contextmanager
@@ -180,9 +195,10 @@ class _RecordSource:
 
     template: LineSource  # without lines
     partitions: Sequence[_Partition]
+    resolved_options: dict[str, Any]
 
     def info(self) -> SourceInfo:
-        return self.template.info()
+        return replace(self.template.info(), resolved_options=self.resolved_options)
 
     def rows(self) -> Iterator[Row]:
         for partition in self.partitions:
