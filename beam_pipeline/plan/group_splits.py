@@ -61,9 +61,7 @@ class _Balance:
         rows = sum([part[0] for part in parts])
         half, size_weight = rows / 2, SIZE_WEIGHT * rows
         for split in splits:
-            by_class = sum(
-                [n * (held[split] + middle) * weight for n, held, middle, weight in parts]
-            )
+            by_class = sum([n * (held[split] + mid) * weight for n, held, mid, weight in parts])
             price = (by_class + size_weight * (totals[split] + half)) / sizes[split]
             if price < lowest:
                 best, lowest = split, price

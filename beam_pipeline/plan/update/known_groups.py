@@ -12,7 +12,7 @@ from beam_pipeline.plan.splitting import NO_GROUP
 from beam_pipeline.plan.update.compatibility import is_labelled
 from beam_pipeline.plan.update.dataset_diff import DatasetDiff, named_rows
 from beam_pipeline.plan.update.record_index import UNKNOWN_GROUP, RecordIndex
-from beam_pipeline.sources.listing.group_column import group_digest, spellings_of
+from beam_pipeline.sources.listing.group_column import group_digest, group_digests, spellings_of
 from beam_pipeline.sources.listing.listing import Listing
 
 GroupKeys = NDArray[np.uint64]
@@ -133,8 +133,8 @@ class KnownGroups:
                 cause = "it was made without --group-column"
             raise dataset.refusal(
                 f"that does not know the groups of {counted(int(is_unknown.sum()), 'record')} in "
-                f"{listed([quoted(name) for name in sorted(unsure)])}, as {cause}, so a group could end up in "
-                "two splits",
+                f"{listed([quoted(name) for name in sorted(unsure)])}, as {cause}, so a group "
+                "could end up in two splits",
                 "Run this command with a source that lists those rows and their groups as well",
             )
 
@@ -178,7 +178,7 @@ class KnownGroups:
         in_use = set(np.union1d(self._before, self._source_keys).tolist()) if numbers else set()
         plain_key_of = {}
         for number in set(numbers.values()):
-            plain, *others = map(group_digest, spellings_of(number))
+            plain, *others = group_digests(spellings_of(number))
             plain_key_of.update({key: plain for key in others if key in in_use})
         plain_key_of.update((key, group_digest(str(number))) for key, number in numbers.items())
         pairs = np.array(sorted(plain_key_of.items()), np.uint64).reshape(-1, 2)
