@@ -45,8 +45,10 @@ class KnownGroups:
         self._before = index.stored_groups
         self._after = self._before.copy()
         self._after[self._records] = self._source_keys[self._rows]
-        self._is_regrouped = self._after[self._records] != self._before[self._records]
-        self._arriving = np.concatenate([diff.new, self._rows[self._is_regrouped]])
+        # These rows bring a group to the splits: the new ones, and those whose group has changed.
+        is_arriving = np.ones(len(listing), bool)
+        is_arriving[self._rows] = self._after[self._records] != self._before[self._records]
+        self._arriving = np.flatnonzero(is_arriving)
 
     def check(self) -> None:
         """Refuses groups that have changed so that one lies in two splits, and learns the rest."""
