@@ -46,6 +46,8 @@ class RowBatch:
     ids: list[int] = field(default_factory=list)
     # The paths of the images that are not where their names lead. No fingerprint holds these.
     found_paths: dict[int, str] = field(default_factory=dict)
+    # By digest, the whole number that a group spells. Only a partition as it was read has these.
+    group_numbers: dict[int, int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.filenames)
@@ -70,6 +72,8 @@ class RowBatch:
             return list(pick(column)) if len(rows) > 1 else [column[i] for i in rows]
 
         def sparse(column: dict[int, Any]) -> dict[int, Any]:
+            if len(column) == len(self) and len(rows) > 1:  # every row has a value, as of groups
+                return dict(enumerate(pick(column)))
             return {new: column[i] for new, i in enumerate(rows) if i in column} if column else {}
 
         return RowBatch(
@@ -84,9 +88,9 @@ class RowBatch:
         """Appends the rows of `more`."""
         offset = len(self)
         for name in _SPARSE:
-            getattr(self, name).update(
-                (offset + i, value) for i, value in getattr(more, name).items()
-            )
+            column = getattr(more, name)
+            positions = map(offset.__add__, column)
+            getattr(self, name).update(zip(positions, column.values(), strict=True))
         self.filenames += more.filenames
         self.labels += more.labels
         self.splits += more.splits
@@ -116,7 +120,7 @@ class RowBatch:
         for name in _SPARSE:
             sparse = getattr(self, name)
             if any(sparse.values()):
-                columns[name] = [sparse.get(i) for i in range(len(self))]
+                columns[name] = list(map(sparse.get, range(len(self))))
         first_label = next((label for label in self.labels if label is not None), "")
         if "annotations" in columns:
             columns["annotations"] = [row and _trimmed(row) for row in columns["annotations"]]

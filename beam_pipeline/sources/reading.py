@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, islice
+from itertools import count, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -150,9 +150,11 @@ def _batches_of_stream(opened: OpenedSource) -> Iterator[RowBatch]:
 
 def _checked(rows: Iterable[Row], opened: OpenedSource, first: int = 0) -> RowBatch:
     groups: dict[int, int] = {}
+    numbers: dict[int, int] = {}
     if opened.group:
-        rows = noting_groups(rows, opened.group, groups)
-    return replace(check_rows(rows, opened.info, opened.schema, first), groups=groups)
+        rows = noting_groups(rows, opened.group, groups, numbers)
+    batch = check_rows(rows, opened.info, opened.schema, first)
+    return replace(batch, groups=groups, group_numbers=numbers)
 
 
 def _save_partition(
@@ -162,7 +164,7 @@ def _save_partition(
     scratch.put(f"part-{index}", rows)
     scratch.put(f"names-{index}", digests(rows.image_names()))
     if opened.group:
-        keys = (rows.groups.get(row, 0) for row in range(len(rows)))
+        keys = map(rows.groups.get, range(len(rows)), repeat(0))
         scratch.put(f"group-keys-{index}", np.fromiter(keys, np.uint64, len(rows)))
     scratch.put(f"summary-{index}", summarize(rows, opened.schema, remarks))
     return len(rows)
