@@ -68,18 +68,24 @@ def convert(config: Config, runner: Runner, quiet: bool) -> None:
         print(f"{printable(output)} is up to date. Nothing was written.")
         _print_dataset(manifest, output)
     else:
-        print(_headline(manifest, output, outcome.added, time.monotonic() - start_time))
+        print(_headline(manifest, output, outcome, time.monotonic() - start_time))
         _print_dataset(manifest, output, outcome.stand_ins)
 
 
-def _headline(manifest: Manifest, output: str, added: int | None, seconds: float) -> str:
-    """Returns the line that says what was written. `added` is None unless rows were appended."""
+def _headline(manifest: Manifest, output: str, outcome: launch.Outcome, seconds: float) -> str:
+    """Returns the line that says what was written."""
     size = size_text(sum(split.num_bytes for split in manifest.splits.values()))
     records = counted(manifest.num_records, "record")
     duration = duration_text(seconds)
-    if added is None:
+    if outcome.added is None:
         return f"Wrote {records}, {size}, to {printable(output)} in {duration}."
-    action = f"Added {counted(added, 'record')} to" if added else "Mended"
+    if outcome.updated or outcome.removed:
+        action = (
+            f"Added {outcome.added:,}, updated {outcome.updated:,} and removed "
+            f"{counted(outcome.removed, 'record')} of"
+        )
+    else:
+        action = f"Added {counted(outcome.added, 'record')} to" if outcome.added else "Renewed"
     return f"{action} {printable(output)} in {duration}. It has {records}, {size}."
 
 
@@ -102,18 +108,20 @@ def _print_dataset(manifest: Manifest, output: str, stand_ins: int = 0) -> None:
 
 def show_plan(config: Config, runner: Runner) -> None:
     """Plans a conversion for --dry-run, and prints the source, the features and the splits."""
-    plan = launch.dry_run(config, runner)
+    plan, changes = launch.dry_run(config, runner)
     spec = plan.spec
     print(*_source_lines(plan), sep="\n")
     print(
         f"Layout {printable(spec.record.layout)}:", *feature_lines(spec.record.features), sep="\n"
     )
-    print("Splits, with only what they gain:" if spec.growth else "Splits:")
+    print("Shards to write:" if spec.growth else "Splits:")
     for split in dict.fromkeys(shard.split for shard in spec.shards):
         shards = [shard for shard in spec.shards if shard.split == split]
         rows = sum(shard.rows for shard in shards)
         size = size_text(rows * spec.sizes.stored_record)
         print(f"  {split}: {counted(rows, 'row')} in {counted(len(shards), 'shard')}, about {size}")
+    if changes:
+        print("Changes:", *(f"  {line}" for line in changes), sep="\n")
     print("Dry run: nothing was written.")
 
 

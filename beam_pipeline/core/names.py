@@ -14,6 +14,7 @@ LABEL_MAP = "label_map.pbtxt"
 OFFSETS = "offsets.bin"
 LEDGER = "ledger.bin"
 WORK = ".work"
+COMMIT = ".commit"  # holds the finished files of a --sync while they replace the old ones
 INDEX_FOLDER = "index"
 
 IMAGE_EXTENSIONS = (

@@ -39,6 +39,13 @@ class Tally:
     notes: dict[str, Noted] = field(default_factory=dict)  # by words that can follow "3 images"
     # For the ledger, in base64, until a shard is whole.
     row_digests: list[str] = field(default_factory=list)
+    # What the records that --sync has taken out had counted: by a key of Split, and by name.
+    removed: dict[str, dict[str, int]] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> int:
+        """How many rows were written or rejected."""
+        return self.records + len(self.rejected)
 
     def note(self, words: str, filenames: Sequence[str], count: int | None = None) -> None:
         """Records a warning about stored images. `count` is for when not all of them are named."""
@@ -72,6 +79,10 @@ class Tally:
                 by_class = counts.setdefault(name, {})
                 for number, count in more.items():
                     by_class[number] = by_class.get(number, 0) + count
+        for key, by_name in other.removed.items():
+            own = self.removed.setdefault(key, {})
+            for name, count in by_name.items():
+                own[name] = own.get(name, 0) + count
         if sizes := self.sizes + other.sizes:
             self.sizes = [min(sizes), max(sizes)]
         self.signatures = (self.signatures + other.signatures) % _PRIME

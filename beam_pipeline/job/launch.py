@@ -27,12 +27,13 @@ from beam_pipeline.encode.tally import STAND_IN, Noted
 from beam_pipeline.job.lazy_lock import LazyOutputLock
 from beam_pipeline.job.planner import make_plan
 from beam_pipeline.output import resume
+from beam_pipeline.output.change_list import change_lines
 from beam_pipeline.output.commit import commit
 from beam_pipeline.output.duplicate_warning import warn_of_copies
 from beam_pipeline.output.metadata import total_tally
 from beam_pipeline.output.spooling import Spooling, request_spool
 from beam_pipeline.output.survey import survey
-from beam_pipeline.output.workspace import JOURNAL, Job, Workspace
+from beam_pipeline.output.workspace import Job, Workspace
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan
 from beam_pipeline.plan.spec import JobSpec, SpooledContainer
@@ -66,6 +67,8 @@ class Outcome:
     was_finished: bool = False  # whether the dataset was complete already, so nothing was done
     stand_ins: int = 0  # images that were found under another extension
     added: int | None = None  # how many records were added, if the dataset was there before
+    updated: int = 0
+    removed: int = 0
 
 
 def convert(config: Config, pipeline_options: Any = None) -> Manifest:
@@ -86,8 +89,8 @@ def convert(config: Config, pipeline_options: Any = None) -> Manifest:
     return manifest
 
 
-def dry_run(config: Config, runner: Runner) -> Plan:
-    """Plans a conversion, and writes nothing to OUTPUT."""
+def dry_run(config: Config, runner: Runner) -> tuple[Plan, list[str]]:
+    """Plans a conversion, and writes nothing to OUTPUT. Also lists what an update would change."""
     work = _open(config, runner)
     with ExitStack() as stack:
         scratch = stack.enter_context(closing(Scratch()))
@@ -97,14 +100,14 @@ def dry_run(config: Config, runner: Runner) -> Plan:
         with closing(runner):
             plan = make_plan(config, work, runner, scratch, mounts, is_dry=True)
         _check_paths(plan, runner)
-        if not work.store.info(work.path(JOURNAL)):
+        if not work.has_journal():
             try:
                 kept = survey(work, plan, config).kept
             except UsageError as refusal:
                 log.warning(str(refusal))
             else:
                 _announce(work, plan.spec, set(kept))
-    return plan
+        return plan, list(change_lines(work.output, plan)) if plan.spec.growth else []
 
 
 def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
@@ -116,7 +119,7 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         runner.start(job)
         scratch = stack.enter_context(closing(Scratch()))
         lock = LazyOutputLock(work, stack)
-        if work.store.info(work.path(JOURNAL)):
+        if work.has_journal():
             # Locking completes the stopped commit, whose dataset the plan may build on.
             lock.acquire()
         mounts = Mounts(lambda: lock.spool_folder, _needs_every_image(config, work))
@@ -129,7 +132,7 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         stack.callback(runner.close)  # again, so that the workers end before the lock is released
         found = survey(work, plan, config)
         if found.is_finished:
-            work.store.remove_tree(work.path())
+            work.remove_all()
             return Outcome(find_manifest(work.output), was_finished=not lock.has_published)
         _announce(work, plan.spec, set(found.kept))
         resume.prepare(work, plan, found.kept)
@@ -234,15 +237,15 @@ def _announce(work: Workspace, spec: JobSpec, kept: set[str]) -> None:
 def _finished(job: Job) -> Outcome:
     """Checks that the job has committed its shards, and logs what its workers noticed."""
     spec, manifest = job.spec, find_manifest(job.work.output)
-    # In a job that adds to a dataset, a repaired shard keeps its old receipt, and is not counted.
+    # In a job that builds on a dataset, a repaired shard keeps its old receipt, and is not counted.
     repaired_shards = spec.expected if spec.growth else {}
-    added = {
+    written = {
         shard.name: shard.fingerprint for shard in spec.shards if shard.name not in repaired_shards
     }
-    receipts = [r for r in job.work.committed_receipts() if added.get(r.shard) == r.fingerprint]
+    receipts = [r for r in job.work.committed_receipts() if written.get(r.shard) == r.fingerprint]
     shards = all_shards(manifest) if manifest else []
-    added_in_manifest = {receipt.listed for receipt in receipts}.intersection(shards)
-    if not manifest or len(added_in_manifest) != len(added):
+    written_in_manifest = {receipt.listed for receipt in receipts}.intersection(shards)
+    if not manifest or len(written_in_manifest) != len(written):
         raise JobError("The job ended without writing its manifest.")
     if spec.growth and spec.growth.lost:
         raise JobError(lost_shards_message(spec.growth.lost))
@@ -255,6 +258,10 @@ def _finished(job: Job) -> Outcome:
     tally = total_tally(receipts)
     for line in tally.warnings():
         log.warning(line)
-    warn_of_copies(job.work.output, manifest, set(added))
-    stand_ins = tally.notes.get(STAND_IN, Noted()).count
-    return Outcome(manifest, stand_ins=stand_ins, added=tally.records if spec.growth else None)
+    added = [receipt for receipt in receipts if not spec.by_name[receipt.shard].is_edited]
+    warn_of_copies(job.work.output, manifest, {receipt.shard for receipt in added})
+    outcome = Outcome(manifest, stand_ins=tally.notes.get(STAND_IN, Noted()).count)
+    if not spec.growth:
+        return outcome
+    updated, removed = spec.growth.updated, spec.growth.removed
+    return replace(outcome, added=total_tally(added).records, updated=updated, removed=removed)

@@ -25,6 +25,7 @@ from beam_pipeline.output.publish import Journal, finish_publishing, publish
 from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.workspace import ROW_DIGESTS, Job
 from beam_pipeline.plan.duplicates import DUPLICATE
+from beam_pipeline.plan.update.record_changes import unusable_rows_message
 from beam_pipeline.storage import paths
 
 
@@ -37,6 +38,7 @@ def commit(job: Job) -> None:
     if finish_publishing(work) or not job.is_open():
         return
     receipts = _finished_receipts(job)
+    _check_changed_rows(job, receipts)
     _check_rejections(job, total_tally(receipts))
     receipts = [_check_rebuilt_shard(job, receipt) for receipt in receipts]
     if job.spec.growth:
@@ -58,9 +60,9 @@ def commit(job: Job) -> None:
         manifest=dump_manifest(metadata.manifest).decode(),
         checksums=checksums,
         added=sorted(moves.keys() - owned),
-        only_adds=bool(job.spec.growth),
+        only_adds=bool(job.spec.growth) and not job.spec.edited_shards,
     )
-    publish(work, journal)
+    publish(work, journal, stages=bool(job.spec.edited_shards))
 
 
 def _stage_side_files(
@@ -97,6 +99,14 @@ def _finished_receipts(job: Job) -> list[Receipt]:
                 f"{rejected:,} rejected."
             )
     return [done[shard.name] for shard in job.spec.shards]
+
+
+def _check_changed_rows(job: Job, receipts: list[Receipt]) -> None:
+    """Raises JobError if a changed row was rejected. Neither its old record nor none would do."""
+    edited = [receipt for receipt in receipts if job.spec.by_name[receipt.shard].is_edited]
+    if rejected := total_tally(edited).rejected:
+        first = rejected[0]
+        raise JobError(unusable_rows_message(len(rejected), first["filename"], first["reason"]))
 
 
 def _check_rejections(job: Job, tally: Tally) -> None:

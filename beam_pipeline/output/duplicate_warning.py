@@ -1,20 +1,15 @@
 """Warns of identical images in a finished dataset, from the digests in its ledger."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.ordered_map import ordered_map
-from beam_pipeline.dataset.access import Records
-from beam_pipeline.dataset.files import RecordFile
-from beam_pipeline.dataset.ledger import StoredLedger, records_of
-from beam_pipeline.dataset.offsets import StoredOffsets, name_in, name_key
+from beam_pipeline.dataset.ledger import StoredLedger
+from beam_pipeline.dataset.record_names import record_names
 from beam_pipeline.records.digests import distinct, repeated
 
 _SHOWN_EXAMPLES = 3
@@ -60,7 +55,9 @@ def _warn_of_shared_images(
         copies = []
         for side, digests in by_side.items():
             if place := _first_place(digests, digest):
-                copies.append(f"{_record_name(folder, manifest, *place)} ({side})")
+                shard, position = place
+                (name,) = record_names(folder, manifest, shard, [position])
+                copies.append(f"{quoted(name)} ({side})")
         examples.append(" = ".join(copies[:2]))
     log.warning(
         f"{counted(len(shared), 'picture')} {finding}, such as {listed(examples)}. "
@@ -84,16 +81,3 @@ def _first_place(digests: _DigestsByShard, wanted: np.uint64) -> tuple[Shard, in
         if len(positions):
             return shard, int(positions[0])
     return None
-
-
-def _record_name(folder: str, manifest: Manifest, shard: Shard, position: int) -> str:
-    """Returns a record's file name for a message, or its place if the name cannot be read."""
-    with suppress(DatasetError):
-        if key := name_key(manifest):
-            if manifest.compression == "none":
-                file = RecordFile(f"{folder}/{shard.file}", "none")
-                record = Records([(file, shard)], key, None, StoredOffsets(folder)).read(position)
-            else:
-                record = next(islice(records_of(folder, manifest, shard), position, None))
-            return quoted(name_in(record, key).decode(errors="replace"))
-    return f"record {position} of {shard.file}"

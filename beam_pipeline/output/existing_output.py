@@ -32,7 +32,7 @@ class ExistingOutput:
     damage: str = ""  # why a manifest of ours cannot be used
 
     def manifest_or_copy(self) -> Manifest | None:
-        """Returns the manifest, or else the copy that the receipts of a grown dataset hold."""
+        """Returns the manifest, or else the copy that the receipts hold."""
         if self.manifest:
             return self.manifest
         if self.receipts and self.receipts[0].manifest:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import chain
 
 import google_crc32c
+import numpy as np
 
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.dataset.ledger import StoredLedger
@@ -13,7 +14,13 @@ from beam_pipeline.encode.row_digests import row_digests_of
 from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.workspace import ROW_DIGESTS, Workspace
 from beam_pipeline.plan.planning import Plan
-from beam_pipeline.records.ledger import header_line, row_digests_in, section_of, section_size
+from beam_pipeline.records.ledger import (
+    ROW_DIGEST,
+    header_line,
+    row_digests_in,
+    section_of,
+    section_size,
+)
 
 
 def ensure_ledger_section(
@@ -34,8 +41,11 @@ def ensure_ledger_section(
         return
     rejected_ids = {row["id"] for row in receipt.tally.rejected}
     rows = (row for row in plan.checked_rows(receipt.shard) if row.id not in rejected_ids)
-    row_digests = (row_digests_of([fetch(row)]).tobytes() for row in rows)
-    store.write(path, section_of(b"".join(row_digests)))
+    row_digests = b"".join(row_digests_of([fetch(row)]).tobytes() for row in rows)
+    if plan.spec.by_name[receipt.shard].is_edited and not rejected_ids:
+        edit = plan.edit(receipt.shard)
+        row_digests = edit.apply(edit.old_digests, np.frombuffer(row_digests, ROW_DIGEST)).tobytes()
+    store.write(path, section_of(row_digests))
 
 
 def write_ledger(work: Workspace, receipts: Sequence[Receipt], path: str) -> str:

@@ -94,6 +94,7 @@ def build_manifest(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest
         num_repaired=len(tally.repaired),
         settings=spec.settings,
         source_options=spec.source_options,
+        excluded=spec.excluded,
         splits={name: _build_split(spec, shards) for name, shards in by_split.items()},
         files=(),
         **from_fields,
@@ -134,7 +135,7 @@ def _receipts_text(manifest: Manifest, receipts: Sequence[Receipt]) -> bytes:
         for receipt in receipts
     ]
     if lines:
-        copy = dump_manifest(manifest).decode() if manifest.appends else ""
+        copy = dump_manifest(manifest).decode()
         lines[0] = replace(lines[0], dataset_files=tuple(all_files(manifest)), manifest=copy)
     return b"".join(map(dump_receipt, lines))
 

@@ -33,17 +33,33 @@ class Journal:
     only_adds: bool = False  # then the old manifest holds until the new one takes its place
 
 
-def publish(work: Workspace, journal: Journal) -> None:
-    """Stores the journal durably, and then carries it out."""
+def publish(work: Workspace, journal: Journal, stages: bool = False) -> None:
+    """Stores the journal durably, and then carries it out.
+
+    With `stages`, the new files first move on to `work.staging`, and are published from there.
+    """
     store, waiting = work.store, set(work.files("data"))
-    lost = [name for name, source in journal.moves.items() if source not in waiting]
+    staged = set(work.staging.files("data")) if stages else set()  # by an earlier attempt
+    lost = [name for name, source in journal.moves.items() if source not in waiting | staged]
     if lost:
         raise JobError(f"{lost[0]} was removed from {names.WORK} while the job ran.")
     _refuse_links(work, journal)
+    if stages:
+        _stage(work, waiting.intersection(journal.moves.values()))
+        work, waiting = work.staging, set(journal.moves.values())
     store.sync_folder(work.path("data"))
     store.write(work.path(JOURNAL), to_json(journal))
     store.sync_folder(work.path())
     _carry_out(work, journal, waiting)
+
+
+def _stage(work: Workspace, files: set[str]) -> None:
+    def move(name: str) -> None:
+        work.store.move(work.path("data", name), work.staging.path("data", name))
+
+    work.store.make_folder(work.staging.path("data"))
+    work.store.sync_folder(work.output)
+    list(ordered_map(move, files, STORE_THREADS if work.store.remote else 1))
 
 
 def finish_publishing(work: Workspace) -> bool:
@@ -51,12 +67,15 @@ def finish_publishing(work: Workspace) -> bool:
 
     If the journal or any file that it needs is damaged, the journal is discarded instead.
     """
-    if work.store.info(work.path(JOURNAL)) is None:
-        return False
-    if _resume_journal(work):
-        return True
-    log.warning(f"Files of a stopped run in {names.WORK} are damaged or lost, and are made again.")
-    work.store.remove(work.path(JOURNAL))
+    for place in (work.staging, work):
+        if work.store.info(place.path(JOURNAL)) is None:
+            continue
+        if _resume_journal(place):
+            return True
+        log.warning(
+            f"Files of a stopped run in {place.folder} are damaged or lost, and are made again."
+        )
+        work.store.remove(place.path(JOURNAL))
     return False
 
 
@@ -191,6 +210,7 @@ def _carry_out(work: Workspace, journal: Journal, waiting: set[str]) -> None:
     store.move(draft, work.final(names.MANIFEST))
     store.sync_folder(work.output)
 
-    store.remove_tree(work.path("jobs"))
+    unfinished = Workspace(work.output)
+    store.remove_tree(unfinished.path("jobs"))
     store.remove(work.path(JOURNAL))
-    store.remove_tree(work.path())
+    unfinished.remove_all()

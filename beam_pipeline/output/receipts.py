@@ -43,7 +43,7 @@ class Receipt:
     dataset_files: tuple[str, ...] = ()
     # Until the commit, a whole shard's receipt holds its section of offsets.bin, in base64.
     offsets: str = ""
-    # A grown dataset's first receipt holds a copy of the manifest, which no source could give.
+    # It also holds a copy of the manifest, which a source that has changed could not give again.
     manifest: str = ""
 
     @property
@@ -56,6 +56,8 @@ def dump_receipt(receipt: Receipt) -> bytes:
     """Returns a receipt as one line of JSON."""
     data = _renamed(msgspec.to_builtins(receipt), _STORED_KEYS)
     data["tally"] = _renamed(data["tally"], _STORED_KEYS)
+    if not receipt.tally.removed:  # as in every published receipt
+        del data["tally"]["removed"]
     return to_json(data, sort_keys=True)
 
 

@@ -4,7 +4,7 @@ from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.dataset.ledger import StoredLedger
 from beam_pipeline.output.ledger import ensure_ledger_section
 from beam_pipeline.output.receipts import Receipt
-from beam_pipeline.output.workspace import FOLDERS, ROW_DIGESTS, STORE_THREADS, Workspace
+from beam_pipeline.output.workspace import EDIT, FOLDERS, ROW_DIGESTS, STORE_THREADS, Workspace
 from beam_pipeline.plan.planning import Plan
 
 
@@ -17,6 +17,8 @@ def prepare(work: Workspace, plan: Plan, kept: dict[str, Receipt]) -> None:
     ledger = StoredLedger(work.output)
 
     def prepare_shard(name: str) -> None:
+        if plan.spec.by_name[name].is_edited:  # the commit needs this too
+            store.write(work.path("rows", name + EDIT), plan.edit(name).to_json())
         if name in kept:
             ensure_ledger_section(work, plan, kept[name], ledger)
             work.keep(kept[name], whole=True)
@@ -31,12 +33,13 @@ def prepare(work: Workspace, plan: Plan, kept: dict[str, Receipt]) -> None:
 
 
 def _remove_stale_work(work: Workspace, kept: dict[str, Receipt]) -> None:
-    """Removes all that earlier runs left in .work, except what belongs to the kept shards."""
+    """Removes all that earlier runs left behind, except what belongs to the kept shards."""
     needed = set()
     for name, receipt in kept.items():
         needed.add(("done", f"{name}.json"))
         if receipt.file:
             needed |= {("data", receipt.file + suffix) for suffix in ("", ".idx", ROW_DIGESTS)}
+    work.store.remove_tree(work.staging.path())
     for folder in ("jobs", "done", "runs", "rows", "data"):  # receipts go before their files
         stale = [name for name in work.files(folder) if (folder, name) not in needed]
         paths = [work.path(folder, name) for name in stale]

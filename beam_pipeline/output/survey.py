@@ -39,7 +39,7 @@ def survey(work: Workspace, plan: Plan, config: Config) -> Survey:
     Raises UsageError if the job would replace what it may not.
     """
     if plan.spec.growth:
-        return _survey_for_append(work, plan, config)
+        return _survey_for_update(work, plan, config)
     spec = plan.spec
     existing = _read_existing(work, config)
     owned = owned_files(work, spec, all_files(planned_manifest(spec)), existing, UsageError)
@@ -62,14 +62,15 @@ def survey(work: Workspace, plan: Plan, config: Config) -> Survey:
     return Survey(kept, is_finished=False, expected=expected)
 
 
-def _survey_for_append(work: Workspace, plan: Plan, config: Config) -> Survey:
-    """Surveys for a job that adds to a dataset. Its plan has only the new and damaged shards."""
+def _survey_for_update(work: Workspace, plan: Plan, config: Config) -> Survey:
+    """Surveys for a job that builds on a dataset, and so plans only the shards that change."""
     spec = plan.spec
     existing = read_existing_output(work)
     metadata, _ = merge_into_dataset(work, spec, [])
     wanted = [*all_files(metadata.manifest), *all_files(planned_manifest(spec))]
     owned = owned_files(work, spec, wanted, existing, UsageError)
-    if not spec.shards and not _needs_new_metadata(work, config, existing, metadata):
+    has_work = spec.shards or (spec.growth and spec.growth.renews_ledger)
+    if not has_work and not _needs_new_metadata(work, config, existing, metadata):
         return Survey({}, is_finished=True)
     kept = _shards_to_keep(work, spec, config, ShardChecker(work, plan, existing), {}, owned)
     return Survey(kept, is_finished=False, expected=spec.expected)
@@ -171,7 +172,7 @@ def _needs_new_metadata(
     work: Workspace, config: Config, existing: ExistingOutput, metadata: DatasetMetadata
 ) -> bool:
     """Returns whether a dataset that gains no shard must have its other files written again."""
-    if existing.manifest and not existing.manifest.appends and not config.repair:
+    if existing.manifest and not metadata.manifest.appends and not config.repair:
         return False  # one that has never grown stays as it was made
     with_receipt = {receipt.listed for receipt in existing.receipts}
     return with_receipt != set(all_shards(metadata.manifest)) or not _is_published(work, metadata)

@@ -3,6 +3,7 @@
 jobs/TOKEN.json       the JobSpec; a step whose job file is gone has nothing left to do
 rows/SHARD.json       each shard's rows
 rows/SHARD.members    where its images and masks lie, if they are within larger files
+rows/SHARD.edit       what --sync replaces and removes in the published shard of that name
 rows/SHARD.marks      the ledger's section of a shard that stays, where the ledger lacks it
 aside/                the spool: copies of images that cannot be read by range
 data/UUID             records, under names that no two attempts share; with their .idx and .marks
@@ -12,6 +13,8 @@ SHARD.begun           the mark of an attempt; the next one trusts no image of th
 plan-TOKEN/           the source's partitions, while a cluster plans
 commit.json           the journal of the steps that publish the new dataset
 running.json          the marker of a live job, where a lock cannot be had
+
+A sync that replaces shards publishes from OUTPUT/.commit, which has only data/ and commit.json.
 """
 
 import json
@@ -28,6 +31,7 @@ from beam_pipeline.core.typed_json import to_json, typed
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.output.receipts import Receipt, dump_receipt, read_receipts
 from beam_pipeline.plan.spec import JobSpec
+from beam_pipeline.plan.update.shard_edits import ShardEdit
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.storage.access import Access
 from beam_pipeline.storage.archives.location_column import LocationColumn
@@ -37,6 +41,7 @@ FOLDERS = ("jobs", "rows", "data", "runs", "done")
 SPOOL = "aside"
 BEGUN = ".begun"
 ROW_DIGESTS = ".marks"
+EDIT = ".edit"
 JOURNAL = "commit.json"
 MARKER = "running.json"
 STORE_THREADS = 16
@@ -47,6 +52,20 @@ class Workspace:
     """The paths and files of one output folder's unfinished work."""
 
     output: str
+    folder: str = names.WORK
+
+    @property
+    def staging(self) -> "Workspace":
+        """The place from which edited shards are published.
+
+        Once one has replaced its old shard, the waiting files are the only way to a whole dataset.
+        So they do not wait in .work, which anybody may delete.
+        """
+        return Workspace(self.output, names.COMMIT)
+
+    def has_journal(self) -> bool:
+        """Returns whether publishing has begun, and not ended."""
+        return any(self.store.info(one.path(JOURNAL)) for one in (self, self.staging))
 
     @property
     def store(self) -> Store:
@@ -57,7 +76,7 @@ class Workspace:
         return f"{self.output}/{name}"
 
     def path(self, *parts: str) -> str:
-        return "/".join((self.output, names.WORK, *parts))
+        return "/".join((self.output, self.folder, *parts))
 
     def places(self, receipt: Receipt, has_index: bool) -> tuple[str, str | None]:
         """Returns the paths of a receipt's shard and of its index."""
@@ -69,6 +88,7 @@ class Workspace:
     def refuse_links(self, error: type[Error], indexes: bool = False) -> None:
         """Raises `error` if a folder whose files are deleted or replaced leads out of OUTPUT."""
         folders = [self.path(), *map(self.path, (*FOLDERS, SPOOL))]
+        folders += [self.staging.path(), self.staging.path("data")]
         if indexes:
             folders.append(self.final(names.INDEX_FOLDER))
         for folder in folders:
@@ -78,11 +98,19 @@ class Workspace:
                     "file outside OUTPUT. Remove the link, or choose another OUTPUT."
                 )
 
+    def remove_all(self) -> None:
+        """Removes all unfinished work. The lock's marker goes last, with .work."""
+        self.store.remove_tree(self.staging.path())
+        self.store.remove_tree(self.path())
+
     def files(self, folder: str) -> list[str]:
         return self.store.children(self.path(folder))[1]
 
     def rows(self, shard: str, split: str) -> RowBatch:
         return RowBatch.from_json(self.store.read(self.path("rows", f"{shard}.json")), split)
+
+    def edit(self, shard: str) -> ShardEdit:
+        return ShardEdit.from_json(self.store.read(self.path("rows", shard + EDIT)))
 
     def locations(self, shard: str) -> LocationColumn:
         """Returns where a shard's files lie: all rows' for one media field after another's."""

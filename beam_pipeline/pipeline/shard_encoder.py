@@ -13,6 +13,7 @@ from beam_pipeline.encode.fetch import FetchedRow, fetch, fetch_located
 from beam_pipeline.encode.tally import Tally
 from beam_pipeline.output.spooling import in_spool
 from beam_pipeline.output.workspace import BEGUN, Job
+from beam_pipeline.pipeline.shard_editor import Piece, edit_shard
 from beam_pipeline.records.framing import Records
 from beam_pipeline.storage import paths
 
@@ -39,18 +40,29 @@ def encode_shard(job: Job, name: str) -> Iterator[EncodedBatch]:
     encoder = Encoder(
         job.spec.record, job.spec.catalog.schema, trusts=is_first_attempt, for_ledger=True
     )
-    batches = encoder.batches(_fetch_shard(job, name))
-    start, thread_counts = 0, _usable_threads(job)
-    for threads, run_of_batches in groupby(batches, lambda _: next(thread_counts)):
-        for records, tally in ordered_map(encoder.encode, run_of_batches, threads):
-            end = start + tally.records + len(tally.rejected)
-            yield EncodedBatch(name, start, end, records, tally)
-            start = end
+    rows, shard = _fetch_shard(job, name), job.spec.by_name[name]
+    pieces = (
+        edit_shard(job, name, encoder, rows) if shard.is_edited else _encode(job, encoder, rows)
+    )
+    start = 0
+    for records, tally in pieces:
+        yield EncodedBatch(name, start, start + tally.rows, records, tally)
+        start += tally.rows
+    if not shard.rows and not shard.is_edited:  # an empty shard is being repaired
+        yield EncodedBatch(name, 0, 0, Records.of([]), Tally())
+
+
+def _encode(job: Job, encoder: Encoder, rows: Iterator[FetchedRow]) -> Iterator[Piece]:
+    thread_counts = _usable_threads(job)
+    for threads, batches in groupby(encoder.batches(rows), lambda _: next(thread_counts)):
+        yield from ordered_map(encoder.encode, batches, threads)
 
 
 def _fetch_shard(job: Job, name: str) -> Iterator[FetchedRow]:
     spec, catalog = job.spec, job.spec.catalog
     rows = job.work.rows(name, spec.by_name[name].split)
+    if not len(rows):
+        return iter(())
     readers = 1
     if paths.scheme(paths.join(catalog.images, rows.filenames[0])):
         readers = max(2, min(_MOST_READERS, _READ_AHEAD_BYTES // (2 * spec.sizes.largest_image)))

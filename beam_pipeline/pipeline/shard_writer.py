@@ -5,7 +5,10 @@ import uuid
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
+
 from beam_pipeline.core.errors import JobError
+from beam_pipeline.dataset.offsets import StoredOffsets
 from beam_pipeline.encode.tally import Tally
 from beam_pipeline.fields.values import stored_text
 from beam_pipeline.output.receipts import Receipt
@@ -70,17 +73,25 @@ class _Run:
         self._tally.row_digests = []
 
     def _offsets(self) -> str:
-        """Returns the shard's section of offsets.bin, in base64."""
-        rows = self._job.work.rows(self.shard.name, self.shard.split)
+        """Returns the shard's section of offsets.bin in base64, or "" to leave it to the commit."""
+        work = self._job.work
+        rows = work.rows(self.shard.name, self.shard.split)
         rejected = {row["id"] for row in self._tally.rejected}
         features = self._job.spec.record.features.values()
         stores_names = any(feature.content == "filename" for feature in features)
-        names = (
-            stored_text(name) if stores_names else b""
+        hashes = [
+            offsets.name_hash(stored_text(name) if stores_names else b"")
             for row, name in zip(rows.ids, rows.filenames, strict=True)
             if row not in rejected
-        )
-        return base64.b64encode(offsets.section_of(self._sizes, names)).decode()
+        ]
+        if self.shard.is_edited:
+            edit = work.edit(self.shard.name)
+            old_section = StoredOffsets(work.output).section(edit.old)
+            if old_section is None or rejected:
+                return ""
+            _, old_hashes = offsets.columns_of(old_section)
+            hashes = edit.apply(old_hashes, np.array(hashes, old_hashes.dtype)).tolist()
+        return base64.b64encode(offsets.section_of_hashes(self._sizes, hashes)).decode()
 
 
 class BatchWriter:

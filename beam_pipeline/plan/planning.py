@@ -4,14 +4,12 @@ open the source ─▶ read each partition ─▶ place the rows ─▶ sort eac
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import counted, log, printable, quoted
+from beam_pipeline.core.messages import log, quoted
 from beam_pipeline.core.names import LEDGER, shard_count_in, shard_name
 from beam_pipeline.core.options import image_settings
 from beam_pipeline.encode.encoder import Encoder
@@ -23,14 +21,17 @@ from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.plan.duplicates import drop_duplicates, saved_digests
 from beam_pipeline.plan.estimates import estimate_sizes, row_costs
+from beam_pipeline.plan.exclusions import ExcludedName, read_exclude_file
+from beam_pipeline.plan.selection import Selection, select_anew
 from beam_pipeline.plan.settings import settings_of, source_options_of
 from beam_pipeline.plan.shard_rows import ShardRowsBuilder
-from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
+from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.spec import JobSpec, PlannedShard, Sizes
 from beam_pipeline.plan.splitting import Placed, ShardRows, assign_splits
-from beam_pipeline.plan.update.append import AppendPlanner
 from beam_pipeline.plan.update.base_dataset import BaseDataset
 from beam_pipeline.plan.update.compatibility import fit_to_dataset
+from beam_pipeline.plan.update.planner import UpdatePlanner
+from beam_pipeline.plan.update.shard_edits import ShardEdit
 from beam_pipeline.sources.listing.class_reference import ClassReference
 from beam_pipeline.sources.listing.finalize import finalize_listing
 from beam_pipeline.sources.listing.listing import Listing
@@ -70,11 +71,18 @@ class Plan:
         """Returns the sections that the ledger of a growing dataset lacks, by shard."""
         return self._get(LEDGER) if self.spec.growth else {}
 
+    def edit(self, shard: str) -> ShardEdit:
+        """Returns how --sync changes a shard. The shard's rows are those that replace records."""
+        return self._get(f"edit-{shard}")
+
     def with_fingerprints(self) -> "Plan":
         """Returns the finished plan, once every bucket is collected."""
-        pairs = zip(self.spec.shards, self.builder.fingerprints(), strict=True)
-        shards = tuple(replace(shard, fingerprint=fingerprint) for shard, fingerprint in pairs)
-        return replace(self, spec=replace(self.spec, shards=shards))
+        shards = []
+        for shard, fingerprint in zip(self.spec.shards, self.builder.fingerprints(), strict=True):
+            if shard.is_edited:
+                fingerprint = self.edit(shard.name).fingerprint(fingerprint)
+            shards.append(replace(shard, fingerprint=fingerprint))
+        return replace(self, spec=replace(self.spec, shards=tuple(shards)))
 
     def _get(self, name: str) -> Any:
         return self.builder.partitions.scratch.get(name)
@@ -88,8 +96,9 @@ def plan_here(
     base_dataset: BaseDataset | None = None,
 ) -> Plan:
     """Takes every step in this process."""
+    exclude = read_exclude_file(config)
     listing = listing_for(*read_here(opened, scratch), scratch, base_dataset)
-    plan = place_rows(config, listing, opened.reference, pool, base_dataset)
+    plan = place_rows(config, exclude, listing, opened.reference, pool, base_dataset)
     for index in range(len(plan.builder.partitions)):
         plan.builder.sort_partition(index)
     for number in range(plan.builder.buckets):
@@ -109,6 +118,7 @@ def listing_for(
 
 def place_rows(
     config: Config,
+    exclude: Sequence[ExcludedName] | None,
     listing: Listing,
     reference: ClassReference | None,
     pool: SubprocessPool,
@@ -118,8 +128,9 @@ def place_rows(
 ) -> Plan:
     """Gives each row its shard and position. The shards have no fingerprints yet.
 
-    `reference` is that of --classes-from. With `trusts_images`, this process decodes the plain
-    ones among the sampled images itself. `has_digests` says that workers have saved those.
+    `exclude` and `reference` are what --exclude and --classes-from name. With `trusts_images`, this
+    process decodes the plain ones among the sampled images itself. `has_digests` says that workers
+    have saved the images' digests.
     """
     options = config.shards
     if base_dataset:
@@ -127,21 +138,23 @@ def place_rows(
     else:
         record = record_format(config.layout, config.image, listing.catalog.schema)
     _check_first_class(reference, record)
-    chosen, catalog = _sample(len(listing), options), listing.catalog
-    allowed = _check_problems(listing, chosen, config)
+    catalog, edited = listing.catalog, {}
     if base_dataset:
         encoder = Encoder(record, catalog.schema, pool)
-        placed = AppendPlanner(listing, base_dataset, config, encoder).place(chosen)
+        update = UpdatePlanner(listing, base_dataset, config, exclude, encoder).plan()
+        selection, placed, edited = update.selection, update.placed, update.edited
     else:
-        placed = _placed_anew(listing, chosen, config, has_digests)
-    if chosen is not None:
-        how = "a seeded sample of" if options.shuffle else "the first"
-        placed.source_summary.append(
-            f"--limit takes {how} {len(chosen):,} among {len(listing):,} rows."
-        )
-    catalog = replace(catalog, source_summary=(*catalog.source_summary, *placed.source_summary))
+        selection = select_anew(listing, config, exclude)
+        placed = _placed_anew(listing, selection, config, has_digests)
+    summary = (*catalog.source_summary, *placed.source_summary, *selection.source_summary)
+    catalog = replace(catalog, source_summary=summary)
     sizes = estimate_sizes(listing, record, options, pool, trusts_images)
     shards = {**placed.rebuilt, **_new_shards(placed.splits, options, sizes, base_dataset)}
+    planned = [PlannedShard(name, one.split, len(one.rows), "") for name, one in shards.items()]
+    for name, (rows, edit) in edited.items():
+        shards[name] = rows
+        planned.append(PlannedShard(name, rows.split, edit.num_records, "", is_edited=True))
+        listing.partitions.scratch.put(f"edit-{name}", edit)
     settings = settings_of(record, config)
     described = asdict(record) | {"image": image_settings(record.image)}
     common = json.dumps([settings, described, catalog.all_names()]) + catalog.schema.fingerprint
@@ -152,12 +165,13 @@ def place_rows(
         record,
         catalog,
         settings,
-        tuple(PlannedShard(name, one.split, len(one.rows), "") for name, one in shards.items()),
+        tuple(planned),
         sizes,
-        max(0, allowed + placed.excused),
+        max(0, selection.bad_rows_allowed + placed.excused),
         has_members=has_members,
         expected={name: one.checksum for name, one in placed.rebuilt.items()},
         growth=placed.growth,
+        excluded=selection.excluded,
         source_options=source_options_of(config, listing),
     )
     rows_of = {name: one.rows for name, one in shards.items()}
@@ -177,25 +191,19 @@ def place_rows(
             {one.split: one.rows for one in placed.rebuilt.values() if len(one.rows)}
             | placed.splits,
         ),
-        len(listing if chosen is None else chosen),
+        selection.count,
     )
 
 
 def _placed_anew(
-    listing: Listing, chosen: RowNumbers | None, config: Config, has_digests: bool
+    listing: Listing, selection: Selection, config: Config, has_digests: bool
 ) -> Placed:
     dropped = []
     if config.drop_duplicates:
-        rows = chosen_rows(len(listing), config.shards)
+        rows = selection.numbers()
         digests = saved_digests(listing, rows) if has_digests else None
         dropped = drop_duplicates(listing, rows, digests=digests)
-    return Placed(assign_splits(listing, chosen, config.shards, dropped), len(dropped))
-
-
-def chosen_rows(count: int, options: ShardOptions) -> RowNumbers:
-    """Returns the rising numbers of the rows to convert, among `count`."""
-    sample = _sample(count, options)
-    return numbers_below(count) if sample is None else sample
+    return Placed(assign_splits(listing, selection.rows, config.shards, dropped), len(dropped))
 
 
 def _new_shards(
@@ -222,31 +230,6 @@ def _check_first_class(other: ClassReference | None, record: RecordFormat) -> No
             f"--classes-from: that dataset counts its classes from {other.first_class}, in the "
             f"layout {other.layout}, but {record.layout} counts from {record.first_class}."
         )
-
-
-def _sample(rows: int, options: ShardOptions) -> RowNumbers | None:
-    """Returns the rising numbers of the rows that --limit takes, or None for all."""
-    if options.limit is None or options.limit >= rows:
-        return None
-    order = numbers_below(rows)
-    if options.shuffle:
-        shuffle(order, f"{options.seed}/limit")
-    return np.sort(order[: options.limit])
-
-
-def _check_problems(listing: Listing, chosen: RowNumbers | None, config: Config) -> int:
-    """Refuses a source with too many bad rows. Returns how many may be rejected."""
-    is_rejected = listing.is_rejected if chosen is None else listing.is_rejected[chosen]
-    allowed = config.bad_rows_allowed(len(is_rejected))
-    if (count := int(np.count_nonzero(is_rejected))) > allowed:
-        first = int(is_rejected.argmax())
-        filename, reason = listing.problem(first if chosen is None else int(chosen[first]))
-        raise UsageError(
-            f"{count:,} of {counted(len(is_rejected), 'row')} cannot be used, but --max-bad allows "
-            f"{allowed:,}. The first is {quoted(filename)}: {printable(reason)}. "
-            "Mend them, or raise --max-bad to skip them."
-        )
-    return allowed
 
 
 def _cut(split: str, rows: RowNumbers, options: ShardOptions, sizes: Sizes) -> list[RowNumbers]:

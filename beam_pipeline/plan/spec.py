@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.storage.archives.ranges import Container
@@ -15,6 +16,8 @@ class PlannedShard:
     split: str
     rows: int
     fingerprint: str  # a digest of the settings and the rows: of all that makes it, but the images
+    # Whether --sync makes it from the published shard of its name. `rows` then counts copies too.
+    is_edited: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,19 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Growth:
-    """What a job needs to know if its shards join those of an existing dataset."""
+    """What a job needs to know if it builds on an existing dataset."""
 
     onto: str  # the checksum of its manifest
-    repaired: tuple[int, ...]  # the ids of rejected rows that are now added
+    outdated_rejections: tuple[int, ...]  # the ids of rejected rows that are now added or gone
     lost: tuple[str, ...]  # damaged shards that this job cannot make again
     is_unlabelled: bool
+    added: int  # rows, of which some may yet be rejected
+    updated: int
+    removed: int
+    labelled_splits: tuple[str, ...]  # those that had no labels, and now gain them
+    next_id: int  # for the manifest, if the job removes ids that no later row may get; else 0
+    renews_ledger: bool  # whether ledger.bin is to be written even if nothing else changes
+    base_manifest: Manifest | None  # by which workers read old records, if they edit any shard
 
 
 class SpooledContainer(NamedTuple):
@@ -60,10 +70,15 @@ class JobSpec:
     growth: Growth | None = None
     spooled: tuple[SpooledContainer, ...] = ()
     source_options: dict[str, Any] = field(default_factory=dict)  # for the manifest
+    excluded: tuple[str, ...] = ()  # likewise
 
     @cached_property
     def by_name(self) -> dict[str, PlannedShard]:
         return {shard.name: shard for shard in self.shards}
+
+    @property
+    def edited_shards(self) -> list[PlannedShard]:
+        return [shard for shard in self.shards if shard.is_edited]
 
     @property
     def rows(self) -> int:

@@ -13,13 +13,21 @@ from beam_pipeline.core.messages import captured_log, log
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.plan import duplicates
 from beam_pipeline.plan.config import Config
-from beam_pipeline.plan.planning import Plan, chosen_rows, listing_for, place_rows
+from beam_pipeline.plan.exclusions import ExcludedName, read_exclude_file
+from beam_pipeline.plan.planning import Plan, listing_for, place_rows
+from beam_pipeline.plan.selection import select_anew
 from beam_pipeline.plan.shard_rows import ShardRowsBuilder
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.update.base_dataset import BaseDataset
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.read_task import Messages, ReadTask
 from beam_pipeline.storage.scratch import Scratch
+
+
+class _Settings(NamedTuple):
+    config: Config
+    exclude: list[ExcludedName] | None
+    base_dataset: BaseDataset | None
 
 
 class _Checked(NamedTuple):
@@ -43,7 +51,9 @@ class Planning:
 
     @classmethod
     def submit(cls, config: Config, read_task: ReadTask, base: BaseDataset | None) -> "Planning":
-        read_task.scratch.put("settings", (replace(config, source="", output="unused"), base))
+        exclude = read_exclude_file(config)  # which a cluster's workers may not see
+        settings = _Settings(replace(config, source="", output="unused"), exclude, base)
+        read_task.scratch.put("settings", settings)
         # An append reads only its new rows, and those are known only while they are placed.
         return cls(read_task, has_digests=config.drop_duplicates and base is None)
 
@@ -61,7 +71,14 @@ class Planning:
         self.scratch.put("checked", checked)
         if isinstance(checked.result, UsageError):
             return 0
-        return duplicates.count_chunks(chosen_rows(len(checked.result), self._config.shards))
+        config, exclude, _ = self._settings
+        try:
+            with captured_log():  # `place` selects again, and then warns and refuses
+                rows = select_anew(checked.result, config, exclude).numbers()
+        except UsageError:
+            return 0
+        self.scratch.put("rows-to-digest", rows)
+        return duplicates.count_chunks(rows)
 
     def digest_chunk(self, number: int) -> None:
         with self.read_task.mounted():
@@ -71,7 +88,7 @@ class Planning:
         """Gives each row its shard. Returns how many partitions are to sort: none if it refuses."""
         messages, result = self.scratch.get("checked") if self.has_digests else self._check()
         if isinstance(result, Listing):
-            (config, base), opened = self._settings, self.read_task.opened()[0]
+            (config, exclude, base), opened = self._settings, self.read_task.opened()[0]
             with (
                 self.read_task.mounted(),
                 captured_log() as logged,
@@ -80,6 +97,7 @@ class Planning:
                 try:
                     result = place_rows(
                         config,
+                        exclude,
                         result,
                         opened.reference,
                         pool,
@@ -117,24 +135,21 @@ class Planning:
         result: Listing | UsageError
         with self.read_task.mounted(), captured_log() as logged:
             try:
-                result = listing_for(*self.read_task.opened(), self.scratch, self._settings[1])
+                result = listing_for(
+                    *self.read_task.opened(), self.scratch, self._settings.base_dataset
+                )
             except UsageError as refusal:
                 result = refusal
         return _Checked(self.read_task.messages + logged, result)
 
     @cached_property
-    def _settings(self) -> tuple[Config, BaseDataset | None]:
-        config, base = self.scratch.get("settings")
-        return config, base
-
-    @property
-    def _config(self) -> Config:
-        return self._settings[0]
+    def _settings(self) -> _Settings:
+        settings: _Settings = self.scratch.get("settings")
+        return settings
 
     @cached_property
     def _rows_to_digest(self) -> tuple[Listing, RowNumbers]:
-        listing = self.scratch.get("checked").result
-        return listing, chosen_rows(len(listing), self._config.shards)
+        return self.scratch.get("checked").result, self.scratch.get("rows-to-digest")
 
     @cached_property
     def _builder(self) -> ShardRowsBuilder:

@@ -28,6 +28,7 @@ _GZIP_WBITS, _ZLIB_WBITS = 31, 15  # the values of `wbits` by which zlib selects
 _MAX_RECORD_READ = 2 << 30  # a larger length cannot be a protobuf message's
 _GZIP_LEVEL = 1  # on pixels, higher levels cost several times as much and save a few percent
 _READ_SIZE = 1 << 20
+_BATCH_BYTES = 4 << 20
 
 
 def _masked_crc(data: Any) -> bytes:
@@ -96,6 +97,13 @@ class Records:
         for start, end in self.spans:
             view[end : end + _CRC_BYTES] = _masked_crc(data[start:end])
 
+    def part(self, first: int, end: int) -> "Records":
+        """Returns the records from number `first` up to `end`, without copying them."""
+        spans = self.spans[first:end]
+        offset = spans[0][0] - _HEADER_BYTES
+        data = self.data[offset : spans[-1][1] + _CRC_BYTES]
+        return Records(data, [(start - offset, stop - offset) for start, stop in spans])
+
     def __iter__(self) -> Iterator[bytes]:
         return (self.data[start:end].tobytes() for start, end in self.spans)
 
@@ -134,17 +142,16 @@ class ChecksumReader(io.RawIOBase):
     """Wraps a file that is being read, and computes the checksum of the bytes that pass."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+        self._file: Any = file
         self._crc = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._file.read(len(buffer))
-        self._crc = google_crc32c.extend(self._crc, data)
-        buffer[: len(data)] = data
-        return len(data)
+        size: int = self._file.readinto(buffer)
+        self._crc = google_crc32c.extend(self._crc, np.frombuffer(buffer, np.uint8, size))
+        return size
 
     def finish(self) -> str:
         """Reads what is left, and returns the checksum of the whole file."""
@@ -226,6 +233,41 @@ def read_records(file: BinaryIO, compression: str, name: str) -> Iterator[bytes]
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         position = f" at byte {offset:,}" if compression == "none" else ""
         raise DatasetError(f"{name}: record {number}{position} is damaged: {error}.") from None
+
+
+def read_batches(file: io.RawIOBase, compression: str) -> Iterator[Records]:
+    """Yields the records of a file, none or gzip, with their frames as they are.
+
+    It is for copying, and so checks only the lengths: the caller compares the file's checksum.
+    Raises DatasetError for a damaged frame.
+    """
+    stream: Any = gzip.GzipFile(fileobj=file) if compression == "gzip" else file
+    rest, next_frame_size = np.empty(0, np.uint8), 0
+    while True:
+        data = np.empty(max(_BATCH_BYTES, next_frame_size), np.uint8)
+        data[: len(rest)] = rest
+        try:
+            size = len(rest) + stream.readinto(data[len(rest) :].data)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise DatasetError(f"its compression is damaged: {error}") from None
+        if size == len(rest):
+            break
+        spans, offset, next_frame_size = [], 0, 0
+        while offset + _HEADER_BYTES <= size:
+            header = data.data[offset : offset + _HEADER_BYTES]
+            (length,) = _LENGTH.unpack_from(header)
+            if header != _header(length):
+                raise DatasetError("a record's length fails the CRC check")
+            if offset + length + OVERHEAD > size:
+                next_frame_size = length + OVERHEAD
+                break
+            spans.append((offset + _HEADER_BYTES, offset + _HEADER_BYTES + length))
+            offset += length + OVERHEAD
+        rest = data[offset:size]
+        if spans:
+            yield Records(data[:offset], spans)
+    if len(rest):
+        raise DatasetError("it ends inside a record")
 
 
 def unframed(frame: bytes) -> bytes:

@@ -34,7 +34,12 @@ def name_hash(name: bytes) -> int:
 
 def section_of(sizes: Sequence[int], names: Iterable[bytes]) -> bytes:
     """Returns a shard's section, given the sizes and file names of its records."""
-    return np.array([*sizes, *map(name_hash, names)], "<u4").tobytes()
+    return section_of_hashes(sizes, map(name_hash, names))
+
+
+def section_of_hashes(sizes: Sequence[int], hashes: Iterable[int]) -> bytes:
+    """Returns a shard's section, given the sizes and the name hashes of its records."""
+    return np.array([*sizes, *hashes], "<u4").tobytes()
 
 
 def columns_of(section: bytes) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:

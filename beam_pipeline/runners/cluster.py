@@ -17,7 +17,7 @@ from apache_beam.runners.runner import PipelineState
 from beam_pipeline.core.errors import Error, JobError, UsageError
 from beam_pipeline.core.messages import counted, duration_text, log, printable
 from beam_pipeline.output.lock import OutputLock
-from beam_pipeline.output.workspace import JOURNAL, Job
+from beam_pipeline.output.workspace import Job
 from beam_pipeline.pipeline import graph, internals
 from beam_pipeline.pipeline.failures import failure_from, why_no_worker
 from beam_pipeline.pipeline.spreading import Spreading
@@ -117,7 +117,7 @@ class ClusterRunner(Runner):
 
         def has_committed() -> bool:
             with suppress(JobError):
-                return not job.is_open() and not job.work.store.info(job.work.path(JOURNAL))
+                return not job.is_open() and not job.work.has_journal()
             return False
 
         def warn_if_no_worker_began() -> None:

@@ -6,13 +6,15 @@ A row is its position in the source's `Listing`, and a record its position in th
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beam_pipeline.core.messages import listed
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.splitting import listed_splits
-from beam_pipeline.plan.update.changed_rows import Change, find_row_changes
+from beam_pipeline.plan.update.changed_rows import Change, compare_rows
 from beam_pipeline.plan.update.compatibility import is_labelled
+from beam_pipeline.plan.update.moved_files import match_by_content
 from beam_pipeline.plan.update.name_matching import NO_MATCH, match_rows
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.sources.listing.listing import Listing
@@ -34,7 +36,10 @@ class DatasetDiff:
     record_of: RowNumbers  # for each row, its record or NO_MATCH
     changed_images: RowNumbers  # those of `changed` that have another image, not just other labels
     unreadable: RowNumbers  # those of `same` whose files cannot be read now
-    moved: RowNumbers  # rows that the source lists under another split than their record's
+    other_ids: RowNumbers  # those of `same` to which the source now gives another id of its own
+    renamed: RowNumbers  # those of `changed` that were paired by content, and not by name
+    in_other_split: RowNumbers  # rows that the source lists under another split than their record's
+    signatures: NDArray[np.uint64]  # for each row, that of its files if they were found unchanged
 
     @property
     def known(self) -> RowNumbers:
@@ -43,7 +48,11 @@ class DatasetDiff:
 
 
 def diff_dataset(
-    listing: Listing, index: RecordIndex, encoder: Encoder, compare_splits: bool
+    listing: Listing,
+    index: RecordIndex,
+    encoder: Encoder,
+    compare_splits: bool,
+    finds_moves: bool = False,
 ) -> DatasetDiff:
     """Compares a source's rows with a dataset's records, reading as few images as it can.
 
@@ -54,39 +63,78 @@ def diff_dataset(
         encoder: Makes records as the dataset's were made, to compare those that lack digests.
         compare_splits: Whether the splits that the source names count. They do not if it names
             none, or if --split or --folds replaces them.
+        finds_moves: Whether a row whose name has no record with its image is paired by content.
     """
     has_labels = is_labelled(listing.catalog)
     row_splits, record_splits = _split_keys(listing, index, compare_splits)
     record_of = match_rows(listing, index, row_splits, record_splits)
 
-    # The arrays below have one entry for each pair of a row and a record.
     rows = np.flatnonzero(record_of != NO_MATCH)
-    records = record_of[rows]
-    changes = find_row_changes(listing, index, rows, records, encoder)
-    in_other_split = row_splits[rows] != record_splits[records]
-    record_has_labels = index.is_labelled[records]
+    changes, signatures = np.zeros(len(listing), np.uint8), np.zeros(len(listing), np.uint64)
+    changes[rows], signatures[rows] = compare_rows(listing, index, rows, record_of[rows], encoder)
+    signatures[(changes != Change.NONE) & (changes != Change.SOURCE_ID)] = 0
 
     # Another split may well have another image of the same name, as Kaggle's test sets do.
-    only_shares_name = in_other_split & np.isin(changes, (Change.IMAGE, Change.UNREADABLE))
-    record_of[rows[only_shares_name]] = NO_MATCH
-    is_paired = ~only_shares_name
-    changes[only_shares_name] = Change.NONE
-    if not has_labels:  # then the source says nothing against a record's labels
-        changes[record_has_labels] = Change.NONE
+    only_shares_name = rows[
+        (row_splits[rows] != record_splits[record_of[rows]])
+        & np.isin(changes[rows], (Change.IMAGE, Change.UNREADABLE))
+    ]
+    record_of[only_shares_name], changes[only_shares_name] = NO_MATCH, Change.NONE
+    renamed = rows[:0]
+    if finds_moves:
+        renamed = _pair_moved_files(listing, index, encoder, record_of, changes)
 
-    is_changed = np.isin(changes, (Change.IMAGE, Change.LABELS))
-    is_gone = np.ones(len(index), bool)
-    is_gone[records[is_paired]] = False
+    rows = np.flatnonzero(record_of != NO_MATCH)
+    records = record_of[rows]
+    record_has_labels = index.is_labelled[records]
+    if not has_labels:  # then the source says nothing against a record's labels
+        changes[rows[record_has_labels]] = Change.NONE
+    is_changed = np.isin(changes[rows], (Change.IMAGE, Change.LABELS))
+    # The keys' lowest bit only says who has labels.
+    in_other_split = row_splits[rows] >> 1 != record_splits[records] >> 1
     return DatasetDiff(
-        same=rows[is_paired & ~is_changed],
+        same=rows[~is_changed],
         new=np.flatnonzero(record_of == NO_MATCH),
         changed=rows[is_changed],
-        gone=np.flatnonzero(is_gone),
+        gone=_unpaired_records(index, record_of),
         record_of=record_of,
-        changed_images=rows[changes == Change.IMAGE],
-        unreadable=rows[changes == Change.UNREADABLE],
-        moved=rows[is_paired & in_other_split & (record_has_labels == has_labels)],
+        changed_images=np.flatnonzero(changes == Change.IMAGE),
+        unreadable=np.flatnonzero(changes == Change.UNREADABLE),
+        other_ids=np.flatnonzero(changes == Change.SOURCE_ID),
+        renamed=renamed,
+        in_other_split=rows[in_other_split & (has_labels | ~record_has_labels)],
+        signatures=signatures,
     )
+
+
+def _pair_moved_files(
+    listing: Listing,
+    index: RecordIndex,
+    encoder: Encoder,
+    record_of: RowNumbers,
+    changes: NDArray[np.uint8],
+) -> RowNumbers:
+    """Gives rows the records that have their images, in `record_of` and `changes`. Returns them.
+
+    An image keeps its record, and so its split, even if another file has taken over its name.
+    """
+    has_other_image = changes == Change.IMAGE
+    rows = np.flatnonzero((record_of == NO_MATCH) | has_other_image)
+    records = np.union1d(_unpaired_records(index, record_of), record_of[has_other_image])
+    if not is_labelled(listing.catalog):  # its rows would wipe out the records' labels
+        records = records[~index.is_labelled[records]]
+    matches = match_by_content(listing, index, rows, records, encoder)
+    renamed, taken = rows[matches != NO_MATCH], matches[matches != NO_MATCH]
+    displaced = rows[np.isin(record_of[rows], taken)]
+    record_of[displaced], changes[displaced] = NO_MATCH, Change.NONE
+    record_of[renamed], changes[renamed] = taken, Change.LABELS
+    return renamed
+
+
+def _unpaired_records(index: RecordIndex, record_of: RowNumbers) -> RowNumbers:
+    is_unpaired = np.ones(len(index), bool)
+    is_unpaired[record_of[record_of != NO_MATCH]] = False
+    return np.flatnonzero(is_unpaired)
 
 
 def named_rows(listing: Listing, rows: RowNumbers) -> str:

@@ -1,0 +1,93 @@
+"""Applies --exclude, or the list that a dataset remembers, to records and rows."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.messages import counted, log
+from beam_pipeline.plan.exclusions import (
+    Digests,
+    ExcludedName,
+    Exclusions,
+    Flags,
+    RowNames,
+    resolve_exclusions,
+)
+from beam_pipeline.plan.update.dataset_diff import DatasetDiff, named_rows
+from beam_pipeline.plan.update.record_index import RecordIndex
+from beam_pipeline.records.digests import name_digests
+from beam_pipeline.sources.listing.listing import Listing
+
+
+class ExcludedRecords:
+    """Says which records, rows and rejected rows of an update are excluded.
+
+    Args:
+        row_names: The rows' names as the source spells them.
+        lines: Those of --exclude, which replace the dataset's list. None keeps that.
+        follows_source: Whether the splits that the source names count.
+    """
+
+    def __init__(
+        self,
+        listing: Listing,
+        index: RecordIndex,
+        diff: DatasetDiff,
+        row_names: RowNames,
+        lines: Sequence[ExcludedName] | None,
+        follows_source: bool,
+    ) -> None:
+        self._listing, self._index, self._diff = listing, index, diff
+        self._row_names, self._follows_source = row_names, follows_source
+        remembered = Exclusions.from_manifest(index.base_dataset.manifest.excluded)
+        self.exclusions = remembered if lines is None else self._resolve(lines, remembered)
+        self.records: Flags = np.zeros(len(index), bool)
+        self.rows: Flags = np.zeros(len(listing), bool)
+        if self.exclusions:
+            self._find_records_and_rows()
+        if lines is not None and remembered:
+            self._warn_of_returning_rows(remembered)
+
+    @cached_property
+    def rejected_names(self) -> Digests:
+        """The names of the rows that the dataset lists as rejected."""
+        return name_digests([row["filename"] for row in self._index.base_dataset.rejected_rows])
+
+    def rejected_rows(self) -> Flags:
+        """Returns which of the dataset's rejected rows are excluded."""
+        splits, rejected = self._index.splits, self._index.base_dataset.rejected_rows
+        codes = [splits.index(row["split"]) if row["split"] in splits else -1 for row in rejected]
+        return self.exclusions.covers(self.rejected_names, splits, np.array(codes, int))
+
+    def _resolve(self, lines: Sequence[ExcludedName], remembered: Exclusions) -> Exclusions:
+        stored = np.concatenate([self._index.row_digests["name"], self.rejected_names])
+        return resolve_exclusions(lines, self._listing, self._row_names, stored, remembered)
+
+    def _find_records_and_rows(self) -> None:
+        """A row that has a record is in its record's split, whatever the source says."""
+        index, names, covers = self._index, self._row_names, self.exclusions.covers
+        known = self._diff.known
+        records = self._diff.record_of[known]
+        codes = index.split_codes[records]
+        self.rows = self.exclusions.covers_rows(self._listing, names, self._follows_source)
+        self.rows[known] = covers(names.stored[known], index.splits, codes)
+        self.rows[known] |= covers(names.with_folder[known], index.splits, codes)
+        self.records = covers(index.row_digests["name"], index.splits, index.split_codes)
+        renamed = known[self.records[records] & ~self.rows[known]]
+        if len(renamed):  # the next job would add them again
+            raise UsageError(
+                f"--exclude names {counted(len(renamed), 'record')} whose image the source has "
+                f"under another name: {named_rows(self._listing, renamed)}. List these names too."
+            )
+        self.records[records] = self.rows[known]
+
+    def _warn_of_returning_rows(self, remembered: Exclusions) -> None:
+        was_excluded = remembered.covers_rows(self._listing, self._row_names, self._follows_source)
+        returning = self._diff.new[(was_excluded & ~self.rows)[self._diff.new]]
+        if len(returning):
+            log.warning(
+                f"--exclude replaces the dataset's list, and so brings back "
+                f"{counted(len(returning), 'row')}: {named_rows(self._listing, returning)}."
+            )
