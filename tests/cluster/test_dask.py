@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.environments import pinned
+from tests.support.faults import change_rows
 from tests.support.making import ROOT, cli, contents, finished_shards, free_port, start, wait_for
 from tests.support.services import service
 
@@ -76,9 +77,14 @@ def test_the_launcher_with_boxes(dask_python, offline, faces, tmp_path):
     assert contents(tmp_path / "out") == contents(tmp_path / "local")
 
 
-def test_append_and_audit(faces, cluster, tmp_path):
+def test_append_sync_and_audit(faces, cluster, tmp_path):
+    (tmp_path / "exclude.txt").write_text("000003.jpg\n000050.jpg\n")
+    changed = shutil.copytree(faces.parent, tmp_path / "changed") / faces.name
+    change_rows(changed)
+    sync = ["--sync", "--delete", "--exclude", tmp_path / "exclude.txt"]
     for out, flags in ((tmp_path / "local", []), (tmp_path / "out", cluster[0])):
         cli("convert", faces, out, "--limit", "40", "--split", "train=75%,test=rest")
         cli("convert", faces, out, "--append", *flags)
+        assert "removed 7 records" in cli("convert", changed, out, *sync, *flags).stdout
     assert contents(out) == contents(tmp_path / "local")
     assert cli("audit", out, "--json", *flags).stdout == cli("audit", out, "--json").stdout

@@ -4,7 +4,7 @@ import signal
 import psutil
 import pytest
 
-from tests.support.faults import append_run, fault_run
+from tests.support.faults import append_run, fault_run, sync_run
 from tests.support.making import cli, contents, finished_shards, many_faces, start, wait_for
 from tests.support.services import is_running
 
@@ -19,6 +19,11 @@ def test_random_kills(tmp_path):
 @pytest.mark.slow
 def test_random_kills_while_appending(tmp_path):
     assert append_run(tmp_path, kills=4, seed=1).total() == 4
+
+
+@pytest.mark.slow
+def test_random_kills_while_syncing(tmp_path):
+    assert sync_run(tmp_path, kills=5, seed=1).total() == 5
 
 
 @pytest.fixture(scope="module")

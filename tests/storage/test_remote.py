@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import threading
 
 import pytest
@@ -9,6 +10,7 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.storage import store_for
 from beam_pipeline.storage.image_files import FileSignatures, read_image_file
+from tests.support.faults import change_rows
 from tests.support.making import cli, contents, start, wait_for, write_images
 from tests.support.stores import download, upload
 
@@ -60,6 +62,20 @@ def test_append_and_audit_on_a_store(remote, faces, tmp_path):
     assert same_dataset(out, tmp_path / "local", tmp_path / "copy")
     assert "up to date" in cli("convert", faces, out, "--append").stdout
     assert "60 records" in cli("audit", out).stdout
+
+
+def test_sync_on_a_store(remote, faces, tmp_path):
+    changed = shutil.copytree(faces.parent, tmp_path / "changed") / faces.name
+    change_rows(changed)
+    upload(changed.parent, f"{remote}/in")
+    for source, out in (
+        (changed, tmp_path / "local"),
+        (f"{remote}/in/{faces.name}", f"{remote}/out"),
+    ):
+        cli("convert", faces, out, "--limit", "50", "--num-shards", "3", "--index")
+        assert "updated" in cli("convert", source, out, "--sync", "--delete", "--index").stdout
+    assert same_dataset(out, tmp_path / "local", tmp_path / "copy")
+    assert "up to date" in cli("convert", source, out, "--sync", "--delete", "--index").stdout
 
 
 def test_everything_on_a_store_gives_the_same_bytes(remote, faces, tmp_path):

@@ -1,4 +1,4 @@
-"""Kills conversions at random moments: python -m tests.support.faults [KILLS] [SEED]
+"""Kills conversions at random moments: python -m tests.support.faults [KILLS] [SEED] [sync]
 
 After each kill the folder must be a whole dataset, old or new, or be refused as none. Then it may
 suffer a loss as well. After the same command has run again, it must equal an undisturbed run's,
@@ -95,6 +95,46 @@ def append_run(folder, kills, seed):
     return seen
 
 
+def sync_run(folder, kills, seed):
+    """The same for a --sync that adds, relabels, renames and removes rows in every shard."""
+    source = many_faces(demo_faces.write_dataset(folder / "faces", 20), folder / "in", IMAGES)
+    run("convert", source, folder / "old", *RAW, "--no-shuffle", "--limit", IMAGES - 40)
+    change_rows(source)
+    options = [*RAW, "--sync", "--delete", "--num-shards", 2]
+    began = time.monotonic()
+    run("convert", source, shutil.copytree(folder / "old", folder / "new"), *options)
+    seconds = time.monotonic() - began
+    old, new, out = contents(folder / "old"), contents(folder / "new"), folder / "out"
+    chance, seen = random.Random(seed), Counter()
+    while (number := seen.total()) < kills:
+        phase, loss = PHASES[number % len(PHASES)], LOSSES[number % len(LOSSES)]
+        shutil.rmtree(out, ignore_errors=True)
+        words = ["convert", source, shutil.copytree(folder / "old", out), *options]
+        if (role := kill(words, out, phase, seconds, chance, ".commit")) is None:
+            continue
+        state = state_of(out, old, new, ".commit")
+        lose(out, loss)
+        run(*words)
+        assert contents(out) == new, (seed, number, phase, role, state, loss)
+        seen["sync", role, state, loss] += 1
+    return seen
+
+
+def change_rows(source):
+    """Relabels, removes and renames rows all over a CelebA list."""
+    _, header, *rows = source.read_text().splitlines()
+    changed = []
+    for number, (name, *values) in enumerate(map(str.split, rows)):
+        if number % 7 == 0:
+            values[0] = str(-int(values[0]))
+        if number % 11 == 0:
+            [image] = source.parent.rglob(name)
+            name = image.rename(image.with_name(f"moved-{name}")).name
+        if number % 13 != 0:
+            changed.append(" ".join([name, *values]))
+    source.write_text("\n".join([str(len(changed)), header, *changed, ""]))
+
+
 def run(*words, status=0):
     """The command in this process, which spares it the imports."""
     before = log.handlers[:], log.propagate, log.level
@@ -120,8 +160,11 @@ def damage(out, chance, may_lose_receipts):
         os.truncate(out / "manifest.json", chance.randrange(1000))
 
 
-def kill(words, out, phase, seconds, chance):
-    """Kills a job's process or all, waits until all are gone, and says which; None if too late."""
+def kill(words, out, phase, seconds, chance, staging=".work"):
+    """Kills a job's process or all, waits until all are gone, and says which; None if too late.
+
+    `staging` is the folder from which the job publishes.
+    """
     job = subprocess.Popen(
         ["nice", *COMMAND, *map(str, words)],  # on a single core too, we get our turn at once
         stdout=subprocess.DEVNULL,
@@ -149,13 +192,13 @@ def kill(words, out, phase, seconds, chance):
         roles = {"launcher": [launcher], "runner": family[:1], "worker": family[1:]}
         name = chance.choice(["all", *(name for name, members in roles.items() if members)])
         if phase == "commit":
-            until(lambda: finished_shards(out) == SHARDS)
+            until(lambda: finished_shards(out) >= SHARDS)
             time.sleep(chance.uniform(0, 0.03))
         elif phase == "switch":
             name = chance.choice(["all", name])  # a process that is left may complete the switch
-            until((out / ".work/commit.json").exists, 0.0005)
+            until((out / staging / "commit.json").exists, 0.0005)
             left = chance.randint(0, 2 * SHARDS + 8)
-            until(lambda: waiting_files(out) <= left, 0.00002)
+            until(lambda: waiting_files(out / staging) <= left, 0.00002)
         if job.poll() is None:
             if name == "all":
                 os.killpg(job.pid, signal.SIGKILL)
@@ -168,20 +211,20 @@ def kill(words, out, phase, seconds, chance):
     return role
 
 
-def waiting_files(out):
+def waiting_files(staging):
     try:
-        return len(os.listdir(out / ".work/data"))
+        return len(os.listdir(staging / "data"))
     except FileNotFoundError:
         return 0
 
 
-def state_of(out, old, new):
-    found = {name: digest for name, digest in contents(out).items() if not name.startswith(".work")}
+def state_of(out, old, new, staging=".work"):
+    found = {name: digest for name, digest in contents(out).items() if not name.startswith(".")}
     if "manifest.json" in found:
         assert found in (old, new)
         return "the new dataset" if found == new else "the old dataset"
     run("verify", out, status=1)
-    return "a switch under way" if (out / ".work/commit.json").exists() else "no dataset"
+    return "a switch under way" if (out / staging / "commit.json").exists() else "no dataset"
 
 
 def lose(out, loss):
@@ -193,10 +236,13 @@ def lose(out, loss):
 
 
 if __name__ == "__main__":
-    kills, seed = (*map(int, sys.argv[1:]), *(40, 0)[len(sys.argv) - 1 :])
+    numbers = [int(word) for word in sys.argv[1:] if word != "sync"]
+    kills, seed = (*numbers, *(40, 0)[len(numbers) :])
+    shares = {fault_run: kills - 2 * (kills // 4), append_run: kills // 4, sync_run: kills // 4}
+    cases = Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        cases = fault_run(Path(scratch, "convert"), kills - kills // 4, seed)
-        cases += append_run(Path(scratch, "append"), kills // 4, seed)
+        for job, count in ({sync_run: kills} if "sync" in sys.argv else shares).items():
+            cases += job(Path(scratch, job.__name__), count, seed)
     for at, title in enumerate(("Began with", "Killed", "Left", "Then lost")):
         counts = Counter(case[at] for case in cases.elements())
         print(f"{title}: " + ", ".join(f"{name} ({n})" for name, n in counts.most_common()))

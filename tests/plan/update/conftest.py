@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.growing import SPLIT, Pets
+from tests.support.syncing import Table
 
 
 @pytest.fixture
@@ -11,3 +12,10 @@ def pets(tmp_path):
     pets.add("dog", 20)
     pets.convert(*SPLIT)
     return pets
+
+
+@pytest.fixture
+def table(tmp_path):
+    table = Table(tmp_path)
+    table.convert(*SPLIT, "--records-per-shard", 5)
+    return table

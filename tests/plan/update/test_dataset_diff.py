@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from beam_pipeline.plan.update import append
+from beam_pipeline.plan.update import planner
 from beam_pipeline.plan.update.dataset_diff import diff_dataset
 from beam_pipeline.records.digests import name_digests
 from beam_pipeline.storage.local import LocalStore
@@ -45,7 +45,7 @@ def test_every_row_and_record_is_in_one_set(tmp_path, monkeypatch):
         calls.append((diff_dataset(listing, index, *others), index))
         return calls[-1][0]
 
-    monkeypatch.setattr(append, "diff_dataset", recording)
+    monkeypatch.setattr(planner, "diff_dataset", recording)
     pets.append(source=table, status=2)
     [(diff, index)] = calls
     assert (diff.same.tolist(), diff.changed.tolist(), diff.new.tolist()) == (
