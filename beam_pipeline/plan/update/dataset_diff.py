@@ -67,7 +67,7 @@ def diff_dataset(
     """
     has_labels = is_labelled(listing.catalog)
     row_splits, record_splits = _split_keys(listing, index, compare_splits)
-    record_of = match_rows(listing, index, row_splits, record_splits)
+    record_of = match_rows(listing, index, row_splits, record_splits, encoder)
 
     rows = np.flatnonzero(record_of != NO_MATCH)
     changes, signatures = np.zeros(len(listing), np.uint8), np.zeros(len(listing), np.uint64)
