@@ -64,7 +64,7 @@ def _file_and_label_digests(listing: Listing, rows: RowNumbers) -> tuple[Keys, K
     images, labels = [], []
     for row, files, rejection in fetched_rows(listing, rows):
         images.append(_UNKNOWN if rejection else file_digest(files[0].data))
-        labels.append(labels_digest(row))
+        labels.append(labels_digest(row.label, row.annotations))
     return np.array(images, np.uint64), np.array(labels, np.uint64)
 
 
