@@ -7,6 +7,7 @@ import pytest
 from tests.support import released, second_release
 from tests.support.faults import run
 from tests.support.syncing import stored_records, total_counts
+from tests.support.without_beam import skip_beam
 
 _SECOND = ("annotated", "masks", "tags", "16-bits", "folds", "parquet", "webdataset")
 CASES = {
@@ -23,6 +24,7 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_row_is_removed_and_the_counts_follow(case, tmp_path, monkeypatch):
+    skip_beam(monkeypatch)
     dataset, command = CASES[case]
     monkeypatch.chdir(dataset.parent / "sources")
     source, *options = command.split()

@@ -9,13 +9,15 @@ from tests.support.faults import run
 from tests.support.making import contents, encoded, picture
 from tests.support.outputs import stop_in_switch
 from tests.support.syncing import Table
+from tests.support.without_beam import skip_beam
 
 SECOND_SHARD = "train-00001-of-00003.tfrecord"
 
 
 @pytest.fixture
-def stopped(tmp_path):
+def stopped(tmp_path, monkeypatch):
     """A table whose sync has finished its shards, and what an undisturbed one leaves."""
+    skip_beam(monkeypatch)
     table = Table(tmp_path)
     table.convert("--num-shards", 3)
     table.labels = {name: ("dog", "cat")[n % 2] for n, name in enumerate(table.labels)}

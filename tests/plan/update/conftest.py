@@ -2,6 +2,12 @@ import pytest
 
 from tests.support.growing import SPLIT, Pets
 from tests.support.syncing import Table
+from tests.support.without_beam import skip_beam
+
+
+@pytest.fixture(autouse=True)
+def _without_beam(monkeypatch):
+    skip_beam(monkeypatch)
 
 
 @pytest.fixture
