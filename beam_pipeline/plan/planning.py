@@ -139,13 +139,13 @@ def place_rows(
         record = record_format(config.layout, config.image, listing.catalog.schema)
     _check_first_class(reference, record)
     catalog, edited = listing.catalog, {}
+    encoder = Encoder(record, catalog.schema, pool)
     if base_dataset:
-        encoder = Encoder(record, catalog.schema, pool)
         update = UpdatePlanner(listing, base_dataset, config, exclude, encoder).plan()
         selection, placed, edited = update.selection, update.placed, update.edited
     else:
         selection = select_anew(listing, config, exclude)
-        placed = _placed_anew(listing, selection, config, has_digests)
+        placed = _placed_anew(listing, selection, config, encoder, has_digests)
     summary = (*catalog.source_summary, *placed.source_summary, *selection.source_summary)
     catalog = replace(catalog, source_summary=summary)
     sizes = estimate_sizes(listing, record, options, pool, trusts_images)
@@ -196,13 +196,13 @@ def place_rows(
 
 
 def _placed_anew(
-    listing: Listing, selection: Selection, config: Config, has_digests: bool
+    listing: Listing, selection: Selection, config: Config, encoder: Encoder, has_digests: bool
 ) -> Placed:
     dropped = []
     if config.drop_duplicates:
         rows = selection.numbers()
         digests = saved_digests(listing, rows) if has_digests else None
-        dropped = drop_duplicates(listing, rows, digests=digests)
+        dropped = drop_duplicates(listing, rows, digests=digests, encoder=encoder)
     return Placed(assign_splits(listing, selection.rows, config.shards, dropped), len(dropped))
 
 

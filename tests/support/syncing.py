@@ -24,6 +24,9 @@ class Table(Pets):
         self.path.write_text("file,label\n" + "".join(lines))
         return super().convert(*options, **{"source": self.path} | how)
 
+    def records(self):
+        return {name.decode(): record for name, record in super().records().items()}
+
     def in_split(self, split):
         return sorted(name for name, record in self.records().items() if record[0] == split)
 

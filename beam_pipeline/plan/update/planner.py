@@ -165,7 +165,13 @@ class UpdatePlanner:
         leaving = np.setdiff1d(changes.removed, diff.record_of[changes.promoted])
         leaving = np.union1d(leaving, diff.record_of[diff.changed_images])
         duplicates = drop_new_duplicates(
-            self._listing, rows, self._index, self._config, removed=leaving
+            self._listing,
+            rows,
+            self._index,
+            self._config,
+            encoder=self._encoder,
+            removed=leaving,
+            replacements=diff.changed_images,
         )
         repaired_ids, still_rejected = self._retry_rejected_rows(rows)
         rows = np.setdiff1d(rows, np.array(still_rejected, rows.dtype))

@@ -64,14 +64,14 @@ def test_a_new_class_and_a_new_image_leave_other_shards_alone(table):
 @pytest.mark.parametrize("lost", [None, "ledger.bin", "receipts.jsonl", "manifest.json"])
 def test_a_photo_that_moves_to_another_class_keeps_its_split_and_id(pets, lost):
     before = pets.records()
-    [old] = [name for name in before if name.split("/")[-1] == "3.jpg"]
+    [old] = [name for name in before if name.split(b"/")[-1] == b"3.jpg"]
     (pets.source / "cat/3.jpg").rename(pets.source / "dog/renamed.jpg")
     if lost:
         (pets.out / lost).unlink()
     assert "updates 1 record (1 moved or renamed)" in pets.convert("--sync")
     split, _, row_id = before.pop(old)
     assert list(pets.records().items() - before.items()) == [
-        (old.replace("cat", "dog").replace("3", "renamed"), (split, 1, row_id))
+        (old.replace(b"cat", b"dog").replace(b"3", b"renamed"), (split, 1, row_id))
     ]
     assert len(pets.records()) == 40
     assert_equals_a_first_conversion(pets, pets.source)
