@@ -3,7 +3,7 @@
 import math
 import operator
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from beam_pipeline.core.errors import Rejected, UsageError
@@ -47,6 +47,7 @@ BOX_KEYS = {
 BOX_SIDES = ("box_xmin", "box_ymin", "box_xmax", "box_ymax")  # in the order of a Box
 _FIELD = "box_field:"  # starts the content of a further number, such as box_field:area
 _FLOAT_FIELDS = ("area", "score")  # all others are integers
+_NEUTRAL = {"score": 1}  # for a source that lacks a further number; all others are 0
 _MIN_SIDE = 1e-3  # in pixels; a narrower box has no area
 _MAX_SAMPLE = 2000  # boxes that are looked at to see whether they are fractions
 
@@ -57,6 +58,7 @@ class _MovedBoxes(NamedTuple):
     boxes: list[Box]
     kept: list[int]  # their positions among the listed boxes
     area_scales: list[float]  # stored area over listed area
+    areas: list[float]  # of the boxes themselves, in stored pixels
     clipped: int
     dropped: int
 
@@ -80,6 +82,20 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
     )
 
     further: tuple[str, ...] = ()  # the names of a Box's `fields`
+    # The further numbers to store, if a dataset that has other ones is added to.
+    stored_further: tuple[str, ...] | None = None
+
+    @property
+    def _stored(self) -> tuple[str, ...]:
+        return self.further if self.stored_further is None else self.stored_further
+
+    def like_dataset(self, manifest: Manifest) -> Self:
+        """Returns the field that stores the dataset's further numbers, and no others."""
+        contents = dict.fromkeys(str(spec.content) for spec in manifest.features.values())
+        stored = (
+            content.removeprefix(_FIELD) for content in contents if content.startswith(_FIELD)
+        )
+        return type(self)(self.further, tuple(stored))
 
     @classmethod
     def declared(cls, info: SourceInfo) -> Self | None:
@@ -99,6 +115,11 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
     def class_labels(self, rows: RowBatch) -> set[Any]:
         return {box.label for annotations in rows.annotations.values() for box in annotations.boxes}
 
+    def integer_labels(self, labels: set[Any], info: SourceInfo) -> Mapping[Any, int]:
+        if info.box_names:
+            return {}
+        return {label: label for label in labels if isinstance(label, int)}
+
     def numbered(
         self, labels: set[Any], info: SourceInfo, chosen: Sequence[str] | None
     ) -> tuple[Self, Names, Numbering]:
@@ -106,7 +127,7 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
         return self, tuple(table.names), table.numbering(labels, info.box_names)
 
     def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
-        numbers, reasons = numbering
+        numbers, reasons = numbering.numbers, numbering.reasons
         if not reasons and all(label == number for label, number in numbers.items()):
             return
         listed = rows.annotations
@@ -147,12 +168,12 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         dtypes = dict.fromkeys(BOX_SIDES, "float32") | {"box_label": "int64", "box_name": "string"}
-        for name in self.further:
+        for name in self._stored:
             dtypes[_FIELD + name] = "float32" if name in _FLOAT_FIELDS else "int64"
         return {content: FeatureSpec(dtype, (None,)) for content, dtype in dtypes.items()}
 
     def keys(self, present: Container[str], prefix: str) -> dict[str, str]:
-        further = {f"image/object/{name}": _FIELD + name for name in self.further}
+        further = {f"image/object/{name}": _FIELD + name for name in self._stored}
         return further if "box_label" in present else BOX_KEYS | further
 
     @classmethod
@@ -179,12 +200,16 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
         return self._encode_field(content.removeprefix(_FIELD), moved)
 
     def _encode_field(self, name: str, moved: Sequence[_MovedBoxes]) -> Column:
-        position = self.further.index(name)
-        values = [[box.fields[position] for box in row.boxes] for row in moved]
-        if name == "area":
-            rows = zip(values, moved, strict=True)
-            values = [list(map(operator.mul, areas, row.area_scales)) for areas, row in rows]
+        values = (self._field_values(name, row) for row in moved)
         return [packed(row) if name in _FLOAT_FIELDS else list(map(int, row)) for row in values]
+
+    def _field_values(self, name: str, row: _MovedBoxes) -> list[float]:
+        """Returns a further number of each box, which is filled in if the source lacks it."""
+        if name not in self.further:
+            return row.areas if name == "area" else [_NEUTRAL.get(name, 0)] * len(row.boxes)
+        position = self.further.index(name)
+        values = [box.fields[position] for box in row.boxes]
+        return list(map(operator.mul, values, row.area_scales)) if name == "area" else values
 
     def count(self, batch: EncodeBatch) -> Counts:
         return {
@@ -333,7 +358,7 @@ def _move(listed: Sequence[Box], frame: Frame) -> _MovedBoxes:
     crop, target = placement.crop, placement.target
     zoom = target.width * target.height / (crop.width * crop.height)
     slack = 1e-9 if frame.unit == (1, 1) else 1e-3  # fractions are written with few digits
-    boxes, kept, scales, clipped = [], [], [], 0
+    boxes, kept, scales, areas, clipped = [], [], [], [], 0
     for position, box in enumerate(listed):
         x0, y0 = frame.upright(box.xmin, box.ymin)
         x1, y1 = frame.upright(box.xmax, box.ymax)
@@ -349,7 +374,8 @@ def _move(listed: Sequence[Box], frame: Frame) -> _MovedBoxes:
         boxes.append(Box(*corners, box.label, box.fields))
         kept.append(position)
         scales.append(visible * zoom)
-    return _MovedBoxes(boxes, kept, scales, clipped, len(listed) - len(boxes))
+        areas.append((right - left) * (bottom - top) * zoom)
+    return _MovedBoxes(boxes, kept, scales, areas, clipped, len(listed) - len(boxes))
 
 
 def _escaped(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 from beam_pipeline.core.manifest import Manifest
@@ -26,10 +26,15 @@ class HasNames(Field, frozen=True):
     names_key: ClassVar[str]  # under which the catalog and the manifest keep the names
     takes_classes: ClassVar[bool] = False  # whether --classes can choose the names
     class_content: ClassVar[str | None] = None  # the content that holds the names' numbers
+    reserved_names: ClassVar[int] = 0  # how many of its first names no integer label can mean
 
     def class_labels(self, rows: RowBatch) -> set[Any]:
         """Returns the class names or numbers that occur in these rows."""
         return set()
+
+    def integer_labels(self, labels: set[Any], info: SourceInfo) -> Mapping[Any, int]:
+        """Returns the integer that the source wrote, for each of the `labels` that has no name."""
+        return {}
 
     @abstractmethod
     def numbered(

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from beam_pipeline.core.features import FeatureSpec
@@ -51,6 +51,9 @@ class Classes(Label, HasChecks, frozen=True):
 
     def class_labels(self, rows: RowBatch) -> set[Any]:
         return set(rows.labels) - {None}
+
+    def integer_labels(self, labels: set[Any], info: SourceInfo) -> Mapping[Any, int]:
+        return {} if info.names else {label: label for label in labels if isinstance(label, int)}
 
     def numbered(
         self, labels: set[Any], info: SourceInfo, chosen: Sequence[str] | None

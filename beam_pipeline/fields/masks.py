@@ -5,7 +5,7 @@ The modules that need NumPy are imported where they are used, so that `--help` s
 
 import os
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from beam_pipeline.core.errors import Rejected
@@ -32,7 +32,12 @@ from beam_pipeline.fields.media import CompanionField, Decoder
 from beam_pipeline.fields.numbering import Numbering
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Annotations, SourceInfo
-from beam_pipeline.fields.run_lengths import has_run_lengths, painted_mask
+from beam_pipeline.fields.run_lengths import (
+    has_run_lengths,
+    layer_classes,
+    painted_mask,
+    with_layer_classes,
+)
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import StoredDataset, StoredRecord, Values
 from beam_pipeline.storage import paths
@@ -63,6 +68,7 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
     noun = "mask class"
     names_key = "mask_classes"
     takes_classes = True
+    reserved_names = 1  # the background
     counted = CountKeys("pixels", "pixel_counts", "Pixels")
     counted_from = ("mask",)
     contents = tuple(MASK_KEYS.values())
@@ -109,11 +115,36 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
     def rejection(self, path: str, cause: Rejected) -> Rejected:
         return Rejected(f"its mask {printable(paths.basename(path))}: {cause}")
 
+    def class_labels(self, rows: RowBatch) -> set[Any]:
+        """Returns the classes of the run lengths. Those of a file show only once it is decoded."""
+        return {number for given in rows.annotations.values() for number in layer_classes(given)}
+
+    def integer_labels(self, labels: set[Any], info: SourceInfo) -> Mapping[Any, int]:
+        if info.first_mask_label is None:
+            return {}
+        return {number: number - 1 + info.first_mask_label for number in labels}
+
     def numbered(
         self, labels: set[Any], info: SourceInfo, chosen: Sequence[str] | None
     ) -> tuple[Self, Names, Numbering]:
         names = tuple(chosen or info.mask_names)
-        return self.for_classes(len(names)), names, Numbering()
+        return self.for_classes(len(names)), names, Numbering({one: one for one in labels})
+
+    def with_name_count(self, count: int) -> Self:
+        return self.for_classes(count)
+
+    def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
+        numbers, reasons = numbering.numbers, numbering.reasons
+        if not reasons and all(label == number for label, number in numbers.items()):
+            return
+        listed = rows.annotations
+        rows.annotations = {}
+        rows.problems = dict(rows.problems)
+        for i, annotations in listed.items():
+            if unknown := [label for label in layer_classes(annotations) if label in reasons]:
+                rows.problems[i] = reasons[unknown[0]]
+            else:
+                rows.annotations[i] = with_layer_classes(annotations, numbers)
 
     def fingerprint(self) -> str:
         return repr(self)  # receipts hold a digest of this, so the class and attribute names stay

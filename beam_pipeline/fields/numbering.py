@@ -28,17 +28,29 @@ class Numbering(NamedTuple):
 
     numbers: Mapping[Any, int] = {}
     reasons: Mapping[Any, str] = {}  # to reject a row, for the labels without a number
+    count_from: int | None = None  # the label that means the first class, if labels are positions
+    is_count_guessed: bool = False  # whether the labels would fit another `count_from` as well
 
     def after(self, old: Sequence[str], new: Sequence[str]) -> tuple[tuple[str, ...], "Numbering"]:
         """Returns the `old` names followed by the other `new` ones, and the numbering among those.
 
         This numbering is among the `new` names.
         """
-        known = set(old)
-        names = (*old, *(name for name in new if name and name not in known))
-        positions = {name: number for number, name in enumerate(names)}
+        positions = {name: number for number, name in enumerate(old)}
+        by_value = {int(name): number for name, number in positions.items() if is_integer(name)}
+        names = list(old)
+        for name in filter(None, new):
+            if name in positions:
+                continue
+            if is_integer(name) and int(name) in by_value:  # 7 and 007 are one class
+                positions[name] = by_value[int(name)]
+            else:
+                positions[name] = len(names)
+                names.append(name)
+        if len(names) > len(old):
+            _warn_of_similar_names(names)
         numbers = {label: positions[new[number]] for label, number in self.numbers.items()}
-        return names, self._replace(numbers=numbers)
+        return tuple(names), self._replace(numbers=numbers)
 
 
 @dataclass(frozen=True)
@@ -65,6 +77,11 @@ class ClassTable:
         name = given_names[int(label)] if is_named else label
         reason = f"the class {quoted(name)} is not one of {listed(self.names, 4)}."
         return (reason + suggestion(str(name), candidates)).rstrip(".")
+
+
+def is_integer(name: str) -> bool:
+    """Returns whether a class is named by a whole number."""
+    return _DIGITS.fullmatch(name) is not None
 
 
 def names_by_label(classes: Sequence[str], first: int) -> tuple[str, ...]:
@@ -97,9 +114,9 @@ def refuse_other_kind(old: Sequence[str], new: Sequence[str]) -> None:
 
     They would all become new classes, though they likely mean the old ones.
     """
-    old_kinds = {bool(_DIGITS.fullmatch(name)) for name in old if name}
-    new_kinds = {bool(_DIGITS.fullmatch(name)) for name in new if name}
-    if old_kinds.isdisjoint(new_kinds):
+    old_kinds = {is_integer(name) for name in old if name}
+    new_kinds = {is_integer(name) for name in new if name}
+    if old_kinds and new_kinds and old_kinds.isdisjoint(new_kinds):
         by_position = " Numbers in a table can also be named, in order, with --classes."
         raise UsageError(
             f"The dataset's classes are {listed(old, 4)}, but the source's are {listed(new, 4)}. "
@@ -133,7 +150,7 @@ def number_classes(
         first = 1 if min(integers) > 0 else 0
         log.warning(_KEPT if first else _RAISED)
     if chosen or given_names:
-        names = [_normalized(name) for name in chosen or given_names]
+        names = [normalized(name) for name in chosen or given_names]
     elif integers and len(integers) == len(resolved):
         names = _names_of_integers(integers, first, are_boxes)
     else:
@@ -165,7 +182,7 @@ def _positions(
             "numbers count from 0, write the classes' names in their place."
         )
     # A class that the source names has a number of its own there, so no other can mean it.
-    named = set(map(_normalized, given_names))
+    named = set(map(normalized, given_names))
     positions: dict[str | int, int] = {
         at + first: at for at, name in enumerate(names) if name not in named
     }
@@ -207,11 +224,11 @@ def _names_other_positions(names: Sequence[str]) -> bool:
 def _resolved(label: str | int, given_names: Sequence[str]) -> str | int:
     """Returns a label's normalized name, or its integer if the source has no name for that."""
     if isinstance(label, str):
-        return _normalized(label)
-    return _normalized(given_names[label]) if 0 <= label < len(given_names) else int(label)
+        return normalized(label)
+    return normalized(given_names[label]) if 0 <= label < len(given_names) else int(label)
 
 
-def _normalized(name: str) -> str:
+def normalized(name: str) -> str:
     """Returns the NFC form, since macOS spells a folder's accents differently from typed ones."""
     return unicodedata.normalize("NFC", name)
 

@@ -78,6 +78,8 @@ class SourceInfo:
     flip_idx: Sequence[int] = ()  # for this package's own formats: each keypoint's mirror image
     # For this package's own formats: label options as they came out, for the manifest to record.
     resolved_options: Mapping[str, Any] = field(default_factory=dict)
+    # For this package's own formats: the integer that became class 1, where run lengths have such.
+    first_mask_label: int | None = None
 
 
 @runtime_checkable

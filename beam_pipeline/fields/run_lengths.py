@@ -3,7 +3,7 @@
 Its size is its image's, so it is painted only once a worker has decoded that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict
 
 from beam_pipeline.core.geometry import ORIENTATION_STEPS
@@ -26,6 +26,21 @@ class RunLengths(TypedDict):
 def has_run_lengths(annotations: Annotations) -> bool:
     """Returns whether a row's mask is given as run lengths."""
     return RUN_LENGTHS in (annotations.values or ())
+
+
+def layer_classes(annotations: Annotations) -> list[int]:
+    """Returns the class number of each layer of a row's run lengths, if it has any."""
+    runs = (annotations.values or {}).get(RUN_LENGTHS)
+    return [number for number, _ in runs["layers"]] if runs else []
+
+
+def with_layer_classes(annotations: Annotations, numbers: Mapping[int, int]) -> Annotations:
+    """Returns a row's annotations, in which each layer has the new number of its class."""
+    if not (annotations.values and has_run_lengths(annotations)):
+        return annotations
+    runs: RunLengths = annotations.values[RUN_LENGTHS].copy()
+    runs["layers"] = [(numbers[number], text) for number, text in runs["layers"]]
+    return annotations._replace(values={**annotations.values, RUN_LENGTHS: runs})
 
 
 def painted_mask(row: DecodedRow) -> "Mask":

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
@@ -11,9 +11,10 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import check_choice
 from beam_pipeline.fields.base import Field, Names
+from beam_pipeline.fields.base_numbering import BaseClasses, number_field
 from beam_pipeline.fields.capabilities import HasChecks, HasNames
 from beam_pipeline.fields.media import MediaField
-from beam_pipeline.fields.numbering import Numbering, refuse_other_kind
+from beam_pipeline.fields.numbering import Numbering
 from beam_pipeline.fields.registry import KINDS, LABELS
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import SourceInfo
@@ -81,34 +82,32 @@ class Schema:
         labels: Sequence[set[Any]],
         info: SourceInfo,
         chosen: Sequence[str] | None,
-        base_dataset: Mapping[str, Names] = {},
+        base: BaseClasses | None = None,
     ) -> tuple["Schema", dict[str, Names], list[Numbering]]:
         """Returns the final schema, the names by `names_key`, and a numbering for each field.
 
         Args:
             labels: The `class_labels` of all rows.
             chosen: The names from --classes. They go to the first field that takes classes.
-            base_dataset: The names in the dataset that is added to. They keep their numbers, and
+            base: The classes of the dataset that is added to. They keep their numbers, and
                 new names follow them.
         """
         if chosen and not self._accepts_classes():
             raise UsageError(f"--classes does not apply to {info.description}.")
         fields: list[Field] = []
         names_by_key, numberings = {}, []
+        base_names, count_from = base or BaseClasses()
         for field, field_labels in zip(self.fields, labels, strict=True):
             if not isinstance(field, HasNames):
                 fields.append(field)
                 numberings.append(Numbering())
                 continue
-            final, names, numbering = field.numbered(field_labels, info, chosen)
-            old_names = base_dataset.get(field.names_key)
-            if numbering.numbers and old_names:
-                if not chosen:
-                    refuse_other_kind(old_names, names)
-                names, numbering = numbering.after(old_names, names)
-                final = final.with_name_count(len(names))
+            old = base_names.get(field.names_key, ())
+            final, names, numbering = number_field(
+                field, field_labels, info, chosen, old, count_from
+            )
             if field.takes_classes:
-                chosen = None
+                chosen = count_from = None
             fields.append(final)
             names_by_key[field.names_key] = names
             numberings.append(numbering)

@@ -51,7 +51,7 @@ class Tags(Attributes, frozen=True):
 
     def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
         """Replaces each row's tags by a string of flags, as Attributes has them."""
-        numbers, reasons = numbering
+        numbers, reasons = numbering.numbers, numbering.reasons
         tags_by_row = rows.labels
         rows.labels = [None] * len(tags_by_row)
         rows.problems = dict(rows.problems)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.row_batch import RowBatch
@@ -47,6 +48,7 @@ class OpenedSource:
     base_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     unused_files: UnusedFiles | None = None  # those of a source folder that may hold labels
     inherited_summary: Sequence[str] = ()  # says which of `options` came from the base dataset
+    base_manifest: Manifest | None = None  # of the dataset that is appended to
 
 
 def resolve_classes(options: LabelOptions) -> tuple[LabelOptions, ClassReference | None]:
@@ -96,6 +98,7 @@ def open_resolved(
         group,
         unused_files=unused,
         inherited_summary=inherited,
+        base_manifest=context.base_manifest,
     )
 
 

@@ -14,6 +14,7 @@ from beam_pipeline.sources.detect.file_tree import LISTS, TABLES, Tree, folder_o
 from beam_pipeline.sources.detect.folder_classes import FolderRole, FolderRoles, folder_roles_of
 from beam_pipeline.sources.detect.folder_words import split_siblings
 from beam_pipeline.sources.detect.label_files import MOST_OPENED, is_submission, label_lists_of
+from beam_pipeline.sources.detect.lone_class import lone_class
 from beam_pipeline.sources.detect.mask_pairs import mask_pair_of
 from beam_pipeline.sources.detect.pairing import NO_SPLIT
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
@@ -45,7 +46,8 @@ def open_source(probe: Probe) -> Source:
     if not tree.images:
         only = f", only {listed(tree.others, 3)}" if tree.others else ""
         raise UsageError(f"{probe.name} holds no images{only}.{_label_file_hint(probe)}")
-    source = FolderSource(tree, probe.once(folder_roles_of))
+    is_flat = list(tree.folders) == [""]
+    source = FolderSource(tree, probe.once(folder_roles_of), lone_class(probe) if is_flat else None)
     for warning in _warnings(probe):
         log.warning(warning)
     return source
@@ -129,20 +131,25 @@ def _label_file_hint(probe: Probe) -> str:
 
 
 class FolderSource:
-    """The images of a tree, each with the split and the class that its folder has."""
+    """The images of a tree, each with the split and the class that its folder has.
 
-    def __init__(self, tree: Tree, roles: FolderRoles) -> None:
+    With `top_class`, the tree is the folder of that one class. The images' names then start with
+    it, as they would in a folder of all classes.
+    """
+
+    def __init__(self, tree: Tree, roles: FolderRoles, top_class: str | None = None) -> None:
+        self._top_class = top_class
         self._tree, self._roles = tree, roles
         where = paths.shown(tree.top)
         self._splits = {folder: split_name(folder, where) for folder in roles.classes_by_split}
 
     def info(self) -> SourceInfo:
-        has_classes = bool(self._roles.classes)
+        has_classes = bool(self._roles.classes or self._top_class)
         kind = "class folders" if has_classes else "a folder of images"
         return SourceInfo(
             description=kind + (" within split folders" if self._splits else ""),
             label_type="class" if has_classes else None,
-            images=[self._tree.top],
+            images=[paths.parent(self._tree.top) if self._top_class else self._tree.top],
             reading=list(self._summary()),
         )
 
@@ -162,6 +169,9 @@ class FolderSource:
             yield f"Not used: {listed(self._tree.documents, 3)}."
 
     def rows(self) -> Iterator[Row]:
+        if name := self._top_class:
+            yield from (Row(f"{name}/{image}", name) for image in self._tree.images)
+            return
         # Sorted by path, a folder's images may come in several runs, between its subfolders.
         for folder, images in groupby(self._tree.images, folder_of):
             role = self._roles.by_folder.get(folder)

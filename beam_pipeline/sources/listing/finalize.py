@@ -14,13 +14,15 @@ import numpy as np
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable, quoted
 from beam_pipeline.fields.base import Names
+from beam_pipeline.fields.base_numbering import BaseClasses
 from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.catalog import Catalog
+from beam_pipeline.fields.masks import Masks
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.sources.detect.image_folder import Hints, locate_images
 from beam_pipeline.sources.detect.image_locations import ImageLocations
 from beam_pipeline.sources.detect.name_samples import are_rooted_in
-from beam_pipeline.sources.listing.class_reference import warn_if_boxes_differ
+from beam_pipeline.sources.listing.class_reference import labels_count_from, warn_if_boxes_differ
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.listing.mask_classes import finalize_masks
 from beam_pipeline.sources.listing.numbered_partitions import LazyNames, NumberedPartitions
@@ -77,7 +79,7 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
         raise UsageError("The source lists no images.")
 
     schema, names, numberings = opened.schema.numbered(
-        merged.class_labels, info, options.classes, opened.base_names
+        merged.class_labels, info, options.classes, _base_classes(opened, merged)
     )
     warn_if_boxes_differ(opened.reference, names.get("box_classes", ()))
     starts = list(accumulate(merged.sizes, initial=0))
@@ -99,6 +101,8 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
         partitions.strip_leading_slashes()
         source_summary.append("Paths that start with / are read from the images' folder.")
 
+    is_append = bool(opened.base_names)
+    counts_from = (one.count_from for one in numberings if one.count_from is not None)
     mask_folder = info.mask_folder and paths.absolute(info.mask_folder)
     listing.catalog = Catalog(
         info.description,
@@ -109,13 +113,28 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
         mask_folder,
         tuple(located.spread_folders),
         resolved_options=tuple(info.resolved_options.items()),
+        labels_count_from=next(counts_from, None),
+        is_count_guessed=is_append and any(one.is_count_guessed for one in numberings),
     )
     if info.masks:
-        finalize_masks(listing, opened)
+        finalize_masks(listing, opened, are_numbered=_has_run_lengths(opened, merged))
 
-    is_append = bool(opened.base_names)
     validate_listing(listing, info, options, opened.detected_format, is_append)
     return listing
+
+
+def _has_run_lengths(opened: OpenedSource, merged: _MergedSummaries) -> bool:
+    """Returns whether the rows themselves hold their masks' classes."""
+    pairs = zip(opened.schema.fields, merged.class_labels, strict=True)
+    return any(labels for schema_field, labels in pairs if isinstance(schema_field, Masks))
+
+
+def _base_classes(opened: OpenedSource, merged: _MergedSummaries) -> BaseClasses:
+    """Returns the classes that the rows must keep to. Mask files are left to `finalize_masks`."""
+    names = dict(opened.base_names)
+    if opened.base_manifest and _has_run_lengths(opened, merged):
+        names[Masks.names_key] = opened.base_manifest.mask_classes
+    return BaseClasses(names, labels_count_from(opened.base_manifest))
 
 
 def _load_summaries(scratch: Scratch, count: int) -> Iterator[PartitionSummary]:

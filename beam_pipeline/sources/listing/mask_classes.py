@@ -12,13 +12,17 @@ from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.masks import Masks
+from beam_pipeline.fields.numbering import Numbering
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.reading import OpenedSource
 
 
-def finalize_masks(listing: Listing, opened: OpenedSource) -> None:
-    """Sets the masks' classes, bit depth and mapping in the catalog, with lines that say so."""
+def finalize_masks(listing: Listing, opened: OpenedSource, are_numbered: bool) -> None:
+    """Sets the masks' classes, bit depth and mapping in the catalog, with lines that say so.
+
+    `are_numbered` says that the rows hold their masks, whose classes the catalog has already.
+    """
     # Imported here because it imports Pillow, which other sources do not need.
     from beam_pipeline.sources.detect.mask_values import infer_mask_field
 
@@ -27,6 +31,9 @@ def finalize_masks(listing: Listing, opened: OpenedSource) -> None:
     parsed = parse_mask_values(option or KEEP)
     # Class numbers in --mask-values are the final ones, so the source's own names play no part.
     own = parsed.names if parsed.rules else tuple(info.mask_names)
+    base = opened.base_manifest.mask_classes if opened.base_manifest else ()
+    if base and are_numbered:
+        own = chosen = catalog.names[Masks.names_key]
     is_by_name = bool(chosen and own) and (
         moves_a_class(own, chosen) or (opened.reference is not None and _renames(own, chosen) != [])
     )
@@ -38,6 +45,10 @@ def finalize_masks(listing: Listing, opened: OpenedSource) -> None:
         lines.append(f"The masks' classes are renumbered by name, as {listed(chosen, 6)}.")
     elif renames := _renames(own, names):
         log.warning(f"--classes renames the masks' classes by position: {listed(renames, 4)}.")
+    if moves_a_class(names, base) and not all(map(str.isdecimal, (*base, *names))):
+        merged, _ = Numbering().after(base, list(map(_normalized, names)))
+        field, names = _renumbered(field, names, merged), merged
+        lines.append(f"The masks' classes are numbered as the dataset's: {listed(merged, 6)}.")
 
     fields = tuple(field if isinstance(old, Masks) else old for old in catalog.schema.fields)
     listing.catalog = replace(

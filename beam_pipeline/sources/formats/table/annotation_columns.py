@@ -78,6 +78,7 @@ class AnnotationColumns:
         if runs := self.run_lengths:
             summary = [*info.reading, runs.summary_line()]
             info = replace(info, mask_names=runs.names, mask_values=KEEP, reading=summary)
+            info = replace(info, first_mask_label=runs.first_label)
         return replace(
             info,
             masks=bool(self.mask or runs),

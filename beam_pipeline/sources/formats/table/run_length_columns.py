@@ -152,6 +152,7 @@ class RunLengthColumns:
     names: Sequence[str]  # of the mask's classes by number, with the background
     numbers: dict[str, int]  # by the class as the table spells it
     repeats_images: bool  # whether an image may have several rows
+    first_label: int | None  # the integer that is class 1, unless the classes go by name
 
     @classmethod
     def of(
@@ -170,11 +171,13 @@ class RunLengthColumns:
         else:
             classes = _find_class_column(columns, options, taken=(column, image))
             labels = {_ONLY_CLASS} if classes is None else set(map(str, columns.whole(classes)))
-        names, numbers = _number_classes(labels, options.classes)
+        names, numbers, first_label = _number_classes(labels, options.classes)
         if classes is None and len(names) == 2:  # --classes may name the only class
             numbers = {_ONLY_CLASS: 1}
         repeats = is_class_in_name or max(columns.whole(image).values(), default=0) > 1
-        return cls(column, options.rle, classes, is_class_in_name, names, numbers, repeats)
+        return cls(
+            column, options.rle, classes, is_class_in_name, names, numbers, repeats, first_label
+        )
 
     def filename(self, cell: str) -> str:
         """Returns the image's name, given its cell."""
@@ -232,8 +235,8 @@ def _find_class_column(
 
 def _number_classes(
     labels: Collection[str], chosen: Sequence[str] | None
-) -> tuple[list[str], dict[str, int]]:
-    """Returns the mask's class names, and the number of each label that has one.
+) -> tuple[list[str], dict[str, int], int | None]:
+    """Returns the mask's class names, each label's number, and any integer that is class 1.
 
     The background is class 0. Integers from 1 up keep their values, and with --classes they are
     positions in it, unless it names them.
@@ -261,10 +264,15 @@ def _number_classes(
     spellings = {label: str(integers.get(label, label)) for label in labels}  # 1.0 is 1
     spellings |= {label: label for label in labels if label in positions}
     numbers = {label: positions[name] for label, name in spellings.items() if name in positions}
-    if are_integers and not numbers:
+    is_by_position = are_integers and not numbers
+    if is_by_position:
         shifted = {label: number + shift for label, number in integers.items()}
         numbers = {label: number for label, number in shifted.items() if 0 < number < len(names)}
-    return names, numbers
+    is_by_value = are_integers and not chosen and names[1:2] == [str(1 - shift)]
+    is_consecutive = is_by_value and all(
+        integers[label] + shift == number for label, number in numbers.items()
+    )
+    return names, numbers, 1 - shift if is_by_position or is_consecutive else None
 
 
 def with_run_lengths_merged(rows: Iterable[Row]) -> Iterator[Row]:
