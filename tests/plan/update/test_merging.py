@@ -48,7 +48,8 @@ class Batches:
 
     def stored(self):
         manifest = reader.info(self.out)
-        found = sorted(elements(self.out, "train"), key=lambda one: one["filename"])
+        key = "filename" if "filename" in manifest.features else "image/filename"
+        found = sorted(elements(self.out, "train"), key=lambda one: one[key])
         if self.kind == "classes":
             return [manifest.classes[one["label"]] for one in found]
         if self.kind == "boxes":
@@ -128,8 +129,9 @@ def test_numbers_mean_the_folders_of_those_names(tmp_path):
 
 
 def test_mask_files_are_renumbered_by_their_classes_names(tmp_path):
-    for name, classes in (("a", "background\ncat\ndog"), ("b", "background\ndog\nant")):
-        files = {f"masks/{name}.png": scenes.png([[0, 1, 2] * 12] * 24), "classes.txt": classes}
+    for name, (one, two) in (("a", ("cat", "dog")), ("b", ("dog", "ant"))):
+        table = f"Pixel Value,Class\n0,background\n1,{one}\n2,{two}"
+        files = {f"masks/{name}.png": scenes.png([[0, 1, 2] * 12] * 24), "_classes.csv": table}
         write_tree(tmp_path / name, [f"images/{name}.jpg"], files)
         run("convert", tmp_path / name, tmp_path / "out", "--workers", 1, "--append")
     assert reader.info(tmp_path / "out").mask_classes == ("background", "cat", "dog", "ant")
@@ -145,7 +147,7 @@ def test_one_new_class(pets, shape):
         source = shutil.make_archive(pets.top / "delivery", shape, source)
     pets.append(source=source)
     assert pets.manifest.classes == ("cat", "dog", "bird")
-    assert [pets.records()[f"bird/{n}.jpg"][1] for n in (1, 2)] == [2, 2]
+    assert [pets.records()[f"bird/{n}.jpg".encode()][1] for n in (1, 2)] == [2, 2]
     shutil.copytree(pets.top / "later/bird", pets.source / "bird")
     assert "up to date" in pets.append()
 
@@ -158,7 +160,7 @@ def test_a_folder_is_a_class_only_where_nothing_else_can_be_meant(pets):
     pets.append(source=write_images(pets.top / "dog", ["c.jpg"]))
     pets.append("--label-type", "class", source=batch)
     assert pets.manifest.classes == ("cat", "dog", "batch_2")
-    assert pets.records()["dog/c.jpg"][1] == 1
+    assert pets.records()[b"dog/c.jpg"][1] == 1
 
 
 FLAGS = {"voc": ("difficult", "truncated"), "yolo": (), "coco": ("is_crowd", "area")}
