@@ -3,6 +3,7 @@
 import operator
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
@@ -16,8 +17,9 @@ from beam_pipeline.core.manifest import Shard
 from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.dataset.files import RecordFile
-from beam_pipeline.dataset.folder import REPAIR_HINT, Version
+from beam_pipeline.dataset.folder import REPAIR_HINT
 from beam_pipeline.dataset.offsets import StoredOffsets, name_in, scanned_section
+from beam_pipeline.dataset.opened_shards import OpenedShards
 from beam_pipeline.fields.values import stored_text
 from beam_pipeline.records.framing import OVERHEAD, record_sizes, unframed
 from beam_pipeline.records.offsets import columns_of, name_hash
@@ -46,7 +48,7 @@ class Records:
         files: Each with its entry in the manifest. A file without one is scanned at once, in order
             to count its records.
         name_key: The feature that holds each record's file name.
-        version: Of the manifest, to notice that the dataset is replaced.
+        opened: The shards among the files, to notice that one of them is replaced.
         offsets: The dataset's index, which spares scanning the files.
     """
 
@@ -54,7 +56,7 @@ class Records:
         self,
         files: Sequence[tuple[RecordFile, Shard | None]],
         name_key: str | None,
-        version: Version | None = None,
+        opened: OpenedShards | None = None,
         offsets: StoredOffsets | None = None,
     ) -> None:
         for file, _ in files:
@@ -64,8 +66,8 @@ class Records:
                     "reached by number. Convert without --compression, or unpack the files."
                 )
         self._files = [_IndexedFile(*pair) for pair in files]
-        self._name_key, self._version, self._offsets = name_key, version, offsets
-        counts = ordered_map(self._count, self._files, 1 if version else _THREADS)
+        self._name_key, self._opened, self._offsets = name_key, opened, offsets
+        counts = ordered_map(self._count, self._files, 1 if opened else _THREADS)
         self._firsts = list(
             accumulate(counts, initial=0)
         )  # each file's first number, then the total
@@ -78,10 +80,11 @@ class Records:
 
     def _section(self, indexed: _IndexedFile) -> bytes | None:
         """Returns a file's part of offsets.bin, unless that is missing or damaged."""
-        if not (self._offsets and indexed.shard):
+        offsets = self._offsets  # another thread may give it up
+        if not (offsets and indexed.shard):
             return None
-        if (section := self._offsets.section(indexed.shard)) is None:
-            self._check_version()
+        if (section := offsets.section(indexed.shard)) is None:
+            self._check_in_place()
             log.warning(f"{names.OFFSETS} is missing or damaged, so opening is slow. {REPAIR_HINT}")
             self._offsets = None
         return section
@@ -92,10 +95,10 @@ class Records:
             if (section := self._section(indexed)) is not None:
                 sizes: Any = columns_of(section)[0]
             else:
-                with store_for(indexed.file.path).open(indexed.file.path) as file:
+                path = indexed.file.path
+                with self._scanning(indexed), store_for(path).open(path) as file:
                     sizes = np.fromiter(record_sizes(file, indexed.file.name), np.int64)
             if indexed.shard and len(sizes) != indexed.shard.num_records:
-                self._check_version()
                 raise DatasetError(
                     f"{indexed.file.name} is not as the manifest says. {REPAIR_HINT}"
                 )
@@ -132,19 +135,29 @@ class Records:
             start, end = self._starts(indexed)[position : position + 2].tolist()
             frame, version = store_for(indexed.file.path).read_range(indexed.file.path, start, end)
         except FileNotFoundError:
-            self._check_version()
+            self._check_in_place()
             raise DatasetError(f"{indexed.file.name} is missing.") from None
         if version != indexed.version:  # records of one size would pass every other check
-            self._check_version()
+            self._check_in_place()
             indexed.version = version
         try:
             return unframed(frame)
         except EOFError as error:
             raise DatasetError(f"{self.where(number)} is damaged: {error}.") from None
 
-    def _check_version(self) -> None:
-        if self._version:
-            self._version.check()
+    def _check_in_place(self) -> None:
+        if self._opened:
+            self._opened.check()
+
+    @contextmanager
+    def _scanning(self, indexed: _IndexedFile) -> Iterator[None]:
+        """Surrounds a scan of a file, so that nothing is learned from one that was replaced."""
+        try:
+            yield
+        except FileNotFoundError:
+            raise DatasetError(f"{indexed.file.name} is missing.") from None
+        finally:
+            self._check_in_place()
 
     def find(self, name: str) -> int:
         """Returns the number of the first record with this file name. Raises DatasetError."""
@@ -170,6 +183,9 @@ class Records:
     def _with_hash(self, wanted: int) -> Iterator[int]:
         for indexed, first in zip(self._files, self._firsts, strict=False):
             if indexed.hashes is None:
-                section = self._section(indexed) or scanned_section(indexed.file, self._name_key)
+                section = self._section(indexed)
+                if section is None:
+                    with self._scanning(indexed):
+                        section = scanned_section(indexed.file, self._name_key)
                 indexed.hashes = columns_of(section)[1].copy()
             yield from (first + np.flatnonzero(indexed.hashes == wanted)).tolist()

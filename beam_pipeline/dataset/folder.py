@@ -1,7 +1,6 @@
 """Opens an output folder, and finds other tools' files."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +14,6 @@ from beam_pipeline.core.manifest import (
     find_splits,
     parse_manifest,
 )
-from beam_pipeline.core.messages import printable
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.dataset.globbing import files_below, files_matching
 from beam_pipeline.fields.registry import element_groups
@@ -68,7 +66,8 @@ def finished_manifest(folder: str, foreign_ok: bool = False) -> Manifest | None:
     if manifest is not None:
         return manifest
     store = store_for(folder)
-    has_work_folder = store.is_folder(paths.join(folder, names.WORK))
+    work_folders = (paths.join(folder, name) for name in (names.WORK, names.COMMIT))
+    has_work_folder = any(map(store.is_folder, work_folders))
     if has_work_folder or (not foreign_ok and store.info(paths.join(folder, names.RECEIPTS))):
         raise DatasetError(
             f"{paths.shown(folder)} is unfinished: its conversion is still running or was stopped. "
@@ -90,43 +89,14 @@ def open_dataset(folder: str) -> Manifest:
     )
 
 
-@dataclass(frozen=True)
-class Version:
-    """The manifest's bytes when a dataset was opened, by which a reader notices a replacement.
-
-    Publishing removes the manifest before it touches a shard, so while the manifest is the same,
-    the shards are too.
-    """
-
-    path: str  # of the manifest
-    text: bytes
-
-    @property
-    def message(self) -> str:
-        return (
-            f"{printable(paths.shown(paths.parent(self.path)))} was replaced or removed while it "
-            "was being read. Open it again."
-        )
-
-    def check(self) -> None:
-        """Raises DatasetError if the manifest has changed or gone."""
-        with suppress(FileNotFoundError):
-            if store_for(self.path).read(self.path) == self.text:
-                return
-        raise DatasetError(self.message)
-
-
-def open_splits(folder: str, split: str | Sequence[str]) -> tuple[Manifest, Version, list[Shard]]:
+def open_splits(folder: str, split: str | Sequence[str]) -> tuple[Manifest, list[Shard]]:
     """Opens a dataset, and checks that every shard of these splits is there and has its size."""
-    path = paths.join(folder, names.MANIFEST)
-    # The version is read first, so that a replacement between the two steps is noticed too.
-    text = store_for(path).read(path) if store_for(path).info(path) else b""
     manifest = open_dataset(folder)
     shards = [shard for chosen in find_splits(manifest, split) for shard in chosen.shards]
     if faults := size_faults(folder, shards):
         file, fault = next(iter(faults.items()))
         raise DatasetError(f"{paths.shown(paths.join(folder, file))} {fault}. {REPAIR_HINT}")
-    return manifest, Version(path, text), shards
+    return manifest, shards
 
 
 @dataclass(frozen=True)

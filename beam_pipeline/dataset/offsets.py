@@ -2,7 +2,6 @@
 
 import zlib
 from contextlib import suppress
-from functools import cached_property
 
 from beam_pipeline.core import names
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
@@ -31,20 +30,29 @@ class StoredOffsets:
 
     def __init__(self, folder: str) -> None:
         self._path = paths.join(folder, names.OFFSETS)
-
-    @cached_property
-    def _sections(self) -> dict[tuple[str, str], Section]:
-        return find_sections(first_line(self._path))
+        self._sections: dict[tuple[str, str], Section] | None = None
 
     def section(self, shard: Shard) -> bytes | None:
         """Returns a shard's section, unless it is missing, damaged or for an older shard."""
-        with suppress(FileNotFoundError):
-            if entry := self._sections.get((shard.file, shard.checksum)):
+        sections = self._read_sections() if self._sections is None else self._sections
+        while entry := sections.get((shard.file, shard.checksum)):
+            with suppress(FileNotFoundError):
                 store = store_for(self._path)
                 data = store.read(self._path, entry.size, entry.start) if entry.size else b""
                 if zlib.crc32(data) == entry.crc and matches_shard(data, shard):
                     return data
+            # An append replaces the file, and the section then lies elsewhere in it.
+            sections = self._read_sections()
+            if sections.get((shard.file, shard.checksum)) == entry:
+                break
         return None
+
+    def _read_sections(self) -> dict[tuple[str, str], Section]:
+        sections = {}
+        with suppress(FileNotFoundError):
+            sections = find_sections(first_line(self._path))
+        self._sections = sections
+        return sections
 
 
 def has_offsets(folder: str, manifest: Manifest) -> bool:

@@ -14,6 +14,7 @@ from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.views import ViewOptions, plain
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.dataset.folder import open_splits
+from beam_pipeline.dataset.opened_shards import OpenedShards
 from beam_pipeline.dataset.shaping import Shaping
 from beam_pipeline.fields.elements import Element
 from beam_pipeline.reader import stream
@@ -80,7 +81,7 @@ def load(
         worker_index = input_context.input_pipeline_id
         num_workers = input_context.num_input_pipelines
     folder = paths.absolute(path)
-    manifest, version, shards = open_splits(folder, split)
+    manifest, shards = open_splits(folder, split)
     shaping = Shaping(manifest, view, as_supervised)
     pixels = pixels.with_bits(manifest.image.bits)
     files = [
@@ -96,7 +97,8 @@ def load(
     if order and may_be_sorted:
         _warn_of_order(in_turns, count > order.buffer)
     at_once = stream.at_once(largest_bytes)
-    watch = Watch(version.path, version.text)
+    shard_of = {file: shard for (file, _), shard in zip(files, shards, strict=True)}
+    watch = Watch(OpenedShards(folder, (shard_of[segment.file] for segment in segments)))
 
     def one_pass(seed: Any) -> Any:
         records = stream.read_segments(

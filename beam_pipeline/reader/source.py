@@ -22,6 +22,7 @@ from beam_pipeline.dataset.foreign.arrays import ForeignArrays
 from beam_pipeline.dataset.foreign.guessing import FILE_NAME_KEYS
 from beam_pipeline.dataset.foreign.scanning import scan
 from beam_pipeline.dataset.offsets import StoredOffsets, name_key
+from beam_pipeline.dataset.opened_shards import OpenedShards
 from beam_pipeline.dataset.shaping import Shaping
 from beam_pipeline.storage import paths
 
@@ -126,13 +127,15 @@ def data_source(
                 "labels or boxes. It takes only features, height and width."
             )
         return _foreign(files, features, view)
-    manifest, version, shards = open_splits(dataset.folder, "train" if split is None else split)
+    manifest, shards = open_splits(dataset.folder, "train" if split is None else split)
     shard_files = [
         (RecordFile(paths.join(dataset.folder, shard.file), manifest.compression), shard)
         for shard in shards
     ]
     offsets = StoredOffsets(dataset.folder) if names.OFFSETS in manifest.files else None
-    records = Records(shard_files, name_key(manifest), version, offsets)
+    records = Records(
+        shard_files, name_key(manifest), OpenedShards(dataset.folder, shards), offsets
+    )
     casting = Casting.of(dtype, scale, manifest.image.bits)
     decode = OwnArrays(Shaping(manifest, view, as_supervised), casting)
     content = f"{len(records)} records, {_digest(shard.checksum for shard in shards)}"

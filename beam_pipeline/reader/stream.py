@@ -125,14 +125,13 @@ def _local_reader(segments: Sequence[Segment], watch: Watch | None) -> Any:
     bounds, step = [(segment.skip, segment.take) for segment in segments], segments[0].step
 
     def read(index: Any, chunk: int) -> Any:
-        index = watch.checked(index) if watch else index
         file, compression = tf.gather(files, index), tf.gather(compressions, index)
         records = tf.data.TFRecordDataset(file, compression)
         if any(bound != (0, -1) for bound in bounds):
             bound = tf.constant(bounds, tf.int64)[index]
             records = records.skip(bound[0]).take(bound[1])
         chunks = (records.shard(step, 0) if step > 1 else records).batch(chunk)
-        return watch.confirmed(chunks, index) if watch else chunks
+        return watch.confirmed(chunks) if watch else chunks
 
     return read
 

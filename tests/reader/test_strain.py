@@ -35,7 +35,7 @@ def test_a_replaced_dataset_is_an_error(twins, tmp_path, shuffle):
     with pytest.raises(tf.errors.OpError, match=REPLACED):
         next(iter(dataset))
     (out / "manifest.json").unlink()
-    with pytest.raises(tf.errors.OpError, match="is_being_replaced_or_was_removed"):
+    with pytest.raises(tf.errors.OpError, match=REPLACED):
         next(iter(dataset))
 
 
