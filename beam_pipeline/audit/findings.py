@@ -42,6 +42,10 @@ class Findings:
     def split_of(self, image: int) -> str:
         return self.splits[self.facts["file"][image]]
 
+    def spans_splits(self, group: Indexes) -> bool:
+        """Returns whether the images are in more than one split."""
+        return len(set(map(self.split_of, group))) > 1
+
     def name_of(self, image: int) -> str:
         """Returns the image's file name, or else where its record is."""
         if self.file_names[image]:
@@ -131,9 +135,8 @@ def _combine(
     )
 
 
-def _duplicate_groups(findings: Findings) -> dict[str, list[Indexes]]:
-    """Returns the groups of images that are the same, or nearly so, by kind of finding."""
-    facts = findings.facts
+def duplicate_roots(facts: NDArray[Any]) -> tuple[Indexes, Indexes]:
+    """Returns each image's root among its near duplicates, and its root among identical images."""
     _, originals, digest_numbers = np.unique(
         facts["digest"], return_index=True, return_inverse=True
     )
@@ -143,18 +146,21 @@ def _duplicate_groups(findings: Findings) -> dict[str, list[Indexes]]:
     left, right = near_pairs(facts["descriptor"], _shorter_sides(facts), searched)
     # Images that a chain of near pairs connects share a root. An exact copy takes its original's.
     root_of = connected_roots(len(facts), left, right)
-    duplicates = groups_by_root(root_of[original_of])
+    return root_of[original_of], original_of
 
-    def spans_splits(group: Indexes) -> bool:
-        return len(set(map(findings.split_of, group))) > 1
+
+def _duplicate_groups(findings: Findings) -> dict[str, list[Indexes]]:
+    """Returns the groups of images that are the same, or nearly so, by kind of finding."""
+    facts = findings.facts
+    duplicates, identical = map(groups_by_root, duplicate_roots(facts))
 
     def has_different_labels(group: Indexes) -> bool:
         return len(set(facts["label"][group]) - {NO_LABEL}) > 1
 
     return {
         "duplicates": duplicates,
-        "identical": groups_by_root(original_of),
-        "leaks": list(filter(spans_splits, duplicates)),
+        "identical": identical,
+        "leaks": list(filter(findings.spans_splits, duplicates)),
         "conflicts": list(filter(has_different_labels, duplicates)),
     }
 

@@ -11,6 +11,7 @@ GROUP_TITLES = {
     "duplicates": "Duplicates, identical or nearly",
 }
 ODD_TITLES = {"blank": "Blank", "tiny": "Tiny", "extreme": "Of an extreme shape"}
+_MAX_GROUPS = 3  # that are shown of each kind
 
 
 def summary_lines(data: dict[str, Any]) -> list[str]:
@@ -24,8 +25,10 @@ def summary_lines(data: dict[str, Any]) -> list[str]:
     lines.append(f"Mean {channels_text(data['mean'])}; std {channels_text(data['std'])}")
     for kind, title in GROUP_TITLES.items():
         lines.append(f"{title}: {groups_text(data[kind])}")
-        for group in data[kind][:3]:
+        for group in data[kind][:_MAX_GROUPS]:
             lines.append("  " + listed(list(map(_image_text, group)), 4))
+        if left_out := data[kind][_MAX_GROUPS:]:
+            lines.append(f"  and {counted(len(left_out), 'more group')}; --json lists all")
     for kind, title in {**ODD_TITLES, "unreadable": "Unreadable"}.items():
         names = list(map(_image_text, data[kind]))
         amount = f"{len(names):,}: {listed(names, 3)}" if names else "none"

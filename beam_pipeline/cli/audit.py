@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -35,6 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
     parser.add_argument("--out", metavar="REPORT.html", help="also write a page with thumbnails")
     parser.add_argument(
+        "--write-exclude",
+        metavar="FILE",
+        help="add to FILE the copies to drop so that no leak remains, for `convert --exclude`",
+    )
+    parser.add_argument(
         "--fail-on",
         metavar="KINDS",
         default="leaks,unreadable",
@@ -42,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
     )
     parser.add_argument("--workers", metavar="N", type=int, help="cores to use (default: all)")
     add_feature_options(parser)
-    return ["--json", "--out", "--fail-on", "--workers"]
+    return ["--json", "--out", "--write-exclude", "--fail-on", "--workers"]
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -59,10 +65,14 @@ def run(arguments: argparse.Namespace) -> int:
     detach = False
     with closing(make_runner(detach, arguments.workers)) as runner:
         runner.start()  # it imports Beam while we import the rest
+        from beam_pipeline.audit.exclude_file import ExcludeFile
         from beam_pipeline.audit.page import page
         from beam_pipeline.audit.summary import summary_lines
         from beam_pipeline.job.auditing import audit
 
+        exclude_file = None
+        if arguments.write_exclude is not None:
+            exclude_file = ExcludeFile(arguments.write_exclude, arguments.paths)
         findings, recovery = audit(arguments.paths, feature_options(arguments), runner)
     report = findings.to_json()
     lines = map(printable, summary_lines(report))
@@ -71,6 +81,9 @@ def run(arguments: argparse.Namespace) -> int:
         text = page(listed(arguments.paths, 2), findings, report, recovery)
         Path(arguments.out).write_text(text, "utf-8")
         log.info(f"Wrote {printable(arguments.out)}.")
+    if exclude_file:
+        advice = "\n".join(map(printable, exclude_file.write(findings)))
+        print(advice, file=sys.stderr if arguments.json else sys.stdout)
     if failed := [kind for kind in failing_kinds if report[kind]]:
         report_error(f"The audit found: {listed(failed)}. --fail-on chooses what is an error.")
     return 1 if failed else 0
