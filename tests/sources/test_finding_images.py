@@ -368,6 +368,12 @@ def test_wrong_folders(tmp_path, images, message):
         listing_of(tmp_path / "labels.csv", images=[tmp_path / name for name in images])
 
 
+def test_a_later_folder_overrides_one_that_does_not_exist(tmp_path):
+    assert found(tmp_path, ["1.jpg"], ["a/1.jpg"], "default", "a") == ["a/1.jpg"]
+    with pytest.raises(UsageError, match="default is not a folder"):
+        found(tmp_path, ["1.jpg", "2.jpg"], [], "default", "a")
+
+
 NAMES = [f"{i}.jpg" for i in range(8)]
 
 

@@ -125,9 +125,7 @@ def _locate_apart_from_masks(
 def _locate_in_several(
     folders: Sequence[str], names: Sequence[str], hints: Hints
 ) -> ImageLocations:
-    for folder in folders:
-        if not input_store(folder).is_folder(folder):
-            raise UsageError(f"--images {printable(paths.shown(folder))} is not a folder.")
+    folders = _without_overridden(folders, names)
     starts = [start for folder in folders for start in (folder, *sole_folders(folder))]
     matches = search_images(hints.all_names or names, _search_area(starts, starts, True, hints))
     if not matches.found and len(matches.rivals) > 1:
@@ -138,6 +136,23 @@ def _locate_in_several(
             f"--images: {shown} have none of the listed images, such as {quoted(names[0])}."
         )
     return locations_of(matches, "", folders)
+
+
+def _without_overridden(folders: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Returns the folders that exist. The others are refused, unless the last makes up for them.
+
+    A script may override a default --images by giving the option again.
+    """
+    existing = [folder for folder in folders if input_store(folder).is_folder(folder)]
+    for folder in folders:
+        if folder in existing:
+            continue
+        cause = f"--images {printable(paths.shown(folder))} is not a folder"
+        sample = sample_of(names)
+        if count_found(folders[-1], sample) < len(sample):
+            raise UsageError(f"{cause}.")
+        log.warning(f"{cause}, and is left out.")
+    return existing
 
 
 def _search_area(starts: list[str], folders: list[str], is_given: bool, hints: Hints) -> SearchArea:
