@@ -13,7 +13,7 @@ MOST_LISTED = 1000  # of each kind
 
 class _Kind(NamedTuple):
     verb: str
-    count: int
+    row_count: int
     rows: Iterator[tuple[str, str]]  # the split and the name of each
 
 

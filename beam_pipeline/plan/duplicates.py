@@ -57,19 +57,19 @@ def saved_digests(listing: Listing, rows: RowNumbers) -> Iterator[ImageDigest]:
 def drop_duplicates(
     listing: Listing,
     rows: RowNumbers,
+    encoder: Encoder,
     stored: Mapping[int, LabelDigests | None] | None = None,
     digests: Iterable[ImageDigest] | None = None,
-    encoder: Encoder | None = None,
 ) -> list[int]:
     """Rejects and returns those of the rising `rows` whose image an earlier, usable one has.
 
     Args:
         listing: The source's rows.
         rows: Those to look at.
+        encoder: Shows whether a copy gives a record.
         stored: The ledger's digests of a dataset's images, which count as earlier ones. Each has
             its record's labels, or None if those cannot be compared with the source's.
         digests: Those of the rows. Without them, this process reads their images.
-        encoder: Shows whether a copy gives a record.
     """
     firsts: dict[bytes, ImageDigest] = {}
     copies: dict[bytes, list[ImageDigest]] = {}  # all rows of each image that has several
@@ -84,8 +84,7 @@ def drop_duplicates(
         else:
             firsts[image.sha256] = image
 
-    if encoder:
-        _pass_over_rejected(listing, list(copies.values()), encoder)
+    _pass_over_rejected(listing, list(copies.values()), encoder)
     for kept, *others in copies.values():
         for image in others:
             reasons[image.row] = DUPLICATE + printable(kept.filename)

@@ -152,7 +152,7 @@ def resolve_exclusions(
         by_split[lines[at].split].append(digest)
         is_used[at] = True
 
-    unused = [lines[at].name for at in np.flatnonzero(~is_used)]
+    unused = [lines[at].name for at in np.flatnonzero(~is_used).tolist()]
     if unused and not is_used.any():
         raise UsageError(
             f"--exclude names no row: there is no {listed(unused, 3)}. Write each name as the "

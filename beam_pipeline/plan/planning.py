@@ -191,7 +191,7 @@ def place_rows(
             {one.split: one.rows for one in placed.rebuilt.values() if len(one.rows)}
             | placed.splits,
         ),
-        selection.count,
+        selection.row_count,
     )
 
 
@@ -202,7 +202,7 @@ def _placed_anew(
     if config.drop_duplicates:
         rows = selection.numbers()
         digests = saved_digests(listing, rows) if has_digests else None
-        dropped = drop_duplicates(listing, rows, digests=digests, encoder=encoder)
+        dropped = drop_duplicates(listing, rows, encoder, digests=digests)
     return Placed(assign_splits(listing, selection.rows, config.shards, dropped), len(dropped))
 
 

@@ -23,14 +23,14 @@ class Selection(NamedTuple):
     """The rows that a job may write."""
 
     rows: RowNumbers | None  # in rising order; None for all, which spares an array
-    count: int
+    row_count: int
     bad_rows_allowed: int
     excluded: tuple[str, ...]  # for the manifest
     source_summary: list[str]
 
     def numbers(self) -> RowNumbers:
         """Returns the rising numbers of the rows, also if they are all."""
-        return numbers_below(self.count) if self.rows is None else self.rows
+        return numbers_below(self.row_count) if self.rows is None else self.rows
 
 
 def select_anew(
@@ -52,7 +52,8 @@ def select_rows(
 ) -> Selection:
     """Applies --limit to the rows that are not excluded. Refuses them if too many are bad."""
     options, summary = config.shards, []
-    rows, count = None, len(listing)
+    rows: RowNumbers | None = None
+    count = len(listing)
     if is_excluded is not None and is_excluded.any():
         rows = np.flatnonzero(~is_excluded)
         count = len(rows)

@@ -34,7 +34,7 @@ from beam_pipeline.plan.update.record_comparison import Change, change_between
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.sources.listing.listing import Listing
 
-__all__ = ["Change", "RowChanges", "compare_rows", "find_row_changes"]
+__all__ = ["Change", "RowChanges", "compare_rows"]
 
 _BATCH_ROWS = 4096
 
@@ -66,13 +66,6 @@ def compare_rows(
     if listing.catalog.is_count_guessed:
         _confirm_count(listing, index, rows[result.changes <= Change.SOURCE_ID])
     return result
-
-
-def find_row_changes(
-    listing: Listing, index: RecordIndex, rows: RowNumbers, records: RowNumbers, encoder: Encoder
-) -> RowNumbers:
-    """Returns the `changes` of `compare_rows`."""
-    return compare_rows(listing, index, rows, records, encoder).changes
 
 
 def _confirm_count(listing: Listing, index: RecordIndex, unchanged: RowNumbers) -> None:

@@ -80,7 +80,7 @@ def diff_dataset(
         & np.isin(changes[rows], (Change.IMAGE, Change.UNREADABLE))
     ]
     record_of[only_shares_name], changes[only_shares_name] = NO_MATCH, Change.NONE
-    renamed = rows[:0]
+    renamed: RowNumbers = rows[:0]
     if finds_moves:
         renamed = _pair_moved_files(listing, index, encoder, record_of, changes)
 

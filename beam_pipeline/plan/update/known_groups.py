@@ -174,7 +174,7 @@ class KnownGroups:
         indices = np.unique(np.searchsorted(partitions.starts, self._arriving, "right") - 1)
         numbers: dict[int, int] = {}
         for index in indices.tolist():
-            in_partition = getattr(partitions.get(index), "group_numbers", {})
+            in_partition = partitions.get(index).group_numbers
             numbers.update((key, in_partition[key]) for key in in_partition.keys() & arriving)
 
         in_use = set(np.union1d(self._before, self._source_keys).tolist()) if numbers else set()

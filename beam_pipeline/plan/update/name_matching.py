@@ -22,7 +22,7 @@ def match_rows(
     index: RecordIndex,
     row_splits: RowNumbers,
     record_splits: RowNumbers,
-    encoder: Encoder | None = None,
+    encoder: Encoder,
 ) -> RowNumbers:
     """Returns each row's record, or NO_MATCH. No record is given to two rows.
 

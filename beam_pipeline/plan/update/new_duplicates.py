@@ -7,7 +7,6 @@ from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.duplicates import DUPLICATE, LabelDigests, digest_images, drop_duplicates
 from beam_pipeline.plan.shuffling import RowNumbers
-from beam_pipeline.plan.splitting import NO_ROWS
 from beam_pipeline.plan.update.compatibility import is_labelled
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.sources.listing.listing import Listing
@@ -19,9 +18,9 @@ def drop_new_duplicates(
     index: RecordIndex,
     config: Config,
     *,
-    encoder: Encoder | None = None,
-    removed: RowNumbers = NO_ROWS,
-    replacements: RowNumbers = NO_ROWS,
+    encoder: Encoder,
+    removed: RowNumbers,
+    replacements: RowNumbers,
 ) -> list[int]:
     """Rejects and returns the duplicates among `rows`, if this or an earlier job asked to.
 
@@ -57,4 +56,4 @@ def drop_new_duplicates(
             f"--drop-duplicates cannot find copies of {counted(unknown, 'record')} that the source "
             "lacks, as ledger.bin has lost their digests. `img2tfrecord audit` finds them."
         )
-    return drop_duplicates(listing, rows, stored, encoder=encoder)
+    return drop_duplicates(listing, rows, encoder, stored)

@@ -11,7 +11,7 @@ from beam_pipeline.plan.attribute_splits import has_attributes
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.plan.shares import parse_split_spec
 from beam_pipeline.plan.shuffling import RowNumbers
-from beam_pipeline.plan.splitting import NO_GROUP, NO_ROWS, assign_splits
+from beam_pipeline.plan.splitting import NO_GROUP, assign_splits
 from beam_pipeline.plan.update.compatibility import is_labelled
 from beam_pipeline.plan.update.dataset_diff import DatasetDiff
 from beam_pipeline.plan.update.existing_splits import (
@@ -41,7 +41,6 @@ class NewRowSplitter:
         self._group_column = self._manifest.settings.get("group_column")
         self._options = self._with_balance(self._with_shares(self.config.shards))
         self._groups: KnownGroups | None = None
-        self._has_checked_groups = False
 
     @property
     def follows_source(self) -> bool:
@@ -80,7 +79,6 @@ class NewRowSplitter:
 
         `removed` has the records that the job deletes.
         """
-        self._has_checked_groups = True
         if self.listing.groups is None:
             if len(diff.changed):  # their new ledger entries would lack their groups
                 self._require_groups()
@@ -127,15 +125,12 @@ class NewRowSplitter:
             )
 
     def assign(
-        self,
-        rows: RowNumbers,
-        duplicates: list[int],
-        diff: DatasetDiff,
-        removed: RowNumbers = NO_ROWS,
+        self, rows: RowNumbers, duplicates: list[int], removed: RowNumbers
     ) -> dict[str, RowNumbers]:
-        """Returns the new rows by split. The `removed` records count for no group and no share."""
-        if not self._has_checked_groups:
-            self.check_known_groups(diff, removed)
+        """Returns the new rows by split. It follows `check_known_groups`.
+
+        The `removed` records count for no group and no share.
+        """
         existing = find_existing_splits(self.listing.catalog, self.index, removed)
         if self._groups:
             keys, split_of_group = self._groups.keys_and_splits(rows)

@@ -92,7 +92,7 @@ class UpdatePlanner:
         splits = {}
         if len(placing):
             self._check_can_add(len(placing))
-            splits = self._splitter.assign(placing, new.duplicates, diff, removed=changes.removed)
+            splits = self._splitter.assign(placing, new.duplicates, changes.removed)
 
         edited = self._change_planner.shard_edits(changes)
         has_labels = is_labelled(listing.catalog)

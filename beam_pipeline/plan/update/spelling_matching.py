@@ -80,7 +80,7 @@ class SpellingMatcher:
         index: RecordIndex,
         row_splits: RowNumbers,
         record_splits: RowNumbers,
-        encoder: Encoder | None,
+        encoder: Encoder,
     ) -> None:
         self._listing, self._index, self._encoder = listing, index, encoder
         self._row_splits, self._record_splits = row_splits, record_splits
@@ -135,8 +135,9 @@ class SpellingMatcher:
         if by_place:  # a record without a ledger has the image 0, and could be any of them
             is_candidate |= np.isin(entries["picture"], np.array([0, *by_place], np.uint64))
         for number, entry in zip(records[is_candidate], entries[is_candidate], strict=True):
-            name, split = name_of_digest.get(int(entry["name"])), int(self._record_splits[number])
-            self._records[int(number)] = _Record(name, split, int(entry["picture"]))
+            known_name = name_of_digest.get(int(entry["name"]))
+            split = int(self._record_splits[number])
+            self._records[int(number)] = _Record(known_name, split, int(entry["picture"]))
 
     def _batches_of_names(self, rows: RowNumbers) -> Iterator[tuple[list[int], list[str]]]:
         for start in range(0, len(rows), _BATCH_ROWS):
@@ -168,8 +169,6 @@ class SpellingMatcher:
 
     def _encode_rows(self) -> None:
         """Learns the stored images of those rows whose record may be one that the ledger lacks."""
-        if self._encoder is None:
-            return
         manifest = self._index.base_dataset.manifest
         unknown = (record for record in self._records.values() if not record.image)
         wanted = {common_spelling(record.name) for record in unknown if record.name}
