@@ -1,7 +1,8 @@
-"""Appending, and the audit."""
+"""Appending, syncing, and the audit."""
 
 import json
 import os
+import random
 import shutil
 import subprocess
 import time
@@ -16,7 +17,8 @@ from beam_pipeline.fields.media import MediaFile
 from beam_pipeline.fields.schema import Schema
 from benchmarks import data
 from benchmarks.bench import OURS, PRODUCT, REFERENCE, Bench, Row, cost, warm
-from benchmarks.measure import measure
+from benchmarks.measure import Run, measure
+from benchmarks.peers.common import ATTRIBUTES
 
 _CLEANVISION = """import sys; from cleanvision import Imagelab
 Imagelab(sys.argv[1], verbose=False).find_issues(n_jobs=2, verbose=False)"""
@@ -30,11 +32,8 @@ def appending(bench: Bench) -> Iterator[Row]:
         first = bench.once([*command, "--limit", 202_599])
         turns.append((measure([*command, "--append"]), first))
         shutil.rmtree(bench.out)
-    added, first = sorted(turns, key=lambda turn: turn[0].seconds / turn[1].seconds)[
-        len(turns) // 2
-    ]
-    share = f"{added.seconds / first.seconds:.0%} of the first conversion's {first.seconds:.1f} s"
-    yield "Appending 1% to 202,599 faces", f"{cost(added)}: {share}"
+    added, first = _median_turn(turns)
+    yield "Appending 1% to 202,599 faces", _against_first(added, first)
 
     files = [path.read_bytes() for path in sorted((work.data / "images").iterdir())[:64]]
     row = CheckedRow(0, "0000001.jpg", "01010", None, "train", None, None, (), Schema((), ""), ())
@@ -45,6 +44,49 @@ def appending(bench: Bench) -> Iterator[Row]:
     seconds = time.process_time() - began
     share = f"{seconds / (2 * first.seconds):.1%} of its two cores' time"
     yield "The digests that find identical pictures in it", f"{seconds:.2f} s of CPU: {share}"
+
+
+def syncing(bench: Bench) -> Iterator[Row]:
+    """Relabels rows of the reference job. A random 1% of them lie in every shard."""
+    work = bench.faces(202_599)
+    original, edited = work.data / "list_attr_celeba.txt", bench.folder / "relabelled.txt"
+    command = work.command(OURS, bench.out, *REFERENCE)
+    command[command.index(original)] = edited
+    counts = {"Relabelling one of 202,599 faces": 1, "Relabelling a random 1% of them": 2026}
+    turns: dict[str, list[tuple[Run, Run]]] = {title: [] for title in counts}
+    for _ in range(bench.repeats):
+        shutil.copyfile(original, edited)
+        warm(work.data)
+        first = bench.once(command)
+        for title, count in counts.items():
+            _relabel(edited, count)
+            run = measure([*command, "--sync"])
+            if f"updated {count:,} " not in run.output.lower():
+                raise SystemExit(f"--sync did not update {count:,} records: {run.output}")
+            turns[title].append((run, first))
+    for title, own in turns.items():
+        yield title, _against_first(*_median_turn(own))
+
+
+def _relabel(path: Path, count: int) -> None:
+    """Inverts one stored attribute in `count` random rows of an attribute list."""
+    total, header, *rows = path.read_text().splitlines()
+    column = 1 + header.split().index(ATTRIBUTES[0])
+    for row in random.Random(count).sample(range(len(rows)), count):
+        cells = rows[row].split()
+        cells[column] = str(-int(cells[column]))
+        rows[row] = " ".join(cells)
+    path.write_text("\n".join([total, header, *rows, ""]))
+
+
+def _median_turn(turns: list[tuple[Run, Run]]) -> tuple[Run, Run]:
+    """Returns the update and the first conversion whose ratio of times is the median."""
+    return sorted(turns, key=lambda turn: turn[0].seconds / turn[1].seconds)[len(turns) // 2]
+
+
+def _against_first(update: Run, first: Run) -> str:
+    share = update.seconds / first.seconds
+    return f"{cost(update)}: {share:.0%} of the first conversion's {first.seconds:.1f} s"
 
 
 def auditing(bench: Bench) -> Iterator[Row]:
