@@ -12,6 +12,7 @@ from beam_pipeline.core.manifest import all_files
 from beam_pipeline.core.messages import counted, listed, log, printable
 from beam_pipeline.dataset.folder import find_dataset
 from beam_pipeline.dataset.offsets import name_key
+from beam_pipeline.plan.exclusions import Exclusions
 from beam_pipeline.plan.update.name_spellings import spellings
 from beam_pipeline.records.digests import name_digests
 from beam_pipeline.sources.text.cells import path_text
@@ -90,7 +91,7 @@ class ExcludeFile:
         """Returns the lines that the file has, if it exists."""
         if not store_for(self._path).info(self._path):
             return []
-        file = open_text_file(self._path, None)
+        file = open_text_file(self._path, None, may_be_empty=True)
         if number := first_undecodable_line(file.path, file.encoding):
             raise file.error(number, f"the text is not {file.encoding}. Save the file as UTF-8.")
         return [line.removesuffix("\n") for line in file.raw_lines()]
@@ -101,7 +102,7 @@ class ExcludeFile:
             return
         in_file = [line.strip().partition("\t")[0].strip() for line in lines]
         in_file += [other for name in in_file for other in spellings(path_text(name))]
-        remembered = {int(entry.partition(" ")[0], 16) for entry in self._manifest.excluded}
+        remembered = set(Exclusions.from_manifest(self._manifest.excluded).digests.tolist())
         if forgotten := remembered - set(name_digests(in_file).tolist()):
             log.warning(
                 f"The dataset excludes {counted(len(forgotten), 'name')} that {self._shown} "

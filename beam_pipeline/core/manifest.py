@@ -60,6 +60,7 @@ class _SourceOptions(TypedDict, total=False):
     attributes: list[str]
     classes: list[str]
     keep_columns: list[str]
+    replaced_splits: list[str]
     input_files: list[str]
 
 

@@ -21,7 +21,10 @@ _DigestsByShard = dict[Shard, NDArray[np.uint64]]
 def warn_of_copies(folder: str, manifest: Manifest, added: set[str]) -> None:
     """Warns of images that are in two splits, or in both an old shard and one of the `added`."""
     splits = {name: split.shards for name, split in manifest.splits.items()}
-    _warn_of_shared_images(folder, manifest, splits, "identical in two splits", "leaves them out")
+    remedy = "--drop-duplicates leaves them out, and `img2tfrecord audit` lists all"
+    if manifest.appends:  # that option does not look at the records that a dataset has
+        remedy = "`img2tfrecord audit --write-exclude FILE` lists the copies for --sync to remove"
+    _warn_of_shared_images(folder, manifest, splits, "identical in two splits", remedy)
     old = [shard for shard in all_shards(manifest) if shard.file not in added]
     new = [shard for shard in all_shards(manifest) if shard.file in added]
     if old and new:
@@ -30,7 +33,7 @@ def warn_of_copies(folder: str, manifest: Manifest, added: set[str]) -> None:
             manifest,
             {"old": old, "new": new},
             "added again under another name",
-            "would have left them out",
+            "--drop-duplicates would have left them out, and `img2tfrecord audit` lists all",
         )
 
 
@@ -39,7 +42,7 @@ def _warn_of_shared_images(
 ) -> None:
     """Warns of images that occur on more than one of the `sides`, which are named sets of shards.
 
-    In the message, `finding` follows the number of images, and `remedy` follows --drop-duplicates.
+    In the message, `finding` follows the number of images, and `remedy` is the last sentence.
     """
     if len(sides) < 2:
         return
@@ -60,8 +63,7 @@ def _warn_of_shared_images(
                 copies.append(f"{quoted(name)} ({side})")
         examples.append(" = ".join(copies[:2]))
     log.warning(
-        f"{counted(len(shared), 'picture')} {finding}, such as {listed(examples)}. "
-        f"--drop-duplicates {remedy}, and `img2tfrecord audit` lists all."
+        f"{counted(len(shared), 'picture')} {finding}, such as {listed(examples)}. {remedy}."
     )
 
 

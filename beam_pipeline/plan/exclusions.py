@@ -1,11 +1,12 @@
 """--exclude: a list of file names whose rows stay out of the dataset.
 
 A dataset remembers its list, so that a later --append or --sync does not bring the rows back. It
-keeps only a digest of each name, since people ask for their names to be removed too.
+keeps only a digest of each name, since people ask for their names to be removed too. Where a name
+has removed a record, it also keeps the digest of that image, which could return under another name.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_name
 from beam_pipeline.plan.config import Config
+from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.splitting import listed_splits
 from beam_pipeline.plan.update.name_spellings import spellings
 from beam_pipeline.records.digests import name_digests
@@ -27,6 +29,7 @@ Digests = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
 
 ANY_SPLIT = ""
+_BATCH_ROWS = 10_000  # whose spellings are in memory together
 
 
 class ExcludedName(NamedTuple):
@@ -40,7 +43,7 @@ def read_exclude_file(config: Config) -> list[ExcludedName] | None:
     """Returns the lines of --exclude's file, or None without that option."""
     if config.exclude is None:
         return None
-    file = open_text_file(paths.absolute(config.exclude), None)
+    file = open_text_file(paths.absolute(config.exclude), None, may_be_empty=True)
     if config.labels.text_encoding and first_undecodable_line(file.path, file.encoding):
         file = open_text_file(file.path, config.labels.text_encoding)
     names = []
@@ -67,24 +70,27 @@ class Exclusions:
     """The digests of the excluded names, by the split that they are confined to."""
 
     by_split: dict[str, list[int]]
+    images: dict[int, set[int]] = field(default_factory=dict)  # those removed under each name
 
     @classmethod
     def from_manifest(cls, entries: Sequence[str]) -> "Exclusions":
         """Parses what `for_manifest` gave."""
-        by_split: dict[str, list[int]] = {}
+        exclusions = cls({})
         for entry in entries:
-            digest, _, split = entry.partition(" ")
-            by_split.setdefault(split, []).append(int(digest, 16))
-        return cls(by_split)
+            digests, _, split = entry.partition(" ")
+            name, *images = (int(digest, 16) for digest in digests.split("="))
+            exclusions.by_split.setdefault(split, []).append(name)
+            exclusions.images.setdefault(name, set()).update(images)
+        return exclusions
 
     def for_manifest(self) -> tuple[str, ...]:
-        """Returns each digest in hexadecimal, followed by its split if it has one."""
-        entries = (
-            f"{digest:016x} {split}".strip()
-            for split, digests in self.by_split.items()
-            for digest in digests
-        )
-        return tuple(sorted(set(entries)))
+        """Returns `NAME[=IMAGE…][ SPLIT]` for each name, with the digests in hexadecimal."""
+        entries = set()
+        for split, names in self.by_split.items():
+            for name in names:
+                digests = (name, *sorted(self.images.get(name, ())))
+                entries.add(f"{'='.join(f'{digest:016x}' for digest in digests)} {split}".strip())
+        return tuple(sorted(entries))
 
     def __bool__(self) -> bool:
         return bool(self.by_split)
@@ -93,6 +99,11 @@ class Exclusions:
     def digests(self) -> Digests:
         """All the digests, whatever their split."""
         return np.array([one for many in self.by_split.values() for one in many], np.uint64)
+
+    @property
+    def image_digests(self) -> set[int]:
+        """The digests of the images that were removed under one of the names."""
+        return {image for name in self.digests.tolist() for image in self.images.get(name, ())}
 
     def covers(self, names: Digests, splits: Sequence[str], codes: NDArray[np.integer]) -> Flags:
         """Returns which names are excluded. `codes` are positions in `splits`, or -1 for any."""
@@ -107,12 +118,33 @@ class Exclusions:
 
     def covers_rows(self, listing: Listing, names: RowNames, follows_source: bool) -> Flags:
         """Returns which rows are excluded, going by the source's own splits if it is followed."""
-        splits = listed_splits(listing) if follows_source else {}
-        codes = np.full(len(listing), -1)
-        for code, rows in enumerate(splits.values()):
-            codes[rows] = code
-        by_stored_name = self.covers(names.stored, list(splits), codes)
-        return by_stored_name | self.covers(names.with_folder, list(splits), codes)
+        splits, codes = _source_splits(listing, follows_source)
+        by_stored_name = self.covers(names.stored, splits, codes)
+        return by_stored_name | self.covers(names.with_folder, splits, codes)
+
+    def with_excluded_spelling(
+        self, listing: Listing, rows: RowNumbers, follows_source: bool
+    ) -> list[int]:
+        """Returns those of the rising `rows` whose name is excluded in another spelling."""
+        splits, codes = _source_splits(listing, follows_source)
+        found = set()
+        for start in range(0, len(rows), _BATCH_ROWS):
+            numbers = rows[start : start + _BATCH_ROWS].tolist()
+            named = zip(numbers, listing.partitions.take(numbers).filenames, strict=True)
+            spelled = [(row, other) for row, name in named for other in spellings(name)]
+            owners = np.array([row for row, _ in spelled])
+            digests = name_digests([other for _, other in spelled])
+            found.update(owners[self.covers(digests, splits, codes[owners])].tolist())
+        return sorted(found)
+
+
+def _source_splits(listing: Listing, follows_source: bool) -> tuple[list[str], RowNumbers]:
+    """Returns the source's splits and each row's position there, or -1 if they do not count."""
+    splits = listed_splits(listing) if follows_source else {}
+    codes = np.full(len(listing), -1)
+    for code, rows in enumerate(splits.values()):
+        codes[rows] = code
+    return list(splits), codes
 
 
 def resolve_exclusions(
@@ -160,4 +192,4 @@ def resolve_exclusions(
         )
     if unused:
         log.warning(f"--exclude has {counted(len(unused), 'name')} of no row: {listed(unused, 5)}.")
-    return Exclusions(by_split)
+    return Exclusions(by_split, remembered.images)

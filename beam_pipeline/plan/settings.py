@@ -7,10 +7,12 @@ from beam_pipeline.core.options import image_settings
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.plan.config import Config
+from beam_pipeline.plan.splitting import listed_splits
 from beam_pipeline.sources.listing.class_reference import numbering_options
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.options import INPUT_FILES, OTHER_INPUTS
 
+REPLACED_SPLITS = "replaced_splits"  # the source's own, where --split or --folds took their place
 # Left out where they are not set, as in the fingerprints of datasets that are older than they are.
 _LATER_SETTINGS = ("limit", "folds", "balance", "group_column", "drop_duplicates")
 _RECORDED_LABEL_OPTIONS = (
@@ -32,6 +34,8 @@ def source_options_of(config: Config, listing: Listing) -> dict[str, Any]:
     options[INPUT_FILES] = [name for name in OTHER_INPUTS if getattr(labels, name)] or None
     if labels.classes_from is not None:
         options["classes"] = _names_chosen(catalog)
+    if config.shards.has_shares and any(listing.split_names):
+        options[REPLACED_SPLITS] = sorted(listed_splits(listing))
     if options.get("group_column") == labels.group_column:  # the settings have it
         options.pop("group_column", None)
     if labels.dataset:

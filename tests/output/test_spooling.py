@@ -72,7 +72,8 @@ def test_a_dry_run_copies_no_image(kind, monkeypatch, tmp_path):
     copied = []
     monkeypatch.setattr(launch, "_check_paths", lambda *_: copied.append(photos_in(temporary)))
     config = Config(WRITERS[kind](tmp_path / kind), tmp_path / "out")
-    assert launch.dry_run(config, LocalRunner({}, False, 2)).spec.rows == len(PHOTOS)
+    plan, _ = launch.dry_run(config, LocalRunner({}, False, 2))
+    assert plan.spec.rows == len(PHOTOS)
     assert copied == [set()] and not any(temporary.iterdir()) and not config.output.exists()
 
 
@@ -161,7 +162,7 @@ def test_workers_find_the_duplicates(monkeypatch, tmp_path):
     source = write_parquet(tmp_path / "in")
     first, _, last = sorted(source.iterdir())
     last.write_bytes(first.read_bytes())
-    monkeypatch.setattr("beam_pipeline.plan.duplicates._digest_images", None)  # in the launcher
+    monkeypatch.setattr("beam_pipeline.plan.duplicates.digest_images", None)  # in the launcher
     manifest = convert(Config(source, tmp_path / "out", drop_duplicates=True, workers=2))
     assert (manifest.num_records, manifest.num_rejected) == (2 * ROWS_PER_FILE, ROWS_PER_FILE)
     rejected = json.loads((tmp_path / "out/rejected.jsonl").read_text().splitlines()[0])

@@ -29,7 +29,8 @@ def test_a_rejected_first_copy_gives_way_to_the_next(tmp_path, mode):
         add(name, 2)
     (masks / "b.png").write_bytes(b"no image")
     said = pets.convert(*options, *mode)
-    assert sorted(one["filename"] for one in elements(pets.out, "train")) == [b"a.png", b"c.png"]
+    names = sorted(one["image/filename"] for one in elements(pets.out, "train"))
+    assert names == [b"a.png", b"c.png"]
     assert "other labels" not in said
 
 

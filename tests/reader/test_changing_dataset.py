@@ -12,6 +12,7 @@ from beam_pipeline.storage.local import LocalStore
 from tests.support.faults import run
 from tests.support.making import encoded, picture
 from tests.support.stores import upload
+from tests.support.without_beam import skip_beam
 
 REPLACED = "was replaced or removed while it was being read"
 OPTIONS = "--height 8 --width 8 --encoding raw --workers 1".split()
@@ -161,6 +162,7 @@ def test_readers_at_every_step_of_publishing_a_sync(table, tmp_path, monkeypatch
     pickled = {split: pickle.dumps(source) for split, source in sources.items()}
     before = listed(sources[HELD_OUT])
     table.rows["00.jpg"][0] = "dog"
+    skip_beam(monkeypatch)  # so that this process publishes
     monkeypatch.setattr(LocalStore, "move", copy_and_move)
     table.convert("--sync")
 

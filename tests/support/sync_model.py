@@ -1,7 +1,7 @@
 """A simple model of --append, --sync, --delete and --exclude. It uses nothing of the product."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 APPEND, SYNC, DELETE = ("--append",), ("--sync",), ("--sync", "--delete")
 
@@ -32,10 +32,15 @@ class Outcome:
     kept: dict  # the old records that stay, as they are afterwards, by id
     added: dict  # the files that get a new record, by name; the product chooses its split and id
     without_row: set  # the ids of those of `kept` that the source lacks
+    erased: set = field(default_factory=set)  # the listed name and the image of excluded records
 
 
 class Refusal(Exception):
     """The command must stop with an error that has these words."""
+
+    def __init__(self, words, status=2):
+        super().__init__(words)
+        self.status = status
 
 
 def update(records, source, excluded, mode):
@@ -66,7 +71,12 @@ def update(records, source, excluded, mode):
 
     new_names = source.keys() - name_of.values() - excluded
     added = {name: source[name] for name in new_names if not source[name].is_broken}
-    return Outcome(kept, added, kept.keys() - name_of.keys())
+    erased = {
+        (name, records[id_].image)
+        for id_ in leaving
+        for name in {records[id_].name, name_of.get(id_)} & excluded
+    }
+    return Outcome(kept, added, kept.keys() - name_of.keys(), erased)
 
 
 def _pair(records, source, by_content):

@@ -7,6 +7,7 @@ import numpy as np
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, log
+from beam_pipeline.plan.duplicates import digest_images
 from beam_pipeline.plan.exclusions import (
     Digests,
     ExcludedName,
@@ -47,6 +48,8 @@ class ExcludedRecords:
         self.rows: Flags = np.zeros(len(listing), bool)
         if self.exclusions:
             self._find_records_and_rows()
+            self._remember_removed_images()
+            self._find_rows_under_other_names()
         if lines is not None and remembered:
             self._warn_of_returning_rows(remembered)
 
@@ -82,6 +85,36 @@ class ExcludedRecords:
                 f"under another name: {named_rows(self._listing, renamed)}. List these names too."
             )
         self.records[records] = self.rows[known]
+
+    def _remember_removed_images(self) -> None:
+        """Notes each excluded record's image under the names by which the list refers to it."""
+        entries, record_of = self._index.row_digests, self._diff.record_of
+        rows = self._diff.known[self.rows[self._diff.known]]
+        listed_names = set(self.exclusions.digests.tolist())
+        for names, images in (
+            (entries["name"][self.records], entries["picture"][self.records]),
+            (self._row_names.stored[rows], entries["picture"][record_of[rows]]),
+            (self._row_names.with_folder[rows], entries["picture"][record_of[rows]]),
+        ):
+            for name, image in zip(names.tolist(), images.tolist(), strict=True):
+                if image and name in listed_names:  # 0 is a digest that the ledger has lost
+                    self.exclusions.images.setdefault(name, set()).add(image)
+
+    def _find_rows_under_other_names(self) -> None:
+        """Excludes the new rows that have a listed name in another spelling, or a removed image."""
+        listing, new = self._listing, self._diff.new
+        unlisted = new[~self.rows[new]]
+        respelled = self.exclusions.with_excluded_spelling(listing, unlisted, self._follows_source)
+        self.rows[respelled] = True
+        if not (removed_images := self.exclusions.image_digests):
+            return
+        images = digest_images(listing, new[~self.rows[new]])
+        if copies := [image.row for image in images if image.as_in_ledger in removed_images]:
+            self.rows[copies] = True
+            log.warning(
+                f"Left out {counted(len(copies), 'new row')} with the image of a record that "
+                f"--exclude has removed: {named_rows(listing, np.array(copies))}."
+            )
 
     def _warn_of_returning_rows(self, remembered: Exclusions) -> None:
         was_excluded = remembered.covers_rows(self._listing, self._row_names, self._follows_source)

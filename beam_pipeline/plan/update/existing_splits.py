@@ -9,6 +9,7 @@ from beam_pipeline.core.names import shard_count_in
 from beam_pipeline.encode.row_digests import labels_digest
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.plan.fetching import fetched_rows
+from beam_pipeline.plan.settings import REPLACED_SPLITS
 from beam_pipeline.plan.shares import apportion, counts_as_shares
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.splitting import NO_CLASS, ExistingSplits, listed_splits
@@ -61,14 +62,14 @@ def _first_size(split: Split) -> int:
 def replaced_source_splits(listing: Listing, index: RecordIndex, share_names: list[str]) -> bool:
     """Returns whether a dataset's shares, of these splits, took the place of this source's splits.
 
-    They did if they hold one of its images under another split than the source gives. Folds also
-    take the place of `train`. Any other source, such as a test set, keeps its own splits.
+    They did if the manifest says so. Older ones do not say, so it also suffices that the shares
+    hold one of the source's images under another split than it gives, or that folds have taken the
+    place of `train`. Any other source, such as a test set, keeps its own splits.
     """
-    listed = listed_splits(listing)
-    if (
-        index.base_dataset.manifest.settings.get("folds")
-        and "train" in listed.keys() - index.splits
-    ):
+    listed, manifest = listed_splits(listing), index.base_dataset.manifest
+    if listed.keys() <= set(manifest.source_options.get(REPLACED_SPLITS, ())):
+        return True
+    if manifest.settings.get("folds") and "train" in listed.keys() - index.splits:
         return True
     names = np.concatenate([name_digests(rows.filenames) for rows in listing.partitions])
     is_shared_out = np.isin(index.splits, share_names)[index.split_codes]

@@ -22,7 +22,8 @@ class KnownGroups:
     """The groups of the records that a job keeps, as they will be after it.
 
     A record has the group that the source now gives its row, or else the one in the ledger. Only
-    splits that could take the source's rows count: those with labels, or those without.
+    splits that could take the source's rows count: those with labels, or those without. A record
+    that gains its first labels brings its group to those with labels, as a new row does.
 
     Args:
         listing: The source's rows, which must have groups.
@@ -37,12 +38,16 @@ class KnownGroups:
         assert listing.groups is not None
         self._listing, self._index, self._source_keys = listing, index, listing.groups
         self._counts = index.is_labelled == is_labelled(listing.catalog)
+        changed = diff.record_of[diff.changed]
+        newly_labelled = changed[~self._counts[changed]]
+        self._counts[newly_labelled] = True
         self._counts[removed] = False
         known = diff.known
         self._rows = known[self._counts[diff.record_of[known]]]
         self._records = diff.record_of[self._rows]
 
-        self._before = index.stored_groups
+        self._before = index.stored_groups.copy()
+        self._before[newly_labelled] = NO_GROUP
         self._after = self._before.copy()
         self._after[self._records] = self._source_keys[self._rows]
         # These rows bring a group to the splits: the new ones, and those whose group has changed.

@@ -92,6 +92,7 @@ class UpdatePlanner:
         splits = {}
         if len(placing):
             self._check_can_add(len(placing))
+            self._warn_of_other_ids()
             splits = self._splitter.assign(placing, new.duplicates, changes.removed)
 
         edited = self._change_planner.shard_edits(changes)
@@ -111,12 +112,18 @@ class UpdatePlanner:
             removed=len(changes.removed),
             labelled_splits=changes.labelled_splits,
             next_id=index.next_id if uses_up_ids else 0,
-            renews_ledger=self._config.sync and bool(learned),
+            renews_ledger=self._renews_ledger(learned),
             base_manifest=replace(self._dataset.manifest, excluded=()) if edited else None,
         )
         summary = self._summary_lines(growth, changes)
         placed = Placed(splits, new.excused, summary, rebuilt, self._ids(new.rows), growth)
         return Update(selection, placed, edited)
+
+    def _renews_ledger(self, learned: dict[str, bytes]) -> bool:
+        """An append without new rows writes only changed groups, which later rows must join."""
+        if self._config.sync:
+            return bool(learned)
+        return self._config.append and self._index.has_regrouped()
 
     def _record_changes(self) -> RecordChanges:
         """Returns what --sync does to the records. Any other job refuses to change one."""
@@ -156,6 +163,14 @@ class UpdatePlanner:
             if len(rows):
                 examples = named_rows(self._listing, rows)
                 log.warning(f"Of the known rows, {len(rows):,} {what}: {examples}.")
+
+    def _warn_of_other_ids(self) -> None:
+        if len(rows := self._diff.other_ids) and not self._config.sync:
+            log.warning(
+                f"The source has renumbered or reordered {counted(len(rows), 'known row')}, such "
+                f"as {named_rows(self._listing, rows)}. Their records keep their source_id, which "
+                "a new record may repeat. --sync gives all records the source's ids."
+            )
 
     def _new_rows(self, selection: Selection, changes: RecordChanges) -> _NewRows:
         diff = self._diff

@@ -106,6 +106,11 @@ class RecordIndex:
         self.row_digests["group"][records] = groups
         self._learned.update(np.unique(self.shard_of(changed)).tolist())
 
+    def has_regrouped(self) -> bool:
+        """Returns whether a record has learned another group than the one that was stored."""
+        was_known = self.stored_groups != UNKNOWN_GROUP
+        return bool((self.row_digests["group"] != self.stored_groups)[was_known].any())
+
     def learned_sections(self) -> dict[str, bytes]:
         """Returns a new ledger section for each shard of which the index has learned something."""
         sections = {}

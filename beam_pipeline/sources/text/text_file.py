@@ -10,7 +10,7 @@ from typing import NamedTuple
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import StorageError, UsageError
 from beam_pipeline.core.messages import printable
-from beam_pipeline.sources.text.wrong_file_kinds import HEAD_BYTES, describe_wrong_kind
+from beam_pipeline.sources.text.wrong_file_kinds import EMPTY, HEAD_BYTES, describe_wrong_kind
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
@@ -131,7 +131,7 @@ def first_undecodable_line(path: str, encoding: str) -> int | None:
             lines += chunk.count(b"\n")
 
 
-def open_text_file(path: str, encoding: str | None) -> TextFile:
+def open_text_file(path: str, encoding: str | None, may_be_empty: bool = False) -> TextFile:
     """Opens a file in the encoding that its first bytes declare, else in `encoding`, else UTF-8.
 
     Raises UsageError if there is no such file, or if it cannot be a text file of labels.
@@ -143,7 +143,8 @@ def open_text_file(path: str, encoding: str | None) -> TextFile:
         raise UsageError(f"{name} {state}.")
     head = store.read(path, HEAD_BYTES)
     file = TextFile(path, _encoding_of(head, encoding))
-    if description := describe_wrong_kind(head, file.encoding):
+    description = describe_wrong_kind(head, file.encoding)
+    if description and not (may_be_empty and description == EMPTY):
         raise UsageError(f"{name} is {description}.")
     return file
 

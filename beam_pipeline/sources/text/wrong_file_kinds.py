@@ -8,6 +8,7 @@ from beam_pipeline.images.formats import image_format
 from beam_pipeline.records.framing import find_compression
 
 HEAD_BYTES = 4096
+EMPTY = "empty"  # the description of a file with nothing but white space
 
 _SIGNATURES = (
     (b"\x1f\x8b", "compressed with gzip. Unpack it, or if it is a tar, end its name in .tar.gz"),
@@ -32,7 +33,7 @@ def describe_wrong_kind(head: bytes, encoding: str) -> str | None:
     if "\0" in text:
         return "not a text file"
     if not text.strip() and len(head) < HEAD_BYTES:
-        return "empty"
+        return EMPTY
     return None
 
 

@@ -67,8 +67,8 @@ def test_what_has_changed_is_refused(pets):
     ):
         assert message in pets.append(*options, status=2)
     (pets.source / "cat/3.jpg").write_bytes(encoded(picture(99)))
-    assert "The picture has changed for 1 name" in (said := pets.append(status=2))
-    assert "cat/3.jpg" in said and "--overwrite" in said and contents(pets.out) == written
+    assert "The image has changed for 1 name" in (said := pets.append(status=2))
+    assert "cat/3.jpg" in said and "--sync" in said and contents(pets.out) == written
 
 
 def test_a_changed_label_is_refused_and_a_moved_source_is_not(tmp_path):
@@ -115,7 +115,7 @@ def test_repair_sees_the_whole(pets, loss):
         (pets.out / loss).unlink()
     if loss != "manifest.json":
         run("verify", pets.out, status=1)
-    assert "Mended" in pets.convert(*SPLIT, "--repair")
+    assert "Renewed" in pets.convert(*SPLIT, "--repair")
     assert contents(pets.out, ["receipts.jsonl"]) == written
     assert "up to date" in pets.append()
 
@@ -140,7 +140,7 @@ def test_an_unlabelled_split_whose_names_repeat_those_of_train(tmp_path):
     assert pets.manifest.splits["test"].is_unlabelled and pets.manifest.format_version == 2
     assert "up to date" in pets.append("--split", "test=100%", source=test)
     write_images(test, ["0.jpg"], height=22)
-    assert "picture has changed" in pets.append("--split", "test=100%", source=test, status=2)
+    assert "image has changed" in pets.append("--split", "test=100%", source=test, status=2)
     os.utime(pets.source / "0.jpg")
     table.write_text(f"{table.read_text()}3.jpg,b\n")
     assert "Added 1 record" in pets.append(source=table)

@@ -62,7 +62,8 @@ def test_coco_with_other_ids_is_known(tmp_path, changes, has_ledger, reverse_box
         (tmp_path / "out/ledger.bin").unlink()
     write_tree(tmp_path / "in", [], scenes.coco(scenes.scene(5)))
     export_again(tmp_path, reverse_boxes)
-    assert "Added 1 record" in convert(tmp_path, "--append", *EVERYTHING)
+    said = convert(tmp_path, "--append", *EVERYTHING)
+    assert "Added 1 record" in said and "renumbered or reordered 4 known rows" in said
     assert list(changes.values()) == [Change.SOURCE_ID] * 4
 
 

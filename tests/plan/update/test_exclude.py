@@ -99,3 +99,35 @@ def test_a_list_may_not_take_everything(table):
     options = exclude(table, "\n".join(table.labels))
     assert "leaves no row" in table.convert("--overwrite", *options, *SPLIT, status=2)
     assert contents(table.out) == before
+
+
+def test_a_removed_image_does_not_return_under_another_name(table):
+    options = exclude(table, "n1.jpg\n")
+    table.convert("--sync", *options)
+    before = table.records()
+    (table.source / "n1.jpg").rename(table.source / "moved.jpg")
+    table.labels["moved.jpg"] = table.labels.pop("n1.jpg")
+    for again in (("--append",), ("--sync",), ("--sync", *options)):
+        assert "--exclude has removed: moved.jpg" in table.convert(*again)
+        assert table.records() == before
+    table.convert("--sync", *exclude(table, "\n"))
+    assert "moved.jpg" in table.records()
+
+
+def test_a_dropped_copy_does_not_take_the_place_of_a_removed_image(tmp_path):
+    table = Table(tmp_path)
+    image = (table.source / "n0.jpg").read_bytes()
+    (table.source / "n2.jpg").write_bytes(image)
+    table.convert("--drop-duplicates")
+    table.convert("--sync", *exclude(table, "n0.jpg"))
+    assert len(table.records()) == 10 and not files_with(table.out, image)
+
+
+def test_an_excluded_name_stays_out_in_another_spelling(tmp_path):
+    table = Table(tmp_path)
+    with_extensions = table.labels
+    table.labels = {name.removesuffix(".jpg"): label for name, label in with_extensions.items()}
+    table.convert(*exclude(table, "n3"))
+    table.labels = with_extensions
+    assert "up to date" in table.append()
+    assert len(table.records()) == 11

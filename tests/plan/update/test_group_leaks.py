@@ -127,3 +127,40 @@ def test_counts_keep_their_proportions_after_a_limit_and_row_by_row(tmp_path):
 def test_counts_become_shares(spec, expected):
     shares = counts_as_shares(spec, {"a": 16, "b": 4})
     assert list(split_sizes(shares, 1000).values()) == expected
+
+
+@pytest.mark.parametrize("head", ["file", "file,patient"])
+def test_first_labels_do_not_part_a_group(tmp_path, head):
+    pets = Pets(tmp_path)
+    pets.convert(*GROUP, source=visits(pets, OLD))
+    visits(pets, OLD + MORE)
+    lines = [f"{n}.jpg,{patient}" if "," in head else f"{n}.jpg" for n, _, patient in MORE]
+    (test := pets.source / "test.csv").write_text("\n".join([head, *lines]))
+    pets.append("--label-type", "none", "--split", "test=100%", source=test)
+    assert "would lie in two" in pets.convert("--sync", source=visits(pets, OLD + MORE), status=2)
+    others = [(n, label, f"other-{patient}") for n, label, patient in MORE]
+    assert "test gains labels" in pets.convert("--sync", source=visits(pets, OLD + others))
+    later = [(200, "a", "other-p0")]
+    pets.append("--split", "train=50%,test=50%", source=visits(pets, later))
+    assert is_together(pets, OLD + others + later)
+
+
+def test_an_append_without_new_rows_learns_corrected_groups(tmp_path):
+    pets = Pets(tmp_path)
+    provisional = [(n, label, f"tmp-{patient}") for n, label, patient in OLD]
+    pets.convert("--folds", 4, *GROUP, source=visits(pets, provisional))
+    pets.append(source=visits(pets, OLD))
+    assert "up to date" in pets.append(source=visits(pets, OLD))
+    pets.append(source=visits(pets, MORE))
+    assert is_together(pets, OLD + MORE)
+
+
+def test_shares_replace_the_splits_of_a_source_with_only_new_rows(tmp_path):
+    pets = Pets(tmp_path)
+    rows = [(*row, "train") for row in OLD + MORE]
+    first = visits(pets, rows[:16], WITH_SPLITS)
+    pets.convert("--split", "train=50%,test=50%", "--label-column", "label", source=first)
+    pets.append(source=visits(pets, rows[16:], WITH_SPLITS))
+    assert sizes(pets) == {"train": 12, "test": 12}
+    pets.append(source=visits(pets, [(200 + n, "a", "q", "test") for n in range(4)], WITH_SPLITS))
+    assert sizes(pets) == {"train": 12, "test": 16}

@@ -117,7 +117,7 @@ def test_a_dataset_of_the_release_grows(tmp_path, monkeypatch):
     write_images(known.parents[1], ["ant/new.jpg"], 40)
     old = known.read_bytes()
     known.write_bytes(encoded(picture(77)))
-    assert "picture has changed" in run(*words, status=2)
+    assert "image has changed" in run(*words, status=2)
     known.write_bytes(old)
     assert "Added 1 record" in run(*words)
     assert reader.info(out).classes == (*before, "ant") and files.items() < inodes(out).items()

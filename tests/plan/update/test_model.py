@@ -147,6 +147,7 @@ class History:
         self.once_stored = set()  # every name and image that OUTPUT may ever have held
         self.with_lost_group = set()  # ids
         self.rejected = set()  # the names that rejected.jsonl may hold
+        self.erased, self.has_lost_ledger = set(), False  # see model.Outcome
         self.tally = Counter()
 
         self.source.exclude()
@@ -170,6 +171,7 @@ class History:
         lost = {name: (self.out / name).read_bytes() for name in self.choose_losses()}
         for name in lost:
             (self.out / name).unlink()
+        self.has_lost_ledger |= "ledger.bin" in lost
         if "ledger.bin" in lost and source.has_groups:
             self.with_lost_group = set(self.records)
         # The dataset remembers its options and its list, so they need not be given again.
@@ -181,13 +183,14 @@ class History:
             if {"manifest.json", "receipts.jsonl"} <= lost.keys():
                 raise model.Refusal("that no manifest.json accounts for")
             outcome = model.update(self.records, source.files, source.excluded, mode)
-            self.run_unless_groups_are_lost(words, outcome)
+            self.run_or_refuse(words, outcome)
         except model.Refusal as refusal:
-            before = contents(self.out)
-            assert str(refusal) in run(*words, status=2)
-            assert contents(self.out) == before
+            before = self.published()
+            assert str(refusal) in run(*words, status=refusal.status)
+            assert self.published() == before
             self.tally[f"refused: {refusal}"] += 1
             source.files, source.excluded = files, excluded
+            shutil.rmtree(self.out / ".work", ignore_errors=True)
             for name, data in lost.items():
                 (self.out / name).write_bytes(data)
             return
@@ -220,15 +223,23 @@ class History:
     def choose_losses(self):
         return self.chance.sample(SIDE_FILES, self.chance.choice([0, 0, 0, 1, 1, 2]))
 
-    def run_unless_groups_are_lost(self, words, outcome):
-        """A record's group is unknowable if the ledger has lost it and the source lacks its row."""
-        if not self.with_lost_group & outcome.without_row:
-            run(*words)
+    def published(self):
+        return {name: one for name, one in contents(self.out).items() if ".work" not in name}
+
+    def run_or_refuse(self, words, outcome):
+        """Runs the command. It may fail for two causes, of which the model knows too little."""
+        before = self.published()
+        said = run(*words, status=ANY)
+        if "error: " not in said:
             return
-        before = contents(self.out)
-        if "error: " in run(*words, status=ANY):
-            assert contents(self.out) == before
-            raise model.Refusal("its ledger.bin has lost them")
+        assert self.published() == before
+        if "error: Rejected" in said:  # the job would only have added broken files
+            assert outcome.added.keys() == self.withheld(outcome, set())
+            assert outcome.kept.keys() == self.records.keys()
+            raise model.Refusal("error: Rejected", status=1)
+        # A record's group is unknowable if the ledger has lost it and the source lacks its row.
+        assert self.with_lost_group & outcome.without_row, said
+        raise model.Refusal("its ledger.bin has lost them")
 
     def check(self, outcome, is_whole_source=False):
         manifest = reader.info(self.out)
@@ -237,8 +248,12 @@ class History:
         assert {id_: stored[id_] for id_ in stored.keys() - new.keys()} == {
             id_: replace(record, group=None) for id_, record in outcome.kept.items()
         }
+        self.erased = self.erased_after(outcome)
+        withheld = self.withheld(outcome, {record.name for record in new.values()})
         assert sorted((one.name, one.label, one.image) for one in new.values()) == sorted(
-            (name, file.label, file.image) for name, file in outcome.added.items()
+            (name, file.label, file.image)
+            for name, file in outcome.added.items()
+            if name not in withheld
         )
         assert all(id_ > self.highest_id for id_ in new), "an id was used again"
         assert manifest.classes[: len(self.classes)] == self.classes
@@ -254,6 +269,15 @@ class History:
         self.highest_id = max(self.highest_id, *records)
         run("verify", self.out)
         self.check_nothing_is_left(is_whole_source)
+
+    def erased_after(self, outcome):
+        return {one for one in self.erased | outcome.erased if one[0] in self.source.excluded}
+
+    def withheld(self, outcome, new_names):
+        """Returns the new rows with an excluded record's image. A lost ledger may miss some."""
+        images = {image for _, image in self.erased_after(outcome)}
+        names = {name for name, file in outcome.added.items() if file.image in images}
+        return names - new_names if self.has_lost_ledger else names
 
     def stored_records(self, manifest):
         """Returns the records by id, without their groups, and checks the manifest's counts."""

@@ -229,7 +229,7 @@ def test_some_rows_with_first_labels_move_only_when_asked(pool):
     before = pool.records()
     pool.labels["u1.jpg"] = "dog"
     assert "as with --split train=100%" in pool.convert("--sync", status=2)
-    pool.convert("--sync", "--delete", "--split", "train=100%")
+    pool.convert("--sync", "--split", "train=100%")
     assert pool.records() == before | {"u1.jpg": ("train", 1, before["u1.jpg"][2])}
     assert_a_second_run_does_nothing(pool)
 
