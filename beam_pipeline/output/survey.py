@@ -173,7 +173,9 @@ def _needs_new_metadata(
 ) -> bool:
     """Returns whether a dataset that gains no shard must have its other files written again."""
     if existing.manifest and not metadata.manifest.appends and not config.repair:
-        return False  # one that has never grown stays as it was made
+        # One that has never grown stays as it was made, unless it has lost a file.
+        side_files = [name for name in existing.manifest.files if not has_index([name])]
+        return not all(work.store.info(work.final(name)) for name in side_files)
     with_receipt = {receipt.listed for receipt in existing.receipts}
     return with_receipt != set(all_shards(metadata.manifest)) or not _is_published(work, metadata)
 

@@ -187,3 +187,12 @@ def test_a_duplicate_is_dropped_once(pets):
     pets.convert(*SPLIT, "--drop-duplicates", "--overwrite")
     pets.add("cat", 1)
     assert "gains 1" in pets.append() and pets.manifest.num_rejected == 1
+
+
+@pytest.mark.parametrize("lost", ["rejected.jsonl", "offsets.bin", "ledger.bin", "features.json"])
+def test_an_append_without_new_rows_restores_a_lost_file(pets, lost):
+    before = (pets.out / lost).read_bytes()
+    (pets.out / lost).unlink()
+    assert "up to date" not in pets.append()
+    assert (pets.out / lost).read_bytes() == before
+    assert "up to date" in pets.append()

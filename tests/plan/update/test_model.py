@@ -181,7 +181,7 @@ class History:
 
         try:
             if {"manifest.json", "receipts.jsonl"} <= lost.keys():
-                raise model.Refusal("that no manifest.json accounts for")
+                raise model.Refusal("Move them away")
             outcome = model.update(self.records, source.files, source.excluded, mode)
             self.run_or_refuse(words, outcome)
         except model.Refusal as refusal:
