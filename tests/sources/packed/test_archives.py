@@ -90,11 +90,13 @@ def test_a_tar_of_one_tar_for_each_class(name, expected, tmp_path):
     assert dataset(tmp_path / "out") == expected
 
 
-def test_a_folder_of_archives_is_read_only_when_asked(expected, tmp_path):
+def test_a_folder_of_archives_is_read_only_when_asked(tmp_path):
     with pytest.raises(UsageError, match=r"folder of archives.*--format folders"):
         run(class_tars(tmp_path / "in"), tmp_path / "out")
     run(tmp_path / "in", tmp_path / "out", format="folders")
-    assert dataset(tmp_path / "out") == expected
+    # The manifest records --format, so the loose files get it too.
+    run(write_tree(tmp_path / "loose", [], PHOTOS), tmp_path / "expected", format="folders")
+    assert dataset(tmp_path / "out") == dataset(tmp_path / "expected")
 
 
 def test_names_that_are_not_utf_8(tmp_path, warnings):
