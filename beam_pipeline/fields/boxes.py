@@ -10,12 +10,15 @@ from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.geometry import Frame
 from beam_pipeline.core.manifest import Manifest
+from beam_pipeline.core.messages import listed
 from beam_pipeline.core.names import LABEL_MAP
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import ViewOptions
 from beam_pipeline.fields.base import Field, Names
 from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch, ViewBatch
 from beam_pipeline.fields.capabilities import (
+    Adaptable,
+    Adapted,
     CountKeys,
     Counts,
     Drawable,
@@ -63,7 +66,7 @@ class _MovedBoxes(NamedTuple):
     dropped: int
 
 
-class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True):
+class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, Adaptable, frozen=True):
     """The objects of a detection dataset. Each side, class and further number is a list feature."""
 
     noun = "box class"
@@ -89,13 +92,20 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, frozen
     def _stored(self) -> tuple[str, ...]:
         return self.further if self.stored_further is None else self.stored_further
 
-    def like_dataset(self, manifest: Manifest) -> Self:
-        """Returns the field that stores the dataset's further numbers, and no others."""
+    def adapted_to(self, manifest: Manifest) -> Adapted:
+        """Returns the field that stores the dataset's further numbers, such as `difficult`."""
+        if not manifest.box_classes:
+            return Adapted(self)
         contents = dict.fromkeys(str(spec.content) for spec in manifest.features.values())
-        stored = (
+        stored = tuple(
             content.removeprefix(_FIELD) for content in contents if content.startswith(_FIELD)
         )
-        return type(self)(self.further, tuple(stored))
+        dropped = filled = None
+        if names := listed([name for name in self.further if name not in stored], 8):
+            dropped = f"Not stored for the source's boxes, since the dataset's lack it: {names}."
+        if names := listed([name for name in stored if name not in self.further], 8):
+            filled = f"Filled in for the source's boxes, which lack it: {names}."
+        return Adapted(type(self)(self.further, stored), dropped, filled)
 
     @classmethod
     def declared(cls, info: SourceInfo) -> Self | None:

@@ -62,8 +62,15 @@ class HasNames(Field, frozen=True):
         return getattr(manifest, cls.names_key, ())
 
 
+class Conflict(NamedTuple):
+    """Why a source's values cannot be added to a dataset."""
+
+    cause: str  # follows the words "holds a dataset"
+    suggestion: str
+
+
 class HasChecks(Field, frozen=True):
-    """A kind that can object to a whole source, or to the options that it is converted with."""
+    """A kind that can object to a source, to its options, or to the dataset that it would join."""
 
     def validation_warnings(
         self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool
@@ -82,6 +89,31 @@ class HasChecks(Field, frozen=True):
     def unmet_need(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
         """Returns what a layout with the `wanted` contents needs of this kind and `fields` lack."""
         return None
+
+    def conflict_with(self, manifest: Manifest) -> Conflict | None:
+        """Returns what keeps its values from being added to this dataset, if anything does."""
+        return None
+
+    @classmethod
+    def has_caused(cls, rejection: str) -> bool:
+        """Returns whether a row with this reason was rejected for a value of this kind."""
+        return False
+
+
+class Adapted(NamedTuple):
+    """A field that stores what a dataset does, with sentences that tell the user how."""
+
+    field: Field
+    dropped: str | None = None  # about what the source has and the dataset lacks
+    filled: str | None = None  # about what the dataset has and the source lacks
+
+
+class Adaptable(Field, frozen=True):
+    """A kind with optional parts, in which a source may differ from the dataset that it joins."""
+
+    @abstractmethod
+    def adapted_to(self, manifest: Manifest) -> Adapted:
+        """Returns the field that stores the dataset's optional parts, and no others."""
 
 
 class CountKeys(NamedTuple):

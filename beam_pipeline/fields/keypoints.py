@@ -16,6 +16,7 @@ from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch, ViewBatch
 from beam_pipeline.fields.boxes import kept_boxes, stores_boxes
 from beam_pipeline.fields.capabilities import (
+    Conflict,
     Counts,
     Drawable,
     HasChecks,
@@ -92,6 +93,15 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
             ]
             refuse_fractions("keypoints", coordinates)
         return ()
+
+    def conflict_with(self, manifest: Manifest) -> Conflict | None:
+        if self.names != manifest.keypoints:
+            old, new = listed(manifest.keypoints, 4), listed(self.names, 4)
+            return Conflict(f"with the keypoints {old}, not {new}", "Give a source with those")
+        if manifest.flip_idx and self.flip_idx and self.flip_idx != manifest.flip_idx:
+            cause = f"whose flip_idx is {list(manifest.flip_idx)}, not {list(self.flip_idx)}"
+            return Conflict(cause, "Give the source that flip_idx")
+        return None
 
     def fingerprint(self) -> str:
         # Receipts hold a digest of this very text. `flip_idx` changes no record, so it is left out.

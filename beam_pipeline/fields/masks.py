@@ -115,6 +115,10 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
     def rejection(self, path: str, cause: Rejected) -> Rejected:
         return Rejected(f"its mask {printable(paths.basename(path))}: {cause}")
 
+    @classmethod
+    def has_caused(cls, rejection: str) -> bool:
+        return rejection.startswith("its mask")
+
     def class_labels(self, rows: RowBatch) -> set[Any]:
         """Returns the classes of the run lengths. Those of a file show only once it is decoded."""
         return {number for given in rows.annotations.values() for number in layer_classes(given)}
@@ -305,11 +309,6 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         sketch.mask = stored_mask(values["mask"][0], sketch.size, dtype)
         present = count_values(sketch.mask).keys() - {manifest.mask_ignore}
         sketch.legend = {number: manifest.mask_classes[number] for number in sorted(present)}
-
-
-def is_mask_rejection(reason: str) -> bool:
-    """Returns whether a row was rejected for its mask, and not for its image."""
-    return reason.startswith("its mask")
 
 
 def _frame_of(mask: "Mask", row: DecodedRow) -> tuple[Frame, bool]:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_pipeline.fields.attributes import Attributes
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.label import label_of
 from beam_pipeline.plan.group_splits import SIZE_WEIGHT, room_for
@@ -31,7 +30,8 @@ class _Contents(NamedTuple):
 
 def has_attributes(catalog: Catalog) -> bool:
     """Returns whether the rows are labelled with tags or attributes."""
-    return isinstance(label_of(catalog.schema.fields), Attributes)
+    label = label_of(catalog.schema.fields)
+    return label is not None and label.is_flags
 
 
 def flags_of(listing: Listing, rows: RowNumbers) -> Iterator[tuple[RowNumbers, NDArray[np.bool_]]]:

@@ -22,9 +22,9 @@ from beam_pipeline.encode.row_digests import (
     labels_digests,
     row_digests_of,
 )
+from beam_pipeline.fields.capabilities import HasChecks
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.declared_size import is_size_rejection
-from beam_pipeline.fields.masks import is_mask_rejection
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.values import shown_text
 from beam_pipeline.plan.fetching import checked_rows_of, fetch_all, fetched_rows
@@ -238,5 +238,8 @@ def _change_of_rejected(fetched: FetchedRow, reason: str) -> Change:
     """Returns what has changed in a row that had a record, and is rejected now."""
     if fetched.rejection:
         return Change.UNREADABLE
-    is_about_labels = is_size_rejection(reason) or is_mask_rejection(reason)
+    is_about_labels = is_size_rejection(reason) or any(
+        isinstance(field, HasChecks) and field.has_caused(reason)
+        for field in fetched.row.schema.fields
+    )
     return Change.LABELS if is_about_labels else Change.IMAGE

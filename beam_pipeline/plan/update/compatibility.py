@@ -7,10 +7,9 @@ from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.core.options import image_settings
 from beam_pipeline.fields.absent import Absent
-from beam_pipeline.fields.boxes import Boxes
+from beam_pipeline.fields.capabilities import Adaptable, HasChecks
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.image import stored_sides
-from beam_pipeline.fields.keypoints import Keypoints
 from beam_pipeline.fields.label import label_of
 from beam_pipeline.fields.layouts import LAYOUTS
 from beam_pipeline.fields.record_format import RecordFormat, format_with, record_format
@@ -34,14 +33,14 @@ def fit_to_dataset(
         catalog = _with_absent_labels(base_dataset, catalog)
         record = format_with(manifest.features, config.layout, config.image, catalog.schema)
     else:
-        catalog = _with_box_fields_of(manifest, catalog)
+        catalog = _adapted_to(manifest, catalog)
         record = record_format(config.layout, config.image, catalog.schema)
     _check_settings(base_dataset, config, record)
     if is_labelled(catalog):
         _check_label_type(base_dataset, catalog)
         _check_attributes(base_dataset, catalog)
         _check_mask_classes(base_dataset, catalog)
-        _check_keypoints(base_dataset, catalog)
+        _check_fields(base_dataset, catalog)
     _check_features(base_dataset, record)
     return record, catalog
 
@@ -85,23 +84,19 @@ def _with_absent_labels(base_dataset: BaseDataset, catalog: Catalog) -> Catalog:
     return replace(catalog, schema=replace(schema, fields=(*schema.fields, Absent(tuple(missing)))))
 
 
-def _with_box_fields_of(manifest: Manifest, catalog: Catalog) -> Catalog:
-    """Returns the catalog whose boxes store the dataset's further numbers, such as `difficult`."""
-    listed_boxes = next((one for one in catalog.schema.fields if isinstance(one, Boxes)), None)
-    if listed_boxes is None or not manifest.box_classes:
-        return catalog
-    boxes = listed_boxes.like_dataset(manifest)
-    stored = boxes.stored_further or ()
-    dropped = [name for name in boxes.further if name not in stored]
-    if dropped and manifest.layout in LAYOUTS:  # any other layout has chosen what it stores
-        log.warning(
-            f"Not stored for the source's boxes, since the dataset's lack it: {listed(dropped, 8)}."
-        )
-    summary = catalog.source_summary
-    if filled := [name for name in stored if name not in boxes.further]:
-        summary += (f"Filled in for the source's boxes, which lack it: {listed(filled, 8)}.",)
-    fields = tuple(boxes if one is listed_boxes else one for one in catalog.schema.fields)
-    return replace(catalog, schema=replace(catalog.schema, fields=fields), source_summary=summary)
+def _adapted_to(manifest: Manifest, catalog: Catalog) -> Catalog:
+    """Returns the catalog whose fields store the dataset's optional parts, and no others."""
+    fields, summary = list(catalog.schema.fields), catalog.source_summary
+    for position, field in enumerate(catalog.schema.fields):
+        if not isinstance(field, Adaptable):
+            continue
+        fields[position], dropped, filled = field.adapted_to(manifest)
+        if dropped and manifest.layout in LAYOUTS:  # any other layout has chosen what it stores
+            log.warning(dropped)
+        if filled:
+            summary += (filled,)
+    schema = replace(catalog.schema, fields=tuple(fields))
+    return replace(catalog, schema=schema, source_summary=summary)
 
 
 def _check_settings(base_dataset: BaseDataset, config: Config, record: RecordFormat) -> None:
@@ -144,17 +139,12 @@ def _check_mask_classes(base_dataset: BaseDataset, catalog: Catalog) -> None:
             raise base_dataset.refusal(cause, "Number them alike with --classes or --mask-values")
 
 
-def _check_keypoints(base_dataset: BaseDataset, catalog: Catalog) -> None:
-    old = base_dataset.manifest
-    new = next((field for field in catalog.schema.fields if isinstance(field, Keypoints)), None)
-    if new is None:
-        return
-    if new.names != old.keypoints:
-        cause = f"with the keypoints {listed(old.keypoints, 4)}, not {listed(new.names, 4)}"
-        raise base_dataset.refusal(cause, "Give a source with those")
-    if old.flip_idx and new.flip_idx and new.flip_idx != old.flip_idx:
-        cause = f"whose flip_idx is {list(old.flip_idx)}, not {list(new.flip_idx)}"
-        raise base_dataset.refusal(cause, "Give the source that flip_idx")
+def _check_fields(base_dataset: BaseDataset, catalog: Catalog) -> None:
+    """Refuses whatever a kind of value objects to, such as keypoints with other names."""
+    manifest = base_dataset.manifest
+    for field in catalog.schema.fields:
+        if isinstance(field, HasChecks) and (conflict := field.conflict_with(manifest)):
+            raise base_dataset.refusal(*conflict)
 
 
 def _check_features(base_dataset: BaseDataset, record: RecordFormat) -> None:
