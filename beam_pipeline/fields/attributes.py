@@ -30,7 +30,7 @@ class Attributes(Label, HasChecks, frozen=True):
     """The label of a multi-label dataset, stored as 0 or 1, or a one-hot pair, for each name."""
 
     label_type = "attributes"
-    is_flags = True
+    is_multi_hot = True
     noun = "attribute"
     counted = CountKeys("labels", "label_counts", "Attributes present")
     contents = ("label", "one_hot")

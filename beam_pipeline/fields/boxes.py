@@ -101,10 +101,12 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, Adapta
             content.removeprefix(_FIELD) for content in contents if content.startswith(_FIELD)
         )
         dropped = filled = None
-        if names := listed([name for name in self.further if name not in stored], 8):
-            dropped = f"Not stored for the source's boxes, since the dataset's lack it: {names}."
-        if names := listed([name for name in stored if name not in self.further], 8):
-            filled = f"Filled in for the source's boxes, which lack it: {names}."
+        if extra := [name for name in self.further if name not in stored]:
+            dropped = (
+                f"Not stored for the source's boxes, since the dataset's lack it: {listed(extra)}."
+            )
+        if missing := [name for name in stored if name not in self.further]:
+            filled = f"Filled in for the source's boxes, which lack it: {listed(missing)}."
         return Adapted(type(self)(self.further, stored), dropped, filled)
 
     @classmethod
@@ -140,10 +142,10 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, Adapta
         numbers, reasons = numbering.numbers, numbering.reasons
         if not reasons and all(label == number for label, number in numbers.items()):
             return
-        listed = rows.annotations
+        original = rows.annotations
         rows.annotations = {}
         rows.problems = dict(rows.problems)
-        for i, annotations in listed.items():
+        for i, annotations in original.items():
             if unknown := [box.label for box in annotations.boxes if box.label in reasons]:
                 rows.problems[i] = reasons[unknown[0]]
             else:  # built by position, since `_replace` is slow for every box of a source
@@ -362,14 +364,14 @@ def _is_box(box: Box) -> bool:
         return False
 
 
-def _move(listed: Sequence[Box], frame: Frame) -> _MovedBoxes:
+def _move(source_boxes: Sequence[Box], frame: Frame) -> _MovedBoxes:
     """Clips the boxes to the stored part of the image, and drops those that are left no area."""
     placement = frame.placement
     crop, target = placement.crop, placement.target
     zoom = target.width * target.height / (crop.width * crop.height)
     slack = 1e-9 if frame.unit == (1, 1) else 1e-3  # fractions are written with few digits
     boxes, kept, scales, areas, clipped = [], [], [], [], 0
-    for position, box in enumerate(listed):
+    for position, box in enumerate(source_boxes):
         x0, y0 = frame.upright(box.xmin, box.ymin)
         x1, y1 = frame.upright(box.xmax, box.ymax)
         left, right = max(min(x0, x1), crop.x), min(max(x0, x1), crop.x + crop.width)
@@ -385,7 +387,7 @@ def _move(listed: Sequence[Box], frame: Frame) -> _MovedBoxes:
         kept.append(position)
         scales.append(visible * zoom)
         areas.append((right - left) * (bottom - top) * zoom)
-    return _MovedBoxes(boxes, kept, scales, areas, clipped, len(listed) - len(boxes))
+    return _MovedBoxes(boxes, kept, scales, areas, clipped, len(source_boxes) - len(boxes))
 
 
 def _escaped(name: str) -> str:

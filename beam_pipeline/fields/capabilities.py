@@ -95,13 +95,13 @@ class HasChecks(Field, frozen=True):
         return None
 
     @classmethod
-    def has_caused(cls, rejection: str) -> bool:
+    def is_own_rejection(cls, reason: str) -> bool:
         """Returns whether a row with this reason was rejected for a value of this kind."""
         return False
 
 
 class Adapted(NamedTuple):
-    """A field that stores what a dataset does, with sentences that tell the user how."""
+    """A field that was changed to match a dataset, with messages about the differences."""
 
     field: Field
     dropped: str | None = None  # about what the source has and the dataset lacks

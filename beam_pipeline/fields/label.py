@@ -31,7 +31,7 @@ class Label(Stationary, HasNames, HasStatistics, Drawable, frozen=True):
     """A kind that `Row.label` holds. A source has one at most."""
 
     label_type: ClassVar[str]  # as SourceInfo spells it
-    is_flags: ClassVar[bool] = False  # whether a checked row has a "0" or a "1" for each name
+    is_multi_hot: ClassVar[bool] = False  # whether a checked row has a "0" or a "1" for each name
     names_key = "attributes"
     in_every_row = False
     elements: ClassVar[tuple[ElementGroup, ...]] = label_from("label")

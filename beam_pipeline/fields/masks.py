@@ -116,8 +116,8 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         return Rejected(f"its mask {printable(paths.basename(path))}: {cause}")
 
     @classmethod
-    def has_caused(cls, rejection: str) -> bool:
-        return rejection.startswith("its mask")
+    def is_own_rejection(cls, reason: str) -> bool:
+        return reason.startswith("its mask")
 
     def class_labels(self, rows: RowBatch) -> set[Any]:
         """Returns the classes of the run lengths. Those of a file show only once it is decoded."""

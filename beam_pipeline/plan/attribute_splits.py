@@ -31,7 +31,7 @@ class _Contents(NamedTuple):
 def has_attributes(catalog: Catalog) -> bool:
     """Returns whether the rows are labelled with tags or attributes."""
     label = label_of(catalog.schema.fields)
-    return label is not None and label.is_flags
+    return label is not None and label.is_multi_hot
 
 
 def flags_of(listing: Listing, rows: RowNumbers) -> Iterator[tuple[RowNumbers, NDArray[np.bool_]]]:

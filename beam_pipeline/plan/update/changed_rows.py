@@ -239,7 +239,7 @@ def _change_of_rejected(fetched: FetchedRow, reason: str) -> Change:
     if fetched.rejection:
         return Change.UNREADABLE
     is_about_labels = is_size_rejection(reason) or any(
-        isinstance(field, HasChecks) and field.has_caused(reason)
+        isinstance(field, HasChecks) and field.is_own_rejection(reason)
         for field in fetched.row.schema.fields
     )
     return Change.LABELS if is_about_labels else Change.IMAGE
