@@ -50,6 +50,11 @@ def basename(path: str) -> str:
     return posixpath.basename(path)
 
 
+def is_below(path: str, folder: str) -> bool:
+    """Returns whether a path is a folder itself, or lies anywhere in it."""
+    return f"{path}/".startswith(f"{folder}/")
+
+
 def shown(path: str) -> str:
     """Returns a path as the user would type it from the current folder, for messages."""
     try:

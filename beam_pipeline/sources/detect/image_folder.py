@@ -25,7 +25,7 @@ from beam_pipeline.sources.detect.image_locations import (
     as_options,
     locations_of,
 )
-from beam_pipeline.sources.detect.image_search import SearchArea, search_images
+from beam_pipeline.sources.detect.image_search import search_images
 from beam_pipeline.sources.detect.name_samples import (
     count_found,
     sample_of,
@@ -35,6 +35,7 @@ from beam_pipeline.sources.detect.nearby_folders import (
     other_parts,
     sole_folders,
 )
+from beam_pipeline.sources.detect.search_area import SearchArea
 from beam_pipeline.sources.detect.start_folder import find_start
 from beam_pipeline.sources.options import absolute_folders
 from beam_pipeline.storage import paths

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.sources.detect.folder_words import series_of
-from beam_pipeline.sources.detect.image_search import Match, Matches, is_below
+from beam_pipeline.sources.detect.image_search import Match, Matches
 from beam_pipeline.storage import paths
 
 _STRAY_SHARE = 0.1
@@ -52,7 +52,7 @@ def locations_of(matches: Matches, start: str, given: Sequence[str]) -> ImageLoc
         name: match.path for name, match in found.items() if match.path != paths.join(folder, name)
     }
     summary = [*_describe_spread(counts), *_describe_endings(found)]
-    if unused := [one for one in given if not any(is_below(home, one) for home in counts)]:
+    if unused := [one for one in given if not any(paths.is_below(home, one) for home in counts)]:
         summary.append(f"No image is read from {listed([paths.shown(one) for one in unused])}.")
     return ImageLocations(
         folder, sorted(counts) if len(counts) > 1 else (), moved, reasons, summary
@@ -62,8 +62,8 @@ def locations_of(matches: Matches, start: str, given: Sequence[str]) -> ImageLoc
 def _home(match: Match, known: Sequence[str]) -> str:
     """Returns the folder in which an image was found. An ending may reach above a `known` one."""
     for folder in known:
-        if is_below(match.path, folder):
-            return match.move.folder if is_below(match.move.folder, folder) else folder
+        if paths.is_below(match.path, folder):
+            return match.move.folder if paths.is_below(match.move.folder, folder) else folder
     return match.move.folder
 
 

@@ -6,7 +6,7 @@ like its image. So each move is judged by what all the names show together.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -14,8 +14,7 @@ from typing import NamedTuple
 from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, quoted
-from beam_pipeline.sources.detect import folder_words
-from beam_pipeline.sources.detect.candidate_files import images_named, keys_by_folder, outermost
+from beam_pipeline.sources.detect.candidate_files import images_named, keys_by_folder
 from beam_pipeline.sources.detect.listed_paths import (
     ELSEWHERE,
     ListedPath,
@@ -24,32 +23,13 @@ from beam_pipeline.sources.detect.listed_paths import (
     plain_text,
 )
 from beam_pipeline.sources.detect.path_endings import Ending, PathEndings
+from beam_pipeline.sources.detect.search_area import FolderRoles, Move, SearchArea
 from beam_pipeline.sources.detect.split_matches import names_in_wrong_split
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
 _NAMED_CANDIDATES = 4
 _MOST_JUDGED = 16  # a name with more candidates is ambiguous, whatever they are
-
-
-@dataclass(frozen=True)
-class SearchArea:
-    """Where to look for a source's images."""
-
-    starts: Sequence[str]  # the folders where the names are known to start, if any
-    folders: Sequence[str]  # those that are searched, with all below them
-    is_given: bool  # whether --images names them
-    masks: str = ""  # the folder of the masks, if it is known
-    split: str | None = None  # the one that the label file is named for
-    classes: Collection[str] = ()  # the source's; a folder of such a name holds that class
-    row_splits: Iterable[tuple[str, str]] = ()  # the name and the split of each row that has one
-
-
-class Move(NamedTuple):
-    """What differs between a listed path and its file's: all but their common ending."""
-
-    listed: tuple[str, ...]  # the first steps of the listed path
-    folder: str  # what stands in their place
 
 
 class Match(NamedTuple):
@@ -82,18 +62,15 @@ class _Search:
         self._area = area
         self._listed = {name: parse_listed(name) for name in names if name}
         self._matches = Matches()
-        self._tops = outermost(area.folders)
+        self._folders = FolderRoles(area, self._listed.values())
         # The listed folders below which some file is known to have kept its path.
         self._kept: set[tuple[str, ...]] = set()
         # The folders with other files of the names that are found as listed: masks or thumbnails,
         # for example, or another split's images.
         self._lookalikes: set[str] = set()
-        self._classes = set(area.classes)
         # For each folder, how many of its files share their ending with another folder's.
         self._tied: Counter[str] = Counter()
         self._outspelled: set[str] = set()  # the folders that lost such a tie by their extension
-        self._verdicts: dict[Move, bool] = {}
-        self._folder_splits: dict[str, str | None] = {}
         self._tied_splits: set[str] = set()  # those whose folders have a listed name in common
         self._rival_files: Sequence[str] = ()
 
@@ -145,41 +122,8 @@ class _Search:
         files = images_named(keys, self._area.folders, self._area.is_given)
         may_be_image: dict[str, bool] = {}
         for folder in {file.rpartition("/")[0] for file in files}:
-            may_be_image[folder] = self._may_hold_images(folder)
+            may_be_image[folder] = self._folders.may_hold_images(folder)
         return [file for file in files if may_be_image[file.rpartition("/")[0]]]
-
-    def _may_hold_images(self, folder: str) -> bool:
-        """Returns False for a folder of masks, or of another split than the label file's."""
-        area = self._area
-        is_apart = not any(is_below(top, area.masks) for top in (*area.starts, *self._tops))
-        if area.masks and is_apart and is_below(folder, area.masks):
-            return False
-        unlisted = [step for step in self._steps_below_top(folder) if step not in self._steps]
-        if any(map(vocabulary.has_mask_word, unlisted)):
-            return False
-        split = _split_named_in(unlisted)
-        # Validation lists are commonly drawn from the training images.
-        is_drawn = (area.split, split) == (vocabulary.VALIDATION, vocabulary.TRAIN)
-        return is_drawn or not area.split or split in (None, area.split)
-
-    @cached_property
-    def _subfolders(self) -> dict[tuple[str, ...], set[str]]:
-        """The listed subfolders of each listed folder."""
-        subfolders = defaultdict(set)
-        for folders in {path.folders for path in self._listed.values()}:
-            for length, step in enumerate(folders):
-                subfolders[folders[:length]].add(step)
-        return subfolders
-
-    @cached_property
-    def _steps(self) -> set[str]:
-        """The names that say what a folder holds: those of listed folders, and of classes."""
-        return self._classes.union(*self._subfolders.values())
-
-    def _steps_below_top(self, folder: str) -> list[str]:
-        """Returns the steps to a folder that only the search has taken; none for one above."""
-        tops = (*self._area.starts, *(self._area.folders if self._area.is_given else self._tops))
-        return _steps_below(tops, folder)
 
     @cached_property
     def _by_stem(self) -> PathEndings:
@@ -221,7 +165,9 @@ class _Search:
             candidates = [Match(file, Move(dropped, file.rsplit("/", length)[0])) for file in files]
             if self._lookalikes:
                 candidates = [one for one in candidates if one.move.folder not in self._lookalikes]
-            if not any(path.is_upload or self._is_plausible(one.move) for one in candidates):
+            if not any(
+                path.is_upload or self._folders.is_plausible(one.move) for one in candidates
+            ):
                 continue
             if len(candidates) > 1:
                 candidates = self._in_own_split(name, candidates) or candidates
@@ -229,7 +175,7 @@ class _Search:
                 folders = [one.move.folder for one in candidates]
                 self._reject(name, [one.path for one in candidates], folders)
                 self._tied.update(folders)
-                if len(splits := set(filter(None, map(self._split_of_folder, folders)))) > 1:
+                if len(splits := set(filter(None, map(self._folders.split_of, folders)))) > 1:
                     self._tied_splits |= splits
                     self._matches.other_splits.append(name)
             else:
@@ -251,25 +197,17 @@ class _Search:
         splits = self._row_splits.get(name, ())
         return splits[0] if len(splits) == 1 else self._area.split
 
-    def _split_of_folder(self, folder: str) -> str | None:
-        """Returns the split that a folder is named for, unless the user has chosen the folder."""
-        if folder not in self._folder_splits:
-            steps = _steps_below(self._area.folders if self._area.is_given else self._tops, folder)
-            unlisted = [step for step in steps if step not in self._classes]
-            self._folder_splits[folder] = _split_named_in(unlisted)
-        return self._folder_splits[folder]
-
     def _in_own_split(self, name: str, candidates: list[Match]) -> list[Match]:
         own = self._own_split(name)
-        return [one for one in candidates if own and self._split_of_folder(one.move.folder) == own]
+        return [one for one in candidates if own and self._folders.split_of(one.move.folder) == own]
 
     def _keep_splits_apart(self) -> None:
         """Rejects the names that were found only in the folder of a split that is not theirs."""
         matches = self._matches
         found_in = {
-            name: self._split_of_folder(match.move.folder) or ""
+            name: self._folders.split_of(match.move.folder) or ""
             for name, match in matches.found.items()
-            if not _split_named_in(match.move.listed[-2:])  # `_may_be_renamed` has judged those
+            if not match.move.listed_split()  # `is_plausible` has judged those
         }
         if not any(found_in.values()):
             return
@@ -317,26 +255,6 @@ class _Search:
         """
         shortest = 1 if dropped[:1] == (ELSEWHERE,) else 0
         return any(dropped[:length] in self._kept for length in range(shortest, len(dropped)))
-
-    def _is_plausible(self, move: Move) -> bool:
-        if move not in self._verdicts:
-            self._verdicts[move] = self._may_be_renamed(move)
-        return self._verdicts[move]
-
-    def _may_be_renamed(self, move: Move) -> bool:
-        """Returns whether a folder may be the listed one by another name, and not its neighbour."""
-        found_steps = self._steps_below_top(move.folder)
-        if not found_steps or move.listed in ((), (ELSEWHERE,)):
-            return True
-        listed_split, found_split = _split_named_in(move.listed[-2:]), _split_named_in(found_steps)
-        if listed_split and found_split:
-            return listed_split == found_split
-        if folder_words.is_container(found_steps[-1]):
-            return True
-        if move.listed[-1] in self._classes or len(self._subfolders[move.listed[:-1]]) > 1:
-            return False  # the folder's name sets its images apart from others
-        original = paths.join(paths.parent(move.folder), move.listed[-1])
-        return not input_store(original).is_folder(original)
 
     def _accept_unless_shared(self, moved: dict[str, Match]) -> None:
         """Gives a file to the name that ends most like it. If several do, all are rejected."""
@@ -388,27 +306,15 @@ class _Search:
     def _common_start(self) -> str:
         folders = [*self._area.starts, *self._area.folders]
         common = folders[0]
-        while not all(is_below(folder, common) for folder in folders):
+        while not all(paths.is_below(folder, common) for folder in folders):
             common, slash, _ = common.rpartition("/")
             if not slash:
                 return ""
         return f"{common}/" if common.strip("/") not in ("", "gs:", "s3:") else ""
 
 
-def _steps_below(tops: Iterable[str], folder: str) -> list[str]:
-    """Returns the steps to a folder from the nearest of the `tops` that holds it."""
-    above = [top for top in tops if is_below(folder, top)]
-    below = folder[len(max(above, key=len)) + 1 :] if above else ""
-    return below.split("/") if below else []
-
-
 def _without_extension(step: str, steps_after: int) -> str:
     return plain_text(step) if steps_after else image_key(step)
-
-
-def is_below(path: str, folder: str) -> bool:
-    """Returns whether a path is a folder itself, or lies anywhere in it."""
-    return f"{path}/".startswith(f"{folder}/")
 
 
 def _has_file(folder: str, name: str) -> bool:
@@ -419,7 +325,3 @@ def _has_file(folder: str, name: str) -> bool:
 def _path_key(path: str) -> str:
     folder, _, file = path.rpartition("/")
     return f"{folder}/{image_key(file)}"
-
-
-def _split_named_in(steps: Sequence[str]) -> str | None:
-    return next(filter(None, map(folder_words.split_of, reversed(steps))), None)

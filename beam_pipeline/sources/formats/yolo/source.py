@@ -10,7 +10,6 @@ from beam_pipeline.sources.annotations.per_image_files import ImageEntry
 from beam_pipeline.sources.detect.file_tree import folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.folder_evidence import heads_of, name_files, outweigh_classes
 from beam_pipeline.sources.detect.folder_words import split_of
-from beam_pipeline.sources.detect.image_search import is_below
 from beam_pipeline.sources.detect.label_advice import advice_for_file, as_argument
 from beam_pipeline.sources.detect.label_files import MOST_OPENED, sidecars_of
 from beam_pipeline.sources.detect.pairing import NO_SPLIT, warn_left_out
@@ -235,7 +234,7 @@ def _name_starts(image_folders: Sequence[str], entries: Sequence[ImageEntry]) ->
     if len(set(names)) == len(names):
         return image_folders
     parent = image_folders[0]
-    while parent and not all(is_below(folder, parent) for folder in image_folders):
+    while parent and not all(paths.is_below(folder, parent) for folder in image_folders):
         parent = folder_of(parent)
     return [parent]
 

@@ -10,8 +10,9 @@ from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.vocabulary import TRAIN
 from beam_pipeline.sources.detect.file_tree import folder_of
-from beam_pipeline.sources.detect.image_search import SearchArea, is_below, search_images
+from beam_pipeline.sources.detect.image_search import search_images
 from beam_pipeline.sources.detect.probe import Probe
+from beam_pipeline.sources.detect.search_area import SearchArea
 from beam_pipeline.sources.formats.yolo.files import DatasetImage, FileFinder
 from beam_pipeline.sources.formats.yolo.moved_images import SpareImages
 from beam_pipeline.sources.formats.yolo.settings import Settings
@@ -227,4 +228,4 @@ class SplitImages:
 
 def _overlap(first: str, second: str) -> bool:
     """Returns whether two paths are the same, or one lies within the other."""
-    return is_below(first, second) or is_below(second, first)
+    return paths.is_below(first, second) or paths.is_below(second, first)
