@@ -181,6 +181,9 @@ class History:
 
         try:
             if {"manifest.json", "receipts.jsonl"} <= lost.keys():
+                # It is a first conversion now, which checks its list before it looks at OUTPUT.
+                if "--exclude" in words and source.excluded - source.files.keys():
+                    raise model.Refusal("--exclude names no row")
                 raise model.Refusal("Move them away")
             outcome = model.update(self.records, source.files, source.excluded, mode)
             self.run_or_refuse(words, outcome)
