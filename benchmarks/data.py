@@ -97,6 +97,30 @@ def photos(root: Path, count: int, width: int, height: int, distinct: int) -> Pa
     return _once(root / f"photos-{width}x{height}-{count}", paint)
 
 
+def photos_with_boxes(root: Path, count: int, width: int, height: int, boxes: int) -> Path:
+    """Photos and a COCO file, with so many boxes in each, of up to 300 pixels a side."""
+    top = photos(root, count, width, height, min(count, 5 if width > 2000 else 50))
+    chance, annotations = random.Random(0), []
+    names = sorted(path.name for path in (top / "images").iterdir())
+    for image in range(count):
+        for _ in range(boxes):
+            sides = [chance.randint(20, 300), chance.randint(20, 300)]
+            corner = [chance.randint(0, width - sides[0]), chance.randint(0, height - sides[1])]
+            annotations.append(
+                {"id": len(annotations) + 1, "image_id": image, "bbox": corner + sides}
+                | {"category_id": chance.randint(1, 3), "area": sides[0] * sides[1]}
+                | {"iscrowd": 0, "segmentation": []}
+            )
+    size = {"width": width, "height": height}
+    content = {
+        "images": [{"id": image, "file_name": name} | size for image, name in enumerate(names)],
+        "annotations": annotations,
+        "categories": [{"id": number, "name": f"kind{number}"} for number in (1, 2, 3)],
+    }
+    (top / "instances.json").write_text(json.dumps(content))
+    return top
+
+
 def skewed(root: Path) -> Path:
     """Split folders, of which train has faces and test has photos of 6 million pixels."""
 

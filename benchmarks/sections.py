@@ -12,6 +12,7 @@ from benchmarks import data
 from benchmarks.archives import parquet_faces, parquets, stored_zips, zips
 from benchmarks.bench import OURS, PRODUCT, REFERENCE, Bench, Row, Work, cost, examples, warm
 from benchmarks.chart import draw
+from benchmarks.cutting import cropping, tiling
 from benchmarks.growing import appending, auditing, syncing
 from benchmarks.measure import Run
 from benchmarks.readers import decoding, loaders, opening, reading
@@ -184,6 +185,6 @@ SECTIONS = {
     for section in (
         *(reference, peers, photos, skew, reading, decoding, loaders, opening, memory),
         *(scaling, workers, start, planning, coco, voc, latency, zips, stored_zips, parquets),
-        *(parquet_faces, appending, syncing, auditing, groups, balancing),
+        *(parquet_faces, appending, syncing, auditing, groups, balancing, tiling, cropping),
     )
 }

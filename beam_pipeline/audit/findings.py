@@ -17,6 +17,7 @@ from beam_pipeline.audit.near_duplicates import Indexes, near_pairs
 from beam_pipeline.audit.record_scan import NO_LABEL, RecordSlice, SliceResult
 from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.names import split_order
+from beam_pipeline.core.regions import original_name
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.storage import paths
 
@@ -152,7 +153,10 @@ def duplicate_roots(facts: NDArray[Any]) -> tuple[Indexes, Indexes]:
 def _duplicate_groups(findings: Findings) -> dict[str, list[Indexes]]:
     """Returns the groups of images that are the same, or nearly so, by kind of finding."""
     facts = findings.facts
-    duplicates, identical = map(groups_by_root, duplicate_roots(facts))
+    duplicates, identical = (
+        [group for group in groups_by_root(roots) if not _are_parts_of_one_image(findings, group)]
+        for roots in duplicate_roots(facts)
+    )
 
     def has_different_labels(group: Indexes) -> bool:
         return len(set(facts["label"][group]) - {NO_LABEL}) > 1
@@ -163,6 +167,17 @@ def _duplicate_groups(findings: Findings) -> dict[str, list[Indexes]]:
         "leaks": list(filter(findings.spans_splits, duplicates)),
         "conflicts": list(filter(has_different_labels, duplicates)),
     }
+
+
+def _are_parts_of_one_image(findings: Findings, group: Indexes) -> bool:
+    """Returns whether the images are different tiles or crops of one image, in one split.
+
+    Those may well look alike, since they overlap or show the same ground.
+    """
+    names = {findings.file_names[image] for image in group}
+    originals = set(map(original_name, names))
+    are_different_parts = len(names) == len(group) and len(originals) == 1
+    return are_different_parts and not findings.spans_splits(group)
 
 
 def _odd_images(facts: NDArray[Any]) -> dict[str, Indexes]:

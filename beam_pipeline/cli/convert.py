@@ -58,10 +58,37 @@ _OPTIONS: dict[str, list[_Option]] = {
         _Option("--classes a,b,c", "class names in label order (default: sorted)", _NAME_LIST),
         _Option("--classes-from DATASET", "number the classes as that output folder does"),
         _Option("--text-encoding NAME", "the label file's encoding, such as cp1252"),
-        _Option("--exclude FILE", "leave out the file names that it lists, one a line"),
         _Option("--identity FILE", "join a list of `name number` rows"),
         _Option("--landmarks FILE", "join a list of `name x y x y ...` rows"),
         _Option("--boxes FILE", "join a list of `name x y width height` rows"),
+    ],
+    "which rows and classes": [
+        _Option(
+            "--rename-classes OLD=NEW,...",
+            "rename classes, and merge those that get one name",
+            _NAME_LIST,
+        ),
+        _Option(
+            "--only-classes a,b",
+            "keep these, numbered in this order; drop other rows, boxes and mask classes",
+            _NAME_LIST,
+        ),
+        _Option(
+            "--where CONDITION",
+            "keep rows by a column, such as 'age>=18', with = != < <= > >=; may be repeated",
+            {"action": "append"},
+        ),
+        _Option("--exclude FILE", "leave out the file names that it lists, one a line"),
+        _Option(
+            "--keep-empty", "keep the images and tiles that --only-classes or --tile leave no box"
+        ),
+    ],
+    "tiles and crops": [
+        _Option("--tile N|HxW", "a record for each tile of an image"),
+        _Option("--overlap N", "the pixels that neighbouring tiles share (default: 0)", _INTEGER),
+        _Option("--min-visible P%", "the share of a box that a tile must hold (default: 25%%)"),
+        _Option("--crop-boxes", "a record for each box, whose class is its label"),
+        _Option("--margin P%", "of a box's size, added on each side of its crop (default: 0%%)"),
     ],
     "masks, keypoints, captions and further columns": [
         _Option(

@@ -10,7 +10,15 @@ from beam_pipeline.cli.console import Progress
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.messages import counted, duration_text, listed, log, printable, size_text
+from beam_pipeline.core.messages import (
+    counted,
+    duration_text,
+    filtered_text,
+    listed,
+    log,
+    printable,
+    size_text,
+)
 from beam_pipeline.encode.tally import STAND_IN
 from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.registry import KINDS
@@ -92,6 +100,8 @@ def _headline(manifest: Manifest, output: str, outcome: launch.Outcome, seconds:
 def _print_dataset(manifest: Manifest, output: str, stand_ins: int = 0) -> None:
     """Prints a finished dataset's splits and counts, and the code that loads it."""
     print(*split_lines(manifest), sep="\n")
+    if manifest.filtered:
+        print(f"Filtered out: {filtered_text(manifest.filtered)}.")
     if manifest.num_rejected:
         rejected_file = paths.join(output.rstrip("/"), names.REJECTED)
         print(f"Rejected: {manifest.num_rejected:,}, listed in {printable(rejected_file)}.")

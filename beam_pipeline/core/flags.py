@@ -20,6 +20,8 @@ def as_flags(options: Mapping[str, Any]) -> str:
 def _as_flag(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return flag_of(name if value else f"no_{name}")
+    if name == "where" and isinstance(value, list | tuple):  # its values may hold commas
+        return " ".join(_as_flag(name, condition) for condition in value)
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     separator = "=" if text.startswith("-") else " "  # or the value would be taken for a flag
     return f"{flag_of(name)}{separator}{shlex.quote(text)}"

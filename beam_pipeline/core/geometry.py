@@ -83,6 +83,39 @@ def place(source: Size, width: int | None, height: int | None, mode: str) -> Pla
     return Placement(source, whole, target._replace(x=0, y=0), (target.width, target.height))
 
 
+def place_region(
+    source: Size, region: Sequence[int], width: int | None, height: int | None, mode: str
+) -> Placement:
+    """Returns the placement of a region of an upright image, as if it were an image of its own.
+
+    Whatever lies beyond the image becomes padding. Raises Rejected if that is all of it.
+    """
+    left, top, right, bottom = region
+    _, kept, target, canvas = place((right - left, bottom - top), width, height, mode)
+    x_spans = _within(left + kept.x, kept.width, source[0], target.x, target.width)
+    y_spans = _within(top + kept.y, kept.height, source[1], target.y, target.height)
+    if not (x_spans and y_spans):
+        raise Rejected(f"its crop lies outside the image, which is {source[0]}×{source[1]}")
+    crop, target = (Rect(x[0], y[0], x[1], y[1]) for x, y in zip(x_spans, y_spans, strict=True))
+    return Placement(source, crop, target, canvas)
+
+
+def _within(
+    start: int, length: int, side: int, target_start: int, target_length: int
+) -> list[tuple[int, int]]:
+    """Clips a span to an image's `side`, and its target to match.
+
+    Returns the start and the length of both, or nothing if the span lies outside.
+    """
+    low, high = max(start, 0), min(start + length, side)
+    if high <= low:
+        return []
+    scale = target_length / length
+    first = min(round((low - start) * scale), target_length - 1)
+    last = max(round((high - start) * scale), first + 1)
+    return [(low, high - low), (target_start + first, last - first)]
+
+
 def _centred(shape: Size, bounds: Size) -> Rect:
     """Returns the largest rectangle with the proportions of `shape`, centred within `bounds`."""
     (shape_width, shape_height), (max_width, max_height) = shape, bounds
@@ -97,6 +130,12 @@ class Frame(NamedTuple):
     placement: Placement
     turn: int = 1  # the EXIF orientation that has yet to be applied to the coordinates
     unit: Size = (1, 1)  # the pixels that a coordinate of 1 stands for: all of them, for fractions
+
+    def for_fractions(self) -> "Frame":
+        """Returns the frame for coordinates that run from 0 to 1 over the listed image."""
+        width, height = self.placement.source
+        swaps_axes = ORIENTATION_STEPS[self.turn].swaps_axes
+        return self._replace(unit=(height, width) if swaps_axes else (width, height))
 
     def upright(self, x: float, y: float) -> tuple[float, float]:
         """Maps a point from the annotations' coordinates to pixels of the upright source."""

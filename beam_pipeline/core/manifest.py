@@ -36,6 +36,8 @@ _OPTIONAL_KEYS = (
     "source_options",
     "excluded",
     "next_id",
+    "filtered",
+    "has_regions",
 )
 # These are regular expressions.
 _NUMERIC_DTYPES = r"u?int(8|16|32|64)|float(16|32|64)|bool"
@@ -62,6 +64,12 @@ class _SourceOptions(TypedDict, total=False):
     keep_columns: list[str]
     replaced_splits: list[str]
     input_files: list[str]
+    rename_classes: list[str]
+    only_classes: list[str]
+    where: list[str]
+    keep_empty: bool
+    unselected_mask_values: str
+    unselected_mask_classes: list[str]
 
 
 class ForeignManifest(DatasetError):
@@ -124,6 +132,9 @@ class Manifest:
     appends: int = 0  # how many times --append or --sync has changed it
     excluded: tuple[str, ...] = ()  # a digest of each line of --exclude, in hexadecimal
     next_id: Count = 0  # above the ids of removed records, which no new row may get
+    # By cause, the rows of its source that the last job to change it has filtered out.
+    filtered: dict[str, Count] = field(default_factory=dict)
+    has_regions: bool = False  # whether any record is a tile or a crop, named NAME#x0,y0,x1,y1
     checksum_algorithm: str = "crc32c"
     splits: dict[str, Split]
     files: tuple[str, ...]  # every file of the dataset but the shards and the manifest

@@ -3,7 +3,7 @@
 import difflib
 import logging
 import threading
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 
@@ -31,6 +31,11 @@ def counted(number: int, noun: str) -> str:
     """Returns a number with its noun in the singular or the plural, such as "1,200 boxes"."""
     plural = noun + ("es" if noun.endswith(("s", "x")) else "s")
     return f"{number:,} {noun if number == 1 else plural}"
+
+
+def filtered_text(counts: Mapping[str, int]) -> str:
+    """Lists how many rows each cause has filtered out, such as "3 for --where age>=18"."""
+    return ", ".join(f"{count:,} for {printable(cause)}" for cause, count in counts.items())
 
 
 def suggestion(name: str, known: Iterable[str], likeness: float = 0.6) -> str:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, quoted, suggestion
+from beam_pipeline.core.regions import parse_percent, parse_tile
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -17,7 +18,16 @@ INTERPOLATIONS = ("auto", "linear", "area", "cubic", "nearest")
 COLORS = ("rgb", "gray", "bgr")
 ENCODINGS = ("auto", "raw", "jpeg", "png")
 # These options came after the first release. See `image_settings`.
-_OMITTED_DEFAULTS = {"bits": 8, "value_range": None, "strip_metadata": False}
+_OMITTED_DEFAULTS = {
+    "bits": 8,
+    "value_range": None,
+    "strip_metadata": False,
+    "tile": None,
+    "overlap": 0,
+    "min_visible": "25%",
+    "crop_boxes": False,
+    "margin": "0%",
+}
 
 
 def check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
@@ -69,6 +79,11 @@ class ImageOptions:
         bits: The bits of each sample: 8, or 16 for raw pixels or PNG.
         value_range: The values that become black and white in an image of high bit depth.
         strip_metadata: Whether to remove EXIF, XMP and trailers from a file that is passed through.
+        tile: The side of square tiles, or "HxW", to store a record for each tile of an image.
+        overlap: The pixels that neighbouring tiles share.
+        min_visible: The share of a box that must lie in a tile, for that to keep the box.
+        crop_boxes: Whether to store a record for each box of an image.
+        margin: The share of a box's width and height that its crop adds on each side.
     """
 
     height: int | None = None
@@ -81,6 +96,11 @@ class ImageOptions:
     bits: int = 8
     value_range: tuple[float, float] | None = None
     strip_metadata: bool = False
+    tile: int | str | tuple[int, int] | None = None
+    overlap: int = 0
+    min_visible: str | float = "25%"
+    crop_boxes: bool = False
+    margin: str | float = "0%"
 
     def __post_init__(self) -> None:
         check_range("--height", self.height, 1, limits.MAX_SIDE)
@@ -108,6 +128,55 @@ class ImageOptions:
             raise UsageError("A JPEG holds 8 bits, so --bits 16 needs --encoding raw or png.")
         if self.value_range is not None:  # it may have been given as text, or as a list
             object.__setattr__(self, "value_range", _parse_value_range(self.value_range))
+        self._check_regions()
+
+    def _check_regions(self) -> None:
+        """Checks the options of tiles and crops, and gives each the form that a manifest holds."""
+        check_range("--overlap", self.overlap, 0)
+        check_flags(crop_boxes=self.crop_boxes)
+        visible = parse_percent("--min-visible", self.min_visible, 100)
+        margin = parse_percent("--margin", self.margin, limits.MAX_MARGIN_PERCENT)
+        object.__setattr__(self, "min_visible", f"{visible:g}%")
+        object.__setattr__(self, "margin", f"{margin:g}%")
+        object.__setattr__(self, "crop_boxes", bool(self.crop_boxes))
+        if margin and not self.crop_boxes:
+            raise UsageError("--margin needs --crop-boxes.")
+        if self.tile is None:
+            if self.overlap or self.min_visible != _OMITTED_DEFAULTS["min_visible"]:
+                raise UsageError("--overlap and --min-visible need --tile.")
+            return
+        if self.crop_boxes:
+            raise UsageError("Give --tile or --crop-boxes, not both.")
+        height, width = parse_tile(self.tile)
+        object.__setattr__(self, "tile", height if height == width else f"{height}x{width}")
+        if height * width > limits.MAX_PIXELS:
+            raise UsageError(f"--tile is over {limits.MAX_PIXELS:,} pixels.")
+        most = min(height, width) * limits.MAX_OVERLAP_PERCENT // 100
+        if self.overlap > most:
+            raise UsageError(
+                f"--overlap is {self.overlap:,}, but the limit is {limits.MAX_OVERLAP_PERCENT}% of "
+                f"the tile's side, {most:,} pixels, where each pixel is in 100 tiles already."
+            )
+
+    @property
+    def cuts(self) -> bool:
+        """Whether an image gives a record for each tile, or for each box."""
+        return self.tile is not None or self.crop_boxes
+
+    @property
+    def tile_sides(self) -> tuple[int, int]:
+        """The height and the width of --tile, which must be given."""
+        return parse_tile(self.tile)
+
+    @property
+    def visible_share(self) -> float:
+        """--min-visible as a fraction."""
+        return float(str(self.min_visible).removesuffix("%")) / 100
+
+    @property
+    def margin_share(self) -> float:
+        """--margin as a fraction."""
+        return float(str(self.margin).removesuffix("%")) / 100
 
     @property
     def channels(self) -> int:

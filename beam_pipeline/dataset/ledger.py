@@ -13,11 +13,12 @@ import numpy as np
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, Rejected
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
+from beam_pipeline.core.regions import split_region
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.dataset.offsets import first_line
 from beam_pipeline.dataset.samples import stored_values
 from beam_pipeline.fields.values import shown_text
-from beam_pipeline.records.digests import name_digests
+from beam_pipeline.records.digests import name_digests, region_digest
 from beam_pipeline.records.ledger import (
     ROW_DIGEST,
     RowDigests,
@@ -83,5 +84,9 @@ def scanned_row_digests(folder: str, manifest: Manifest, shard: Shard) -> RowDig
     if len(ids) != shard.num_records:
         raise DatasetError(f"{shard.file} is not as the manifest says.")
     row_digests = np.zeros(len(ids), ROW_DIGEST)
+    if manifest.has_regions:
+        parts = list(map(split_region, filenames))
+        filenames = [name for name, _ in parts]
+        row_digests["labels"] = [region_digest(region) for _, region in parts]
     row_digests["id"], row_digests["name"] = ids, name_digests(filenames)
     return row_digests

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -19,11 +19,14 @@ from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.resources import usable_memory
 from beam_pipeline.encode.subprocess_pool import Budget, SubprocessPool
 from beam_pipeline.images.formats import JPEG_START, PNG_START, format_of
+from beam_pipeline.images.measure import Measured, measure
 
 if TYPE_CHECKING:  # a launcher whose workers plan the job never loads OpenCV
-    from beam_pipeline.images.convert import Converter, StoredImage
+    from beam_pipeline.images.convert import Converter, StoredImage, WholeImage
     from beam_pipeline.images.decode import Route
     from beam_pipeline.images.masks import Mask
+
+R = TypeVar("R")
 
 _PLAIN_STARTS = (JPEG_START, PNG_START)
 _PLAIN_FILE_BYTES = 16 << 20
@@ -31,7 +34,7 @@ _PLAIN_SAMPLE_BYTES = 160 << 20  # a photo of 26 million pixels, stored at its o
 
 
 class DecodeGuard:
-    """Runs a Converter's steps, `survey`, `convert` and `fill`, each where it is safe to.
+    """Runs a Converter's steps, such as `survey`, `convert` and `fill`, each where it is safe to.
 
     All but `fill` raise Rejected for a bad file, and TransientDecodeError if a child process fails
     for a reason that may not be the file's.
@@ -47,7 +50,7 @@ class DecodeGuard:
         self._options, self._children = options, children or _children_of(os.getpid())
         self._converter = _converter(options, repairs=False)
         self._plain_samples = min(_PLAIN_SAMPLE_BYTES, usable_memory() // 16) if trusts else -1
-        self.fill = self._converter.fill
+        self.fill, self.cut = self._converter.fill, self._converter.cut
 
     def survey(self, data: bytes) -> Route:
         """Returns how an image is to be decoded, and at what cost, from its header."""
@@ -58,18 +61,40 @@ class DecodeGuard:
 
     def convert(self, data: bytes, route: Route) -> StoredImage:
         """Decodes an image by its route, and encodes it unless it is stored raw."""
+        return self._decode(self._converter.convert, _convert, data, route)
+
+    def measure(self, data: bytes) -> Measured:
+        """Returns the size of an upright image, from its header."""
+        if format_of(data) in ("jpeg", "png"):
+            return measure(data)  # which calls no decoder
+        return self._in_child(_measure, data)
+
+    def survey_whole(self, data: bytes) -> Route:
+        """Does what `survey` does, for an image from which regions are cut."""
+        if len(data) <= _PLAIN_FILE_BYTES and data.startswith(_PLAIN_STARTS):
+            return self._converter.survey_whole(data)
+        format_of(data)
+        return self._in_child(_survey_whole, data)
+
+    def decode_whole(self, data: bytes, route: Route) -> WholeImage:
+        """Decodes an image from which regions are cut."""
+        return self._decode(self._converter.decode_whole, _decode_whole, data, route)
+
+    def _decode(
+        self, here: Callable[..., R], in_child: Callable[..., R], data: bytes, route: Route
+    ) -> R:
         if (
             route.sample_bytes <= self._plain_samples
             and len(data) <= _PLAIN_FILE_BYTES
             and route.format in ("jpeg", "png")
         ):
             try:
-                return self._converter.convert(data, route)
+                return here(data, route)
             except Rejected:
                 raise
             except Exception:  # a flaw to repair, or too little memory: a child tries again
                 pass
-        return self._in_child(_convert, data, route)
+        return self._in_child(in_child, data, route)
 
     def read_mask(self, data: bytes) -> Mask:
         """Decodes a mask, with its values as stored."""
@@ -111,6 +136,18 @@ def _converter(options: ImageOptions, repairs: bool = True) -> Converter:
 
 def _survey(options: ImageOptions, data: bytes) -> Route:
     return _converter(options).survey(data)
+
+
+def _measure(options: ImageOptions, data: bytes) -> Measured:
+    return measure(data)
+
+
+def _survey_whole(options: ImageOptions, data: bytes) -> Route:
+    return _converter(options).survey_whole(data)
+
+
+def _decode_whole(options: ImageOptions, data: bytes, route: Route) -> WholeImage:
+    return _converter(options).decode_whole(data, route)
 
 
 def _read_mask(options: ImageOptions, data: bytes, route: Route) -> Mask:

@@ -15,21 +15,23 @@ import numpy as np
 
 from beam_pipeline.core.errors import JobError, Rejected
 from beam_pipeline.core.features import IMAGE_CONTENTS
-from beam_pipeline.core.geometry import ORIENTATION_STEPS, Frame, frame_for
+from beam_pipeline.core.geometry import frame_for
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.core.regions import Region, region_text
 from beam_pipeline.encode.decode_guard import DecodeGuard
 from beam_pipeline.encode.fetch import FetchedRow, content_checksum
 from beam_pipeline.encode.row_digests import row_digests_of
 from beam_pipeline.encode.subprocess_pool import SubprocessPool, TransientDecodeError
 from beam_pipeline.encode.tally import STAND_IN, Tally, sum_by_row
 from beam_pipeline.fields.base import Field, Stationary
-from beam_pipeline.fields.batches import DecodedRow, EncodeBatch
+from beam_pipeline.fields.batches import DecodedRow, EncodeBatch, once
 from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.declared_size import declared_size
 from beam_pipeline.fields.media import CompanionField
 from beam_pipeline.fields.record_format import RecordFormat
+from beam_pipeline.fields.regions import measured_size, region_of
 from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.fields.schema import Schema
 from beam_pipeline.records.framing import Records
@@ -121,14 +123,19 @@ class Encoder:
         survey = self._guard.survey
         scale = 3 if self._as_floats else 1
         for fetched in rows:
-            for file in fetched.files:
-                weight += len(file.data)
+            if not fetched.shared:  # else an earlier row has counted them
+                for file in fetched.files:
+                    weight += len(file.data)
             try:
                 if fetched.rejection:
                     raise fetched.rejection
-                route = survey(fetched.files[0].data)
+                if region := region_of(fetched.row.annotations):
+                    route, row_weight = self._survey_region(fetched, region)
+                else:
+                    route = survey(fetched.files[0].data)
+                    row_weight = route.weight
                 batch.append((fetched, route))
-                weight += scale * route.weight
+                weight += scale * row_weight
             except Rejected as reason:
                 batch.append((fetched, reason.with_traceback(None)))
             except TransientDecodeError as cause:
@@ -138,6 +145,15 @@ class Encoder:
                 batch, weight = [], 0
         if batch:
             yield batch
+
+    def _survey_region(self, fetched: FetchedRow, region: Region) -> tuple[Route, int]:
+        """Returns the route of a region's image, and the bytes that the row adds to a batch."""
+        is_first = not fetched.shared
+        route = once(fetched.shared, "route", self._guard.survey_whole, fetched.files[0].data)
+        options, (left, top, right, bottom) = self._record.image, region
+        pixels = (options.width or right - left) * (options.height or bottom - top)
+        stored_bytes = pixels * options.channels * options.bits // 8
+        return route, stored_bytes + (route.weight if is_first else 0)
 
     def encode_one(self, row: FetchedRow) -> tuple[Records, Tally]:
         """Encodes a single row as a batch of its own."""
@@ -171,17 +187,19 @@ class Encoder:
             try:
                 if isinstance(route, Rejected):
                     raise route
-                image = convert(fetched.files[0].data, route)
                 annotations = row.annotations or _NO_ANNOTATIONS
+                if annotations.values and region_of(annotations):
+                    image = self._cut(fetched, annotations, route)
+                else:
+                    image = convert(fetched.files[0].data, route)
                 frame = frame_for(declared_size(annotations), image.placement, image.orientation)
                 if self._fractions:
-                    frame = _for_fractions(frame)
+                    frame = frame.for_fractions()
                 decoded = DecodedRow(row, annotations, frame, image.format, image.orientation)
                 if self._moving:
                     valid.transformed.append(self._transform(decoded, fetched))
             except Rejected as reason:
-                rejected = {"filename": row.filename, "reason": str(reason)}
-                tally.rejected.append(rejected | {"id": row.id, "split": row.split})
+                tally.rejected.append(_rejection(row, str(reason)))
                 reason.__traceback__ = None  # it would hold this batch until a garbage collection
                 continue
             except TransientDecodeError as cause:
@@ -189,6 +207,8 @@ class Encoder:
             valid.fetched.append(fetched)
             valid.decoded.append(decoded)
             valid.images.append(image)
+            if fetched.shared and fetched.shared.setdefault("noted", row) is not row:
+                continue  # what follows is said once for an image
             has_listed_ending = fetched.files[0].path.endswith(row.filename[-4:])
             if not has_listed_ending and looks_like_image(row.filename):
                 tally.note(STAND_IN, [row.filename])
@@ -198,15 +218,30 @@ class Encoder:
                 tally.note(words, [row.filename])
         return valid
 
+    def _cut(self, fetched: FetchedRow, annotations: Annotations, route: Route) -> StoredImage:
+        """Converts a row's region. The image is decoded once for the rows that share it."""
+        whole = once(
+            fetched.shared, "pixels", self._guard.decode_whole, fetched.files[0].data, route
+        )
+        region, planned = region_of(annotations), measured_size(annotations)
+        assert region is not None
+        if planned and tuple(planned) != whole.size:
+            raise Rejected(
+                f"it is {whole.size[0]}×{whole.size[1]}, but was {planned[0]}×{planned[1]} by its "
+                "header when the job was planned"
+            )
+        return self._guard.cut(whole, region)
+
     def _transform(self, row: DecodedRow, fetched: FetchedRow) -> list[Any]:
         """Returns the value of each moving field. A companion gets the row with its own file."""
+        row.shared = fetched.shared
         with_media = {}
         for companion, position, file_number in self._companions:
             file = fetched.files[file_number]
             if not file.path:  # the row holds the value itself
                 continue
             try:
-                media = companion.load(file.data, self._guard)
+                media = once(fetched.shared, position, companion.load, file.data, self._guard)
             except Rejected as reason:
                 raise companion.rejection(file.path, reason) from None
             with_media[position] = msgspec.structs.replace(row, media=media)
@@ -266,11 +301,13 @@ def _needs_transform(owner: Field, is_stored: bool) -> bool:
     return is_stored or isinstance(owner, HasStatistics | CompanionField)
 
 
-def _for_fractions(frame: Frame) -> Frame:
-    """Returns the frame for coordinates that run from 0 to 1 over the listed image."""
-    width, height = frame.placement.source
-    swaps_axes, _, _ = ORIENTATION_STEPS[frame.turn]
-    return frame._replace(unit=(height, width) if swaps_axes else (width, height))
+def _rejection(row: CheckedRow, reason: str) -> dict[str, Any]:
+    """Returns a row's entry in a tally. See `Tally.rejections` for that of a region."""
+    entry: dict[str, Any] = {"filename": row.filename, "reason": reason}
+    entry |= {"id": row.id, "split": row.split}
+    if (region := region_of(row.annotations)) and not row.problem:
+        entry["regions"] = [region_text(region)]
+    return entry
 
 
 def _joined(columns: list[list[bytes]]) -> list[bytes]:

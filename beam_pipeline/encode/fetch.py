@@ -1,15 +1,17 @@
 """Reads the files that rows refer to: one for each media field of their schema."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 import google_crc32c
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.fields.batches import once
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.media import NO_FILE, MediaField, MediaFile, MediaRef
+from beam_pipeline.fields.regions import region_of
 from beam_pipeline.storage.archives.fetching import ReadResult, read_locations
 from beam_pipeline.storage.image_files import FileSignatures, read_listed_file
 
@@ -20,6 +22,8 @@ class FetchedRow(NamedTuple):
     row: CheckedRow
     files: Sequence[MediaFile]  # the main image first; empty for a rejected row
     rejection: Rejected | None = None
+    # What has been worked out from the files, if other tiles or crops of the image have them too.
+    shared: dict[Any, Any] | None = None
 
     @property
     def signature(self) -> int:
@@ -42,6 +46,25 @@ def fetch(row: CheckedRow, results: Sequence[ReadResult | None] = ()) -> Fetched
         except Rejected as cause:
             return FetchedRow(row, (), field.rejection(ref.path, cause).with_traceback(None))
     return FetchedRow(row, files)
+
+
+def sharing_files(fetched: FetchedRow, rows: Iterable[CheckedRow]) -> Iterator[FetchedRow]:
+    """Yields the rows of one image, each with the files that were fetched for one of them."""
+    shared: dict[Any, Any] = {}
+    for row in rows:
+        yield FetchedRow(row, fetched.files, fetched.rejection, shared)
+
+
+def fetch_in_order(rows: Iterable[CheckedRow], threads: int = 1) -> Iterator[FetchedRow]:
+    """Fetches rows, and reads an image only once for neighbouring rows that are regions of it."""
+    by_image = (list(own) for _, own in groupby(rows, _image_of_region))
+    for fetched, own in ordered_map(lambda own: (fetch(own[0]), own), by_image, threads):
+        yield from sharing_files(fetched, own) if len(own) > 1 else [fetched]
+
+
+def _image_of_region(row: CheckedRow) -> object:
+    """Returns what is equal for the regions of one image, and for no other rows."""
+    return row.media if region_of(row.annotations) and not row.problem else object()
 
 
 def _read(field: MediaField, ref: MediaRef, result: ReadResult | None) -> MediaFile:
@@ -86,7 +109,11 @@ def content_checksum(fetched: FetchedRow) -> int:
     """Returns a checksum of a row's files, or of the reason why it has none."""
     if fetched.rejection:
         return google_crc32c.value(str(fetched.rejection).encode(errors="replace"))
+    return once(fetched.shared, "checksum", _checksum_of, fetched.files)
+
+
+def _checksum_of(files: Sequence[MediaFile]) -> int:
     checksum = 0
-    for file in fetched.files:
+    for file in files:
         checksum = checksum << 64 | (len(file.data) + 1) << 32 | google_crc32c.value(file.data)
     return checksum

@@ -8,7 +8,9 @@ import numpy as np
 
 from beam_pipeline.core.typed_json import ROWS_JSON
 from beam_pipeline.encode.fetch import FetchedRow
+from beam_pipeline.fields.batches import once
 from beam_pipeline.fields.declared_size import as_digested
+from beam_pipeline.fields.media import MediaFile
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.records.digests import file_digest, name_digests
@@ -39,10 +41,14 @@ def file_digests(fetched: FetchedRow) -> tuple[int, int]:
     """Returns the digest of a row's image, or 0 if it cannot be read, and that of its others."""
     if not fetched.files:
         return 0, 0
+    return once(fetched.shared, "digests", _digests_of, fetched.files)
+
+
+def _digests_of(files: Sequence[MediaFile]) -> tuple[int, int]:
     further = 0
-    for file in fetched.files[1:]:
+    for file in files[1:]:
         further = zlib.crc32(file.data, further)
-    return file_digest(fetched.files[0].data), further
+    return file_digest(files[0].data), further
 
 
 def row_digests_of(fetched: Sequence[FetchedRow]) -> RowDigests:

@@ -47,6 +47,24 @@ class Tally:
         """How many rows were written or rejected."""
         return self.records + len(self.rejected)
 
+    def rejections(self) -> list[dict[str, Any]]:
+        """Returns the rejected rows in the order of their ids, as users see them.
+
+        The tiles or crops of one image that have one reason are a single rejection.
+        """
+        entries: list[dict[str, Any]] = []
+        regions_of: dict[tuple[str, str, str], list[str]] = {}
+        for row in sorted(self.rejected, key=lambda row: row["id"]):
+            key = (row["filename"], row["split"], row["reason"])
+            if "regions" not in row:
+                entries.append(row)
+            elif key in regions_of:
+                regions_of[key] += row["regions"]
+            else:
+                regions_of[key] = list(row["regions"])
+                entries.append(row | {"regions": regions_of[key]})
+        return entries
+
     def note(self, words: str, filenames: Sequence[str], count: int | None = None) -> None:
         """Records a warning about stored images. `count` is for when not all of them are named."""
         if filenames:

@@ -12,6 +12,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.capabilities import HasNames
+from beam_pipeline.fields.class_selection import ClassSelection
 from beam_pipeline.fields.numbering import Numbering, is_integer, normalized, refuse_other_kind
 from beam_pipeline.fields.rows import SourceInfo
 
@@ -67,6 +68,33 @@ def number_field(
         refuse_other_kind(old[field.reserved_names :], names[field.reserved_names :])
 
     names, numbering = numbering.after(old, names)
+    return NumberedField(field.with_name_count(len(names)), names, numbering)
+
+
+def number_selected(
+    field: HasNames,
+    labels: set[Any],
+    info: SourceInfo,
+    chosen: Sequence[str] | None,
+    old: Names,
+    count_from: int | None,
+    selection: ClassSelection,
+) -> NumberedField:
+    """Does what `number_field` does, for the classes that `selection` renames and keeps.
+
+    The dataset has only the selected names, so the source's labels are first read without it.
+    """
+    if chosen and not field.integer_labels(labels, info):
+        chosen = selection.with_merged(tuple(map(normalized, chosen)))
+    field, source_names, numbering = number_field(
+        field, labels, info, chosen, (), count_from if chosen else None
+    )
+    selected = selection.apply(source_names, old)
+    names, numbering = selected.names, selection.renumbered(numbering, selected)
+    if old:
+        refuse_other_kind(old, names)
+        names, numbering = numbering.after(old, names)
+    numbering = numbering._replace(source_names=source_names)
     return NumberedField(field.with_name_count(len(names)), names, numbering)
 
 

@@ -1,16 +1,18 @@
 """What a field is handed in order to move and encode its values: by the encoder, or by a reader."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
+from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import Frame
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import ViewOptions, Views
 from beam_pipeline.fields.rows import Annotations
 
+T = TypeVar("T")
 Column = Sequence[Any]  # one value for each row
 
 
@@ -41,6 +43,22 @@ class DecodedRow(msgspec.Struct):
     format: str  # in which the image is stored: raw, jpeg or png
     orientation: int  # the EXIF orientation of the image's file
     media: Any = None  # in the `transform` of a CompanionField: its own file, decoded
+    shared: dict[Any, Any] | None = None  # with the other tiles or crops of its image
+
+
+def once(shared: dict[Any, Any] | None, key: Any, compute: Callable[..., T], *arguments: Any) -> T:
+    """Returns `compute(*arguments)`, which runs only once for the rows that have this `shared`."""
+    if shared is None:
+        return compute(*arguments)
+    if key not in shared:
+        try:
+            shared[key] = compute(*arguments)
+        except Rejected as reason:
+            shared[key] = Rejected(*reason.args)
+    if isinstance(shared[key], Rejected):
+        raise Rejected(*shared[key].args)  # a new one, since a traceback would hold the rows
+    result: T = shared[key]
+    return result
 
 
 class EncodeBatch(NamedTuple):

@@ -28,14 +28,16 @@ from beam_pipeline.fields.capabilities import (
     HasStatistics,
 )
 from beam_pipeline.fields.elements import Element, Rank
+from beam_pipeline.fields.filtering import OTHER_CLASSES, filtered
 from beam_pipeline.fields.numbering import (
     Numbering,
     box_names_by_number,
     names_by_label,
     number_classes,
 )
+from beam_pipeline.fields.regions import region_of
 from beam_pipeline.fields.row_batch import RowBatch
-from beam_pipeline.fields.rows import Annotations, Box, SourceInfo
+from beam_pipeline.fields.rows import Annotations, Box, SourceInfo, with_boxes
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import ImageSize, StoredDataset, StoredRecord, Values
 from beam_pipeline.fields.validation import AllRows, ValidationWarning, refuse_fractions
@@ -51,7 +53,7 @@ BOX_SIDES = ("box_xmin", "box_ymin", "box_xmax", "box_ymax")  # in the order of 
 _FIELD = "box_field:"  # starts the content of a further number, such as box_field:area
 _FLOAT_FIELDS = ("area", "score")  # all others are integers
 _NEUTRAL = {"score": 1}  # for a source that lacks a further number; all others are 0
-_MIN_SIDE = 1e-3  # in pixels; a narrower box has no area
+MIN_SIDE = 1e-3  # in pixels; a narrower box has no area
 _MAX_SAMPLE = 2000  # boxes that are looked at to see whether they are fractions
 
 
@@ -140,6 +142,8 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, Adapta
 
     def renumber(self, rows: RowBatch, numbering: Numbering) -> None:
         numbers, reasons = numbering.numbers, numbering.reasons
+        if numbering.is_narrowed:
+            _drop_other_classes(rows, numbering)
         if not reasons and all(label == number for label, number in numbers.items()):
             return
         original = rows.annotations
@@ -237,7 +241,9 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, Adapta
         return Counter(map(json_value, values["box_name"]))
 
     def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
-        rows = [i for i, row in enumerate(batch.values) if row.dropped]
+        dropping = (i for i, row in enumerate(batch.values) if row.dropped)
+        # A region is meant to leave out the rest of its image.
+        rows = [i for i in dropping if not region_of(batch.rows[i].annotations)]
         return {"with a box that was dropped, for having no area in the picture": rows}
 
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
@@ -321,7 +327,7 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, Adapta
         for axis, low, high in ((views.x, *BOX_SIDES[0::2]), (views.y, *BOX_SIDES[1::2])):
             start = views.clipped(axis, arrays.cast(values[low], "float64"))
             end = views.clipped(axis, arrays.cast(values[high], "float64"))
-            has_extent.append((end - start) * axis.size > _MIN_SIDE)
+            has_extent.append((end - start) * axis.size > MIN_SIDE)
             moved = [arrays.cast(views.moved(axis, side), "float32") for side in (start, end)]
             # A flip swaps the two sides.
             values[low], values[high] = arrays.minimum(*moved), arrays.maximum(*moved)
@@ -346,6 +352,19 @@ def stores_boxes(dataset: StoredDataset) -> bool:
 def kept_boxes(row: DecodedRow) -> list[int]:
     """Returns the positions of the boxes that are stored, for kinds with a value for each box."""
     return _move(row.annotations.boxes, row.frame).kept
+
+
+def _drop_other_classes(rows: RowBatch, numbering: Numbering) -> None:
+    """Takes the boxes without a number out of the rows, and filters out those left empty."""
+    original, rows.annotations = rows.annotations, {}
+    for i, annotations in original.items():
+        boxes = enumerate(annotations.boxes)
+        kept = [position for position, box in boxes if box.label in numbering.numbers]
+        rows.annotations[i] = with_boxes(annotations, kept)
+    if numbering.drops_empty:
+        has_boxes = {i for i, annotations in rows.annotations.items() if annotations.boxes}
+        empty = (i for i in range(len(rows)) if i not in has_boxes)
+        rows.problems = dict.fromkeys(empty, filtered(OTHER_CLASSES)) | rows.problems
 
 
 def _fault(boxes: Sequence[Box], field_count: int) -> str | None:
@@ -377,7 +396,7 @@ def _move(source_boxes: Sequence[Box], frame: Frame) -> _MovedBoxes:
         left, right = max(min(x0, x1), crop.x), min(max(x0, x1), crop.x + crop.width)
         top, bottom = max(min(y0, y1), crop.y), min(max(y0, y1), crop.y + crop.height)
         is_inverted = box.xmax <= box.xmin or box.ymax <= box.ymin
-        if is_inverted or min(right - left, bottom - top) < _MIN_SIDE:
+        if is_inverted or min(right - left, bottom - top) < MIN_SIDE:
             continue
         visible = (right - left) * (bottom - top) / abs((x1 - x0) * (y1 - y0))
         if visible < 1 - slack:

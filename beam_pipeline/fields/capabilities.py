@@ -25,6 +25,8 @@ class HasNames(Field, frozen=True):
     noun: ClassVar[str]  # for one of its names, such as "box class"
     names_key: ClassVar[str]  # under which the catalog and the manifest keep the names
     takes_classes: ClassVar[bool] = False  # whether --classes can choose the names
+    # Whether its rows list their classes, so that a selection can be applied as they are numbered.
+    lists_classes: ClassVar[bool] = True
     class_content: ClassVar[str | None] = None  # the content that holds the names' numbers
     reserved_names: ClassVar[int] = 0  # how many of its first names no integer label can mean
 

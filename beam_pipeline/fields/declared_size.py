@@ -11,7 +11,7 @@ from dataclasses import replace
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Annotations
 
-UNDIGESTED_SIZE = "undigested_size"  # the only key of `Annotations.values` in a row that has it
+UNDIGESTED_SIZE = "undigested_size"  # a key of `Annotations.values`
 
 
 def declared_size(annotations: Annotations) -> Sequence[int] | None:
@@ -30,7 +30,8 @@ def is_size_rejection(reason: str) -> bool:
 def as_digested(annotations: Annotations) -> Annotations:
     """Returns the annotations without a size that digests leave out."""
     if annotations.values and UNDIGESTED_SIZE in annotations.values:
-        return annotations._replace(values=None)
+        others = {key: value for key, value in annotations.values.items() if key != UNDIGESTED_SIZE}
+        return annotations._replace(values=others or None)
     return annotations
 
 

@@ -18,6 +18,8 @@ from beam_pipeline.storage import paths
 
 def stored_sides(image: ImageOptions) -> tuple[int | None, int | None]:
     """Returns the height and width that all stored images have, or None where they may differ."""
+    if image.tile and image.height is None:
+        return image.tile_sides
     return (None, None) if image.resize == "fit" else (image.height, image.width)
 
 

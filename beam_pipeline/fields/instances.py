@@ -24,6 +24,7 @@ from beam_pipeline.fields.capabilities import (
 )
 from beam_pipeline.fields.elements import Element, Rank
 from beam_pipeline.fields.image import stored_sides
+from beam_pipeline.fields.regions import region_of
 from beam_pipeline.fields.rows import Annotations, SourceInfo
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import ImageSize, StoredDataset, StoredRecord, Values
@@ -72,19 +73,23 @@ class InstanceMasks(HasPixels, HasStatistics, Drawable, HasForeignForm, frozen=T
         width, height = frame.placement.source
         swaps_axes, _, _ = ORIENTATION_STEPS[frame.turn]
         size = (height, width) if swaps_axes else (width, height)
+        is_region, crop = bool(region_of(row.annotations)), frame.placement.crop
+        # Painting all of a large image for each object of each tile would take most of the time.
+        columns = range(crop.x, crop.x + crop.width) if is_region and frame.turn == 1 else None
         pngs, has_empty = [], False
         for position in kept_boxes(row):
             shape = row.annotations.instance_masks[position]
             try:
                 if type(shape) is str:
                     shape = json.loads(shape)
-                plane = rasterize(shape, size, frame.unit)
+                plane = rasterize(shape, size, frame.unit, columns)
             except (Rejected, ValueError, RecursionError) as reason:
                 raise Rejected(
                     f"the mask of its object {position + 1} is faulty: {reason}"
                 ) from None
-            pngs.append(as_png(resize_mask(plane, frame), frame, 0))
-            has_empty = has_empty or not plane.any()
+            stored = resize_mask(plane, frame)
+            pngs.append(as_png(stored, frame, 0))
+            has_empty = has_empty or not (stored if is_region else plane).any()
         return _PaintedMasks(pngs, has_empty)
 
     def encode(self, content: str, batch: EncodeBatch) -> Column:

@@ -16,7 +16,7 @@ from beam_pipeline.core.mask_values import COLOUR, IGNORE, KEEP, Rule, format_ma
 from beam_pipeline.core.messages import counted, printable
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.fields.base import Field, Names
-from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch
+from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch, once
 from beam_pipeline.fields.capabilities import (
     CountKeys,
     Counts,
@@ -36,6 +36,7 @@ from beam_pipeline.fields.run_lengths import (
     has_run_lengths,
     layer_classes,
     painted_mask,
+    run_lengths_key,
     with_layer_classes,
 )
 from beam_pipeline.fields.sketch import Sketch
@@ -68,6 +69,7 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
     noun = "mask class"
     names_key = "mask_classes"
     takes_classes = True
+    lists_classes = False
     reserved_names = 1  # the background
     counted = CountKeys("pixels", "pixel_counts", "Pixels")
     counted_from = ("mask",)
@@ -175,16 +177,20 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
     def transform(self, row: DecodedRow) -> _MovedMask:
         from beam_pipeline.images import masks
 
-        mask: Mask = row.media or painted_mask(row)
+        mask: Mask = row.media or _painted(row)
         frame, is_ambiguous = _frame_of(mask, row)
         if row.media is None:  # run lengths have no size, so only a declared one shows a rotation
             frame = row.frame
             is_ambiguous |= row.orientation != 1 and not row.annotations.size
         if mask.is_lossy and not self.rules:
             raise Rejected("its mask is a JPEG, which blurs class numbers; give --mask-values")
-        values = masks.resize_mask(mask.colours if self.by_colour else mask.values, frame)
+        values = masks.resize_mask(mask.values, frame)
+        if self.by_colour:
+            values = mask._replace(values=values).colours
         value_counts = masks.count_values(values)
-        self._check_like_the_sample(mask, value_counts)
+        if self.is_soft:
+            once(row.shared, ("soft", id(mask)), _check_black_and_white, mask)
+        self._check_palette(mask, value_counts)
         numbers = {value: self._class_of(value) for value in value_counts}
         width, height = frame.placement.canvas
         pixel_counts = Counter({self.ignore: width * height - values.size})  # the padding
@@ -194,12 +200,8 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         is_binary = not self.rules and list(value_counts) == [0, self.ignore]
         return _MovedMask(png, +pixel_counts, is_ambiguous, is_binary)  # + drops counts of 0
 
-    def _check_like_the_sample(self, mask: "Mask", value_counts: dict[int, int]) -> None:
-        """Raises Rejected if a mask contradicts what was inferred from a sample of the masks."""
-        from beam_pipeline.images.masks import has_grey_area
-
-        if self.is_soft and (0 < mask.values.max() < 32 or has_grey_area(mask.values)):
-            raise Rejected("its mask is not black and white as the others are; see --mask-values")
+    def _check_palette(self, mask: "Mask", value_counts: dict[int, int]) -> None:
+        """Raises Rejected if a mask's palette contradicts that of a sample of the masks."""
         if not self.palette or mask.palette is None:
             return
         colours = dict(self.palette)
@@ -309,6 +311,20 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         sketch.mask = stored_mask(values["mask"][0], sketch.size, dtype)
         present = count_values(sketch.mask).keys() - {manifest.mask_ignore}
         sketch.legend = {number: manifest.mask_classes[number] for number in sorted(present)}
+
+
+def _painted(row: DecodedRow) -> "Mask":
+    """Returns a row's run lengths as a mask, which is painted once for the tiles of an image."""
+    if row.shared is None:
+        return painted_mask(row)
+    return once(row.shared, (run_lengths_key(row.annotations), row.frame.turn), painted_mask, row)
+
+
+def _check_black_and_white(mask: "Mask") -> None:
+    from beam_pipeline.images.masks import has_grey_area
+
+    if 0 < mask.values.max() < 32 or has_grey_area(mask.values):
+        raise Rejected("its mask is not black and white as the others are; see --mask-values")
 
 
 def _frame_of(mask: "Mask", row: DecodedRow) -> tuple[Frame, bool]:

@@ -30,6 +30,9 @@ class Numbering(NamedTuple):
     reasons: Mapping[Any, str] = {}  # to reject a row, for the labels without a number
     count_from: int | None = None  # the label that means the first class, if labels are positions
     is_count_guessed: bool = False  # whether the labels would fit another `count_from` as well
+    source_names: Sequence[str] = ()  # the classes before any was renamed or dropped
+    is_narrowed: bool = False  # whether the `reasons` are those of classes that are filtered out
+    drops_empty: bool = False  # whether a row is filtered out if it has none of the other classes
 
     def after(self, old: Sequence[str], new: Sequence[str]) -> tuple[tuple[str, ...], "Numbering"]:
         """Returns the `old` names followed by the other `new` ones, and the numbering among those.
@@ -77,6 +80,11 @@ class ClassTable:
         name = given_names[int(label)] if is_named else label
         reason = f"the class {quoted(name)} is not one of {listed(self.names, 4)}."
         return (reason + suggestion(str(name), candidates)).rstrip(".")
+
+
+def is_unknown_class(reason: str) -> bool:
+    """Returns whether a row was rejected because --classes lacks one of its classes."""
+    return reason.startswith("the class ") and " is not one of " in reason
 
 
 def is_integer(name: str) -> bool:

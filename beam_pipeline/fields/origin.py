@@ -5,9 +5,11 @@ from typing import Any
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.core.regions import with_region
 from beam_pipeline.fields.base import Stationary
-from beam_pipeline.fields.batches import Column, EncodeBatch
+from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch
 from beam_pipeline.fields.capabilities import Drawable
+from beam_pipeline.fields.regions import region_of
 from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import StoredDataset, StoredRecord, Values
@@ -31,7 +33,7 @@ class Origin(Stationary, Drawable, frozen=True):
         if content == "id":
             return [row.listed.id for row in batch.rows]
         if content == "filename":
-            return [stored_text(row.listed.filename) for row in batch.rows]
+            return [stored_text(_record_name(row)) for row in batch.rows]
         return [stored_text(row.annotations.source_id or str(row.listed.id)) for row in batch.rows]
 
     @classmethod
@@ -51,3 +53,9 @@ class Origin(Stationary, Drawable, frozen=True):
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
         names = map(shown_text, values.get("filename", ()))
         sketch.caption = [name.rpartition("/")[2] for name in names]
+
+
+def _record_name(row: DecodedRow) -> str:
+    if not row.annotations.values:  # as for most rows, which this spares two calls
+        return row.listed.filename
+    return with_region(row.listed.filename, region_of(row.annotations))

@@ -8,6 +8,7 @@ from beam_pipeline.core.features import COLUMN, FeatureSpec
 from beam_pipeline.core.messages import printable, quoted
 from beam_pipeline.core.options import ImageOptions, check_choice
 from beam_pipeline.fields.capabilities import HasChecks
+from beam_pipeline.fields.image import stored_sides
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.fields.registry import ELEMENT_NAMES, KINDS
 from beam_pipeline.fields.schema import Schema
@@ -52,7 +53,7 @@ def record_format(choice: str | Layout | None, image: ImageOptions, schema: Sche
         for key, content in contents.items()
         if content in specs
     }
-    is_unsized = image.encoding == "raw" and (image.height is None or image.resize == "fit")
+    is_unsized = image.encoding == "raw" and None in stored_sides(image)
     if is_unsized and not (layout.has("height") and layout.has("width")):
         raise UsageError(f"Layout {layout.name} needs height and width for raw images of any size.")
     if any(4 * (spec.size or 0) > limits.MAX_RECORD_BYTES for spec in features.values()):

@@ -33,12 +33,23 @@ class Annotations(NamedTuple):
     columns: Mapping[str, Any] | None = None  # by name; None or nothing for a missing value
 
 
+def with_boxes(annotations: Annotations, positions: Sequence[int]) -> Annotations:
+    """Returns the annotations with only these boxes, and with their masks and keypoints."""
+    masks, keypoints = annotations.instance_masks, annotations.keypoints
+    return annotations._replace(
+        boxes=[annotations.boxes[i] for i in positions],
+        instance_masks=[masks[i] for i in positions] if len(masks) else masks,
+        keypoints=[keypoints[i] for i in positions] if len(keypoints) else keypoints,
+    )
+
+
 class Row(NamedTuple):
     """One image, as its source lists it.
 
     `label` is a class name, a class number, a sequence of 0 and 1 for attributes, a sequence of
     names for tags, or one of floats for numeric targets. A row with a `problem` is rejected for
-    that reason.
+    that reason. With a `crop`, the record holds only that region: x0, y0, x1 and y1, in pixels of
+    the upright image. The annotations are still those of the whole image.
     """
 
     filename: str
@@ -47,6 +58,7 @@ class Row(NamedTuple):
     problem: str | None = None
     annotations: Annotations | None = None
     folder: str = ""  # between the image folder and `filename`; not stored in the record
+    crop: Sequence[float] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +92,9 @@ class SourceInfo:
     resolved_options: Mapping[str, Any] = field(default_factory=dict)
     # For this package's own formats: the integer that became class 1, where run lengths have such.
     first_mask_label: int | None = None
+    # For this package's own tables: the conditions of --where that they apply, and their columns.
+    applied_conditions: Sequence[Any] = ()
+    table_columns: Sequence[str] = ()
 
 
 @runtime_checkable

@@ -3,7 +3,7 @@
 Its size is its image's, so it is painted only once a worker has decoded that.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict
 
 from beam_pipeline.core.geometry import ORIENTATION_STEPS
@@ -32,6 +32,12 @@ def layer_classes(annotations: Annotations) -> list[int]:
     """Returns the class number of each layer of a row's run lengths, if it has any."""
     runs = (annotations.values or {}).get(RUN_LENGTHS)
     return [number for number, _ in runs["layers"]] if runs else []
+
+
+def run_lengths_key(annotations: Annotations) -> Hashable:
+    """Returns a value that is equal for the rows of one image that have the same run lengths."""
+    assert annotations.values is not None
+    return tuple(map(tuple, annotations.values[RUN_LENGTHS]["layers"]))
 
 
 def with_layer_classes(annotations: Annotations, numbers: Mapping[int, int]) -> Annotations:

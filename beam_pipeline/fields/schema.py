@@ -11,8 +11,9 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import check_choice
 from beam_pipeline.fields.base import Field, Names
-from beam_pipeline.fields.base_numbering import BaseClasses, number_field
+from beam_pipeline.fields.base_numbering import BaseClasses, number_field, number_selected
 from beam_pipeline.fields.capabilities import HasChecks, HasNames
+from beam_pipeline.fields.class_selection import ClassSelection
 from beam_pipeline.fields.media import MediaField
 from beam_pipeline.fields.numbering import Numbering
 from beam_pipeline.fields.registry import KINDS, LABELS
@@ -83,6 +84,7 @@ class Schema:
         info: SourceInfo,
         chosen: Sequence[str] | None,
         base: BaseClasses | None = None,
+        selection: ClassSelection | None = None,
     ) -> tuple["Schema", dict[str, Names], list[Numbering]]:
         """Returns the final schema, the names by `names_key`, and a numbering for each field.
 
@@ -91,6 +93,7 @@ class Schema:
             chosen: The names from --classes. They go to the first field that takes classes.
             base: The classes of the dataset that is added to. They keep their numbers, and
                 new names follow them.
+            selection: The classes to rename and to keep, in each field whose rows list them.
         """
         if chosen and not self._accepts_classes():
             raise UsageError(f"--classes does not apply to {info.description}.")
@@ -103,9 +106,11 @@ class Schema:
                 numberings.append(Numbering())
                 continue
             old = base_names.get(field.names_key, ())
-            final, names, numbering = number_field(
-                field, field_labels, info, chosen, old, count_from
-            )
+            arguments = (field, field_labels, info, chosen, old, count_from)
+            if selection and field.takes_classes and field.lists_classes:
+                final, names, numbering = number_selected(*arguments, selection)
+            else:
+                final, names, numbering = number_field(*arguments)
             if field.takes_classes:
                 chosen = count_from = None
             fields.append(final)

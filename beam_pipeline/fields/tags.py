@@ -9,6 +9,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.fields.attributes import Attributes
 from beam_pipeline.fields.base import Field, Names
 from beam_pipeline.fields.capabilities import Counts
+from beam_pipeline.fields.filtering import OTHER_CLASSES, filtered
 from beam_pipeline.fields.numbering import Numbering, number_classes
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import SourceInfo
@@ -56,6 +57,11 @@ class Tags(Attributes, frozen=True):
         rows.labels = [None] * len(tags_by_row)
         rows.problems = dict(rows.problems)
         for row, tags in enumerate(tags_by_row):
+            if numbering.is_narrowed and tags is not None:
+                tags = [tag for tag in tags if tag in numbers]
+                if numbering.drops_empty and not tags:
+                    rows.problems[row] = filtered(OTHER_CLASSES)
+                    continue
             if unknown := [tag for tag in tags or () if tag in reasons]:
                 rows.problems[row] = reasons[unknown[0]]
             elif tags is not None:

@@ -34,6 +34,11 @@ def upright(pixels: Pixels, orientation: int) -> Pixels:
     """Rotates and mirrors stored pixels as their EXIF orientation, from 1 to 8, asks."""
     if orientation == 1:
         return pixels
+    return np.ascontiguousarray(upright_view(pixels, orientation))
+
+
+def upright_view(pixels: Pixels, orientation: int) -> Pixels:
+    """Returns what `upright` does, without copying the pixels."""
     swaps_axes, mirrors_x, mirrors_y = ORIENTATION_STEPS[orientation]
     if swaps_axes:
         pixels = pixels.swapaxes(0, 1)
@@ -41,4 +46,4 @@ def upright(pixels: Pixels, orientation: int) -> Pixels:
         pixels = pixels[:, ::-1]
     if mirrors_y:
         pixels = pixels[::-1]
-    return np.ascontiguousarray(pixels)
+    return pixels

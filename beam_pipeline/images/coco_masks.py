@@ -11,20 +11,22 @@ from beam_pipeline.core.geometry import Size
 from beam_pipeline.images.masks import Plane
 
 
-def rasterize(shape: Any, size: Size, unit: Size = (1, 1)) -> Plane:
+def rasterize(shape: Any, size: Size, unit: Size = (1, 1), columns: range | None = None) -> Plane:
     """Returns a mask of 0 and 1 for one object's segmentation. Raises Rejected for a bad one.
 
     Args:
         shape: An RLE, a polygon, or a list of polygons and RLEs.
         size: The image's width and height.
         unit: The pixels that a coordinate of 1 stands for, along x and y.
+        columns: The only ones to paint, if the others will not be looked at.
     """
     width, height = size
+    columns = columns or range(width)
     try:
         rles = _to_rles(shape, size, unit)
         mask = np.zeros((height, width), np.uint8, order="F")  # RLEs run down the columns
         for rle in rles:
-            mask |= _decode_rle(rle, size)
+            mask[:, columns.start : columns.stop] |= _decode_rle(rle, size, columns)
     except (TypeError, ValueError, KeyError, OverflowError):
         raise Rejected("it is neither polygons of x and y, nor `size` and `counts`") from None
     return mask
@@ -69,8 +71,8 @@ def _polygon_in_pixels(values: Any, unit: Size) -> list[float]:
     return points.ravel().tolist()
 
 
-def _decode_rle(rle: Mapping[str, Any], size: Size) -> Plane:
-    """Expands an RLE to a mask, after checking that it fills an image of this size."""
+def _decode_rle(rle: Mapping[str, Any], size: Size, columns: range) -> Plane:
+    """Expands some columns of an RLE, after checking that it fills an image of this size."""
     (height, width), counts = rle["size"], rle["counts"]
     image_width, image_height = size
     if (width, height) != size:
@@ -82,7 +84,9 @@ def _decode_rle(rle: Mapping[str, Any], size: Size) -> Plane:
     if sum(counts) != image_width * image_height or min(counts) < 0:
         raise Rejected(f"its run lengths do not fill {width}×{height} pixels")
     run_values = (np.arange(len(counts)) % 2).astype(np.uint8)  # 0, 1, 0, 1 and so on
-    return np.repeat(run_values, counts).reshape(size).T
+    first, last = columns.start * image_height, columns.stop * image_height
+    lengths = np.diff(np.clip(np.cumsum(counts), first, last), prepend=first)
+    return np.repeat(run_values, lengths).reshape(len(columns), image_height).T
 
 
 def _decompress_counts(text: bytes) -> Iterator[int]:

@@ -12,10 +12,17 @@ import cv2
 import numpy as np
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.geometry import Placement
+from beam_pipeline.core.geometry import Placement, Size, place_region
 from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.core.regions import Region
 from beam_pipeline.images.arrays import Pixels
-from beam_pipeline.images.decode import Decoder, Route, check_record_size, stored_encoding
+from beam_pipeline.images.decode import (
+    Decoder,
+    Route,
+    check_record_size,
+    check_storable,
+    stored_encoding,
+)
 from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.images.resize import resize
 
@@ -32,6 +39,20 @@ class StoredImage(NamedTuple):
     notes: tuple[str, ...]  # warnings for the user, which the job counts
 
 
+class WholeImage(NamedTuple):
+    """An image that is decoded and upright, and from which regions are cut."""
+
+    pixels: Pixels
+    format: str  # of its file
+    orientation: int
+    repaired: str | None
+    notes: tuple[str, ...]
+
+    @property
+    def size(self) -> Size:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+
 class Converter:
     """Converts image files by one set of options.
 
@@ -44,8 +65,11 @@ class Converter:
         self._pixel_bytes = options.channels * options.bits // 8
         # OpenCV's encoders take BGR, and write it as RGB.
         keeps_channel_order = options.encoding == "raw" or options.color == "gray"
-        decoder = Decoder(options, options.color if keeps_channel_order else "bgr", repairs)
+        color = options.color if keeps_channel_order else "bgr"
+        decoder = Decoder(options, color, repairs)
         self.survey, self._decode = decoder.survey, decoder.decode
+        self._whole_decoder = Decoder(options, color, repairs, for_regions=True)
+        self.survey_whole = self._whole_decoder.survey
 
     def convert(self, data: bytes, route: Route) -> StoredImage:
         """Decodes a file, given its `survey`. Raw pixels are resized later, by `fill`."""
@@ -63,6 +87,25 @@ class Converter:
             file = self._encode(pixels, placement, encoding)
         check_record_size(len(file))
         return StoredImage(file, len(file), encoding, placement, orientation, repaired, notes)
+
+    def decode_whole(self, data: bytes, route: Route) -> WholeImage:
+        """Decodes a file for `cut`, given its `survey_whole`."""
+        pixels, _, orientation, _, repaired, notes = self._whole_decoder.decode(data, route)
+        return WholeImage(pixels, route.format, orientation, repaired, notes)
+
+    def cut(self, image: WholeImage, region: Region) -> StoredImage:
+        """Converts one region of an image, as `convert` does a whole file."""
+        options, facts = self._options, (image.orientation, image.repaired, image.notes)
+        placement = place_region(image.size, region, options.width, options.height, options.resize)
+        encoding = stored_encoding(options, image.format)
+        check_storable(placement.canvas, encoding, options)
+        if encoding == "raw":
+            width, height = placement.canvas
+            size = width * height * self._pixel_bytes
+            return StoredImage(image.pixels, size, encoding, placement, *facts)
+        file = self._encode(image.pixels, placement, encoding)
+        check_record_size(len(file))
+        return StoredImage(file, len(file), encoding, placement, *facts)
 
     def _encode(self, pixels: Pixels, placement: Placement, encoding: str) -> Any:
         """Resizes pixels, and returns them as a JPEG or PNG file in a flat array of bytes."""

@@ -62,9 +62,13 @@ class Decoder:
         options: What the conversion stores.
         color: The channels to decode to: gray, rgb or bgr.
         repairs: Whether to repair a JPEG's harmless flaws. See `jpeg.decode`.
+        for_regions: Whether images are decoded whole and at their own size, to be cut afterwards.
     """
 
-    def __init__(self, options: ImageOptions, color: str, repairs: bool = True) -> None:
+    def __init__(
+        self, options: ImageOptions, color: str, repairs: bool = True, for_regions: bool = False
+    ) -> None:
+        self._for_regions = for_regions
         self._options, self._color, self._repairs = options, color, repairs
         self._jpeg_notes = (RANGE_IGNORED_NOTE,) if options.value_range else ()
         # The JPEGs of a dataset mostly have the same few headers.
@@ -77,7 +81,7 @@ class Decoder:
             return self._cached_jpeg_route(jpeg.read_header(data))
         if file_format is None:
             raise not_an_image(data)
-        width, height, bits, num_bytes = read_header(data, file_format)
+        width, height, bits, num_bytes, _ = read_header(data, file_format)
         weight = self._weight(width, height) * (2 if bits > 8 else 1)
         return Route(file_format, weight, max(num_bytes, self._sample_bytes(width, height, bits)))
 
@@ -177,14 +181,16 @@ class Decoder:
 
     def _place(self, size: Size, file_format: str) -> Placement:
         """Returns the placement of an upright image of this size, if the result can be stored."""
+        if self._for_regions:
+            return place(size, None, None, "stretch")
         options = self._options
         placement = place(size, options.width, options.height, options.resize)
-        _check_storable(placement.canvas, stored_encoding(options, file_format), options)
+        check_storable(placement.canvas, stored_encoding(options, file_format), options)
         return placement
 
     def _keeps_format_and_size(self, file_format: str, placement: Placement) -> bool:
         keeps_format = self._options.encoding in ("auto", file_format)
-        return keeps_format and placement.canvas == placement.source
+        return keeps_format and placement.canvas == placement.source and not self._for_regions
 
 
 def stored_encoding(options: ImageOptions, file_format: str) -> str:
@@ -194,7 +200,7 @@ def stored_encoding(options: ImageOptions, file_format: str) -> str:
     return "jpeg" if file_format == "jpeg" else "png"
 
 
-def _check_storable(size: Size, encoding: str, options: ImageOptions) -> None:
+def check_storable(size: Size, encoding: str, options: ImageOptions) -> None:
     """Rejects an image that could not be stored or read back.
 
     A PNG needs no check here, since any that passes `check_size` can be both.

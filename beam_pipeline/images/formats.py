@@ -39,6 +39,7 @@ class ImageHeader(NamedTuple):
     height: int
     bits: int = 8  # of a sample
     num_bytes: int = 0  # of all its samples, where bands or tiles can make that far more
+    orientation: int = 1  # as in `Samples`; a PNG's header does not show it
 
 
 def image_format(data: bytes) -> str | None:

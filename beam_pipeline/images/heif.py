@@ -27,7 +27,7 @@ _SEVERAL_IMAGES_NOTE = "with several pictures in one HEIC, of which only the pri
 def read_header(data: bytes) -> ImageHeader:
     """Returns the size and bit depth of an AVIF or HEIC file, without decoding it."""
     if image_format(data) == "avif":
-        return ImageHeader(*pillow.open_image(data).size, _avif_bits(data))
+        return pillow.read_header(data)._replace(bits=_avif_bits(data))
     file = _open_heic(data)
     width, height = file.size
     return ImageHeader(width, height, file.info["bit_depth"])

@@ -13,7 +13,7 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import Frame, Size
 from beam_pipeline.core.mask_values import COLOUR
 from beam_pipeline.images import jpeg, pillow
-from beam_pipeline.images.arrays import upright
+from beam_pipeline.images.arrays import upright, upright_view
 from beam_pipeline.images.formats import format_of, rejecting
 from beam_pipeline.images.png import read_png
 from beam_pipeline.images.readers import read_samples
@@ -152,7 +152,7 @@ def has_grey_area(values: Plane) -> bool:
 def resize_mask(values: Plane, frame: Frame) -> Plane:
     """Rotates, crops and resizes a mask as its image is, by nearest neighbour. It does not pad."""
     crop, target = frame.placement.crop, frame.placement.target
-    values = upright(values, frame.turn)
+    values = upright_view(values, frame.turn)
     if (crop.width, crop.height) == (target.width, target.height):
         return values[crop.y : crop.y + crop.height, crop.x : crop.x + crop.width]
     rows = crop.y + _nearest_indexes(crop.height, target.height)

@@ -63,7 +63,8 @@ def orientation_of(image: Image.Image) -> int:
 
 def read_header(data: bytes) -> ImageHeader:
     """Returns an image's size, without decoding it."""
-    return ImageHeader(*open_image(data).size)
+    image = open_image(data)
+    return ImageHeader(*image.size, orientation=orientation_of(image))
 
 
 def read_samples(data: bytes) -> Samples:

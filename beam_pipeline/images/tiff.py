@@ -87,7 +87,13 @@ def read_header(data: bytes) -> ImageHeader:
     with _first_page(data) as (page, _):
         is_palette = page.photometric == PHOTOMETRIC.PALETTE
         bits = 8 if is_palette else _bits_per_sample(page)
-        return ImageHeader(page.imagewidth, page.imagelength, bits, _sample_bytes(page))
+        size = page.imagewidth, page.imagelength
+        return ImageHeader(*size, bits, _sample_bytes(page), _orientation(page))
+
+
+def _orientation(page: Any) -> int:
+    orientation = page.tags.valueof("Orientation")
+    return int(orientation) if orientation in range(1, 9) else 1
 
 
 def read_samples(data: bytes) -> Samples:
@@ -97,8 +103,7 @@ def read_samples(data: bytes) -> Samples:
         photometric = _photometric(page)
         used_bands = _COLOR_BANDS[photometric]
         alpha_band = _alpha_band(page, used_bands)
-        orientation = page.tags.valueof("Orientation")
-        orientation = int(orientation) if orientation in range(1, 9) else 1
+        orientation = _orientation(page)
         if _needs_libtiff(page, photometric):
             samples = _read_with_libtiff(data, page, orientation)
         else:

@@ -107,7 +107,8 @@ def _is_likely_partitioned(path: str) -> bool:
 
 def _needs_workers(source: OpenedSource, config: Config) -> bool:
     """A source of the caller's own stays here, since its values need not survive pickling."""
-    return len(source.partitions) > 1 or (config.drop_duplicates and source.path is not None)
+    reads_images = config.drop_duplicates or config.image.cuts
+    return len(source.partitions) > 1 or (reads_images and source.path is not None)
 
 
 def _cluster_can_open(source: OpenedSource | UnopenedSource, config: Config) -> bool:

@@ -5,7 +5,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from beam_pipeline.core.messages import printable
+from beam_pipeline.core.regions import with_region
 from beam_pipeline.dataset.record_names import record_names
+from beam_pipeline.fields.catalog import CheckedRow
+from beam_pipeline.fields.regions import region_of
 from beam_pipeline.plan.planning import Plan
 
 MOST_LISTED = 1000  # of each kind
@@ -37,20 +40,24 @@ def _added(plan: Plan) -> Iterator[tuple[str, str]]:
     for shard in plan.spec.shards:
         if shard.name not in plan.spec.expected and not shard.is_edited:
             rows = plan.checked_rows(shard.name)
-            yield from ((shard.split, row.filename) for row in rows if not row.problem)
+            yield from ((shard.split, _name(row)) for row in rows if not row.problem)
 
 
 def _updated(output: str, plan: Plan) -> Iterator[tuple[str, str]]:
     for shard in plan.spec.edited_shards:
         old_names = _old_names(output, plan, shard.name, plan.edit(shard.name).replaced)
         for old, row in zip(old_names, plan.checked_rows(shard.name), strict=False):
-            yield shard.split, old if old == row.filename else f"{old} -> {row.filename}"
+            yield shard.split, old if old == _name(row) else f"{old} -> {_name(row)}"
 
 
 def _removed(output: str, plan: Plan) -> Iterator[tuple[str, str]]:
     for shard in plan.spec.edited_shards:
         for name in _old_names(output, plan, shard.name, plan.edit(shard.name).removed):
             yield shard.split, name
+
+
+def _name(row: CheckedRow) -> str:
+    return with_region(row.filename, region_of(row.annotations))
 
 
 def _old_names(output: str, plan: Plan, shard: str, positions: list[int]) -> list[str]:

@@ -104,31 +104,34 @@ def _finished_receipts(job: Job) -> list[Receipt]:
 def _check_changed_rows(job: Job, receipts: list[Receipt]) -> None:
     """Raises JobError if a changed row was rejected. Neither its old record nor none would do."""
     edited = [receipt for receipt in receipts if job.spec.by_name[receipt.shard].is_edited]
-    if rejected := total_tally(edited).rejected:
+    if rejected := total_tally(edited).rejections():
         first = rejected[0]
         raise JobError(unusable_rows_message(len(rejected), first["filename"], first["reason"]))
 
 
 def _check_rejections(job: Job, tally: Tally) -> None:
     """Raises JobError if more rows were rejected than --max-bad allows, or if all were."""
-    allowed = job.spec.bad_rows_allowed
-    all_rejected = bool(tally.rejected) and not tally.records
-    if len(tally.rejected) <= allowed and not all_rejected:
+    allowed, rejected = job.spec.bad_rows_allowed, tally.rejections()
+    all_rejected = bool(rejected) and not tally.records
+    if len(rejected) <= allowed and not all_rejected:
         return
     path = job.work.path(names.REJECTED)
     job.work.store.write(path, rejected_text(tally))
 
     # The message gives the commonest reason, and that of a duplicate only if there is no other.
-    counts = Counter(row["reason"] for row in tally.rejected)
+    counts = Counter(row["reason"] for row in rejected)
     faults = [reason for reason in counts if not reason.startswith(DUPLICATE)]
     commonest = max(faults or counts, key=lambda reason: counts[reason])
-    example = next(row["filename"] for row in tally.rejected if row["reason"] == commonest)
+    example = next(row["filename"] for row in rejected if row["reason"] == commonest)
     if tally.records:
         limit, suggestion = f", but --max-bad allows {allowed:,}", "Mend them or raise --max-bad"
     else:
         limit, suggestion = "", "Mend them"
+    amount = f"{len(rejected):,} of {counted(job.spec.rows, 'row')}"
+    if job.spec.has_regions:  # its rows are tiles or crops, which --max-bad does not count
+        amount = counted(len(rejected), "image")
     raise JobError(
-        f"Rejected {len(tally.rejected):,} of {counted(job.spec.rows, 'row')}{limit}. "
+        f"Rejected {amount}{limit}. "
         f"For {counts[commonest]:,}, such as {quoted(example)}: {printable(commonest)}. "
         f"All are listed in {printable(paths.shown(path))}. {suggestion}."
     )

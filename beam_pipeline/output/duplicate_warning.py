@@ -51,6 +51,8 @@ def _warn_of_shared_images(
     once_a_side = [distinct(np.concatenate([*digests.values()])) for digests in by_side.values()]
     shared = repeated(np.concatenate(once_a_side))
     shared = shared[shared != _UNKNOWN_IMAGE]
+    if len(shared) and manifest.has_regions:
+        shared = _of_several_images(shared, ledger, manifest)
     if not len(shared):
         return
     examples = []
@@ -65,6 +67,19 @@ def _warn_of_shared_images(
     log.warning(
         f"{counted(len(shared), 'picture')} {finding}, such as {listed(examples)}. {remedy}."
     )
+
+
+def _of_several_images(
+    digests: NDArray[np.uint64], ledger: StoredLedger, manifest: Manifest
+) -> NDArray[np.uint64]:
+    """Returns those digests that are not just of the tiles or crops of one image in one split."""
+    owners = set()
+    for name, split in manifest.splits.items():
+        for entries in map(ledger.row_digests, split.shards):
+            if entries is not None:
+                own = entries[np.isin(entries["picture"], digests)]
+                owners |= {(*pair, name) for pair in own[["picture", "name"]].tolist()}
+    return repeated(np.array([digest for digest, _, _ in owners], np.uint64))
 
 
 def _image_digests(ledger: StoredLedger, shards: Sequence[Shard]) -> _DigestsByShard:

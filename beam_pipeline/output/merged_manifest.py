@@ -57,6 +57,7 @@ def merge_into_dataset(
             manifest,
             appends=old.appends + 1,
             excluded=spec.excluded,
+            filtered=spec.filtered,
             next_id=max(old.next_id, spec.growth.next_id),
         )
     manifest = _without_removed_counts(manifest, spec, written)
@@ -102,7 +103,7 @@ def _without_removed_counts(
 def _with_totals(manifest: Manifest, receipts: Sequence[Receipt]) -> Manifest:
     """Takes the shards, their sums and the numbers of rejected rows from the receipts."""
     listed = {receipt.shard: receipt.listed for receipt in receipts}
-    rejected = Counter(row["split"] for receipt in receipts for row in receipt.tally.rejected)
+    rejected = Counter(row["split"] for row in total_tally(receipts).rejections())
     splits = {}
     for name, split in manifest.splits.items():
         shards = tuple(listed[shard.file] for shard in split.shards)
@@ -143,6 +144,7 @@ def _merged(old: Manifest, added: Manifest, growth: Growth) -> Manifest:
         mask_classes=max(old.mask_classes, added.mask_classes, key=len),
         source_options=old.source_options or added.source_options,
         flip_idx=old.flip_idx or added.flip_idx,
+        has_regions=old.has_regions or added.has_regions,
         boxes_clipped=old.boxes_clipped + added.boxes_clipped,
         boxes_dropped=old.boxes_dropped + added.boxes_dropped,
     )

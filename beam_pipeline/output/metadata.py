@@ -22,7 +22,7 @@ _WITHOUT_LABELS: dict[str, Any] = {
     "boxes_clipped": 0,
     "boxes_dropped": 0,
 }
-_REJECTED_KEYS = ("filename", "reason", "id", "split")
+_REJECTED_KEYS = ("filename", "reason", "id", "split", "regions")
 
 
 class DatasetMetadata(NamedTuple):
@@ -43,8 +43,9 @@ def total_tally(receipts: Iterable[Receipt]) -> Tally:
 def rejected_text(tally: Tally) -> bytes:
     """Returns the content of rejected.jsonl."""
     lines = []
-    for row in sorted(tally.rejected, key=lambda row: row["id"]):
-        lines.append(json.dumps({key: row[key] for key in _REJECTED_KEYS}, ensure_ascii=False))
+    for row in tally.rejections():
+        entry = {key: row[key] for key in _REJECTED_KEYS if key in row}
+        lines.append(json.dumps(entry, ensure_ascii=False))
     return "".join(f"{line}\n" for line in lines).encode("utf-8", "backslashreplace")
 
 
@@ -90,11 +91,13 @@ def build_manifest(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest
         compression=spec.compression,
         color=record.image.color,
         features=features,
-        num_rejected=len(tally.rejected),
+        num_rejected=len(tally.rejections()),
         num_repaired=len(tally.repaired),
         settings=spec.settings,
         source_options=spec.source_options,
         excluded=spec.excluded,
+        filtered=spec.filtered,
+        has_regions=spec.has_regions,
         splits={name: _build_split(spec, shards) for name, shards in by_split.items()},
         files=(),
         **from_fields,
@@ -154,7 +157,7 @@ def _build_split(spec: JobSpec, receipts: Sequence[Receipt]) -> Split:
     return Split(
         num_records=tally.records,
         num_bytes=sum(receipt.num_bytes for receipt in receipts),
-        num_rejected=len(tally.rejected),
+        num_rejected=len(tally.rejections()),
         **counts,
         shards=tuple(receipt.listed for receipt in receipts),
     )

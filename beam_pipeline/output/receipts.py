@@ -84,7 +84,9 @@ def is_rejected_row(row: object) -> bool:
     """Returns whether a parsed JSON value has the form of a line of rejected.jsonl."""
     if not isinstance(row, dict):
         return False
-    return all(isinstance(row.get(key), kind) for key, kind in _REJECTED_ROW.items())
+    regions = row.get("regions", [])
+    has_texts = isinstance(regions, list) and all(isinstance(one, str) for one in regions)
+    return has_texts and all(isinstance(row.get(key), kind) for key, kind in _REJECTED_ROW.items())
 
 
 def _parse_receipt(text: bytes) -> Receipt:

@@ -68,7 +68,10 @@ class ShardChecker:
     def _content_sum(self, shard: str) -> int:
         """Reads the files of a shard's rows, and returns what its receipt would say of them."""
         if shard not in self._content_sums:
-            files = fetch_all(self._plan.checked_rows(shard), self._plan.first_image)
+            rows = list(self._plan.checked_rows(shard))
+            if self._plan.spec.has_regions:  # so that each image is read once
+                rows.sort(key=lambda row: row.path)
+            files = fetch_all(rows, self._plan.first_image)
             checksums = ((fetched.row.id, content_checksum(fetched)) for fetched in files)
             self._content_sums[shard] = sum_by_row(checksums)
         return self._content_sums[shard]

@@ -16,7 +16,7 @@ from beam_pipeline.core.memory import reuse_freed_memory
 from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.options import ImageOptions, check_choice, check_type
 from beam_pipeline.encode.encoder import Encoder
-from beam_pipeline.encode.fetch import fetch
+from beam_pipeline.encode.fetch import fetch_in_order
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.encode.tally import Tally
 from beam_pipeline.fields.catalog import CheckedRow
@@ -70,6 +70,11 @@ class EncodeExamples(beam.PTransform):
             check_choice("layout", layout, list(LAYOUTS))
         check_type("image", image, ImageOptions)
         check_type("info", info, SourceInfo)
+        if image.cuts:
+            raise UsageError(
+                "EncodeExamples gives one record for each row, so `tile` and `crop_boxes` are for "
+                "`convert`. Give it a Row with a `crop` for each region."
+            )
         folders = [info.images] if isinstance(info.images, str) else info.images
         if len(folders) > 1:
             raise UsageError("EncodeExamples searches for no images: name one folder in `images`.")
@@ -101,10 +106,9 @@ def _encode_shard(shard: ShardToEncode) -> Iterator[EncodedBatch]:
     cv2.setNumThreads(0)  # every core has a worker already
     reuse_freed_memory()
     progress = events.RowCounter()
-    for batch in encode_shard(shard.job, shard.name):
+    for batch in encode_shard(shard.job, shard.name, progress.add):
         count_rows(batch.end - batch.start, batch.tally.records, len(batch.tally.rejected))
         yield batch
-        progress.add(batch.end - batch.start)
     progress.flush()
 
 
@@ -163,7 +167,7 @@ class _EncodeRowsFn(beam.DoFn):
         for schema, elements in groupby(buffered, lambda element: element.value.schema):
             encoder, waiting = self._encoder_for(schema), deque(elements)
             rows = [element.value for element in waiting]
-            for batch in encoder.batches(map(fetch, rows)):
+            for batch in encoder.batches(fetch_in_order(rows)):
                 records, tally = encoder.encode(batch)
                 _report(tally)
                 yield from self._outputs([waiting.popleft() for _ in batch], iter(records), tally)

@@ -53,9 +53,9 @@ def _build_planning(pipeline: beam.Pipeline, task: Planning, spreading: Spreadin
         | ReadLabels._of_task(task.read_task, spreading)
         | "Plan" >> beam.Map(lambda _: task).with_output_types(Any)
     )
-    if task.has_digests:
-        digest = RunSteps(Planning.count_digest_chunks, Planning.digest_chunk, spreading)
-        tasks |= "DigestImages" >> digest
+    if task.inspects_images:
+        inspect = RunSteps(Planning.count_image_chunks, Planning.inspect_images, spreading)
+        tasks |= "InspectImages" >> inspect
     tasks |= "PlaceRows" >> RunSteps(Planning.place, Planning.sort_partition, spreading)
     collect = RunSteps(Planning.count_buckets, Planning.collect_bucket, spreading, waits=False)
     _ = tasks | "GroupByShard" >> collect

@@ -2,14 +2,12 @@
 
 import base64
 from bisect import bisect_left
-from collections.abc import Iterator
-from itertools import groupby, islice
+from collections.abc import Callable, Iterator
+from itertools import groupby
 
 from beam_pipeline.core.errors import DatasetError, JobError, Rejected
 from beam_pipeline.core.manifest import Manifest, Split
 from beam_pipeline.dataset.samples import stored_values
-from beam_pipeline.encode.encoder import Encoder
-from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.encode.tally import Tally
 from beam_pipeline.fields.stored_counts import stored_counts
 from beam_pipeline.output.workspace import Job
@@ -21,16 +19,16 @@ Piece = tuple[Records, Tally]
 
 
 def edit_shard(
-    job: Job, name: str, encoder: Encoder, rows: Iterator[FetchedRow]
+    job: Job, name: str, encode_next: Callable[[int], Iterator[Piece]]
 ) -> Iterator[Piece]:
     """Yields the new shard's records in order, with a tally of each batch.
 
     The last batch is held back until the whole old shard has proved intact, so that no damage is
-    ever copied into a finished shard.
+    ever copied into a finished shard. `encode_next` gives the records of so many changed rows.
     """
     held_records, held_tally = Records.of([]), Tally()
     try:
-        for records, tally in _edited_pieces(job, name, encoder, rows):
+        for records, tally in _edited_pieces(job, name, encode_next):
             if tally.rows and held_tally.rows:
                 yield held_records, held_tally
                 held_tally = Tally()
@@ -43,7 +41,7 @@ def edit_shard(
 
 
 def _edited_pieces(
-    job: Job, name: str, encoder: Encoder, rows: Iterator[FetchedRow]
+    job: Job, name: str, encode_next: Callable[[int], Iterator[Piece]]
 ) -> Iterator[Piece]:
     assert job.spec.growth and job.spec.growth.base_manifest
     manifest, edit = job.spec.growth.base_manifest, job.work.edit(name)
@@ -62,8 +60,7 @@ def _edited_pieces(
             if start < stop:
                 leaving = batch.part(start - first, stop - first)
                 yield Records.of([]), _removal(leaving, manifest, split)
-            replacements = islice(rows, len(replaced.intersection(range(start, stop))))
-            yield from map(encoder.encode, encoder.batches(replacements))
+            yield from encode_next(len(replaced.intersection(range(start, stop))))
             position = stop
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from beam_pipeline.core.errors import JobError
 from beam_pipeline.dataset.offsets import StoredOffsets
 from beam_pipeline.encode.tally import Tally
+from beam_pipeline.fields.regions import record_names
 from beam_pipeline.fields.values import stored_text
 from beam_pipeline.output.receipts import Receipt
 from beam_pipeline.output.workspace import ROW_DIGESTS, Job
@@ -81,7 +82,7 @@ class _Run:
         stores_names = any(feature.content == "filename" for feature in features)
         hashes = [
             offsets.name_hash(stored_text(name) if stores_names else b"")
-            for row, name in zip(rows.ids, rows.filenames, strict=True)
+            for row, name in zip(rows.ids, record_names(rows), strict=True)
             if row not in rejected
         ]
         if self.shard.is_edited:

@@ -108,6 +108,8 @@ class Config:
         modes = [f"--{name}" for name in ("append", "sync", "overwrite") if getattr(self, name)]
         if len(modes) > 1:
             raise UsageError(f"Give {modes[0]} or {modes[1]}, not both.")
+        if self.image.crop_boxes and self.labels.keep_empty:
+            raise UsageError("--keep-empty cannot go with --crop-boxes: no box, no crop.")
         if self.delete and not self.sync:
             raise UsageError("--delete needs --sync.")
         if not isinstance(self.exclude, str | os.PathLike | None):

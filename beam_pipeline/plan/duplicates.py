@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.row_digests import file_digests, labels_digest
+from beam_pipeline.fields.batches import once
 from beam_pipeline.fields.declared_size import declared_size
 from beam_pipeline.plan.fetching import fetched_rows
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.sources.listing.listing import Listing
 
 DUPLICATE = "it is identical to "  # starts the reason of a row that --max-bad does not count
-CHUNK_ROWS = 2000  # for one worker to digest at a time
 _SHOWN_CONFLICTS = 3
 
 LabelDigests = tuple[int, int]  # as in the ledger: of a row's labels, and of its mask
@@ -29,29 +28,6 @@ class ImageDigest(NamedTuple):
     as_in_ledger: int
     labels: LabelDigests
     declared_size: object  # which can get a row rejected, as its labels can
-
-
-def count_chunks(rows: RowNumbers) -> int:
-    return -(-len(rows) // CHUNK_ROWS)
-
-
-def save_digests(listing: Listing, rows: RowNumbers, chunk: int) -> None:
-    """Digests one chunk of the rising `rows`, on a worker. A refusal is saved in their place."""
-    result: list[ImageDigest] | UsageError
-    try:
-        result = list(digest_images(listing, rows[chunk * CHUNK_ROWS : (chunk + 1) * CHUNK_ROWS]))
-    except UsageError as refusal:
-        result = refusal
-    listing.partitions.scratch.put(f"digests-{chunk}", result)
-
-
-def saved_digests(listing: Listing, rows: RowNumbers) -> Iterator[ImageDigest]:
-    """Yields what `save_digests` has saved for all chunks, or raises the first refusal."""
-    for chunk in range(count_chunks(rows)):
-        result = listing.partitions.scratch.get(f"digests-{chunk}")
-        if isinstance(result, UsageError):
-            raise result
-        yield from result
 
 
 def drop_duplicates(
@@ -125,9 +101,9 @@ def _differ(copies: list[ImageDigest]) -> bool:
 def digest_images(listing: Listing, rows: RowNumbers) -> Iterator[ImageDigest]:
     """Yields a digest for each row that can be read."""
     for fetched in fetched_rows(listing, rows):
-        row, files, rejection = fetched
+        row, files, rejection, _ = fetched
         if not rejection:
-            sha256 = hashlib.sha256(files[0].data).digest()[:16]
+            sha256 = once(fetched.shared, "sha256", hashlib.sha256, files[0].data).digest()[:16]
             image, mask = file_digests(fetched)
             labels = (labels_digest(row.label, row.annotations), mask)
             size = declared_size(row.annotations) if row.annotations else None

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_name
+from beam_pipeline.core.regions import split_region
+from beam_pipeline.fields.regions import record_names
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.splitting import listed_splits
@@ -63,6 +65,16 @@ class RowNames:
             with_folder.append(name_digests(rows.image_names()) if rows.folders else stored[-1])
         self.stored: Digests = np.concatenate(stored)
         self.with_folder: Digests = np.concatenate(with_folder)
+        self.with_region = self.stored  # which names a single tile or crop
+        if listing.has_regions:
+            by_partition = (name_digests(record_names(rows)) for rows in listing.partitions)
+            self.with_region = np.concatenate([*by_partition])
+
+    @property
+    def all(self) -> list[Digests]:
+        """An array for each way of naming a row."""
+        has_regions = self.with_region is not self.stored
+        return [self.stored, self.with_folder, *([self.with_region] if has_regions else [])]
 
 
 @dataclass(frozen=True)
@@ -119,8 +131,7 @@ class Exclusions:
     def covers_rows(self, listing: Listing, names: RowNames, follows_source: bool) -> Flags:
         """Returns which rows are excluded, going by the source's own splits if it is followed."""
         splits, codes = _source_splits(listing, follows_source)
-        by_stored_name = self.covers(names.stored, splits, codes)
-        return by_stored_name | self.covers(names.with_folder, splits, codes)
+        return np.logical_or.reduce([self.covers(own, splits, codes) for own in names.all])
 
     def with_excluded_spelling(
         self, listing: Listing, rows: RowNumbers, follows_source: bool
@@ -153,6 +164,7 @@ def resolve_exclusions(
     rows: RowNames,
     stored: Digests,
     remembered: Exclusions,
+    will_be_cut: bool = False,
 ) -> Exclusions:
     """Returns the digests for a list's lines, and warns of lines that name nothing.
 
@@ -164,11 +176,14 @@ def resolve_exclusions(
         rows: The names of its rows.
         stored: The names that a dataset has.
         remembered: That dataset's list, whose names may have left the source since.
+        will_be_cut: Whether a line may name a tile or a crop that the rows have yet to give.
     """
-    in_source, old = np.concatenate([rows.stored, rows.with_folder]), remembered.digests
+    in_source, old = np.concatenate(rows.all), remembered.digests
     digests = name_digests([line.name for line in lines])
     is_old = np.isin(digests, old)
     is_used = is_old | np.isin(digests, in_source) | np.isin(digests, stored)
+    if will_be_cut:
+        is_used |= np.isin(name_digests([split_region(line.name)[0] for line in lines]), in_source)
     by_split: dict[str, list[int]] = {}
     for line, digest in zip(lines, digests.tolist(), strict=True):
         by_split.setdefault(line.split, []).append(digest)

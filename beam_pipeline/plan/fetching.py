@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from beam_pipeline.core.ordered_map import ordered_map
-from beam_pipeline.encode.fetch import FetchedRow, fetch, fetch_located
+from beam_pipeline.encode.fetch import FetchedRow, fetch_in_order, fetch_located
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.sources.listing.listing import Listing
@@ -27,9 +26,13 @@ def checked_rows_of(listing: Listing, numbers: RowNumbers) -> Iterator[CheckedRo
 
 def fetch_all(rows: Iterable[CheckedRow], images: str) -> Iterator[FetchedRow]:
     """Fetches rows in order. `images` is their folder, or any path in the same store."""
+    return fetch_in_order(rows, reader_threads(images))
+
+
+def reader_threads(path: str) -> int:
+    """Returns how many threads should read the files of the store or the container of `path`."""
     # Threads would only disturb the order in which a container is read.
-    is_remote = paths.scheme(images) and not _is_sequential(images)
-    return ordered_map(fetch, rows, _STORE_THREADS if is_remote else 1)
+    return _STORE_THREADS if paths.scheme(path) and not _is_sequential(path) else 1
 
 
 def fetched_rows(listing: Listing, numbers: RowNumbers) -> Iterator[FetchedRow]:

@@ -81,10 +81,13 @@ def group_by_stratum(rows: RowNumbers, strata: RowNumbers) -> tuple[RowNumbers, 
     return grouped, sizes[seen].tolist()
 
 
-def default_shard_count(rows: int, record_bytes: float) -> int:
-    """Returns how many shards a split gets if no option says."""
+def default_shard_count(rows: int, record_bytes: float, most_for_speed: int = _BUSY_SHARDS) -> int:
+    """Returns how many shards a split gets if no option says.
+
+    `most_for_speed` limits those that are added only to keep more workers busy.
+    """
     by_size = _divide_rounding_up(int(rows * record_bytes), _SHARD_BYTES)
-    by_cores = min(_BUSY_SHARDS, rows // _BUSY_SHARD_ROWS)
+    by_cores = min(_BUSY_SHARDS, most_for_speed, rows // _BUSY_SHARD_ROWS)
     by_memory = _divide_rounding_up(rows, _MOST_SHARD_ROWS)
     return max(by_size, by_cores, by_memory, 1)
 

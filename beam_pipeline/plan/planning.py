@@ -1,6 +1,6 @@
 """From a Config to a plan, in steps that one process can take, or a pipeline's workers.
 
-open the source ─▶ read each partition ─▶ place the rows ─▶ sort each partition ─▶ collect buckets
+open the source ─▶ read partitions ─▶ select, cut and place ─▶ sort partitions ─▶ collect buckets
 """
 
 import json
@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import log, quoted
+from beam_pipeline.core.messages import filtered_text, log, quoted
 from beam_pipeline.core.names import LEDGER, shard_count_in, shard_name
 from beam_pipeline.core.options import image_settings
 from beam_pipeline.encode.encoder import Encoder
@@ -19,13 +21,16 @@ from beam_pipeline.fields.record_format import RecordFormat, record_format
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import Config, ShardOptions
-from beam_pipeline.plan.duplicates import drop_duplicates, saved_digests
+from beam_pipeline.plan.duplicates import drop_duplicates
 from beam_pipeline.plan.estimates import estimate_sizes, row_costs
-from beam_pipeline.plan.exclusions import ExcludedName, read_exclude_file
-from beam_pipeline.plan.selection import Selection, select_anew
+from beam_pipeline.plan.exclusions import ExcludedName, RowNames, read_exclude_file
+from beam_pipeline.plan.image_facts import ImageFacts
+from beam_pipeline.plan.regions.expansion import Expansion, expand, filter_rows_without_boxes
+from beam_pipeline.plan.regions.mixing import deal_regions
+from beam_pipeline.plan.selection import Selection, select_anew, select_regions
 from beam_pipeline.plan.settings import settings_of, source_options_of
 from beam_pipeline.plan.shard_rows import ShardRowsBuilder
-from beam_pipeline.plan.shuffling import RowNumbers
+from beam_pipeline.plan.shuffling import RowNumbers, numbers_below
 from beam_pipeline.plan.spec import JobSpec, PlannedShard, Sizes
 from beam_pipeline.plan.splitting import Placed, ShardRows, assign_splits
 from beam_pipeline.plan.update.base_dataset import BaseDataset
@@ -97,7 +102,7 @@ def plan_here(
 ) -> Plan:
     """Takes every step in this process."""
     exclude = read_exclude_file(config)
-    listing = listing_for(*read_here(opened, scratch), scratch, base_dataset)
+    listing = listing_for(*read_here(opened, scratch), scratch, config, base_dataset)
     plan = place_rows(config, exclude, listing, opened.reference, pool, base_dataset)
     for index in range(len(plan.builder.partitions)):
         plan.builder.sort_partition(index)
@@ -107,32 +112,45 @@ def plan_here(
 
 
 def listing_for(
-    opened: OpenedSource, partitions: int, scratch: Scratch, base_dataset: BaseDataset | None
+    opened: OpenedSource,
+    partitions: int,
+    scratch: Scratch,
+    config: Config,
+    base_dataset: BaseDataset | None,
 ) -> Listing:
     """Checks a source that has been read. Its classes follow those of the base dataset."""
     if base_dataset:
         info = base_dataset.with_mask_settings(opened.info)
         opened = replace(opened, info=info, base_names=base_dataset.names)
-    return finalize_listing(opened, partitions, scratch)
+    listing = finalize_listing(opened, partitions, scratch)
+    filter_rows_without_boxes(listing, config)
+    return listing
 
 
 def place_rows(
     config: Config,
     exclude: Sequence[ExcludedName] | None,
-    listing: Listing,
+    source: Listing,
     reference: ClassReference | None,
     pool: SubprocessPool,
     base_dataset: BaseDataset | None,
     trusts_images: bool = False,
-    has_digests: bool = False,
+    is_inspected: bool = False,
 ) -> Plan:
     """Gives each row its shard and position. The shards have no fingerprints yet.
 
     `exclude` and `reference` are what --exclude and --classes-from name. With `trusts_images`, this
-    process decodes the plain ones among the sampled images itself. `has_digests` says that workers
-    have saved the images' digests.
+    process decodes the plain ones among the sampled images itself. `is_inspected` says that
+    workers have saved what planning needs to know of the images.
     """
-    options = config.shards
+    options, facts = config.shards, ImageFacts(source, pool, is_inspected)
+    expansion, selection = Expansion(source, source), None
+    if config.image.cuts:
+        # An update can select only once it has compared every row with the dataset.
+        selection = None if base_dataset else select_anew(source, config, exclude)
+        to_cut = selection.numbers() if selection else numbers_below(len(source))
+        expansion = expand(source, to_cut, facts.sizes(to_cut), config)
+    listing = expansion.listing
     if base_dataset:
         record, listing.catalog = fit_to_dataset(base_dataset, config, listing.catalog)
     else:
@@ -141,15 +159,17 @@ def place_rows(
     catalog, edited = listing.catalog, {}
     encoder = Encoder(record, catalog.schema, pool)
     if base_dataset:
-        update = UpdatePlanner(listing, base_dataset, config, exclude, encoder).plan()
+        update = UpdatePlanner(expansion, base_dataset, config, exclude, encoder).plan()
         selection, placed, edited = update.selection, update.placed, update.edited
     else:
-        selection = select_anew(listing, config, exclude)
-        placed = _placed_anew(listing, selection, config, encoder, has_digests)
+        selection = selection or select_anew(source, config, exclude)
+        selection, placed = _placed_anew(expansion, selection, config, encoder, facts)
     summary = (*catalog.source_summary, *placed.source_summary, *selection.source_summary)
+    if selection.filtered:
+        summary += (f"Filtered out: {filtered_text(selection.filtered)}.",)
     catalog = replace(catalog, source_summary=summary)
     sizes = estimate_sizes(listing, record, options, pool, trusts_images)
-    shards = {**placed.rebuilt, **_new_shards(placed.splits, options, sizes, base_dataset)}
+    shards = {**placed.rebuilt, **_new_shards(listing, placed.splits, options, sizes, base_dataset)}
     planned = [PlannedShard(name, one.split, len(one.rows), "") for name, one in shards.items()]
     for name, (rows, edit) in edited.items():
         shards[name] = rows
@@ -171,7 +191,9 @@ def place_rows(
         has_members=has_members,
         expected={name: one.checksum for name, one in placed.rebuilt.items()},
         growth=placed.growth,
-        excluded=selection.excluded,
+        excluded=selection.exclusions.for_manifest(),
+        filtered=selection.filtered,
+        has_regions=listing.has_regions,
         source_options=source_options_of(config, listing),
     )
     rows_of = {name: one.rows for name, one in shards.items()}
@@ -191,22 +213,37 @@ def place_rows(
             {one.split: one.rows for one in placed.rebuilt.values() if len(one.rows)}
             | placed.splits,
         ),
-        selection.row_count,
+        selection.row_count + sum(selection.filtered.values()),
     )
 
 
 def _placed_anew(
-    listing: Listing, selection: Selection, config: Config, encoder: Encoder, has_digests: bool
-) -> Placed:
-    dropped = []
+    expansion: Expansion, selection: Selection, config: Config, encoder: Encoder, facts: ImageFacts
+) -> tuple[Selection, Placed]:
+    """Returns the selection among the rows that become records, and their splits."""
+    listing, of_source = expansion.listing, selection
+    if expansion.source_rows is not None:
+        is_excluded = np.zeros(len(listing), bool)
+        if selection.exclusions:
+            follows_source = not config.shards.has_shares
+            is_excluded = selection.exclusions.covers_rows(
+                listing, RowNames(listing), follows_source
+            )
+        selection = select_regions(selection, expansion, is_excluded)
+        if not len(selection.numbers()):
+            raise UsageError("--exclude leaves no row.")
+    rows, dropped = selection.rows, []
     if config.drop_duplicates:
-        rows = selection.numbers()
-        digests = saved_digests(listing, rows) if has_digests else None
-        dropped = drop_duplicates(listing, rows, encoder, digests=digests)
-    return Placed(assign_splits(listing, selection.rows, config.shards, dropped), len(dropped))
+        firsts = listing.one_row_of_each_image(selection.numbers())
+        digests = facts.digests(of_source.numbers(), expansion, firsts)
+        dropped = drop_duplicates(listing, firsts, encoder, digests=digests)
+        if listing.has_regions:
+            rows = listing.with_only_these_of_their_images(selection.numbers(), dropped)
+    return selection, Placed(assign_splits(listing, rows, config.shards, dropped), len(dropped))
 
 
 def _new_shards(
+    listing: Listing,
     splits: dict[str, RowNumbers],
     options: ShardOptions,
     sizes: Sizes,
@@ -215,7 +252,7 @@ def _new_shards(
     """Cuts the splits into shards. Appended ones keep their split's `-of-`, so none is renamed."""
     shards = {}
     for split, rows in splits.items():
-        cut = _cut(split, rows, options, sizes)
+        cut = _cut(listing, split, rows, options, sizes)
         old_split = base_dataset.manifest.splits.get(split) if base_dataset else None
         old = old_split.shards if old_split else ()
         count = shard_count_in(old[0].file) if old else len(cut)
@@ -232,9 +269,13 @@ def _check_first_class(other: ClassReference | None, record: RecordFormat) -> No
         )
 
 
-def _cut(split: str, rows: RowNumbers, options: ShardOptions, sizes: Sizes) -> list[RowNumbers]:
+def _cut(
+    listing: Listing, split: str, rows: RowNumbers, options: ShardOptions, sizes: Sizes
+) -> list[RowNumbers]:
     if (options.num_shards or 0) > len(rows):
         log.warning(f"The split {quoted(split)} has fewer rows than --num-shards: one shard a row.")
+    if listing.has_regions:
+        return deal_regions(split, rows, listing.image_keys, options, sizes.record)
     return placement.cut_shards(
         rows,
         seed=f"{options.seed}/order/{split}" if options.shuffle else None,

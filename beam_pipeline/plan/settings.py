@@ -19,6 +19,7 @@ _RECORDED_LABEL_OPTIONS = (
     *("format", "text_encoding", "header_line", "decimal"),
     *("image_column", "label_column", "attributes", "label_type", "classes", "split_column"),
     *("keep_columns", "annotations", "mask_column", "mask_values", "rle"),
+    *("rename_classes", "only_classes", "where", "keep_empty"),
 )
 
 

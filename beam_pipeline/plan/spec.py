@@ -71,6 +71,8 @@ class JobSpec:
     spooled: tuple[SpooledContainer, ...] = ()
     source_options: dict[str, Any] = field(default_factory=dict)  # for the manifest
     excluded: tuple[str, ...] = ()  # likewise
+    filtered: dict[str, int] = field(default_factory=dict)  # likewise
+    has_regions: bool = False  # whether rows stand for tiles or crops
 
     @cached_property
     def by_name(self) -> dict[str, PlannedShard]:

@@ -141,6 +141,29 @@ def _split_by_shares(
     if listing.groups is not None and not listing.groups.any() and not existing:
         raise UsageError("--group-column names a column that is empty in every row.")
     selection = slice(None) if chosen is None else chosen
+    if (keys := listing.original_keys()) is None:
+        splits = _share_out(listing, chosen, options, existing)
+    else:
+        # The first tile or crop of each image is placed, and the others follow it.
+        rows = numbers_below(len(listing))[selection]
+        firsts = np.sort(rows[np.unique(keys[rows], return_index=True)[1]])
+        placed = _share_out(listing, firsts, options, existing)
+        splits = {name: rows[np.isin(keys[rows], keys[own])] for name, own in placed.items()}
+    splits = _without_empty(splits, warn=existing is None)
+    if listing.catalog.classes and not existing:
+        _warn_of_missing_classes(listing, set(listing.classes_present(selection)), splits, options)
+    if has_attributes(listing.catalog) and not (existing or options.balance) and len(splits) > 1:
+        _warn_of_missing_attributes(listing, splits, options)
+    return splits
+
+
+def _share_out(
+    listing: Listing,
+    chosen: RowNumbers | None,
+    options: ShardOptions,
+    existing: ExistingSplits | None,
+) -> dict[str, RowNumbers]:
+    selection = slice(None) if chosen is None else chosen
     count = len(listing if chosen is None else chosen)
     classes = None
     if listing.catalog.classes and listing.class_numbers is not None:
@@ -158,12 +181,6 @@ def _split_by_shares(
         splits = placement.split_in_order(options.sizes(count))
     if chosen is not None:
         splits = {name: chosen[positions] for name, positions in splits.items()}
-
-    splits = _without_empty(splits, warn=existing is None)
-    if listing.catalog.classes and not existing:
-        _warn_of_missing_classes(listing, set(listing.classes_present(selection)), splits, options)
-    if has_attributes(listing.catalog) and not (existing or options.balance) and len(splits) > 1:
-        _warn_of_missing_attributes(listing, splits, options)
     return splits
 
 

@@ -1,6 +1,6 @@
 """Planning as steps that any worker can take, once the source is read.
 
-digest the images (for --drop-duplicates) ─▶ place the rows ─▶ sort partitions ─▶ collect buckets
+measure or digest the images ─▶ place the rows ─▶ sort partitions ─▶ collect buckets
 """
 
 from contextlib import closing
@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import captured_log, log
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
-from beam_pipeline.plan import duplicates
+from beam_pipeline.plan import image_facts
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.exclusions import ExcludedName, read_exclude_file
 from beam_pipeline.plan.planning import Plan, listing_for, place_rows
 from beam_pipeline.plan.selection import select_anew
 from beam_pipeline.plan.shard_rows import ShardRowsBuilder
-from beam_pipeline.plan.shuffling import RowNumbers
+from beam_pipeline.plan.shuffling import RowNumbers, numbers_below
 from beam_pipeline.plan.update.base_dataset import BaseDataset
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.read_task import Messages, ReadTask
@@ -45,7 +45,7 @@ class Planning:
     """The planning of one job. All that a Beam graph holds of it is the name of a folder."""
 
     read_task: ReadTask
-    has_digests: bool = False  # whether workers read every image, for --drop-duplicates
+    inspects_images: bool = False  # whether workers read every image first; see `image_facts`
     # Whether a worker may decode a plain JPEG or PNG itself. If it crashes, it must be replaced.
     trusts_images: bool = False
 
@@ -54,8 +54,7 @@ class Planning:
         exclude = read_exclude_file(config)  # which a cluster's workers may not see
         settings = _Settings(replace(config, source="", output="unused"), exclude, base)
         read_task.scratch.put("settings", settings)
-        # An append reads only its new rows, and those are known only while they are placed.
-        return cls(read_task, has_digests=config.drop_duplicates and base is None)
+        return cls(read_task, inspects_images=config.image.cuts or _digests(config, base))
 
     @property
     def scratch(self) -> Scratch:
@@ -63,30 +62,38 @@ class Planning:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """What this process has loaded stays behind."""
-        return Planning, (self.read_task, self.has_digests, self.trusts_images)
+        return Planning, (self.read_task, self.inspects_images, self.trusts_images)
 
-    def count_digest_chunks(self) -> int:
-        """Checks the whole source, and returns in how many chunks its images are to be digested."""
+    def count_image_chunks(self) -> int:
+        """Checks the whole source, and returns in how many chunks its images are to be read."""
         checked = self._check()
         self.scratch.put("checked", checked)
         if isinstance(checked.result, UsageError):
             return 0
-        config, exclude, _ = self._settings
+        config, exclude, base = self._settings
         try:
             with captured_log():  # `place` selects again, and then warns and refuses
-                rows = select_anew(checked.result, config, exclude).numbers()
+                listing = checked.result
+                rows = (
+                    numbers_below(len(listing))
+                    if base
+                    else select_anew(listing, config, exclude).numbers()
+                )
         except UsageError:
             return 0
-        self.scratch.put("rows-to-digest", rows)
-        return duplicates.count_chunks(rows)
+        self.scratch.put("rows-to-inspect", rows)
+        return image_facts.count_chunks(rows)
 
-    def digest_chunk(self, number: int) -> None:
+    def inspect_images(self, chunk: int) -> None:
+        (listing, rows), (config, _, base) = self._rows_to_inspect, self._settings
         with self.read_task.mounted():
-            duplicates.save_digests(*self._rows_to_digest, number)
+            image_facts.inspect_chunk(
+                listing, rows, chunk, config.image.cuts, _digests(config, base)
+            )
 
     def place(self) -> int:
         """Gives each row its shard. Returns how many partitions are to sort: none if it refuses."""
-        messages, result = self.scratch.get("checked") if self.has_digests else self._check()
+        messages, result = self.scratch.get("checked") if self.inspects_images else self._check()
         if isinstance(result, Listing):
             (config, exclude, base), opened = self._settings, self.read_task.opened()[0]
             with (
@@ -103,7 +110,7 @@ class Planning:
                         pool,
                         base,
                         self.trusts_images,
-                        self.has_digests,
+                        self.inspects_images,
                     )
                 except UsageError as refusal:
                     result = refusal
@@ -135,9 +142,8 @@ class Planning:
         result: Listing | UsageError
         with self.read_task.mounted(), captured_log() as logged:
             try:
-                result = listing_for(
-                    *self.read_task.opened(), self.scratch, self._settings.base_dataset
-                )
+                config, _, base = self._settings
+                result = listing_for(*self.read_task.opened(), self.scratch, config, base)
             except UsageError as refusal:
                 result = refusal
         return _Checked(self.read_task.messages + logged, result)
@@ -148,10 +154,15 @@ class Planning:
         return settings
 
     @cached_property
-    def _rows_to_digest(self) -> tuple[Listing, RowNumbers]:
-        return self.scratch.get("checked").result, self.scratch.get("rows-to-digest")
+    def _rows_to_inspect(self) -> tuple[Listing, RowNumbers]:
+        return self.scratch.get("checked").result, self.scratch.get("rows-to-inspect")
 
     @cached_property
     def _builder(self) -> ShardRowsBuilder:
         builder: ShardRowsBuilder = self.scratch.get("answer").result.builder
         return builder
+
+
+def _digests(config: Config, base: BaseDataset | None) -> bool:
+    """An append digests only its new rows, and those are known only while they are placed."""
+    return config.drop_duplicates and base is None

@@ -59,3 +59,8 @@ def file_digest(data: bytes) -> int:
     It joins two CRCs of different polynomials, which cost far less than a hash.
     """
     return (google_crc32c.value(data) << 32 | zlib.crc32(data)) or 1
+
+
+def region_digest(text: str) -> int:
+    """Returns what stands for a record's labels in a ledger entry that knows only its region."""
+    return zlib.crc32(text.encode())

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any, BinaryIO
 
 import google_crc32c
@@ -91,6 +92,13 @@ class Records:
         framed.seal()
         return framed
 
+    @classmethod
+    def of_frames(cls, frames: Sequence[bytes]) -> "Records":
+        """Joins records that have their frames already."""
+        bounds = pairwise(accumulate(map(len, frames), initial=0))
+        spans = [(start + _HEADER_BYTES, end - _CRC_BYTES) for start, end in bounds]
+        return cls(np.frombuffer(b"".join(frames), np.uint8), spans)
+
     def seal(self) -> None:
         """Writes each record's CRC. The records must not change afterwards."""
         data, view = self.data, self.data.data
@@ -106,6 +114,12 @@ class Records:
 
     def __iter__(self) -> Iterator[bytes]:
         return (self.data[start:end].tobytes() for start, end in self.spans)
+
+
+def frame_of(span: tuple[int, int]) -> tuple[int, int]:
+    """Returns where the frame around one of `Records.spans` starts and ends."""
+    start, end = span
+    return start - _HEADER_BYTES, end + _CRC_BYTES
 
 
 class RecordWriter:

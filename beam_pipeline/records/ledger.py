@@ -20,10 +20,10 @@ from beam_pipeline.core.manifest import Shard
 ROW_DIGEST = np.dtype(
     [
         ("id", "<u4"),
-        ("name", "<u8"),
+        ("name", "<u8"),  # of the image, also for a tile or a crop
         ("picture", "<u8"),  # of the image's file in the source
         ("mask", "<u4"),
-        ("labels", "<u4"),
+        ("labels", "<u4"),  # and of the region
         ("group", "<u8"),
     ]
 )

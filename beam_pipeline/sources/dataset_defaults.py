@@ -66,6 +66,23 @@ class DatasetDefaults:
                 return list(dict.fromkeys([*chosen, *gained]))
         return list(chosen)
 
+    @property
+    def only_classes(self) -> list[str] | None:
+        """The dataset's --only-classes with those that it has gained since, if it has any."""
+        only = self.recorded("only_classes")
+        if not only:
+            return None
+        manifest, splits = self.manifest, self.manifest.splits.values()
+        gained = []
+        for names, counts in (
+            (manifest.classes or manifest.attributes, [split.label_counts for split in splits]),
+            (manifest.box_classes, [split.box_counts for split in splits]),
+            (manifest.mask_classes[1:], [split.pixel_counts for split in splits]),
+        ):
+            if not set(only).isdisjoint(names):
+                gained += [name for name in names if any(one.get(name) for one in counts)]
+        return list(dict.fromkeys([*only, *gained]))
+
     def annotations(self, with_class_masks: bool = True) -> list[str]:
         """Returns the kinds of --annotations that the records hold."""
         contents = {spec.content for spec in self.manifest.features.values()}

@@ -1,13 +1,14 @@
 """The options that say how to read a source, and the checks that they fit together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from beam_pipeline.core.conditions import Condition, parse_condition
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.mask_values import parse_mask_values
 from beam_pipeline.core.messages import quoted
-from beam_pipeline.core.options import PathLike, check_choice, check_range
+from beam_pipeline.core.options import PathLike, check_choice, check_flags, check_range
 from beam_pipeline.fields.registry import LABELS
 from beam_pipeline.sources.dataset_defaults import DatasetDefaults
 from beam_pipeline.sources.known_formats import FORMATS_BY_NAME
@@ -19,9 +20,10 @@ TABLE_OPTIONS = (
     *("attributes", "image_column", "label_column", "label_type"),
     *("header_line", "split_column", "decimal", "keep_columns", "mask_column", "rle"),
 )
-NONE = "none"  # for --label-type and --split-column
+NONE = "none"  # for --label-type, --split-column and --where
 ALL = "all"  # for --keep-columns
 GROUP = "(group)"  # the column of --group-column, where that is not kept
+COMPARED = "(where)"  # starts the name of a column that is delivered only for --where
 ANNOTATIONS = ("boxes", "masks", "keypoints", "captions")
 RUN_LENGTH_ORDERS = ("columns", "rows", "relative")  # the values of --rle
 OTHER_INPUTS = ("masks", "partition", "identity", "landmarks", "boxes")  # than --images
@@ -39,6 +41,21 @@ def _check_names(option: str, names: Sequence[str] | None) -> None:
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise UsageError(f"{option} names {quoted(twice)} twice.")
+
+
+def parse_renames(items: Sequence[str]) -> dict[str, str]:
+    """Returns the new name of each class, from the items of --rename-classes."""
+    renames: dict[str, str] = {}
+    for item in items:
+        old, _, new = (part.strip() for part in item.rpartition("="))
+        if not (old and new):
+            raise UsageError(
+                f"--rename-classes has {quoted(item)}, but takes OLD=NEW, as in "
+                "truck=vehicle,bus=vehicle."
+            )
+        if renames.setdefault(old, new) != new:
+            raise UsageError(f"--rename-classes gives {quoted(old)} two new names.")
+    return renames
 
 
 def absolute_folders(images: PathLike | Sequence[PathLike] | None) -> tuple[str, ...]:
@@ -77,6 +94,10 @@ class LabelOptions:
     annotations: Sequence[str] | None = None
     group_column: str | None = None
     rle: str | None = None
+    rename_classes: Mapping[str, str] | Sequence[str] | None = None
+    only_classes: Sequence[str] | None = None
+    where: str | Sequence[str] | None = None
+    keep_empty: bool | None = None
     # This is no option. The planner sets it, if the source is added to a dataset.
     dataset: DatasetDefaults | None = field(default=None, repr=False, compare=False)
 
@@ -98,8 +119,35 @@ class LabelOptions:
             check_choice("--annotations", kind, ANNOTATIONS)
         if self.mask_values is not None:
             parse_mask_values(self.mask_values)
+        self._check_selection()
         self._check_label_options_agree()
         self._check_text_encoding()
+
+    def _check_selection(self) -> None:
+        """Checks the options that select classes and rows, and turns each into a list of texts."""
+        renames: Any = self.rename_classes
+        if isinstance(renames, Mapping):
+            renames = [f"{old}={new}" for old, new in renames.items()]
+        elif isinstance(renames, str):
+            renames = renames.split(",")
+        object.__setattr__(self, "rename_classes", renames or None)
+        _check_names("--rename-classes", renames or None)
+        _check_names("--only-classes", self.only_classes)
+        check_flags(keep_empty=self.keep_empty)
+        if self.where is not None and not isinstance(self.where, list | tuple):
+            object.__setattr__(self, "where", [self.where])
+        _ = self.renames, self.conditions  # which refuse what they cannot parse
+
+    @property
+    def renames(self) -> dict[str, str]:
+        """The new name of each class that --rename-classes names."""
+        return parse_renames(list(self.rename_classes or ()))
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """The comparisons of --where, all of which a row must pass."""
+        texts = (text for text in self.where or () if text != NONE)
+        return list(dict.fromkeys(map(parse_condition, texts)))
 
     def _check_label_options_agree(self) -> None:
         has_classes = self.label_type in LABELS and LABELS[self.label_type].takes_classes

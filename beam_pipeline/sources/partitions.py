@@ -14,13 +14,17 @@ from numpy.typing import NDArray
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.names import split_name
+from beam_pipeline.core.regions import Region, original_name
+from beam_pipeline.fields.filtering import rows_by_cause
 from beam_pipeline.fields.label import Label, label_of
+from beam_pipeline.fields.regions import checked_crop, has_regions, in_region
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
 from beam_pipeline.fields.schema import Schema
 
 _MAX_CACHED_LABELS = 1 << 16
+_ROW_LENGTH = len(Row._fields)
 
 
 @runtime_checkable
@@ -36,7 +40,8 @@ class Partitioned(Protocol):
     def read_partition(self, part: Any) -> tuple[RowBatch | Iterable[Row], Any]:
         """Returns a partition's rows, and any remarks on them, such as the lines it skipped.
 
-        Rows that come as a RowBatch must be checked already. The remarks are passed to `finish`.
+        Rows may come as a RowBatch if they are checked already, and there is no --where. The
+        remarks are passed to `finish`.
         """
 
     def finish(self, remarks: Sequence[Any], rows: int) -> None:
@@ -68,9 +73,12 @@ class PartitionSummary(NamedTuple):
     class_labels: list[set[Any]]  # for each field, the classes that occur
     classes: CodedColumn | None  # each row's label, if that is a class
     splits: CodedColumn
-    problems: list[int]  # the rejected rows, by their positions in the partition
+    problems: list[int]  # the rows with a problem, by their positions in the partition
+    filtered: dict[str, list[int]]  # by cause, those of them that are filtered out
     rooted: int  # how many file names start with a slash
     has_folders: bool  # whether any row has a `Row.folder`
+    has_regions: bool  # whether any row has a `Row.crop`
+    has_region_names: bool  # whether any is named as a tile or a crop is, as in a dataset of those
     remarks: Any  # as `Partitioned.read_partition` returned them
 
 
@@ -82,10 +90,17 @@ def summarize(rows: RowBatch, schema: Schema, remarks: Any) -> PartitionSummary:
         classes=CodedColumn.of(rows.labels) if has_classes else None,
         splits=CodedColumn.of(rows.splits),
         problems=list(rows.problems),
+        filtered=rows_by_cause(rows.problems),
         rooted=_count_rooted(rows.filenames),
         has_folders=bool(rows.folders),
+        has_regions=has_regions(rows),
+        has_region_names=_has_region_names(rows.filenames),
         remarks=remarks,
     )
+
+
+def _has_region_names(names: list[str]) -> bool:
+    return "#" in "".join(names) and any(original_name(name) != name for name in names)
 
 
 def _count_rooted(names: list[str]) -> int:
@@ -117,7 +132,10 @@ def check_rows(rows: Iterable[Row], info: SourceInfo, schema: Schema, first: int
     checked_labels: dict[Any, Any] = {}  # rows with equal labels also share one object in memory
     checked_splits: dict[str | None, str | None] = {None: None}
     for number, row in enumerate(rows):
-        filename, raw_label, split, problem, annotations, folder = row
+        # A source may give plain tuples, which need not have the last of a Row's fields.
+        filename, raw_label, split, problem, annotations, folder, crop = (
+            row if len(row) == _ROW_LENGTH else Row(*row)
+        )
 
         label = None
         if label_field is not None and not problem:
@@ -135,6 +153,9 @@ def check_rows(rows: Iterable[Row], info: SourceInfo, schema: Schema, first: int
             batch.problems[number] = problem
         elif annotations or always_annotated:
             batch.annotations[number] = _checked_annotations(filename, annotations, info, schema)
+        if crop is not None and not problem:
+            whole = batch.annotations.get(number) or Annotations()
+            batch.annotations[number] = in_region(whole, _checked_crop(filename, crop))
         if split not in checked_splits:
             checked_splits[split] = split_name(str(split), f"Row {first + number}")
 
@@ -154,6 +175,15 @@ def _checked_label(filename: str, label: Any, field: Label) -> Any:
     raise UsageError(
         f"{quoted(filename)} has the label {quoted(label)}, but needs {field.needs()}."
     )
+
+
+def _checked_crop(filename: str, crop: Any) -> Region:
+    try:
+        return checked_crop(crop)
+    except ValueError as needs:
+        raise UsageError(
+            f"{quoted(filename)} has the crop {quoted(crop)}, but needs {needs}."
+        ) from None
 
 
 def _checked_annotations(

@@ -25,6 +25,7 @@ from beam_pipeline.sources.listing.group_column import group_column, noting_grou
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.partitions import Partitioned, check_rows, summarize
 from beam_pipeline.sources.registry import detect_source, open_custom, open_spec
+from beam_pipeline.sources.row_filter import RowFilter, row_filter_for, without_compared_columns
 from beam_pipeline.storage.scratch import Scratch
 
 PART_ROWS = 100_000  # in each partition of a source that has none of its own
@@ -49,6 +50,7 @@ class OpenedSource:
     unused_files: UnusedFiles | None = None  # those of a source folder that may hold labels
     inherited_summary: Sequence[str] = ()  # says which of `options` came from the base dataset
     base_manifest: Manifest | None = None  # of the dataset that is appended to
+    row_filter: RowFilter = field(default_factory=RowFilter)  # what is left to apply of --where
 
 
 def resolve_classes(options: LabelOptions) -> tuple[LabelOptions, ClassReference | None]:
@@ -84,6 +86,7 @@ def open_resolved(
         parts = opened.parts() if path and isinstance(opened, Partitioned) else ()
     options = replace(options, images=options.image_folders or None)
     options, inherited = with_inherited_options(options, info)
+    row_filter, info = row_filter_for(info, options), without_compared_columns(info)
     group, info = group_column(info, options), without_group(info)
     schema = Schema.of(info)
     return OpenedSource(
@@ -99,6 +102,7 @@ def open_resolved(
         unused_files=unused,
         inherited_summary=inherited,
         base_manifest=context.base_manifest,
+        row_filter=row_filter,
     )
 
 
@@ -113,6 +117,8 @@ def read_partition(opened: OpenedSource, index: int, scratch: Scratch) -> int:
             rows, remarks = opened.source.read_partition(opened.partitions[index])
             if not isinstance(rows, RowBatch):
                 rows = _checked(rows, opened)
+            else:
+                assert not opened.row_filter, "a source must give rows one by one for --where"
     except UsageError as error:
         scratch.put(f"summary-{index}", error)
         return 0
@@ -154,6 +160,8 @@ def _batches_of_stream(opened: OpenedSource) -> Iterator[RowBatch]:
 def _checked(rows: Iterable[Row], opened: OpenedSource, first: int = 0) -> RowBatch:
     groups: dict[int, int] = {}
     numbers: dict[int, int] = {}
+    if opened.row_filter:
+        rows = opened.row_filter.apply(rows)
     if opened.group:
         rows = noting_groups(rows, opened.group, groups, numbers)
     batch = check_rows(rows, opened.info, opened.schema, first)

@@ -9,6 +9,7 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import log
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.catalog import Catalog
+from beam_pipeline.fields.filtering import is_filtered
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.probe import Context
@@ -66,10 +67,11 @@ class RowExport:
         return len(listing.partitions)
 
     def load(self, index: int) -> Iterator[ExportedRows]:
-        """Yields the rows of one partition."""
+        """Yields the rows of one partition, but for those that are filtered out."""
         catalog, partitions = self._checked
         span = partitions.span(index)
         rows = partitions.get(index).with_ids(range(span.start, span.stop))
+        rows = rows.take([i for i in range(len(rows)) if not is_filtered(rows.problems.get(i))])
         columns = []
         if self.read_task.stores:
             with self.read_task.mounted():

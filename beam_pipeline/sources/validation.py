@@ -39,13 +39,13 @@ def validate_listing(
             neither its format nor its kind of label.
     """
     catalog = listing.catalog
-    warnings = list(_conflicting_label_warnings(listing))
+    # The regions of one image rightly have different labels.
+    warnings = [] if listing.has_regions else list(_conflicting_label_warnings(listing))
     for field in catalog.schema.fields:
         if not isinstance(field, HasChecks):
             continue
-        warnings += field.validation_warnings(
-            listing, info, catalog.names_of(field), bool(options.classes or is_append)
-        )
+        are_chosen = bool(options.classes or options.only_classes or is_append)
+        warnings += field.validation_warnings(listing, info, catalog.names_of(field), are_chosen)
     likely_wrong = [warning for warning in warnings if warning.is_likely_wrong]
     is_guessed = detected_format and not (options.label_type or options.classes)
     if likely_wrong and is_guessed:

@@ -15,6 +15,7 @@ from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.manifest import Manifest, all_shards
 from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.core.names import split_name
+from beam_pipeline.core.regions import original_name
 from beam_pipeline.core.typed_json import to_json
 from beam_pipeline.dataset.access import Records
 from beam_pipeline.dataset.files import RecordFile
@@ -65,7 +66,7 @@ def extract(patterns: Sequence[str], out: str, choice: Choice, options: LabelOpt
             continue
         stem = paths.basename(file.path).partition(".")[0]
         name = recovered.line.file_name or f"{stem}-{number}"
-        if choice.name in (None, name, image_file_name(name, recovered.image)):
+        if choice.name in (None, name, original_name(name), image_file_name(name, recovered.image)):
             recovered.line.split = chosen[file]
             folder.add(name, recovered)
             if folder.count == choice.most:
@@ -97,7 +98,9 @@ def _records(
     With a `name`, other records are skipped if the dataset can be searched without reading them.
     """
     key = manifest and manifest.compression == "none" and name_key(manifest)
-    if name is None or not (manifest and key):
+    # The name of an image stands for all its tiles or crops, which only a scan finds.
+    means_regions = name and manifest and manifest.has_regions and original_name(name) == name
+    if name is None or means_regions or not (manifest and key):
         for file in files:
             yield from ((file, number, record) for number, record in enumerate(file.records()))
         return

@@ -10,7 +10,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.flags import as_flags
 from beam_pipeline.core.manifest import all_shards
-from beam_pipeline.core.messages import counted, log, printable
+from beam_pipeline.core.messages import counted, filtered_text, log, printable
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import REPAIR_HINT, Dataset, find_dataset, size_faults
 from beam_pipeline.dataset.foreign.feature_stats import ImageStats
@@ -75,6 +75,8 @@ def _report_on_dataset(dataset: Dataset, path: str) -> Report:
             lines += _count_table(title, counts)
     if manifest.excluded:
         lines.append(f"Excluded: {counted(len(manifest.excluded), 'name')}")
+    if manifest.filtered:
+        lines.append(f"Filtered out: {filtered_text(manifest.filtered)}")
     lines.append(f"Rejected: {manifest.num_rejected:,}")
     lines += table([[reason, f"{count:,}"] for reason, count in reasons.most_common(5)])
     data = {

@@ -51,6 +51,14 @@ def annotated_job(offline, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiled_job(annotated_job, tmp_path_factory):
+    """The same, with some of its classes, in tiles."""
+    options = ["--only-classes", "no,ant", "--tile", "32", "--overlap", "8"]
+    folder = tmp_path_factory.mktemp("tiled")
+    return Job(annotated_job.source, folder, *annotated_job.options, *options)
+
+
+@pytest.fixture(scope="session")
 def programs():
     if not (folder := os.environ.get("IMG2TFRECORD_BEAM_PROGRAMS")):
         pytest.skip("needs Beam's Go programs in IMG2TFRECORD_BEAM_PROGRAMS, which .ci/run builds")

@@ -47,6 +47,11 @@ def test_every_kind_of_annotation(annotated_job, cluster, tmp_path):
     assert contents(tmp_path) == annotated_job.expected
 
 
+def test_tiles_of_some_classes(tiled_job, cluster, tmp_path):
+    cli(*tiled_job.command(tmp_path, *cluster[0]))
+    assert contents(tmp_path) == tiled_job.expected
+
+
 def test_a_detached_job_finishes(job, cluster, tmp_path):
     cli(*job.command(tmp_path, *cluster[0], "--detach"))
     wait_for(lambda: not (tmp_path / ".work").exists(), 300)

@@ -34,6 +34,11 @@ def test_every_kind_of_annotation(annotated_job, prism, start_pool, tmp_path):
     assert contents(tmp_path / "out") == annotated_job.expected
 
 
+def test_tiles_of_some_classes(tiled_job, prism, start_pool, tmp_path):
+    cli(*tiled_job.command(tmp_path / "out", *start_pool(prism)[0]))
+    assert contents(tmp_path / "out") == tiled_job.expected
+
+
 @pytest.mark.parametrize("name", ["in.zip", "in.tar", "in.tar.gz"])
 def test_an_archive_gives_the_shards_of_its_folder(name, faces, prism, start_pool, tmp_path):
     options = ["--label-type", "none", "--num-shards", "3"]

@@ -7,9 +7,13 @@ from hypothesis import strategies as st
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.fields.catalog import Catalog
+from beam_pipeline.fields.cutting import Cutter
 from beam_pipeline.fields.record_format import record_format
+from beam_pipeline.fields.regions import region_of
 from beam_pipeline.fields.schema import Schema
 from beam_pipeline.images.coco_masks import run_lengths
+from beam_pipeline.images.measure import measure
 from beam_pipeline.job import Annotations, Box, Config, ImageOptions, SourceInfo, convert
 from beam_pipeline.records.example import parse_example
 from tests.support.making import cli, encoded, examples, exif, stored_as, write_images
@@ -35,11 +39,25 @@ def extent(mask):
     return columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
 
 
+def cut_around(point, annotations, file, **options):
+    """The annotations of a tile or a crop that holds the point well inside it."""
+    schema = Schema.of(SourceInfo(boxes=True, instance_masks=True, keypoints=["dot"]))
+    catalog = Catalog("", "", schema, {"box_classes": ("x",)})
+    cutter = Cutter(catalog, ImageOptions(**options), keeps_empty=False, layout=None)
+    pieces = [piece.annotations for piece in cutter.cut(None, annotations, *measure(file)).pieces]
+
+    def distance_from_centre(piece):
+        return np.abs(np.reshape(region_of(piece), (2, 2)).mean(axis=0) - point).sum()
+
+    return min(pieces, key=distance_from_centre)
+
+
+@pytest.mark.parametrize("cut", [None, "tile", "crop"])
 @pytest.mark.parametrize("mode", ["stretch", "crop", "pad", "fit"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(data=st.data())
-def test_a_painted_rectangle_and_dot_are_where_every_kind_says(mode, orientation, data):
+def test_a_painted_rectangle_and_dot_are_where_every_kind_says(cut, mode, orientation, data):
     def number(low, high):
         return data.draw(st.integers(low, high))
 
@@ -67,6 +85,17 @@ def test_a_painted_rectangle_and_dot_are_where_every_kind_says(mode, orientation
     )
     mask = png(seen[..., 0] // 255 * 7 + seen[..., 1] // 255)
 
+    if cut == "tile":  # which may be higher than the image
+        sides = (number(130, 220) * zoom, number(130, 200) * zoom)
+        tiles = {"tile": sides, "overlap": min(sides) * 9 // 10, "min_visible": "5%"}
+        annotations = cut_around((x, y), annotations, file, **tiles)
+    elif cut == "crop":
+        margin = f"{number(0, 60)}%"
+        annotations = cut_around((x, y), annotations, file, crop_boxes=True, margin=margin)
+    if cut and mode == "crop":  # the dot is off the region's centre, so it could be cut off
+        x0, y0, x1, y1 = region_of(annotations)
+        size = ((y1 - y0) // zoom, (x1 - x0) // zoom)
+
     record, _ = encode(file, annotations, mask, height=size[0], width=size[1], resize=mode)
     shape = np.array([record["width"][0], record["height"][0]])
     pixels = np.frombuffer(record["image"][0], np.uint8).reshape(*shape[::-1], 3)
@@ -87,7 +116,9 @@ def test_a_painted_rectangle_and_dot_are_where_every_kind_says(mode, orientation
     }
     assert np.abs(np.subtract(extent(instance), extent(pixels[..., 0] > 127))).max() <= 1
     assert np.abs(np.argwhere(classes == 8).mean(axis=0)[::-1] + 0.5 - centre).max() <= 1
-    assert not pixels[classes == 255].any() and (mode == "pad" or 255 not in classes)
+    assert not pixels[classes == 255].any() and (
+        mode == "pad" or cut == "tile" or 255 not in classes
+    )
 
 
 BLANK = encoded(np.zeros((10, 20, 3), np.uint8), "PNG")

@@ -9,7 +9,7 @@ from beam_pipeline.core.messages import printable
 from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.sources.listing.class_reference import box_names_of, first_class_of
-from beam_pipeline.sources.listing.mask_classes import inherited_mask_values
+from beam_pipeline.sources.listing.mask_classes import before_selection, inherited_mask_values
 from beam_pipeline.storage import paths
 
 # This ends every message that refuses to add to a dataset.
@@ -48,12 +48,13 @@ class BaseDataset:
 
         So a source's masks are read as the dataset's were, whatever they look like.
         """
-        classes = self.manifest.mask_classes
+        manifest = before_selection(self.manifest)
+        classes = manifest.mask_classes
         if not (info.masks and classes):
             return info
         are_only_numbered = all(map(str.isdigit, classes))
         names = info.mask_names or (() if are_only_numbered else classes)
-        values = inherited_mask_values(info, self.manifest)
+        values = inherited_mask_values(info, manifest)
         return replace(info, mask_names=names, mask_values=values)
 
     def refusal(self, cause: str, suggestion: str) -> UsageError:

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from beam_pipeline.core.messages import listed
 from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.fields.filtering import NO_BOX, OTHER_CLASSES
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.splitting import listed_splits
 from beam_pipeline.plan.update.changed_rows import Change, compare_rows
 from beam_pipeline.plan.update.compatibility import is_labelled
+from beam_pipeline.plan.update.image_pairing import ImagePairing
 from beam_pipeline.plan.update.moved_files import match_by_content
 from beam_pipeline.plan.update.name_matching import NO_MATCH, match_rows
 from beam_pipeline.plan.update.record_index import RecordIndex
@@ -32,8 +34,12 @@ class DatasetDiff:
     same: RowNumbers  # rows whose record is still right, as far as can be known
     new: RowNumbers  # rows that have no record
     changed: RowNumbers  # rows whose image or labels are not those of their record
-    gone: RowNumbers  # records that have no row
+    gone: RowNumbers  # records that have no row, or whose row fails --where
+    # Records that their image's rows no longer give: a tile, a crop, or one of another class.
+    superseded: RowNumbers
+    filtered_out: RowNumbers  # the rows that fail --where, and whose image has a record
     record_of: RowNumbers  # for each row, its record or NO_MATCH
+    record_of_image: RowNumbers  # for each row, any record of its image, or NO_MATCH
     changed_images: RowNumbers  # those of `changed` that have another image, not just other labels
     unreadable: RowNumbers  # those of `same` whose files cannot be read now
     other_ids: RowNumbers  # those of `same` to which the source now gives another id of its own
@@ -67,22 +73,37 @@ def diff_dataset(
     """
     has_labels = is_labelled(listing.catalog)
     row_splits, record_splits = _split_keys(listing, index, compare_splits)
-    record_of = match_rows(listing, index, row_splits, record_splits, encoder)
+    pairing = ImagePairing(listing, index)
+    first_row = pairing.first_row
+    # For the row that stands for each image, this has the record that stands for its match.
+    matches = match_rows(
+        listing, index, row_splits, record_splits, encoder, first_row, pairing.records
+    )
+    record_of = pairing.pair(matches)
 
     rows = np.flatnonzero(record_of != NO_MATCH)
     changes, signatures = np.zeros(len(listing), np.uint8), np.zeros(len(listing), np.uint64)
     changes[rows], signatures[rows] = compare_rows(listing, index, rows, record_of[rows], encoder)
+    changes[np.intersect1d(listing.unreadable, rows)] = Change.UNREADABLE
     signatures[(changes != Change.NONE) & (changes != Change.SOURCE_ID)] = 0
 
     # Another split may well have another image of the same name, as Kaggle's test sets do.
-    only_shares_name = rows[
-        (row_splits[rows] != record_splits[record_of[rows]])
-        & np.isin(changes[rows], (Change.IMAGE, Change.UNREADABLE))
-    ]
-    record_of[only_shares_name], changes[only_shares_name] = NO_MATCH, Change.NONE
-    renamed: RowNumbers = rows[:0]
+    images = np.flatnonzero(matches != NO_MATCH)
+    may_differ = listing.is_filtered
+    may_differ[first_row[np.isin(changes, (Change.IMAGE, Change.UNREADABLE))]] = True
+    is_in_other_split = row_splits[images] != record_splits[matches[images]]
+    matches_by_name = matches.copy()
+    matches[images[is_in_other_split & may_differ[images]]] = NO_MATCH
+    moved: RowNumbers = rows[:0]
     if finds_moves:
-        renamed = _pair_moved_files(listing, index, encoder, record_of, changes)
+        moved = _match_moved_files(listing, index, encoder, pairing, matches, changes)
+    is_rematched = (matches != matches_by_name)[first_row] | np.isin(first_row, moved)
+    if is_rematched.any():
+        record_of = pairing.pair(matches)
+        changes[is_rematched] = Change.NONE
+    renamed = np.flatnonzero(np.isin(first_row, moved) & (record_of != NO_MATCH))
+    changes[renamed] = Change.LABELS
+    superseded, filtered_out = _without_a_row(listing, index, pairing, matches, record_of)
 
     rows = np.flatnonzero(record_of != NO_MATCH)
     records = record_of[rows]
@@ -96,8 +117,11 @@ def diff_dataset(
         same=rows[~is_changed],
         new=np.flatnonzero(record_of == NO_MATCH),
         changed=rows[is_changed],
-        gone=_unpaired_records(index, record_of),
+        gone=_gone(pairing, matches, filtered_out),
+        superseded=superseded,
+        filtered_out=filtered_out,
         record_of=record_of,
+        record_of_image=matches[first_row],
         changed_images=np.flatnonzero(changes == Change.IMAGE),
         unreadable=np.flatnonzero(changes == Change.UNREADABLE),
         other_ids=np.flatnonzero(changes == Change.SOURCE_ID),
@@ -107,38 +131,72 @@ def diff_dataset(
     )
 
 
-def _pair_moved_files(
+def _match_moved_files(
     listing: Listing,
     index: RecordIndex,
     encoder: Encoder,
-    record_of: RowNumbers,
+    pairing: ImagePairing,
+    matches: RowNumbers,
     changes: NDArray[np.uint8],
 ) -> RowNumbers:
-    """Gives rows the records that have their images, in `record_of` and `changes`. Returns them.
+    """Gives rows the records that have their images, in `matches`. Returns those rows.
 
     An image keeps its record, and so its split, even if another file has taken over its name.
     """
-    has_other_image = changes == Change.IMAGE
-    rows = np.flatnonzero((record_of == NO_MATCH) | has_other_image)
-    records = np.union1d(_unpaired_records(index, record_of), record_of[has_other_image])
+    has_other_image = np.zeros(len(listing), bool)
+    has_other_image[pairing.first_row[changes == Change.IMAGE]] = True
+    has_other_image &= matches != NO_MATCH
+    rows = pairing.rows
+    rows = rows[(matches[rows] == NO_MATCH) | has_other_image[rows]]
+    is_free = _is_unmatched(len(index), matches)
+    is_free[matches[has_other_image]] = True
+    records = pairing.records[is_free[pairing.records]]
     if not is_labelled(listing.catalog):  # its rows would wipe out the records' labels
         records = records[~index.is_labelled[records]]
-    matches = match_by_content(listing, index, rows, records, encoder)
-    renamed, taken = rows[matches != NO_MATCH], matches[matches != NO_MATCH]
-    displaced = rows[np.isin(record_of[rows], taken)]
-    record_of[displaced], changes[displaced] = NO_MATCH, Change.NONE
-    record_of[renamed], changes[renamed] = taken, Change.LABELS
-    return renamed
+    found = match_by_content(listing, index, rows, records, encoder)
+    moved, taken = rows[found != NO_MATCH], found[found != NO_MATCH]
+    matches[rows[np.isin(matches[rows], taken)]] = NO_MATCH
+    matches[moved] = taken
+    return moved
 
 
-def _unpaired_records(index: RecordIndex, record_of: RowNumbers) -> RowNumbers:
-    is_unpaired = np.ones(len(index), bool)
-    is_unpaired[record_of[record_of != NO_MATCH]] = False
-    return np.flatnonzero(is_unpaired)
+def _without_a_row(
+    listing: Listing,
+    index: RecordIndex,
+    pairing: ImagePairing,
+    matches: RowNumbers,
+    record_of: RowNumbers,
+) -> tuple[RowNumbers, RowNumbers]:
+    """Returns the `superseded` and the `filtered_out` of a DatasetDiff."""
+    images = np.flatnonzero(matches != NO_MATCH)
+    fails_where = np.zeros(len(listing), bool)
+    for cause, rows in listing.filtered.items():
+        fails_where[rows] = cause not in (OTHER_CLASSES, NO_BOX)
+    # An image that fails --where, or cannot be read, says nothing of what its records should be.
+    speaking = np.setdiff1d(images[~fails_where[images]], listing.unreadable, assume_unique=True)
+    is_superseded = ~_is_unmatched(len(index), matches[speaking])[pairing.first_record]
+    is_superseded &= _is_unmatched(len(index), record_of)
+    if not is_labelled(listing.catalog):
+        is_superseded &= ~index.is_labelled
+    return np.flatnonzero(is_superseded), images[fails_where[images]]
+
+
+def _gone(pairing: ImagePairing, matches: RowNumbers, filtered_out: RowNumbers) -> RowNumbers:
+    is_gone = _is_unmatched(len(pairing.first_record), matches)
+    is_gone[matches[filtered_out]] = True
+    return np.flatnonzero(is_gone[pairing.first_record])
+
+
+def _is_unmatched(count: int, matches: RowNumbers) -> NDArray[np.bool_]:
+    """Returns whether each of `count` records is missing from `matches`."""
+    is_unmatched = np.ones(count, bool)
+    is_unmatched[matches[matches != NO_MATCH]] = False
+    return is_unmatched
 
 
 def named_rows(listing: Listing, rows: RowNumbers) -> str:
     """Returns the file names of the first few rows, and the number of others, for a message."""
+    rows = listing.one_row_of_each_image(rows)
     filenames = listing.partitions.take(rows[:_NAMED_ROWS].tolist()).filenames
     placeholders = [""] * (len(rows) - len(filenames))  # which `listed` only counts
     return listed([*filenames, *placeholders], _NAMED_ROWS)

@@ -17,6 +17,7 @@ from beam_pipeline.plan.exclusions import (
     resolve_exclusions,
 )
 from beam_pipeline.plan.update.dataset_diff import DatasetDiff, named_rows
+from beam_pipeline.plan.update.name_matching import NO_MATCH
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.records.digests import name_digests
 from beam_pipeline.sources.listing.listing import Listing
@@ -75,8 +76,8 @@ class ExcludedRecords:
         records = self._diff.record_of[known]
         codes = index.split_codes[records]
         self.rows = self.exclusions.covers_rows(self._listing, names, self._follows_source)
-        self.rows[known] = covers(names.stored[known], index.splits, codes)
-        self.rows[known] |= covers(names.with_folder[known], index.splits, codes)
+        by_name = [covers(own[known], index.splits, codes) for own in names.all]
+        self.rows[known] = np.logical_or.reduce(by_name)
         self.records = covers(index.row_digests["name"], index.splits, index.split_codes)
         renamed = known[self.records[records] & ~self.rows[known]]
         if len(renamed):  # the next job would add them again
@@ -108,7 +109,9 @@ class ExcludedRecords:
         self.rows[respelled] = True
         if not (removed_images := self.exclusions.image_digests):
             return
-        images = digest_images(listing, new[~self.rows[new]])
+        rows = new[~self.rows[new]]
+        rows = rows[self._diff.record_of_image[rows] == NO_MATCH]
+        images = digest_images(listing, rows)
         if copies := [image.row for image in images if image.as_in_ledger in removed_images]:
             self.rows[copies] = True
             log.warning(

@@ -39,6 +39,9 @@ def find_existing_splits(
         digests = index.row_digests["labels"][removed[index.split_codes[removed] == code]].tolist()
         counts -= Counter(class_of_digest[one] for one in digests if one in class_of_digest)
         kept = split.num_records - len(digests)
+        if index.base_dataset.manifest.has_regions:  # shares are of images, and not of records
+            staying = np.setdiff1d(np.flatnonzero(index.split_codes == code), removed)
+            kept = len(np.unique(index.first_of_image[staying]))
         scaled = apportion(kept, list(counts.values()))
         class_counts[name] = +Counter(dict(zip(counts, scaled, strict=True)))
         kept_share = kept / max(1, split.num_records)
@@ -80,7 +83,7 @@ def replaced_source_splits(listing: Listing, index: RecordIndex, share_names: li
         is_suspect = np.isin(names[rows], elsewhere["name"]) & ~np.isin(names[rows], here)
         suspects = rows[is_suspect & ~listing.is_rejected[rows]][:_COMPARED_IMAGES]
         # Another split may well have another image of the same name. 0 is a digest that is lost.
-        for row, files, rejection in fetched_rows(listing, suspects):
+        for row, files, rejection, _ in fetched_rows(listing, suspects):
             stored = elsewhere["picture"][elsewhere["name"] == names[row.id]].tolist()
             if not rejection and (0 in stored or file_digest(files[0].data) in stored):
                 return True

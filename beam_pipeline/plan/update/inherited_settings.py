@@ -46,7 +46,9 @@ def inherit_settings(config: Config, base: BaseDataset) -> tuple[Config, list[st
         labels = replace(labels, label_type=NONE)
         taken["label_type"] = NONE
 
-    summary = inherited_lines(taken)
+    selection = _selection_to_take(labels)
+    labels = replace(labels, **selection)
+    summary = inherited_lines(taken | selection)
     if config.layout is None and isinstance(layout, Layout):
         summary.append(f"Taken from the dataset: its layout {quoted(layout.name)}")
     inputs = manifest.source_options.get(INPUT_FILES, ())
@@ -65,6 +67,15 @@ def inherit_settings(config: Config, base: BaseDataset) -> tuple[Config, list[st
 def _with_dataset(labels: LabelOptions, base: BaseDataset) -> LabelOptions:
     given = (option.name for option in fields(labels) if getattr(labels, option.name) is not None)
     return replace(labels, dataset=DatasetDefaults(base.folder, base.manifest, frozenset(given)))
+
+
+def _selection_to_take(labels: LabelOptions) -> dict[str, Any]:
+    """Returns the dataset's options for selecting classes and rows, where none were given."""
+    dataset = labels.dataset
+    assert dataset is not None
+    stored = {name: dataset.recorded(name) for name in ("rename_classes", "where", "keep_empty")}
+    stored["only_classes"] = dataset.only_classes
+    return {name: value for name, value in stored.items() if value and name not in dataset.given}
 
 
 def _layout_of(manifest: Manifest) -> str | Layout:

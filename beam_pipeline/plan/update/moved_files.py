@@ -62,7 +62,7 @@ def match_by_content(
 
 def _file_and_label_digests(listing: Listing, rows: RowNumbers) -> tuple[Keys, Keys]:
     images, labels = [], []
-    for row, files, rejection in fetched_rows(listing, rows):
+    for row, files, rejection, _ in fetched_rows(listing, rows):
         images.append(_UNKNOWN if rejection else file_digest(files[0].data))
         labels.append(labels_digest(row.label, row.annotations))
     return np.array(images, np.uint64), np.array(labels, np.uint64)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.plan.fetching import fetched_rows
-from beam_pipeline.plan.shuffling import RowNumbers
+from beam_pipeline.plan.shuffling import RowNumbers, numbers_below
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.plan.update.spelling_matching import SpellingMatcher
 from beam_pipeline.records.digests import file_digest, name_digests, repeated
@@ -23,6 +23,8 @@ def match_rows(
     row_splits: RowNumbers,
     record_splits: RowNumbers,
     encoder: Encoder,
+    first_row: RowNumbers,
+    candidates: RowNumbers,
 ) -> RowNumbers:
     """Returns each row's record, or NO_MATCH. No record is given to two rows.
 
@@ -31,9 +33,15 @@ def match_rows(
 
     A row whose record has another spelling of its name gets that spelling in `listing`, so that
     every later step finds the two alike. `encoder` serves to recognize such a row without a ledger.
+
+    Of an image's tiles or crops, only the row that `first_row` names for them is matched, and only
+    to one of the `candidates` among the records.
     """
-    row_names = np.concatenate([name_digests(rows.filenames) for rows in listing.partitions])
-    by_id = np.argsort(index.row_digests["id"], kind="stable")
+    firsts = np.flatnonzero(first_row == numbers_below(len(listing)))
+    row_names = np.concatenate([name_digests(rows.filenames) for rows in listing.partitions])[
+        firsts
+    ]
+    by_id = candidates[np.argsort(index.row_digests["id"][candidates], kind="stable")]
     records = index.row_digests[by_id]
     record_names = records["name"]
     matches = np.full(len(row_names), NO_MATCH)  # positions in `records`
@@ -42,20 +50,20 @@ def match_rows(
     repeated_names = np.concatenate([repeated(row_names), repeated(record_names)])
     ambiguous = np.flatnonzero(np.isin(row_names, np.intersect1d(record_names, repeated_names)))
     if len(ambiguous):
-        keys = row_names[ambiguous] ^ _image_digests(listing, ambiguous)
+        keys = row_names[ambiguous] ^ _image_digests(listing, firsts[ambiguous])
         matches[ambiguous] = pair_keys(keys, record_names ^ records["picture"])
-    _match_remaining(
+    match_remaining(
         matches,
-        row_names ^ row_splits.astype(np.uint64),
+        row_names ^ row_splits[firsts].astype(np.uint64),
         record_names ^ record_splits[by_id].astype(np.uint64),
     )
-    _match_remaining(matches, row_names, record_names)
-    record_of = _look_up(by_id, matches)
-
-    rows = np.flatnonzero(matches == NO_MATCH)
+    match_remaining(matches, row_names, record_names)
+    record_of = np.full(len(listing), NO_MATCH)
+    record_of[firsts] = _look_up(by_id, matches)
+    rows = firsts[matches == NO_MATCH]
     free_records = np.delete(by_id, matches[matches != NO_MATCH])
     if len(rows) and len(free_records):
-        matcher = SpellingMatcher(listing, index, row_splits, record_splits, encoder)
+        matcher = SpellingMatcher(listing, index, row_splits, record_splits, encoder, first_row)
         for row, record in matcher.match(rows, free_records).items():
             record_of[row] = record
     return record_of
@@ -85,7 +93,7 @@ def _image_digests(listing: Listing, rows: RowNumbers) -> Keys:
     return np.array(digests, np.uint64)
 
 
-def _match_remaining(matches: RowNumbers, row_keys: Keys, record_keys: Keys) -> None:
+def match_remaining(matches: RowNumbers, row_keys: Keys, record_keys: Keys) -> None:
     """Pairs the rows and records that have no partner yet, and notes that in `matches`."""
     rows = np.flatnonzero(matches == NO_MATCH)
     is_free = np.ones(len(record_keys), bool)

@@ -56,4 +56,4 @@ def drop_new_duplicates(
             f"--drop-duplicates cannot find copies of {counted(unknown, 'record')} that the source "
             "lacks, as ledger.bin has lost their digests. `img2tfrecord audit` finds them."
         )
-    return drop_duplicates(listing, rows, encoder, stored)
+    return drop_duplicates(listing, listing.one_row_of_each_image(rows), encoder, stored)

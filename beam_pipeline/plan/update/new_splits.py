@@ -11,7 +11,7 @@ from beam_pipeline.plan.attribute_splits import has_attributes
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.plan.shares import parse_split_spec
 from beam_pipeline.plan.shuffling import RowNumbers
-from beam_pipeline.plan.splitting import NO_GROUP, assign_splits
+from beam_pipeline.plan.splitting import NO_GROUP, NO_ROWS, assign_splits
 from beam_pipeline.plan.update.compatibility import is_labelled
 from beam_pipeline.plan.update.dataset_diff import DatasetDiff
 from beam_pipeline.plan.update.existing_splits import (
@@ -20,6 +20,7 @@ from beam_pipeline.plan.update.existing_splits import (
     split_as_shares,
 )
 from beam_pipeline.plan.update.known_groups import KnownGroups
+from beam_pipeline.plan.update.name_matching import NO_MATCH
 from beam_pipeline.plan.update.record_index import UNKNOWN_GROUP, RecordIndex
 from beam_pipeline.sources.listing.listing import Listing
 
@@ -125,11 +126,12 @@ class NewRowSplitter:
             )
 
     def assign(
-        self, rows: RowNumbers, duplicates: list[int], removed: RowNumbers
+        self, rows: RowNumbers, duplicates: list[int], removed: RowNumbers, siblings: RowNumbers
     ) -> dict[str, RowNumbers]:
         """Returns the new rows by split. It follows `check_known_groups`.
 
-        The `removed` records count for no group and no share.
+        The `removed` records count for no group and no share. `siblings` has, for each row, a
+        record of its image whose split it must join, or else NO_MATCH.
         """
         existing = find_existing_splits(self.listing.catalog, self.index, removed)
         if self._groups:
@@ -137,7 +139,14 @@ class NewRowSplitter:
             existing = replace(existing, group_keys=keys, split_of_group=split_of_group)
         else:
             self._require_groups()
-        splits = assign_splits(self.listing, rows, self._options, duplicates, existing)
+        free, joining = rows[siblings == NO_MATCH], rows[siblings != NO_MATCH]
+        splits = {}
+        if len(free):
+            splits = assign_splits(self.listing, free, self._options, duplicates, existing)
+        codes = self.index.split_codes[siblings[siblings != NO_MATCH]]
+        for code in np.unique(codes).tolist():
+            name = self.index.splits[code]
+            splits[name] = np.union1d(splits.get(name, NO_ROWS), joining[codes == code])
         self._check_labels_fit(splits)
         if self._groups:
             usable = {name: own[~self.listing.is_rejected[own]] for name, own in splits.items()}

@@ -11,8 +11,8 @@ from beam_pipeline.core.messages import counted, log
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.exclusions import ExcludedName, Flags, RowNames
-from beam_pipeline.plan.fetching import fetched_rows
-from beam_pipeline.plan.selection import Selection, select_rows
+from beam_pipeline.plan.regions.expansion import Expansion
+from beam_pipeline.plan.selection import Selection, select_regions, select_rows
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.spec import Growth
 from beam_pipeline.plan.splitting import Placed, ShardRows
@@ -21,14 +21,13 @@ from beam_pipeline.plan.update.compatibility import is_labelled
 from beam_pipeline.plan.update.damaged_shards import plan_damaged_shards
 from beam_pipeline.plan.update.dataset_diff import diff_dataset, named_rows
 from beam_pipeline.plan.update.excluded_records import ExcludedRecords
-from beam_pipeline.plan.update.name_matching import NO_MATCH, pair_keys
+from beam_pipeline.plan.update.name_matching import NO_MATCH
 from beam_pipeline.plan.update.new_duplicates import drop_new_duplicates
 from beam_pipeline.plan.update.new_splits import NewRowSplitter
 from beam_pipeline.plan.update.record_changes import ChangePlanner, RecordChanges
 from beam_pipeline.plan.update.record_index import RecordIndex
+from beam_pipeline.plan.update.rejected_rows import retry_rejected_rows
 from beam_pipeline.plan.update.shard_edits import ShardEdit
-from beam_pipeline.records.digests import name_digests
-from beam_pipeline.sources.listing.listing import Listing
 
 
 @dataclass(frozen=True)
@@ -59,13 +58,14 @@ class UpdatePlanner:
 
     def __init__(
         self,
-        listing: Listing,
+        expansion: Expansion,
         base_dataset: BaseDataset,
         config: Config,
         exclude: Sequence[ExcludedName] | None,
         encoder: Encoder,
     ) -> None:
-        self._listing, self._dataset = listing, base_dataset
+        listing = expansion.listing
+        self._expansion, self._listing, self._dataset = expansion, listing, base_dataset
         self._config, self._encoder = config, encoder
         self._index = index = RecordIndex(base_dataset)
         self._splitter = NewRowSplitter(listing, index, config)
@@ -80,9 +80,7 @@ class UpdatePlanner:
     def plan(self) -> Update:
         """Decides on all changes, and gives the new rows their splits and ids."""
         listing, index, diff = self._listing, self._index, self._diff
-        selection = select_rows(
-            listing, self._config, self._excluded.exclusions, self._excluded.rows
-        )
+        selection = self._selection()
         changes = self._record_changes()
         self._warn_of_kept_records(changes)
         self._splitter.check_known_groups(diff, changes.removed)
@@ -93,7 +91,9 @@ class UpdatePlanner:
         if len(placing):
             self._check_can_add(len(placing))
             self._warn_of_other_ids()
-            splits = self._splitter.assign(placing, new.duplicates, changes.removed)
+            siblings = diff.record_of_image[placing]
+            siblings[np.isin(siblings, diff.record_of_image[changes.promoted])] = NO_MATCH
+            splits = self._splitter.assign(placing, new.duplicates, changes.removed, siblings)
 
         edited = self._change_planner.shard_edits(changes)
         has_labels = is_labelled(listing.catalog)
@@ -118,6 +118,16 @@ class UpdatePlanner:
         summary = self._summary_lines(growth, changes)
         placed = Placed(splits, new.excused, summary, rebuilt, self._ids(new.rows), growth)
         return Update(selection, placed, edited)
+
+    def _selection(self) -> Selection:
+        """Selects among the source's own rows, since --limit and --max-bad count those."""
+        expansion, excluded = self._expansion, self._excluded
+        if expansion.source_rows is None:
+            return select_rows(self._listing, self._config, excluded.exclusions, excluded.rows)
+        is_excluded = np.ones(len(expansion.source), bool)
+        is_excluded[expansion.source_rows[~excluded.rows]] = False
+        selection = select_rows(expansion.source, self._config, excluded.exclusions, is_excluded)
+        return select_regions(selection, expansion, excluded.rows)
 
     def _renews_ledger(self, learned: dict[str, bytes]) -> bool:
         """An append without new rows writes only changed groups, which later rows must join."""
@@ -147,6 +157,15 @@ class UpdatePlanner:
                 f"{self._dataset.shown} has: {named_rows(self._listing, rows)}. "
                 f"{self._how_to_sync('update')}, or else restore the rows."
             )
+        if len(diff.superseded):
+            images = self._index.first_of_image[diff.superseded]
+            rows = np.flatnonzero(np.isin(diff.record_of_image, images))
+            raise UsageError(
+                f"{self._dataset.shown} has {counted(len(diff.superseded), 'record')} that the "
+                f"source's rows no longer give, for their classes or boxes: "
+                f"{named_rows(self._listing, rows)}. {self._how_to_sync('remove')}, or else "
+                "restore the rows and the options."
+            )
         return RecordChanges.none()
 
     def _how_to_sync(self, verb: str) -> str:
@@ -163,6 +182,12 @@ class UpdatePlanner:
             if len(rows):
                 examples = named_rows(self._listing, rows)
                 log.warning(f"Of the known rows, {len(rows):,} {what}: {examples}.")
+        if len(diff.filtered_out) and not self._config.delete:
+            log.warning(
+                f"Of the known rows, {len(diff.filtered_out):,} fail --where, and keep their "
+                f"records: {named_rows(self._listing, diff.filtered_out)}. --sync --delete "
+                "removes those."
+            )
 
     def _warn_of_other_ids(self) -> None:
         if len(rows := self._diff.other_ids) and not self._config.sync:
@@ -181,42 +206,26 @@ class UpdatePlanner:
         leaving = np.union1d(leaving, diff.record_of[diff.changed_images])
         duplicates = drop_new_duplicates(
             self._listing,
-            rows,
+            rows[diff.record_of_image[rows] == NO_MATCH],
             self._index,
             self._config,
             encoder=self._encoder,
             removed=leaving,
             replacements=diff.changed_images,
         )
-        repaired_ids, still_rejected = self._retry_rejected_rows(rows)
+        listing = self._listing
+        rows = listing.with_only_these_of_their_images(rows, duplicates)
+        repaired_ids, still_rejected = retry_rejected_rows(
+            listing, rows, self._dataset, self._excluded.rejected_names, self._encoder
+        )
         rows = np.setdiff1d(rows, np.array(still_rejected, rows.dtype))
         is_duplicate = np.isin(rows, duplicates)
         if is_duplicate.all():  # no shard is added only to list rejected rows
             rows, is_duplicate, repaired_ids = rows[:0], is_duplicate[:0], []
         # Duplicates do not count against --max-bad, but rows that stay rejected do.
-        excused = int(is_duplicate.sum()) - len(np.setdiff1d(still_rejected, duplicates))
+        faulty = np.setdiff1d(still_rejected, duplicates).astype(rows.dtype)
+        excused = int(is_duplicate.sum()) - len(listing.one_row_of_each_image(faulty))
         return _NewRows(rows, rows[is_duplicate].tolist(), repaired_ids, excused)
-
-    def _retry_rejected_rows(self, rows: RowNumbers) -> tuple[list[int], list[int]]:
-        """Encodes those of `rows` that an earlier job rejected, to see whether they were repaired.
-
-        Returns the old ids of those that now give a record, and the rows that still do not.
-        """
-        rejected = self._dataset.rejected_rows
-        matches = pair_keys(
-            name_digests(self._listing.partitions.take(rows.tolist()).filenames),
-            self._excluded.rejected_names,
-        )
-        was_rejected = matches != NO_MATCH
-        files = fetched_rows(self._listing, rows[was_rejected])
-        repaired_ids, still_rejected = [], []
-        for fetched, position in zip(files, matches[was_rejected].tolist(), strict=True):
-            _, tally = self._encoder.encode_one(fetched)
-            if tally.records:
-                repaired_ids.append(rejected[position]["id"])
-            else:
-                still_rejected.append(fetched.row.id)
-        return repaired_ids, still_rejected
 
     def _outdated_rejections(self) -> list[int]:
         """Returns the ids of rejected rows that are excluded or deleted, or now have a record."""

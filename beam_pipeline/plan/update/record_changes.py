@@ -57,6 +57,7 @@ class ChangePlanner:
         """
         diff = self.diff
         is_removed = is_excluded.copy()
+        is_removed[diff.superseded] = True
         if deletes:
             is_removed[self._deletable()] = True
         self._refuse_to_empty_a_split(is_removed, is_excluded)
@@ -87,6 +88,11 @@ class ChangePlanner:
                 raise UsageError(
                     f"--exclude would empty {split}. To do without it, convert anew with "
                     "--overwrite."
+                )
+            if np.isin(np.flatnonzero(in_split & ~is_excluded), self.diff.superseded).all():
+                raise UsageError(
+                    f"--sync would empty {split}, since none of its images has a chosen class or a "
+                    "box now. To do without it, convert anew with --overwrite."
                 )
             raise UsageError(
                 f"--delete would empty {split}, so the source is probably only a part of the "

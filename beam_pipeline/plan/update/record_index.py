@@ -87,6 +87,22 @@ class RecordIndex:
         splits = self.base_dataset.manifest.splits.values()
         return np.array([not split.is_unlabelled for split in splits])[self.split_codes]
 
+    @cached_property
+    def first_of_image(self) -> RowNumbers:
+        """For each record, the first that is a tile or a crop of the same image, or else itself."""
+        if not self.base_dataset.manifest.has_regions:
+            return np.arange(len(self))
+        keys = self.row_digests["name"] ^ self.split_codes.astype(np.uint64)
+        _, names = np.unique(keys, return_inverse=True)
+        # An entry that has lost its image's digest goes with one of its name that has it.
+        images = self.row_digests["picture"]
+        any_image = np.zeros(len(self), np.uint64)
+        np.maximum.at(any_image, names, images)
+        keys ^= np.where(images == 0, any_image[names], images)
+        with_digest_first = np.argsort(images == 0, kind="stable")
+        distinct, firsts = np.unique(keys[with_digest_first], return_index=True)
+        return with_digest_first[firsts][np.searchsorted(distinct, keys)]
+
     @property
     def next_id(self) -> int:
         """The first id that neither a record nor a rejected row has had."""

@@ -23,6 +23,7 @@ from beam_pipeline.core.features import IMAGE_CONTENTS
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.core.regions import split_region
 from beam_pipeline.dataset.ledger import records_of
 from beam_pipeline.dataset.offsets import name_in, name_key
 from beam_pipeline.encode.encoder import Encoder
@@ -81,7 +82,9 @@ class SpellingMatcher:
         row_splits: RowNumbers,
         record_splits: RowNumbers,
         encoder: Encoder,
+        first_row: RowNumbers,
     ) -> None:
+        self._first_row = first_row  # for each row, the one that stands for its image
         self._listing, self._index, self._encoder = listing, index, encoder
         self._row_splits, self._record_splits = row_splits, record_splits
         # A pair leaves these two as soon as it is made.
@@ -164,7 +167,10 @@ class SpellingMatcher:
             with suppress(DatasetError, Rejected):  # a later step reports or repairs the shard
                 for position, data in enumerate(stored, int(index.shard_starts[number])):
                     if record := self._records.get(position):
-                        record.name = shown_text(name_in(data, key)) or record.name
+                        name = shown_text(name_in(data, key))
+                        if dataset.manifest.has_regions:
+                            name, _ = split_region(name)
+                        record.name = name or record.name
                         record.stored_image = _stored_image_digest(data, dataset.manifest)
 
     def _encode_rows(self) -> None:
@@ -266,7 +272,8 @@ class SpellingMatcher:
             f"The dataset spells the names of {counted(len(self._renamed), 'row')} differently, "
             f"and keeps its spelling: {example} there."
         )
-        self._listing.partitions.rename(self._renamed)
+        rows = np.flatnonzero(np.isin(self._first_row, list(self._renamed))).tolist()
+        self._listing.partitions.rename({row: self._renamed[self._first_row[row]] for row in rows})
 
 
 def _composed(name: str) -> str:

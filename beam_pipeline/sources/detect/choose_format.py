@@ -152,4 +152,4 @@ def _wants_only_images(probe: Probe) -> bool:
     wants_more = any(
         (options.annotations, options.keep_columns, options.mask_column, options.group_column)
     )
-    return probe.is_folder and options.label_type == NONE and not wants_more
+    return probe.is_folder and options.label_type == NONE and not (wants_more or options.conditions)

@@ -20,6 +20,7 @@ from beam_pipeline.sources.formats.table.box_columns import (
     unnamed_box_columns,
 )
 from beam_pipeline.sources.formats.table.columns import TableColumns, mostly
+from beam_pipeline.sources.formats.table.conditions import TableConditions
 from beam_pipeline.sources.formats.table.dataset_columns import inherit_columns
 from beam_pipeline.sources.formats.table.dataset_labels import refuse_other_class_column
 from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
@@ -204,6 +205,7 @@ class BoxTableSource:
         self._roles = roles
         self._options = options
         self._file = columns.table.file
+        self._conditions = TableConditions(columns, options)
         self._stores_boxes = options.label_type != NONE
         self.has_splits = roles.split is not None
 
@@ -217,19 +219,22 @@ class BoxTableSource:
         resolved = roles.kept.resolved_options()
         if self._stores_boxes and roles.label is not None and self._columns.table.header:
             resolved["label_column"] = self._columns.names[roles.label]
-        return SourceInfo(
+        info = SourceInfo(
             description="a table of boxes",
             images=folders_near(self._file.path),
             boxes=self._stores_boxes,
             box_names=[_ONLY_CLASS] if roles.label is None else (),
             columns=roles.kept.types,
             reading=[
-                *self._columns.summary_lines(uses | roles.kept.roles()),
+                *self._columns.summary_lines(
+                    {**uses, **roles.kept.roles(), **self._conditions.roles()}
+                ),
                 *self._inherited_summary,
                 *roles.kept.summary_lines(),
             ],
             resolved_options=resolved,
         )
+        return self._conditions.described(info)
 
     def rows(self) -> Iterator[Row]:
         columns, options, file = self._columns, self._options, self._file
@@ -243,6 +248,7 @@ class BoxTableSource:
         sizes: dict[_ImageKey, list[int]] = {}
         problems: dict[_ImageKey, str] = {}
         kept_values: dict[_ImageKey, dict[str, Any]] = {}
+        marks: dict[_ImageKey, str | None] = {}  # an image is filtered out if all its lines are
         for line, cells in columns.table.rows():
             # A box whose image or split is unknown stops the job. Otherwise that image would be
             # stored without it.
@@ -255,6 +261,10 @@ class BoxTableSource:
             filename = path_text(cells[image_column])
             key = (filename, split)
             image_boxes = boxes.setdefault(key, [])
+            if mark := self._conditions.problem_of(cells):
+                marks.setdefault(key, mark)
+                continue
+            marks[key] = None
             if not filename:
                 problems.setdefault(key, file.problem(line, "the file name is empty"))
             values = kept.read(cells)
@@ -286,7 +296,7 @@ class BoxTableSource:
                 annotations = Annotations(
                     image_boxes, size=sizes.get(key), columns=kept_values.get(key)
                 )
-            yield Row(filename, None, split, problems.get(key), annotations)
+            yield Row(filename, None, split, marks[key] or problems.get(key), annotations)
 
     def _kept_values_differ(
         self, line: int, earlier: dict[str, Any], values: dict[str, Any]

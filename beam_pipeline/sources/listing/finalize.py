@@ -4,12 +4,14 @@ These steps need the whole source, so they run once, after every partition has b
 the classes, finding the images' folder, inferring the masks' values, and validating the result.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable, quoted
@@ -17,15 +19,22 @@ from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.base_numbering import BaseClasses
 from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.catalog import Catalog
+from beam_pipeline.fields.filtering import ONLY_CLASSES_ADVICE, no_row_left, rows_by_cause
 from beam_pipeline.fields.masks import Masks
+from beam_pipeline.fields.numbering import is_unknown_class
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.sources.detect.image_folder import Hints, locate_images
 from beam_pipeline.sources.detect.image_locations import ImageLocations
 from beam_pipeline.sources.detect.name_samples import are_rooted_in
 from beam_pipeline.sources.listing.class_reference import labels_count_from, warn_if_boxes_differ
 from beam_pipeline.sources.listing.listing import Listing
-from beam_pipeline.sources.listing.mask_classes import finalize_masks
+from beam_pipeline.sources.listing.mask_classes import (
+    before_selection,
+    finalize_masks,
+    select_mask_classes,
+)
 from beam_pipeline.sources.listing.numbered_partitions import LazyNames, NumberedPartitions
+from beam_pipeline.sources.listing.selected_classes import check_selected_names, class_selection_of
 from beam_pipeline.sources.listing.unused_labels import check_unused_labels
 from beam_pipeline.sources.partitions import Partitioned, PartitionSummary
 from beam_pipeline.sources.reading import OpenedSource
@@ -41,6 +50,9 @@ class _MergedSummaries:
     class_labels: list[set[Any]]  # for each field
     split_codes: dict[str | None, int] = field(default_factory=dict)  # in order of appearance
     has_folders: bool = False
+    has_regions: bool = False
+    has_region_names: bool = False
+    filtered: Counter[str] = field(default_factory=Counter)  # the rows that fail each --where
     # These have an item for each partition.
     sizes: list[int] = field(default_factory=list)
     rooted_counts: list[int] = field(default_factory=list)
@@ -52,6 +64,9 @@ class _MergedSummaries:
         for name in summary.splits.values:
             self.split_codes.setdefault(name, len(self.split_codes))
         self.has_folders |= summary.has_folders
+        self.has_regions |= summary.has_regions
+        self.has_region_names |= summary.has_region_names
+        self.filtered.update({cause: len(rows) for cause, rows in summary.filtered.items()})
         self.sizes.append(len(summary.splits.codes))
         self.rooted_counts.append(summary.rooted)
         self.remarks.append(summary.remarks)
@@ -78,13 +93,19 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
     if not row_count:
         raise UsageError("The source lists no images.")
 
+    selection = class_selection_of(opened)
+    _check_any_passes(merged)
     schema, names, numberings = opened.schema.numbered(
-        merged.class_labels, info, options.classes, _base_classes(opened, merged)
+        merged.class_labels, info, options.classes, _base_classes(opened, merged), selection
     )
+    source_names = [name for numbering in numberings for name in numbering.source_names]
+    if selection and not info.masks:
+        check_selected_names(selection, source_names, opened)
     warn_if_boxes_differ(opened.reference, names.get("box_classes", ()))
     starts = list(accumulate(merged.sizes, initial=0))
     partitions = NumberedPartitions(scratch, starts, schema, numberings)
     listing = _build_listing(partitions, merged.split_codes)
+    listing.has_regions, listing.has_region_names = merged.has_regions, merged.has_region_names
     if opened.group:
         group_keys = [scratch.get(f"group-keys-{index}") for index in range(count)]
         listing.groups = np.concatenate(group_keys)
@@ -118,6 +139,9 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
     )
     if info.masks:
         finalize_masks(listing, opened, are_numbered=_has_run_lengths(opened, merged))
+        if selection:
+            source_names += select_mask_classes(listing, opened, selection, source_names)
+            check_selected_names(selection, source_names, opened)
 
     validate_listing(listing, info, options, opened.detected_format, is_append)
     return listing
@@ -133,7 +157,10 @@ def _base_classes(opened: OpenedSource, merged: _MergedSummaries) -> BaseClasses
     """Returns the classes that the rows must keep to. Mask files are left to `finalize_masks`."""
     names = dict(opened.base_names)
     if opened.base_manifest and _has_run_lengths(opened, merged):
-        names[Masks.names_key] = opened.base_manifest.mask_classes
+        names[Masks.names_key] = before_selection(opened.base_manifest).mask_classes
+    are_labels_of_boxes = opened.base_manifest and opened.base_manifest.image.crop_boxes
+    if are_labels_of_boxes and not (opened.info.label_type or names.get("box_classes")):
+        names["box_classes"] = names.get("classes", ())
     return BaseClasses(names, labels_count_from(opened.base_manifest))
 
 
@@ -160,17 +187,23 @@ def _build_listing(partitions: NumberedPartitions, split_codes: dict[str | None,
         class_numbers = np.empty(row_count, dtype)
     row_splits = np.empty(row_count, np.min_scalar_type(len(split_codes)))
     is_rejected = np.zeros(row_count, bool)
+    filtered: dict[str, list[NDArray[np.intp]]] = {}
 
     for index, summary in enumerate(_load_summaries(partitions.scratch, len(partitions))):
         span = partitions.span(index)
-        is_rejected[span][_rejected_rows(partitions, index, summary)] = True
+        with_problems, by_cause = _rows_with_problems(partitions, index, summary)
+        is_rejected[span][with_problems] = True
+        for cause, rows in by_cause.items():
+            filtered.setdefault(cause, []).append(span.start + np.array(rows))
         # Each partition has codes of its own, which are translated to the whole source's.
         codes = [split_codes[name] for name in summary.splits.values]
         row_splits[span] = np.take(codes, summary.splits.codes)
         if class_numbers is not None and number_of_class is not None and summary.classes:
             numbers = [number_of_class.get(label, -1) for label in summary.classes.values]
             class_numbers[span] = np.take(numbers, summary.classes.codes)
-    return Listing(partitions, is_rejected, class_numbers, list(split_codes), row_splits)
+    listing = Listing(partitions, is_rejected, class_numbers, list(split_codes), row_splits)
+    listing.filtered = {cause: np.concatenate(filtered[cause]) for cause in sorted(filtered)}
+    return listing
 
 
 def _class_numbering(partitions: NumberedPartitions) -> Mapping[Any, int] | None:
@@ -182,26 +215,37 @@ def _class_numbering(partitions: NumberedPartitions) -> Mapping[Any, int] | None
     return None
 
 
-def _rejected_rows(
+def _rows_with_problems(
     partitions: NumberedPartitions, index: int, summary: PartitionSummary
-) -> list[int]:
-    """Returns the positions of a partition's rejected rows.
+) -> tuple[list[int], dict[str, list[int]]]:
+    """Returns the positions of a partition's rows with a problem, and of those filtered out.
 
-    Its summary has them all, unless the numbering has since rejected one of its classes. Only then
+    Its summary has them all, unless the numbering has since left out one of its classes. Only then
     are its rows loaded.
     """
     for numbering, labels in zip(partitions.numberings, summary.class_labels, strict=True):
-        if not labels.isdisjoint(numbering.reasons):
-            return list(partitions.get(index).problems)
-    return summary.problems
+        if numbering.drops_empty or not labels.isdisjoint(numbering.reasons):
+            problems = partitions.get(index).problems
+            return list(problems), rows_by_cause(problems)
+    return summary.problems, summary.filtered
+
+
+def _check_any_passes(merged: _MergedSummaries) -> None:
+    if merged.filtered.total() == sum(merged.sizes):
+        raise no_row_left(merged.filtered)
 
 
 def _check_any_usable(listing: Listing) -> None:
-    if not listing.usable:
-        filename, reason = listing.problem(0)
-        raise UsageError(
-            f"No row can be used. The first is {quoted(filename)}: {printable(reason)}."
-        )
+    if listing.usable:
+        return
+    is_filtered = listing.is_filtered
+    if is_filtered.all():
+        raise no_row_left(listing.filtered_counts)
+    filename, reason = listing.problem(int(is_filtered.argmin()))
+    advice = f" {ONLY_CLASSES_ADVICE}" if is_unknown_class(reason) else ""
+    raise UsageError(
+        f"No row can be used. The first is {quoted(filename)}: {printable(reason)}.{advice}"
+    )
 
 
 def _locate_images(opened: OpenedSource, listing: Listing, classes: Names) -> ImageLocations:

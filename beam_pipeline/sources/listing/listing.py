@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from beam_pipeline.core.regions import original_name
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Annotations
+from beam_pipeline.records.digests import digests
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
 from beam_pipeline.sources.listing.repeated_images import Repeats
 
@@ -29,11 +31,18 @@ class Listing:
     split_names: list[str | None]  # as the source names them; None for rows without a split
     split_codes: NDArray[np.integer]  # for each row, a position in `split_names`
     groups: NDArray[np.uint64] | None = None  # for each row, its group's digest, or 0 for none
+    # By cause, the rows that are filtered out. They have a problem, but no shard lists them.
+    filtered: dict[str, NDArray[np.intp]] = field(default_factory=dict)
+    has_regions: bool = False  # whether rows stand for tiles or crops, so that some share an image
+    has_region_names: bool = False  # whether rows are whole files that were cut from one image
+    # The rows whose problem is that planning could not read their file, to measure it.
+    unreadable: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     catalog: Catalog = field(init=False)  # set by `finalize_listing`, once it finds the images
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leaves out the cached `repeats`, which can be computed again."""
-        return {name: value for name, value in vars(self).items() if name != "repeats"}
+        """Leaves out the cached values, which can be computed again."""
+        cached = ("repeats", "image_keys")
+        return {name: value for name, value in vars(self).items() if name not in cached}
 
     def __len__(self) -> int:
         return len(self.is_rejected)
@@ -43,10 +52,55 @@ class Listing:
         """Returns how many rows are not rejected."""
         return len(self) - int(np.count_nonzero(self.is_rejected))
 
+    @property
+    def is_filtered(self) -> NDArray[np.bool_]:
+        """Whether each row is filtered out."""
+        flags = np.zeros(len(self), bool)
+        for rows in self.filtered.values():
+            flags[rows] = True
+        return flags
+
+    @property
+    def filtered_counts(self) -> dict[str, int]:
+        """How many rows are filtered out, by cause."""
+        return {cause: len(rows) for cause, rows in self.filtered.items()}
+
     @cached_property
     def repeats(self) -> Repeats:
         """Returns the images that more than one row names."""
         return Repeats(self.partitions)
+
+    @cached_property
+    def image_keys(self) -> NDArray[np.uint64]:
+        """For each row, a digest that is equal for the rows of one image file."""
+        return np.concatenate([*map(self.partitions.name_digests, range(len(self.partitions)))])
+
+    def original_keys(self) -> NDArray[np.uint64] | None:
+        """Returns a digest for each row, equal for all that were ever cut from one image.
+
+        The result is None if no row was.
+        """
+        if not self.has_region_names:
+            return self.image_keys if self.has_regions else None
+        names = [name for rows in self.partitions for name in rows.filenames]
+        originals = list(map(original_name, names))
+        is_cut = np.fromiter(map(str.__ne__, names, originals), bool, len(names))
+        return np.where(is_cut, digests(originals), self.image_keys)
+
+    def one_row_of_each_image(self, rows: NDArray[np.integer]) -> NDArray[np.integer]:
+        """Returns the first of the rising `rows` of each image that has tiles or crops."""
+        if not self.has_regions:
+            return rows
+        return np.sort(rows[np.unique(self.image_keys[rows], return_index=True)[1]])
+
+    def with_only_these_of_their_images(
+        self, rows: NDArray[np.integer], kept: Sequence[int]
+    ) -> NDArray[np.integer]:
+        """Returns `rows` without the other tiles or crops of the images of the `kept` ones."""
+        if not (self.has_regions and len(kept)):
+            return rows
+        is_of_those = np.isin(self.image_keys[rows], self.image_keys[list(kept)])
+        return rows[~is_of_those | np.isin(rows, kept)]
 
     def reject(self, reasons: dict[int, str]) -> None:
         """Rejects further rows. Call it only once, with `reasons` by rising row numbers."""

@@ -1,21 +1,28 @@
 """Decides the classes of a source's masks: from its own names, --mask-values and --classes."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import msgspec
 
+from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.mask_values import IGNORE, KEEP, parse_mask_values
+from beam_pipeline.core.mask_values import COLOUR, IGNORE, KEEP, Rule, parse_mask_values, rules_text
 from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.capabilities import HasNames
+from beam_pipeline.fields.class_selection import ClassSelection
+from beam_pipeline.fields.filtering import ONLY_CLASSES_ADVICE
 from beam_pipeline.fields.masks import Masks
-from beam_pipeline.fields.numbering import Numbering
+from beam_pipeline.fields.numbering import BACKGROUNDS, Numbering
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.reading import OpenedSource
+
+# These keys of the manifest's `source_options` say how masks were read before their classes were
+# renamed or dropped.
+_VALUES_BEFORE, _CLASSES_BEFORE = "unselected_mask_values", "unselected_mask_classes"
 
 
 def finalize_masks(listing: Listing, opened: OpenedSource, are_numbered: bool) -> None:
@@ -31,7 +38,7 @@ def finalize_masks(listing: Listing, opened: OpenedSource, are_numbered: bool) -
     parsed = parse_mask_values(option or KEEP)
     # Class numbers in --mask-values are the final ones, so the source's own names play no part.
     own = parsed.names if parsed.rules else tuple(info.mask_names)
-    base = opened.base_manifest.mask_classes if opened.base_manifest else ()
+    base = before_selection(opened.base_manifest).mask_classes if opened.base_manifest else ()
     if base and are_numbered:
         own = chosen = catalog.names[Masks.names_key]
     is_by_name = bool(chosen and own) and (
@@ -50,6 +57,86 @@ def finalize_masks(listing: Listing, opened: OpenedSource, are_numbered: bool) -
         field, names = _renumbered(field, names, merged), merged
         lines.append(f"The masks' classes are numbered as the dataset's: {listed(merged, 6)}.")
 
+    _set_masks(listing, field, names, lines)
+
+
+def select_mask_classes(
+    listing: Listing, opened: OpenedSource, selection: ClassSelection, other_names: Collection[str]
+) -> Names:
+    """Renames and drops the classes of finalized masks. Returns the names that they had.
+
+    `other_names` are the classes of the source's other fields.
+    """
+    catalog = listing.catalog
+    field = next(field for field in catalog.schema.fields if isinstance(field, Masks))
+    given = catalog.names[Masks.names_key]
+    named = {*selection.renames, *selection.only}
+    if not given and not named.isdisjoint(other_names):
+        return ()  # the options' numbers are those of labels or boxes
+    own = tuple(map(_normalized, given)) or _numbers_as_names(field)
+    base = opened.base_manifest.mask_classes if opened.base_manifest else ()
+    names, numbers, is_narrowed = selection.apply(own, base)
+    if not is_narrowed and names == own:
+        return own
+    if not (given or field.rules or is_narrowed):
+        raise UsageError(
+            "--rename-classes needs masks whose classes have names. Name them in order with "
+            "--classes, or map the values with --mask-values."
+        )
+
+    targets = [names[numbers[old]] if old in numbers else "" for old in range(len(own))]
+    if is_narrowed:
+        background = next(filter(_is_background, (*names, *own)), BACKGROUNDS[0])
+        targets = [target or background for target in targets]
+        names = names if background in names else (background, *names)
+    if base:
+        names, _ = Numbering().after(base, names)
+    unselected = {_VALUES_BEFORE: rules_text(field.rules, field.by_colour), _CLASSES_BEFORE: given}
+    listing.catalog = replace(
+        catalog, resolved_options=(*catalog.resolved_options, *unselected.items())
+    )
+    selected = _renumbered(field, tuple(targets), names)
+    selected = msgspec.structs.replace(selected, rules=_joined(selected.rules, selected.by_colour))
+    lines = [f"The masks' other classes become {quoted(background)}."] if is_narrowed else []
+    _set_masks(listing, selected, names, lines)
+    return own
+
+
+def before_selection(manifest: Manifest) -> Manifest:
+    """Returns a manifest whose masks are as they were read, before any class was selected.
+
+    A source that is added to the dataset is read in that way too, and then selected from.
+    """
+    options = manifest.source_options
+    if _CLASSES_BEFORE not in options:
+        return manifest
+    classes = tuple(options[_CLASSES_BEFORE]) or ("0",)  # which stands for classes without names
+    return replace(manifest, mask_classes=classes, mask_values=options.get(_VALUES_BEFORE) or None)
+
+
+def _numbers_as_names(field: Masks) -> Names:
+    """Returns a name for every class that masks without names may have."""
+    count = max(number for *_, number in field.rules) + 1 if field.rules else field.ignore
+    return tuple(map(str, range(count)))
+
+
+def _is_background(name: str) -> bool:
+    return name.strip("_").casefold() == BACKGROUNDS[0]
+
+
+def _joined(rules: Sequence[Rule], by_colour: bool) -> tuple[Rule, ...]:
+    """Returns the rules with adjacent ranges of greys joined, where they have the same class."""
+    joined: list[Rule] = []
+    for low, high, number in rules:
+        if joined and joined[-1][1:] == (low - 1, number) and high < COLOUR and not by_colour:
+            low = joined.pop()[0]
+        joined.append((low, high, number))
+    return tuple(joined)
+
+
+def _set_masks(listing: Listing, field: Masks, names: Names, lines: Sequence[str]) -> None:
+    """Puts the field and its names into the catalog, and adds lines to the source summary."""
+    catalog = listing.catalog
     fields = tuple(field if isinstance(old, Masks) else old for old in catalog.schema.fields)
     listing.catalog = replace(
         catalog,
@@ -109,7 +196,7 @@ def _renumbered(field: Masks, own: Names, chosen: Names) -> Masks:
     if missing := [name for number, name in enumerate(own) if number not in numbers]:
         log.warning(
             f"The classes that were chosen lack {listed(missing, 4)}, so an image is rejected if "
-            "its mask has that."
+            f"its mask has that. {ONLY_CLASSES_ADVICE}"
         )
     unmapped = [(number, number, number) for number in range(len(own))]
     rules = field.rules or (*unmapped, (field.ignore, field.ignore, IGNORE))

@@ -12,9 +12,12 @@ decided later is applied each time it is loaded. Partition N has these values in
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.fields.numbering import Numbering
@@ -31,7 +34,8 @@ class NumberedPartitions:
     scratch: Scratch
     starts: list[int]  # the number of each partition's first row, and then the count of all rows
     schema: Schema
-    numberings: Sequence[Numbering]  # for each field of the schema
+    numberings: Sequence[Numbering]  # for each field of the schema; none if the rows are numbered
+    prefix: str = ""  # of its names in scratch space, where a job has a second listing
     strips_slashes: bool = False  # whether file names lose their leading slashes
     has_found_paths: bool = False  # whether the images were searched for
     with_reasons: frozenset[int] = frozenset()  # the partitions with rows that were rejected later
@@ -57,26 +61,35 @@ class NumberedPartitions:
 
     def _load(self, index: int) -> RowBatch:
         with without_collector():
-            rows = self.schema.renumbered(self.scratch.get(f"part-{index}"), self.numberings)
+            rows: RowBatch = replace(self.scratch.get(self._key("part", index)))
+            if self.numberings:
+                rows = self.schema.renumbered(rows, self.numberings)
         if self.strips_slashes:
             rows.filenames = [name.lstrip("/") for name in rows.filenames]
         if self.has_found_paths:
-            rows.found_paths, reasons = self.scratch.get(f"found-{index}")
+            rows.found_paths, reasons = self.scratch.get(self._key("found", index))
             rows.problems = reasons | rows.problems
         if index in self.with_reasons:
-            rows.problems = rows.problems | self.scratch.get(f"reasons-{index}")
+            rows.problems = rows.problems | self.scratch.get(self._key("reasons", index))
         if index in self.with_new_names:
             rows.filenames, rows.found_paths = list(rows.filenames), dict(rows.found_paths)
-            for row, (name, path) in self.scratch.get(f"renamed-{index}").items():
+            for row, (name, path) in self.scratch.get(self._key("renamed", index)).items():
                 rows.filenames[row], rows.found_paths[row] = name, path
         return rows
+
+    def _key(self, kind: str, index: int) -> str:
+        return f"{self.prefix}{kind}-{index}"
+
+    def name_digests(self, index: int) -> NDArray[np.uint64]:
+        """Returns a digest of the image name of each row of a partition."""
+        return self.scratch.get(self._key("names", index))
 
     def strip_leading_slashes(self) -> None:
         """Makes file names such as `/cat/1.jpg` relative from now on, and renews their digests."""
         self.strips_slashes = True
         self._loaded.clear()
         for index, rows in enumerate(self):
-            self.scratch.put(f"names-{index}", digests(rows.filenames))
+            self.scratch.put(self._key("names", index), digests(rows.filenames))
 
     def relocate(self, paths: Mapping[str, str], reasons: Mapping[str, str]) -> list[int]:
         """Gives rows the paths of their images, or rejects them. Both dicts are by image name.
@@ -88,7 +101,7 @@ class NumberedPartitions:
             names = list(enumerate(rows.image_names()))
             own_paths = {row: paths[name] for row, name in names if name in paths}
             own_reasons = {row: reasons[name] for row, name in names if name in reasons}
-            self.scratch.put(f"found-{index}", (own_paths, own_reasons))
+            self.scratch.put(self._key("found", index), (own_paths, own_reasons))
             rejected += [self.starts[index] + row for row in own_reasons]
         self.has_found_paths = True
         self._loaded.clear()
@@ -98,14 +111,14 @@ class NumberedPartitions:
         """Rejects further rows. Call it only once, with `reasons` by rising row numbers."""
         for index, rows in groupby(reasons, self._partition_of):
             reasons_by_position = {row - self.starts[index]: reasons[row] for row in rows}
-            self.scratch.put(f"reasons-{index}", reasons_by_position)
+            self.scratch.put(self._key("reasons", index), reasons_by_position)
             self.with_reasons |= {index}
         self._loaded.clear()
 
     def rename(self, names_and_paths: Mapping[int, tuple[str, str]]) -> None:
         """Gives some rows another name to store. Each comes with the path of the row's image."""
         for index, rows in groupby(sorted(names_and_paths), self._partition_of):
-            key = f"renamed-{index}"
+            key = self._key("renamed", index)
             earlier = self.scratch.get(key) if index in self.with_new_names else {}
             by_position = {row - self.starts[index]: names_and_paths[row] for row in rows}
             self.scratch.put(key, earlier | by_position)

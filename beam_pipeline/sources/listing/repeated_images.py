@@ -34,7 +34,7 @@ class Repeats:
         self._partitions = partitions
         names = np.empty(partitions.starts[-1], np.uint64)
         for index in range(len(partitions)):
-            names[partitions.span(index)] = self._name_digests(index)
+            names[partitions.span(index)] = self._partitions.name_digests(index)
         names.sort()
         is_repeat = names[1:] == names[:-1]
         self.images = len(names) - int(np.count_nonzero(is_repeat))
@@ -89,7 +89,7 @@ class Repeats:
         self, index: int, among: NDArray[np.bool_] | None
     ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Returns the positions of a partition's rows of repeated images, and each one's slot."""
-        names = self._name_digests(index)
+        names = self._partitions.name_digests(index)
         # For a digest above all the repeated ones, searchsorted points past the end. The modulo
         # turns that into slot 0, where the comparison below fails as it should.
         slots = np.searchsorted(self._repeated, names) % len(self._repeated)
@@ -98,6 +98,3 @@ class Repeats:
             is_wanted &= among[self._partitions.span(index)]
         positions = np.flatnonzero(is_wanted)
         return positions, slots[positions]
-
-    def _name_digests(self, index: int) -> NDArray[np.uint64]:
-        return self._partitions.scratch.get(f"names-{index}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from beam_pipeline.core.messages import listed, log, quoted
+from beam_pipeline.fields.filtering import is_filtered
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Row, SourceInfo
 from beam_pipeline.sources.detect.nearby_folders import folders_near
@@ -78,7 +79,9 @@ class PackedSource:
         refuse_header_line(options, kind)
         blocks = [partition.block for partition in partitions]
         self._spec = table_of_blocks(files.top, blocks, options, kind, files.names, "row")
-        self._table = TableSource(TableColumns(self._spec), options, guesses_labels)
+        self._table = TableSource(
+            TableColumns(self._spec), options, guesses_labels, packed.class_names
+        )
         self._table.description = packed.description
 
         left_out = _unlabelled_splits(set(file_splits), partitions, self._table.label_names)
@@ -148,7 +151,7 @@ class PackedSource:
         images = loaded.images
         for position, row in enumerate(self._table.row_reader.one_by_one(loaded.table)):
             folder, name, problem = "", row.filename, row.problem
-            if images is not None:
+            if images is not None and not is_filtered(problem):
                 problem = images.problems.get(position, problem)
             if images is not None and not self._packed.has_only_paths:
                 if images.folders[position]:

@@ -18,7 +18,7 @@ from beam_pipeline.fields.values import json_value, shortest_float
 from beam_pipeline.images.formats import format_of, image_format
 from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.records.example import Feature, parse_record
-from beam_pipeline.sources.options import NONE, LabelOptions
+from beam_pipeline.sources.options import COMPARED, NONE, LabelOptions
 from beam_pipeline.sources.records.class_names import ClassNames, ClassRenames
 from beam_pipeline.sources.records.extra_features import ExtraFeatures
 from beam_pipeline.sources.records.lines import Line, Outline, Recovered
@@ -65,6 +65,8 @@ class ForeignRecords:
         self._image_key = options.image_column
         self._label_key = options.label_column
         self._extras = ExtraFeatures(options.keep_columns, keeps_all, options.group_column)
+        compared = [f"{one.column}={COMPARED}{one.column}" for one in options.conditions]
+        self._compared = ExtraFeatures(compared, keeps_all=False, group=None)  # for --where
         self._outline = Outline()
         self._seen_keys = set[str]()
         self._classes: ClassNames | None = None
@@ -100,6 +102,8 @@ class ForeignRecords:
         line.captions = [json_value(caption) for caption in annotations.get("captions", ())]
         line.source_id = next(map(json_value, annotations.get("source_id", ())), None)
         line.columns = self._extras.read(features)
+        if self._compared.requested:
+            line.columns |= self._compared.read(features)
 
         self._outline.masks |= bool(mask)
         self._outline.captions |= bool(line.captions)
@@ -236,6 +240,7 @@ class ForeignRecords:
         self._classes = _merged_classes(self._classes, other._classes)
         self._box_classes = _merged_classes(self._box_classes, other._box_classes)
         self._extras.merge(other._extras)
+        self._compared.merge(other._compared)
         if other._box_fields is not None:
             self._narrow_box_fields(other._box_fields, other._box_fields)
 
@@ -298,7 +303,7 @@ class ForeignRecords:
             first = 0 if self._box_classes.has_zero else 1
             outline.box_names = self._box_classes.by_number(first)
         outline.box_fields = self._box_fields or []
-        outline.columns = self._extras.types()
+        outline.columns = self._extras.types() | self._compared.types()
         return outline
 
     def _check_named_keys(self) -> None:

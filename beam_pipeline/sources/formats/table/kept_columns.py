@@ -1,34 +1,29 @@
 """Implements --keep-columns: infers each column's type from all its cells, and reads them by it."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.fields.columns import MISSING_INT
+from beam_pipeline.sources.formats.table.column_types import (
+    ColumnType,
+    cell_parser,
+    common_type,
+    type_of,
+)
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.group_cells import cells_for_typing
 from beam_pipeline.sources.options import ALL, GROUP, LabelOptions
-from beam_pipeline.sources.text.cells import NumberParser, integer, is_missing
-from beam_pipeline.sources.text.sheets import Typed, list_in
 
-# Text such as +49, 007 or a very long number, which would lose something as a number.
-_CODE = re.compile(r"\+.*|-?0[0-9].*|-?[0-9]{19,}")
 _TYPE_WORDS = {int: "whole numbers", float: "floats", str: "text"}
 _ITEM_TYPES = {"int64": int, "float32": float, "string": str}  # by dtype
 _MISSING_AS = {int: str(MISSING_INT), float: "NaN"}
 _FLOAT32_EXACT = 2**24  # up to here, a float32 holds every whole number
-_FLOAT32_MAX = 3.4e38
-
-
-class _ColumnType(NamedTuple):
-    item: type  # int, float or str
-    is_list: bool
 
 
 def asked_columns(columns: TableColumns, options: LabelOptions) -> dict[int, str]:
@@ -84,40 +79,16 @@ class KeptColumnsReader:
 
     @cached_property
     def _parsers(self) -> dict[int, Callable[[str], Any]]:
-        return {column: self._parser(column) for column in self.names}
+        return {
+            column: cell_parser(self._columns, column, self._options.decimal)
+            for column in self.names
+        }
 
-    def _parser(self, column: int) -> Callable[[str], Any]:
-        """Returns a function that gives the value which a cell looks like, or None if missing."""
-        table = self._columns.table
-        whole = (cells[column] for _, cells in table.rows())
-        numbers = NumberParser(
-            self._columns.sampled(column), whole, table.delimiter, self._options.decimal
-        )
-
-        def parse(cell: str) -> Any:
-            if isinstance(cell, Typed):
-                return cell.value
-            if is_missing(cell):
-                return None
-            if (values := list_in(cell)) is not None:
-                return values
-            if _CODE.fullmatch(cell):
-                return cell
-            try:
-                if cell.lower() in ("inf", "-inf"):
-                    return float(cell)
-                number = integer(cell)
-                return numbers.read(cell) if number is None else number
-            except ValueError:
-                return cell
-
-        return parse
-
-    def _types_in_dataset(self) -> dict[int, _ColumnType]:
+    def _types_in_dataset(self) -> dict[int, ColumnType]:
         """Returns the types of the columns that the dataset in OUTPUT has already."""
         specs = self._options.dataset.columns if self._options.dataset else {}
         return {
-            column: _ColumnType(_ITEM_TYPES[specs[name].dtype], is_list=bool(specs[name].shape))
+            column: ColumnType(_ITEM_TYPES[specs[name].dtype], is_list=bool(specs[name].shape))
             for column, name in self.names.items()
             if name in specs and specs[name].dtype in _ITEM_TYPES
         }
@@ -148,7 +119,7 @@ class KeptColumnsReader:
                 (column, zip(cells, repeat(1))) for cells in cells_for_typing(table, column)
             )
 
-    def _infer_types(self) -> dict[int, _ColumnType]:
+    def _infer_types(self) -> dict[int, ColumnType]:
         """Returns each column's type. It counts the missing cells too, and warns of rounding."""
         seen: dict[int, set[tuple[type | None, bool]]] = {column: set() for column in self.names}
         with_large_numbers = set()
@@ -163,13 +134,13 @@ class KeptColumnsReader:
                 is_list = isinstance(value, list)
                 items = value if is_list else [value]
                 for item in items or [None]:  # an empty list still shows a column of lists
-                    item_type = _type_of(item)
+                    item_type = type_of(item)
                     seen[column].add((item_type, is_list))
                     if item_type in (int, float) and _FLOAT32_EXACT < abs(item) < math.inf:
                         with_large_numbers.add(column)
                 if self._stores_nothing and (str, False) in seen[column]:
-                    return {column: _ColumnType(str, is_list=False)}  # whatever else it holds
-        types = {column: _common_type(found) for column, found in seen.items()}
+                    return {column: ColumnType(str, is_list=False)}  # whatever else it holds
+        types = {column: common_type(found) for column, found in seen.items()}
         types |= self._required_types
         if rounded := [self.names[i] for i in sorted(with_large_numbers) if types[i].item is float]:
             log.warning(
@@ -237,7 +208,7 @@ class KeptColumnsReader:
         return _as_whole(value) if item is int and column in self._required_types else value
 
 
-def _words_for(column_type: _ColumnType) -> str:
+def _words_for(column_type: ColumnType) -> str:
     words = _TYPE_WORDS[column_type.item]
     return f"lists of {words}" if column_type.is_list else words
 
@@ -249,7 +220,7 @@ def _as_whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _fits(value: Any, column_type: _ColumnType) -> bool:
+def _fits(value: Any, column_type: ColumnType) -> bool:
     """Returns whether a column of this type can store a value that is not missing."""
     item, is_list = column_type
     if item is str and not is_list:
@@ -259,28 +230,4 @@ def _fits(value: Any, column_type: _ColumnType) -> bool:
     if item is int:
         value = _as_whole(value)
     allowed = {None, item, int} if item is float else {None, item}
-    return all(_type_of(one) in allowed for one in (value if is_list else [value]))
-
-
-def _type_of(value: Any) -> type | None:
-    """Returns the type that can store a value, which is `object` if only its text can be stored."""
-    if value is None:
-        return None
-    if isinstance(value, str):
-        return str
-    if isinstance(value, int) and MISSING_INT < value < 2**63:
-        return int
-    if isinstance(value, float) and not _FLOAT32_MAX < abs(value) < math.inf:
-        return float
-    return object
-
-
-def _common_type(seen: set[tuple[type | None, bool]]) -> _ColumnType:
-    """Returns the type that holds all items, given each one's type and whether it was in a list."""
-    item_types = {item_type for item_type, _ in seen} - {None}
-    in_lists = {is_list for _, is_list in seen}
-    if len(in_lists) == 1:
-        for candidate, holds in ((str, {str}), (int, {int}), (float, {int, float})):
-            if item_types <= holds:
-                return _ColumnType(candidate, is_list=True in in_lists)
-    return _ColumnType(str, is_list=False)
+    return all(type_of(one) in allowed for one in (value if is_list else [value]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from beam_pipeline.fields.filtering import is_filtered
 from beam_pipeline.fields.rows import Annotations, Row
 
 # It returns the annotations of both rows together, or None if they contradict each other.
@@ -12,12 +13,18 @@ def merged_by_image(rows: Iterable[Row], merge: Merge, kind: str) -> Iterator[Ro
     """Yields one row for each image within a split, in the order of their first rows.
 
     It has a problem if any of them has one, or if they differ in more than their `kind` of value.
+    It is filtered out only if all of them are.
     """
     merged: dict[tuple[str, str | None], Row] = {}
     for row in rows:
         key = (row.filename, row.split)
         first = merged.setdefault(key, row)
-        if first is row or first.problem:
+        if first is row or is_filtered(row.problem):
+            continue
+        if is_filtered(first.problem):
+            merged[key] = row
+            continue
+        if first.problem:
             continue
         if row.problem or not (first.annotations and row.annotations):
             merged[key] = row

@@ -1,6 +1,7 @@
 """Turns a table's cells into rows, once it is known what its columns are for."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ from beam_pipeline.sources.formats.table import label_cells
 from beam_pipeline.sources.formats.table.annotation_columns import AnnotationColumns
 from beam_pipeline.sources.formats.table.block_sheet import BlockSheet
 from beam_pipeline.sources.formats.table.columns import TableColumns
+from beam_pipeline.sources.formats.table.conditions import TableConditions
 from beam_pipeline.sources.formats.table.fast_attributes import flag_grid_of
 from beam_pipeline.sources.formats.table.fast_columns import Grid, grid_of
 from beam_pipeline.sources.formats.table.group_cells import are_plain_numbers, read_groups
@@ -34,6 +36,7 @@ class TableRows:
     label_type: str | None
     split_column: int | None
     extras: AnnotationColumns
+    conditions: TableConditions
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the cached readers, which are closures. Each process makes its own."""
@@ -53,9 +56,15 @@ class TableRows:
         runs = self.extras.run_lengths
         read_label, read_split, image = self._read_label, self._read_split, self.image_column
         read_extras = self.extras.read if self.extras else None
+        compare = self.conditions.problem_of if self.conditions else None
         for line, cells in table.rows():
             filename = path_text(runs.filename(cells[image]) if runs else cells[image])
             split = None
+            if compare and (mark := compare(cells)):
+                with suppress(Rejected, UsageError):
+                    split = read_split(line, cells)
+                yield Row(filename, None, split, mark)
+                continue
             try:
                 split = read_split(line, cells)
                 if not filename:
@@ -68,14 +77,14 @@ class TableRows:
     def read_columns(self, part: TableSpec) -> RowBatch | None:
         """Returns the same rows of a partition, already checked, and much faster.
 
-        Returns None for the rarer kinds of label, and if any row has a flaw, since the message
-        needs that row's line number.
+        Returns None for the rarer kinds of label, for --where, and if any row has a flaw, since the
+        message needs that row's line number.
         """
         read_label, read_split = self._read_label, self._read_split
         kept = self.extras.kept
         group_column = kept.only_group_column if kept else None
         has_extras = self.extras.annotated or (kept and group_column is None)
-        if has_extras or self.label_type in ("tags", "number"):
+        if has_extras or self.options.where or self.label_type in ("tags", "number"):
             return None
         if isinstance(part.file, BlockSheet):
             grid = part.file.grid()

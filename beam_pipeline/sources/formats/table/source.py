@@ -1,7 +1,7 @@
 """Tables and lists with one row for each image: CSV, TSV, `path label`, CelebA's attributes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from beam_pipeline.sources.formats.table import run_length_columns, validation_w
 from beam_pipeline.sources.formats.table.annotation_columns import find_annotation_columns
 from beam_pipeline.sources.formats.table.block_sheet import BlockSheet
 from beam_pipeline.sources.formats.table.columns import TableColumns
+from beam_pipeline.sources.formats.table.conditions import TableConditions
 from beam_pipeline.sources.formats.table.dataset_columns import inherit_columns
 from beam_pipeline.sources.formats.table.dataset_labels import (
     dataset_label_type,
@@ -77,9 +78,16 @@ class TableSource:
     further_summary: Sequence[str] = ()  # lines for the source summary, on the files around it
 
     def __init__(
-        self, columns: TableColumns, options: LabelOptions, guesses_labels: bool = True
+        self,
+        columns: TableColumns,
+        options: LabelOptions,
+        guesses_labels: bool = True,
+        class_names: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        """Unless it `guesses_labels`, a column holds labels only if it is named so."""
+        """Unless it `guesses_labels`, a column holds labels only if it is named so.
+
+        `class_names` has the names that a typed table gives to the numbers in some of its columns.
+        """
         options, self._inherited_summary = inherit_columns(columns, options)
         self._columns, self._table, self._options = columns, columns.table, options
         self._version = _version(self._table.file)
@@ -113,6 +121,7 @@ class TableSource:
         if options.keep_columns or options.group_column:
             used = [self._image, self._split, *self._labels, *extras.annotated]
             extras.kept = KeptColumnsReader(columns, options, used)
+        self._conditions = TableConditions(columns, options, class_names)
         self._count_values_for_partitions()
         self.row_reader = TableRows(
             columns,
@@ -122,6 +131,7 @@ class TableSource:
             self._type,
             self._split,
             extras,
+            self._conditions,
         )
 
     def _find_image_column(self) -> int:
@@ -224,7 +234,7 @@ class TableSource:
             description += f", labelled by its column {quoted(self._names[0])}"
         roles = {"images": [self._image], "labels": self._labels}
         summary = self._columns.summary_lines(
-            {**roles, "splits": [self._split], **self._extras.roles()}
+            {**roles, "splits": [self._split], **self._extras.roles(), **self._conditions.roles()}
         )
         if self._type == "tags":
             summary.append(describe_tags(self._columns, self._labels[0]))
@@ -236,7 +246,7 @@ class TableSource:
             reading=[*summary, *self._inherited_summary, *self.further_summary],
             resolved_options=self._resolved_options(),
         )
-        return self._extras.described(info)
+        return self._conditions.described(self._extras.described(info))
 
     def rows(self) -> Iterator[Row]:
         rows = self._counted_rows()
