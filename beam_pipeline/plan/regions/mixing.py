@@ -14,7 +14,7 @@ from beam_pipeline.plan import placement
 from beam_pipeline.plan.config import ShardOptions
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
 
-_IMAGES_IN_A_SHARD = 16  # at least, where sizes allow
+_IMAGES_IN_A_SHARD = 16  # about the fewest, where sizes allow
 _MOST_PARTS = 4  # into which the regions of one image are divided for that
 
 
@@ -59,8 +59,8 @@ def _in_shuffled_parts(
     sorted_images, sizes = images[order], np.bincount(images)
     rank_in_image = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[sorted_images]
 
-    part_counts = np.ceil(sizes * _IMAGES_IN_A_SHARD / shard_rows).astype(np.int64)
-    part_counts = np.minimum(part_counts, _MOST_PARTS)
+    part_counts = np.rint(sizes * _IMAGES_IN_A_SHARD / shard_rows).astype(np.int64)
+    part_counts = np.clip(part_counts, 1, _MOST_PARTS)
     first_parts = np.cumsum(part_counts) - part_counts
     parts = first_parts[sorted_images] + rank_in_image % part_counts[sorted_images]
     place_of_part = numbers_below(int(part_counts.sum()))

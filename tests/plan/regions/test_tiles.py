@@ -107,7 +107,7 @@ def test_shards_are_mixed_and_images_seldom_decoded(num_shards, most_decodes, sc
     images = [name.partition("#")[0] for _, name in stored_records(scenes.out)]
     assert len(images) == 32 * 50 and 32 <= len(decodes) <= 32 * most_decodes + 1
     batches = [set(images[start : start + 25]) for start in range(0, len(images), 25)]
-    assert np.mean(list(map(len, batches))) >= 12  # 17.5 if all were shuffled together
+    assert np.mean(list(map(len, batches))) >= 11  # 17.5 if all were shuffled together
 
 
 def test_an_unreadable_image_is_one_rejection(scenes):
