@@ -90,7 +90,8 @@ def number_selected(
         field, labels, info, chosen, (), count_from if chosen else None
     )
     selected = selection.apply(source_names, old)
-    names, numbering = selected.names, selection.renumbered(numbering, selected)
+    positions = () if numbering.count_from is None else field.integer_labels(labels, info)
+    names, numbering = selected.names, selection.renumbered(numbering, selected, positions)
     if old:
         refuse_other_kind(old, names)
         names, numbering = numbering.after(old, names)

@@ -355,11 +355,11 @@ def kept_boxes(row: DecodedRow) -> list[int]:
 
 
 def _drop_other_classes(rows: RowBatch, numbering: Numbering) -> None:
-    """Takes the boxes without a number out of the rows, and filters out those left empty."""
+    """Takes the boxes of other classes out of the rows, and filters out those left empty."""
     original, rows.annotations = rows.annotations, {}
     for i, annotations in original.items():
         boxes = enumerate(annotations.boxes)
-        kept = [position for position, box in boxes if box.label in numbering.numbers]
+        kept = [position for position, box in boxes if not numbering.is_dropped(box.label)]
         rows.annotations[i] = with_boxes(annotations, kept)
     if numbering.drops_empty:
         has_boxes = {i for i, annotations in rows.annotations.items() if annotations.boxes}

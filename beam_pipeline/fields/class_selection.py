@@ -1,8 +1,8 @@
 """Applies --rename-classes and --only-classes to the classes of one field."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.filtering import OTHER_CLASSES, filtered
@@ -64,8 +64,13 @@ class ClassSelection:
         in_place = (new for old, new in pairs if new and (old == new or new not in unchanged))
         return tuple(dict.fromkeys(in_place))
 
-    def renumbered(self, numbering: Numbering, selected: SelectedClasses) -> Numbering:
-        """Returns a numbering among the selected classes, given one among the source's."""
+    def renumbered(
+        self, numbering: Numbering, selected: SelectedClasses, positions: Collection[Any]
+    ) -> Numbering:
+        """Returns a numbering among the selected classes, given one among the source's.
+
+        `positions` are the labels that were read as positions in --classes.
+        """
         numbers = {
             label: selected.numbers[number]
             for label, number in numbering.numbers.items()
@@ -73,11 +78,13 @@ class ClassSelection:
         }
         if not selected.is_narrowed:
             return numbering._replace(numbers=numbers)
-        # A label that --classes does not know is one more of the other classes.
+        # A name that --classes lacks is one more of the other classes. A number that it has no
+        # position for stays a fault, since it may show that the numbers count from another start.
+        faults = {label: why for label, why in numbering.reasons.items() if label in positions}
         others = {*numbering.numbers, *numbering.reasons} - numbers.keys()
         return numbering._replace(
             numbers=numbers,
-            reasons=dict.fromkeys(others, filtered(OTHER_CLASSES)),
+            reasons=dict.fromkeys(others, filtered(OTHER_CLASSES)) | faults,
             is_narrowed=True,
             drops_empty=not self.keeps_empty,
         )

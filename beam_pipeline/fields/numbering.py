@@ -11,6 +11,7 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import listed, log, quoted, suggestion
+from beam_pipeline.fields.filtering import is_filtered
 
 BACKGROUNDS = ("background", "__background__")
 _SUGGESTION = "To number separate conversions alike, give --classes-from or --classes."
@@ -31,8 +32,12 @@ class Numbering(NamedTuple):
     count_from: int | None = None  # the label that means the first class, if labels are positions
     is_count_guessed: bool = False  # whether the labels would fit another `count_from` as well
     source_names: Sequence[str] = ()  # the classes before any was renamed or dropped
-    is_narrowed: bool = False  # whether the `reasons` are those of classes that are filtered out
+    is_narrowed: bool = False  # whether some `reasons` may mark classes that are filtered out
     drops_empty: bool = False  # whether a row is filtered out if it has none of the other classes
+
+    def is_dropped(self, label: Any) -> bool:
+        """Returns whether a label is of a class that --only-classes leaves out."""
+        return is_filtered(self.reasons.get(label))
 
     def after(self, old: Sequence[str], new: Sequence[str]) -> tuple[tuple[str, ...], "Numbering"]:
         """Returns the `old` names followed by the other `new` ones, and the numbering among those.

@@ -58,7 +58,7 @@ class Tags(Attributes, frozen=True):
         rows.problems = dict(rows.problems)
         for row, tags in enumerate(tags_by_row):
             if numbering.is_narrowed and tags is not None:
-                tags = [tag for tag in tags if tag in numbers]
+                tags = [tag for tag in tags if not numbering.is_dropped(tag)]
                 if numbering.drops_empty and not tags:
                     rows.problems[row] = filtered(OTHER_CLASSES)
                     continue

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_name
-from beam_pipeline.core.regions import split_region
+from beam_pipeline.core.regions import original_name, split_region
 from beam_pipeline.fields.regions import record_names
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.shuffling import RowNumbers
@@ -69,12 +69,16 @@ class RowNames:
         if listing.has_regions:
             by_partition = (name_digests(record_names(rows)) for rows in listing.partitions)
             self.with_region = np.concatenate([*by_partition])
+        self.original = self.stored  # which names the image that a dataset's tile was cut from
+        if listing.has_region_names:
+            names = (original_name(name) for rows in listing.partitions for name in rows.filenames)
+            self.original = name_digests(list(names))
 
     @property
     def all(self) -> list[Digests]:
         """An array for each way of naming a row."""
-        has_regions = self.with_region is not self.stored
-        return [self.stored, self.with_folder, *([self.with_region] if has_regions else [])]
+        further = (names for names in (self.with_region, self.original) if names is not self.stored)
+        return [self.stored, self.with_folder, *further]
 
 
 @dataclass(frozen=True)

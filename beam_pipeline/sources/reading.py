@@ -24,7 +24,12 @@ from beam_pipeline.sources.listing.class_reference import ClassReference, read_r
 from beam_pipeline.sources.listing.group_column import group_column, noting_groups, without_group
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.partitions import Partitioned, check_rows, summarize
-from beam_pipeline.sources.registry import detect_source, open_custom, open_spec
+from beam_pipeline.sources.registry import (
+    detect_source,
+    open_custom,
+    open_spec,
+    open_without_conditions,
+)
 from beam_pipeline.sources.row_filter import RowFilter, row_filter_for, without_compared_columns
 from beam_pipeline.storage.scratch import Scratch
 
@@ -51,6 +56,7 @@ class OpenedSource:
     inherited_summary: Sequence[str] = ()  # says which of `options` came from the base dataset
     base_manifest: Manifest | None = None  # of the dataset that is appended to
     row_filter: RowFilter = field(default_factory=RowFilter)  # what is left to apply of --where
+    counts_boxes_from_zero: bool = False  # whether a box has the class 0, even if it fails --where
 
 
 def resolve_classes(options: LabelOptions) -> tuple[LabelOptions, ClassReference | None]:
@@ -103,7 +109,25 @@ def open_resolved(
         inherited_summary=inherited,
         base_manifest=context.base_manifest,
         row_filter=row_filter,
+        counts_boxes_from_zero=_counts_boxes_from_zero(source, info, options, context),
     )
+
+
+def _counts_boxes_from_zero(
+    source: Source | SourceSpec, info: SourceInfo, options: LabelOptions, context: Context
+) -> bool:
+    """Looks for a box of the class 0 in the whole source, where --where could hide it.
+
+    Such a box is the only sign that bare numbers are positions in --classes from 0, and not from 1.
+    """
+    has_bare_numbers = info.boxes and not info.box_names and options.classes
+    if not (has_bare_numbers and options.conditions and isinstance(source, SourceSpec)):
+        return False
+    for row in open_without_conditions(source, context).rows():
+        for box in row.annotations.boxes if row.annotations else ():
+            if box.label == 0 or isinstance(box.label, str):
+                return box.label == 0
+    return False
 
 
 def read_partition(opened: OpenedSource, index: int, scratch: Scratch) -> int:

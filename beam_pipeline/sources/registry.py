@@ -53,6 +53,15 @@ def open_spec(spec: SourceSpec, context: Context) -> Source:
     return _with_joins(_open(spec.module, _probe_for(spec, context)), spec.options)
 
 
+def open_without_conditions(spec: SourceSpec, context: Context) -> Source:
+    """Opens a source a second time, as if there were no --where."""
+    options = replace(spec.options, where=None)
+    with captured_log():  # the first opening has shown these messages
+        return _with_joins(
+            _open(spec.module, replace(_probe_for(spec, context), options=options)), options
+        )
+
+
 def open_custom(source: Source, options: LabelOptions, context: Context) -> Source:
     """Applies the options to a source of the caller's own."""
     if not isinstance(source, Source):

@@ -302,3 +302,28 @@ def test_read_labels_drops_what_is_filtered_out(visits):
     with beam.Pipeline("FnApiRunner") as pipeline:
         rows = pipeline | ReadLabels(visits, options)
         assert_that(rows | beam.Map(lambda row: (row.id, row.class_name)), equal_to([(2, "cat")]))
+
+
+def test_where_does_not_hide_that_box_classes_count_from_zero(tmp_path):
+    write_images(tmp_path, ["0.jpg", "1.jpg", "2.jpg"])
+    lines = [f"{number}.jpg,1,1,9,9,{number},{site}" for number, site in enumerate("abb")]
+    (tmp_path / "b.csv").write_text("\n".join(["file,xmin,ymin,xmax,ymax,class,site", *lines]))
+    out = tmp_path / "out"
+    run("convert", tmp_path / "b.csv", out, "--classes", "cat,dog,fox", "--where", "site=b")
+    assert reader.info(out).splits["train"].box_counts == {"dog": 1, "fox": 1}
+
+
+def test_only_classes_does_not_hide_a_number_that_classes_has_no_position_for(tmp_path):
+    write_images(tmp_path, [f"{number}.jpg" for number in range(1, 5)])
+    (tmp_path / "n.csv").write_text("file,label\n" + "".join(f"{n}.jpg,{n}\n" for n in range(1, 5)))
+    options = ("--classes", "a,b,c,d", "--only-classes", "d,b")
+    assert "'4' is not one of" in run(
+        "convert", tmp_path / "n.csv", tmp_path / "out", *options, status=2
+    )
+
+
+def test_syncing_warns_that_a_file_may_have_moved_to_another_class(tmp_path):
+    write_images(tmp_path / "in", ["cat/a.jpg", "dog/b.jpg", "dog/c.jpg"])
+    run("convert", tmp_path / "in", tmp_path / "out", "--only-classes", "dog")
+    (tmp_path / "in/dog/c.jpg").rename(tmp_path / "in/cat/c.jpg")
+    assert "keeps its old label" in run("convert", tmp_path / "in", tmp_path / "out", "--sync")

@@ -17,6 +17,7 @@ from beam_pipeline.plan.exclusions import (
     resolve_exclusions,
 )
 from beam_pipeline.plan.update.dataset_diff import DatasetDiff, named_rows
+from beam_pipeline.plan.update.image_pairing import region_digests
 from beam_pipeline.plan.update.name_matching import NO_MATCH
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.records.digests import name_digests
@@ -51,6 +52,8 @@ class ExcludedRecords:
             self._find_records_and_rows()
             self._remember_removed_images()
             self._find_rows_under_other_names()
+            if listing.has_regions:
+                self._follow_regions_of_moved_images()
         if lines is not None and remembered:
             self._warn_of_returning_rows(remembered)
 
@@ -118,6 +121,29 @@ class ExcludedRecords:
                 f"Left out {counted(len(copies), 'new row')} with the image of a record that "
                 f"--exclude has removed: {named_rows(listing, np.array(copies))}."
             )
+
+    def _follow_regions_of_moved_images(self) -> None:
+        """Remembers each listed region by its image's digest, and excludes it under any name."""
+        diff, exclusions = self._diff, self.exclusions
+        rows = np.flatnonzero(diff.record_of_image != NO_MATCH)
+        images = self._index.row_digests["picture"][diff.record_of_image[rows]]
+        rows, images = rows[images != 0], images[images != 0]
+        keys, names = (
+            images ^ region_digests(self._listing)[rows],
+            self._row_names.with_region[rows],
+        )
+        is_listed = self.rows[rows] & np.isin(names, exclusions.digests)
+        for name, key in zip(names[is_listed].tolist(), keys[is_listed].tolist(), strict=True):
+            exclusions.images.setdefault(name, set()).add(key)
+
+        # The other regions of an identical image that has kept its own name stay.
+        is_moved = np.isin(diff.record_of_image[rows], diff.record_of_image[diff.renamed])
+        is_known = np.isin(keys, np.array(list(exclusions.image_digests), np.uint64))
+        is_new = diff.record_of[rows] == NO_MATCH
+        moved = rows[is_known & (is_moved | is_new) & ~self.rows[rows]]
+        self.rows[moved] = True
+        records = diff.record_of[moved]
+        self.records[records[records != NO_MATCH]] = True
 
     def _warn_of_returning_rows(self, remembered: Exclusions) -> None:
         was_excluded = remembered.covers_rows(self._listing, self._row_names, self._follows_source)

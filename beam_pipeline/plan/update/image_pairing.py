@@ -72,19 +72,21 @@ class ImagePairing:
         stored_keys = record_keys | stored["labels"]
         match_remaining(paired, row_keys | np.array(labels, np.uint64)[rows], stored_keys)
         if not stored["picture"].all():  # such entries know only their region
-            match_remaining(paired, row_keys | self._region_digests()[rows], stored_keys)
+            match_remaining(paired, row_keys | region_digests(self._listing)[rows], stored_keys)
         match_remaining(paired, row_keys, record_keys)
         record_of = np.full(len(image_of_row), NO_MATCH)
         record_of[rows[paired != NO_MATCH]] = by_id[paired[paired != NO_MATCH]]
         return record_of
 
-    def _region_digests(self) -> Keys:
-        regions = (
-            region_of(rows.annotations.get(row))
-            for rows in self._listing.partitions
-            for row in range(len(rows))
-        )
-        return np.fromiter((region_digest(region_text(one or ())) for one in regions), np.uint64)
+
+def region_digests(listing: Listing) -> Keys:
+    """Returns a digest of the region that each row stands for."""
+    regions = (
+        region_of(rows.annotations.get(row))
+        for rows in listing.partitions
+        for row in range(len(rows))
+    )
+    return np.fromiter((region_digest(region_text(one or ())) for one in regions), np.uint64)
 
 
 def _as_keys(images: RowNumbers) -> Keys:

@@ -9,6 +9,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, log
 from beam_pipeline.encode.encoder import Encoder
+from beam_pipeline.fields.filtering import OTHER_CLASSES
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.exclusions import ExcludedName, Flags, RowNames
 from beam_pipeline.plan.regions.expansion import Expansion
@@ -83,6 +84,7 @@ class UpdatePlanner:
         selection = self._selection()
         changes = self._record_changes()
         self._warn_of_kept_records(changes)
+        self._warn_of_possibly_moved_records(changes)
         self._splitter.check_known_groups(diff, changes.removed)
 
         new = self._new_rows(selection, changes)
@@ -187,6 +189,16 @@ class UpdatePlanner:
                 f"Of the known rows, {len(diff.filtered_out):,} fail --where, and keep their "
                 f"records: {named_rows(self._listing, diff.filtered_out)}. --sync --delete "
                 "removes those."
+            )
+
+    def _warn_of_possibly_moved_records(self, changes: RecordChanges) -> None:
+        """The files of other classes are never read, so a move into one looks like a deletion."""
+        kept = np.setdiff1d(self._diff.gone, changes.removed)
+        if self._config.sync and len(kept) and OTHER_CLASSES in self._listing.filtered:
+            log.warning(
+                f"The source has no row for {counted(len(kept), 'record')}. One whose file was "
+                "moved to a class that --only-classes leaves out keeps its old label. Add --delete "
+                "to remove them."
             )
 
     def _warn_of_other_ids(self) -> None:

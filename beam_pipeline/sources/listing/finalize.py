@@ -17,6 +17,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable, quoted
 from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.base_numbering import BaseClasses
+from beam_pipeline.fields.boxes import Boxes
 from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.filtering import ONLY_CLASSES_ADVICE, no_row_left, rows_by_cause
@@ -95,6 +96,9 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
 
     selection = class_selection_of(opened)
     _check_any_passes(merged)
+    for schema_field, labels in zip(opened.schema.fields, merged.class_labels, strict=True):
+        if opened.counts_boxes_from_zero and isinstance(schema_field, Boxes):
+            labels.add(0)
     schema, names, numberings = opened.schema.numbered(
         merged.class_labels, info, options.classes, _base_classes(opened, merged), selection
     )

@@ -166,3 +166,24 @@ def test_other_tiles_are_refused(scenes):
     scenes.convert(image=TILES)
     with pytest.raises(UsageError, match="tile was 40, and is now 50"):
         scenes.convert(image={"tile": 50}, append=True)
+
+
+def test_an_excluded_tile_stays_out_when_its_image_is_moved(scenes, tmp_path):
+    name = scenes.add(Box(0, 0, 100, 60, "a"))
+    scenes.convert(image=TILES)
+    (tmp_path / "list").write_text(f"{name}#0,0,40,40\n")
+    scenes.convert(image=TILES, sync=True, exclude=tmp_path / "list")
+    regions = {one.partition("#")[2] for one in records_by_name(scenes.out)}
+    (scenes.folder / name).rename(scenes.folder / "moved.png")
+    scenes.boxes = {"moved.png": [Box(0, 0, 100, 60, "b")]}
+    for _ in range(2):
+        scenes.convert(image=TILES, sync=True)
+        assert set(records_by_name(scenes.out)) == {f"moved.png#{region}" for region in regions}
+
+
+def test_an_image_is_excluded_from_a_dataset_of_tiles_by_its_name(scenes, tmp_path):
+    kept, excluded = (scenes.add(Box(0, 0, 100, 60, "a")) for _ in range(2))
+    scenes.convert(image=TILES)
+    (tmp_path / "list").write_text(excluded)
+    run("convert", scenes.out, tmp_path / "copy", "--exclude", tmp_path / "list")
+    assert {name.partition("#")[0] for name in records_by_name(tmp_path / "copy")} == {kept}
