@@ -10,14 +10,19 @@ EXTRAS = {
     "gcp": [f"apache-beam[gcp]{BEAM}", "gcsfs>=2026.12"],
     "aws": ["s3fs>=2026.9"],
     "dask": [f"apache-beam[dask]{BEAM}"],
+    "dicom": ["pydicom>=3.0.1"],
     "heic": ["pillow-heif>=1.1"],
     "test": [
         "hypothesis",
         "import-linter",
         "importlib_resources",  # tensorflow-datasets imports it without declaring it
         "pillow-heif>=1.1",
+        "nibabel",
         "openpyxl",
+        "pandas",
+        "polars",
         "psutil",
+        "pydicom>=3.0.1",
         "pytest",
         "pytest-xdist",
         "tensorflow-datasets",
@@ -38,6 +43,7 @@ setup(
     # Each floor is a version that exists: .ci/run installs exactly these, and converts with them.
     install_requires=[
         f"apache-beam{BEAM}",
+        "cloudpickle>=3",
         "google-crc32c>=1.5",
         "imagecodecs>=2026.3.6",  # TIFF's compressions; CCITT since this version
         "lxml>=5",  # it loads no external entities since this version

@@ -15,6 +15,7 @@ from benchmarks.chart import draw
 from benchmarks.cutting import cropping, tiling
 from benchmarks.growing import appending, auditing, syncing
 from benchmarks.measure import Run
+from benchmarks.own_code import arrays, transform
 from benchmarks.readers import decoding, loaders, opening, reading
 from benchmarks.splitting import balancing, groups
 from benchmarks.stores import slow_store
@@ -185,6 +186,17 @@ SECTIONS = {
     for section in (
         *(reference, peers, photos, skew, reading, decoding, loaders, opening, memory),
         *(scaling, workers, start, planning, coco, voc, latency, zips, stored_zips, parquets),
-        *(parquet_faces, appending, syncing, auditing, groups, balancing, tiling, cropping),
+        *(
+            parquet_faces,
+            appending,
+            syncing,
+            auditing,
+            groups,
+            balancing,
+            tiling,
+            cropping,
+            transform,
+            arrays,
+        ),
     )
 }

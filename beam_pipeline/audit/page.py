@@ -12,7 +12,7 @@ from PIL import Image
 
 from beam_pipeline.audit.findings import Findings
 from beam_pipeline.audit.near_duplicates import Indexes
-from beam_pipeline.audit.pixels import as_plain_file, decode_without_alpha
+from beam_pipeline.audit.pixels import as_plain_file, shown_pixels
 from beam_pipeline.audit.record_scan import box_classes
 from beam_pipeline.audit.summary import (
     GROUP_TITLES,
@@ -22,6 +22,7 @@ from beam_pipeline.audit.summary import (
     size_text,
 )
 from beam_pipeline.core.messages import counted, printable
+from beam_pipeline.images.arrays import Pixels
 from beam_pipeline.records.framing import OVERHEAD, unframed
 from beam_pipeline.sources.records.lines import Line
 from beam_pipeline.sources.records.recovery import Recovery
@@ -181,11 +182,14 @@ def _figures(findings: Findings, images: list[int], recovery: Recovery) -> dict[
     """Returns the HTML of each image's thumbnail and caption."""
     figures = {}
     for image, record in _read_records(findings, images):
-        line, file, _ = recovery.recover(record, as_plain_file)
+        recovered = recovery.recover(record, as_plain_file)
+        line = recovered.line
         facts = findings.facts[image]
         texts = (findings.name_of(image), f"{facts['width']}×{facts['height']}", _label_text(line))
         caption = "<br>".join([f"<b>{_escape(findings.split_of(image))}</b>", *map(_escape, texts)])
-        thumbnail = f'<img alt="" src="data:image/jpeg;base64,{_thumbnail(file)}">'
+        thumbnail = (
+            f'<img alt="" src="data:image/jpeg;base64,{_thumbnail(shown_pixels(recovered))}">'
+        )
         figures[image] = f"<figure>{thumbnail}<figcaption>{caption}</figcaption></figure>"
     return figures
 
@@ -218,9 +222,8 @@ def _label_text(line: Line) -> str:
     return text if len(text) <= 100 else f"{text[:97]}..."
 
 
-def _thumbnail(file: bytes) -> str:
-    """Returns a small JPEG of an image file, in base64."""
-    pixels = decode_without_alpha(file)
+def _thumbnail(pixels: Pixels) -> str:
+    """Returns a small JPEG of an image, in base64."""
     if pixels.dtype != np.uint8:
         pixels = (pixels * np.float32(255 / max(1, int(pixels.max())))).astype(np.uint8)
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)

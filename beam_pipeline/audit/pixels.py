@@ -3,7 +3,9 @@
 import numpy as np
 
 from beam_pipeline.images.arrays import Pixels
+from beam_pipeline.images.bands import for_display
 from beam_pipeline.images.decode_any import decode_upright, stored_bits
+from beam_pipeline.sources.records.lines import Recovered
 from beam_pipeline.sources.records.values import as_png
 
 _NETPBM_MAGIC = {1: b"P5", 3: b"P6"}  # by the number of channels
@@ -15,6 +17,13 @@ def as_plain_file(pixels: Pixels) -> bytes:
     if pixels.dtype != np.uint8 or channels not in _NETPBM_MAGIC:
         return as_png(pixels)
     return b"%s %d %d 255\n" % (_NETPBM_MAGIC[channels], width, height) + pixels.tobytes()
+
+
+def shown_pixels(recovered: Recovered) -> Pixels:
+    """Returns a record's image in gray or RGB, to compare and to show. Raises Rejected."""
+    if recovered.bands is not None:
+        return for_display(recovered.bands)
+    return decode_without_alpha(recovered.image)
 
 
 def decode_without_alpha(image: bytes) -> Pixels:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from beam_pipeline.audit.near_duplicates import DESCRIPTOR_BYTES, descriptor_of
-from beam_pipeline.audit.pixels import as_plain_file, decode_without_alpha
+from beam_pipeline.audit.pixels import as_plain_file, shown_pixels
 from beam_pipeline.core.errors import Error, Rejected
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.images.arrays import Pixels
@@ -63,7 +63,8 @@ class SliceResult:
     faults: list[tuple[int, str]] = field(default_factory=list)  # a record's number, and a reason
     class_counts: Counter[str] = field(default_factory=Counter)
     # The rows are the number of pixels, the sum of their values from 0 to 1, and the sum of their
-    # squares. The columns are red, green and blue, and a grey image counts in all three.
+    # squares. The columns are red, green and blue, and a grey image counts in all three. In a
+    # dataset of other bands there is a column for each, and floats count as they are.
     moments: np.ndarray = field(default_factory=lambda: np.zeros((3, 3)))
     channels: int = 1  # the most that an image has
 
@@ -138,12 +139,15 @@ def _scan_slice(part: RecordSlice, recovery: Recovery) -> SliceResult:
         if number % part.step != part.first:
             continue
         try:
-            line, image, _ = recovery.recover(record, as_plain_file)
-            pixels = decode_without_alpha(image)
+            recovered = recovery.recover(record, as_plain_file)
+            line, image, pixels = recovered.line, recovered.image, shown_pixels(recovered)
         except Rejected as reason:
             result.faults.append((number, str(reason)))
             continue
-        is_blank = _add_moments(result, pixels) < _BLANK_STD
+        if recovered.bands is None:
+            is_blank = _add_moments(result, pixels) < _BLANK_STD
+        else:
+            is_blank = _add_moments_of_bands(result, recovered.bands) == 0
         digest = hashlib.blake2b(image, digest_size=16).digest()
         descriptor = np.frombuffer(descriptor_of(pixels), np.uint8)
         location = (part.file_number, number, start, len(record))
@@ -166,6 +170,22 @@ def _add_moments(result: SliceResult, pixels: Pixels) -> float:
     result.moments[2] += (mean**2 + std**2) * (num_pixels / white**2)
     result.channels = max(result.channels, channels)
     return float(std.max())
+
+
+def _add_moments_of_bands(result: SliceResult, bands: Pixels) -> float:
+    """Does what `_add_moments` does, for any bands. It leaves out NaN and the infinities."""
+    result.channels = count = bands.shape[2]
+    if result.moments.shape[1] != count:
+        result.moments = np.zeros((3, count))
+    white = 1 if bands.dtype.kind == "f" else np.iinfo(bands.dtype).max
+    greatest_std = 0.0
+    for band in range(count):
+        values = bands[..., band].astype(np.float64)
+        values = values[np.isfinite(values)] / white
+        if values.size:
+            result.moments[:, band] += values.size, values.sum(), values @ values
+            greatest_std = max(greatest_std, float(values.std()))
+    return greatest_std
 
 
 def _label_digest(line: Line) -> int:

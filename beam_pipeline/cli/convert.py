@@ -108,6 +108,11 @@ _OPTIONS: dict[str, list[_Option]] = {
         ),
     ],
     "images": [
+        _Option(
+            "--pair NAME=DIR|COLUMN",
+            "a further image for each row, by name from DIR or DIR/*_x4.png; may be repeated",
+            {"action": "append"},
+        ),
         _Option("--height H", "output height, with --width (default: unchanged)", _INTEGER),
         _Option("--width W", "output width", _INTEGER),
         _Option("--resize MODE", "stretch (default), crop, pad, or fit within H×W"),
@@ -117,7 +122,8 @@ _OPTIONS: dict[str, list[_Option]] = {
             "--encoding NAME", "raw, jpeg, png, or auto (default): the file's bytes if they fit"
         ),
         _Option("--quality N", "of a JPEG that is encoded anew (default: 95)", _INTEGER),
-        _Option("--bits N", "8 (default), or 16 for raw pixels or PNG", _INTEGER),
+        _Option("--bits N", "8 (default), 16, or 32 for float values as they are", _INTEGER),
+        _Option("--bands all|4,3,2", "the bands to store, from 1, without blending any as alpha"),
         _Option(
             "--value-range LOW,HIGH", "the values of a deep picture that become black and white"
         ),

@@ -1,11 +1,15 @@
 """Describes how a feature is stored in a record, for the manifest and for the reader."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+
+from beam_pipeline.core.geometry import Scale, scaled_size
 
 # These are values of `FeatureSpec.content`.
 IMAGE_CONTENTS = ("image", "raw_image", "float_image")
 MASK_CONTENTS = ("mask", "instance_masks")  # they have the image's size
+PAIR = "pair:"  # the prefix of a paired image's content
 COLUMN = "column:"  # the prefix of a kept column's content
 
 
@@ -41,9 +45,26 @@ class FeatureSpec:
             return None
         return math.prod(size for size in self.shape if size is not None)
 
-    def with_sides(self, height: int | None, width: int | None) -> "FeatureSpec":
-        """Returns an image's or mask's spec with another size. Any other spec stays as it is."""
-        if self.content not in (*IMAGE_CONTENTS, *MASK_CONTENTS):
+    @property
+    def pair_name(self) -> str | None:
+        """The name under which --pair stores this feature, or None for any other."""
+        content = self.content or ""
+        return content.removeprefix(PAIR) if content.startswith(PAIR) else None
+
+    def with_sides(
+        self, height: int | None, width: int | None, scales: Mapping[str, Scale] | None = None
+    ) -> "FeatureSpec":
+        """Returns the spec for a main image of another size. Only images and masks change.
+
+        `scales` are those of the paired images, by name. One that they lack gets no size.
+        """
+        if self.pair_name:
+            scale = (scales or {}).get(self.pair_name)
+            if scale and height and width:
+                width, height = scaled_size((width, height), scale)
+            else:
+                height = width = None
+        elif self.content not in (*IMAGE_CONTENTS, *MASK_CONTENTS):
             return self
         return replace(self, shape=(*self.shape[:-3], height, width, self.shape[-1]))
 

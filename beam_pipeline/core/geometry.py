@@ -11,6 +11,9 @@ from typing import NamedTuple
 from beam_pipeline.core.errors import Rejected
 
 Size = tuple[int, int]
+# A paired image's size over its main image's: a numerator and a denominator for x, and for y.
+Scale = tuple[tuple[int, int], tuple[int, int]]
+SAME_SCALE: Scale = ((1, 1), (1, 1))
 
 
 class OrientationSteps(NamedTuple):
@@ -98,6 +101,27 @@ def place_region(
         raise Rejected(f"its crop lies outside the image, which is {source[0]}×{source[1]}")
     crop, target = (Rect(x[0], y[0], x[1], y[1]) for x, y in zip(x_spans, y_spans, strict=True))
     return Placement(source, crop, target, canvas)
+
+
+def scaled_size(size: Size, scale: Scale) -> Size:
+    """Returns the size of a paired image, given its main image's. It is rounded down."""
+    (width, height), ((x_times, x_over), (y_times, y_over)) = size, scale
+    return max(1, width * x_times // x_over), max(1, height * y_times // y_over)
+
+
+def scaled_placement(placement: Placement, scale: Scale) -> Placement:
+    """Returns the placement of a paired image, given its main image's."""
+    (x_times, x_over), (y_times, y_over) = scale
+    source, canvas = scaled_size(placement.source, scale), scaled_size(placement.canvas, scale)
+
+    def scaled(rect: Rect, bounds: Size) -> Rect:
+        width, height = scaled_size((rect.width, rect.height), scale)
+        x, y = rect.x * x_times // x_over, rect.y * y_times // y_over
+        return Rect(min(x, bounds[0] - width), min(y, bounds[1] - height), width, height)
+
+    return Placement(
+        source, scaled(placement.crop, source), scaled(placement.target, canvas), canvas
+    )
 
 
 def _within(

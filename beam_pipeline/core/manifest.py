@@ -11,6 +11,7 @@ import msgspec
 
 from beam_pipeline.core.errors import DatasetError, UsageError
 from beam_pipeline.core.features import IMAGE_CONTENTS, MASK_CONTENTS, FeatureSpec
+from beam_pipeline.core.geometry import Scale
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.core.names import is_inside
 from beam_pipeline.core.options import COLORS, ImageOptions
@@ -19,7 +20,7 @@ from beam_pipeline.core.views import pairs_points
 from beam_pipeline.core.vocabulary import stored_split_name
 
 FORMAT = "img2tfrecord"
-FORMAT_VERSION = 2  # the newest that can be read
+FORMAT_VERSION = 3  # the newest that can be read
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 _Scalar = str | int | float | bool | None
@@ -38,6 +39,7 @@ _OPTIONAL_KEYS = (
     "next_id",
     "filtered",
     "has_regions",
+    "pairs",
 )
 # These are regular expressions.
 _NUMERIC_DTYPES = r"u?int(8|16|32|64)|float(16|32|64)|bool"
@@ -135,6 +137,7 @@ class Manifest:
     # By cause, the rows of its source that the last job to change it has filtered out.
     filtered: dict[str, Count] = field(default_factory=dict)
     has_regions: bool = False  # whether any record is a tile or a crop, named NAME#x0,y0,x1,y1
+    pairs: dict[str, Scale] = field(default_factory=dict)  # the scale of each image of --pair
     checksum_algorithm: str = "crc32c"
     splits: dict[str, Split]
     files: tuple[str, ...]  # every file of the dataset but the shards and the manifest
@@ -176,12 +179,15 @@ class Manifest:
         }
 
 
-def version_for(image: ImageOptions, has_unlabelled: bool = False) -> int:
+def version_for(image: ImageOptions, has_unlabelled: bool = False, has_pairs: bool = False) -> int:
     """Returns the oldest format version that can describe a dataset.
 
     Readers of version 1 assume pixels of 8 bits, and would take the -1 of an unlabelled record for
-    a label.
+    a label. Those of version 2 know only gray or RGB integers, and would neither decode a paired
+    image nor move it with its main one.
     """
+    if image.needs_raw or has_pairs:
+        return 3
     return 2 if image.bits == 16 or has_unlabelled else 1
 
 
@@ -292,6 +298,10 @@ def _inconsistencies(manifest: Manifest) -> Iterator[str]:
         yield "two features hold the same content in different ways"
     if manifest.flip_idx and not is_mirror_order(manifest.flip_idx, len(manifest.keypoints)):
         yield "`flip_idx` does not pair each keypoint with its mirror image"
+    if {spec.pair_name for spec in manifest.features.values()} - {None, *manifest.pairs}:
+        yield "`pairs` lacks the scale of a paired image"
+    if any(min(*x, *y) < 1 for x, y in manifest.pairs.values()):
+        yield "`pairs` has a scale that is not positive"
     if not manifest.splits:
         yield "`splits` is empty"
     for name, split in manifest.splits.items():
@@ -313,8 +323,10 @@ def _is_possible(spec: FeatureSpec) -> bool:
     min_size = 0 if spec.content in ("label", "one_hot") else 1  # a source may name no attributes
     if any(size is not None and not min_size <= size < 2**31 for size in spec.shape):
         return False
-    if spec.content in IMAGE_CONTENTS:
-        return spec.shape[2:] in ((1,), (3,)) and spec.dtype != "string"
+    if spec.content in IMAGE_CONTENTS or spec.pair_name:
+        if spec.encoding == "image":
+            return spec.shape[2:] in ((1,), (3,))
+        return len(spec.shape) == 3 and spec.shape[2] is not None and spec.dtype != "string"
     if spec.content in MASK_CONTENTS:
         channel_axis = 2 if spec.content == "mask" else 3  # instance masks start with their number
         return spec.encoding == "image" and spec.shape[channel_axis:] == (1,)

@@ -21,8 +21,12 @@ IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"),
     *(".ppm", ".pgm", ".avif", ".heic", ".heif"),
 )
+DICOM_EXTENSIONS = (".dcm", ".dicom")
 # Files with these endings are meant as images, so an unreadable one is reported and not skipped.
-ANY_IMAGE_EXTENSIONS = (*IMAGE_EXTENSIONS, ".jfif", ".jpe", ".pnm", ".jp2", ".jxl", ".dcm", ".dng")
+ANY_IMAGE_EXTENSIONS = (
+    *(*IMAGE_EXTENSIONS, *DICOM_EXTENSIONS),
+    *(".jfif", ".jpe", ".pnm", ".jp2", ".jxl", ".dng"),
+)
 
 _MOST_STEPS = 12  # of a path that `inside_name` makes
 _MOST_STEP_BYTES = 230

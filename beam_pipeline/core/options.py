@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any, TypeAlias
 
 from beam_pipeline.core import limits
@@ -27,7 +27,10 @@ _OMITTED_DEFAULTS = {
     "min_visible": "25%",
     "crop_boxes": False,
     "margin": "0%",
+    "bands": None,
+    "band_count": None,
 }
+ALL_BANDS = "all"
 
 
 def check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
@@ -76,7 +79,7 @@ class ImageOptions:
         color: rgb, gray, or bgr for raw pixels.
         encoding: raw, jpeg, png, or auto, which keeps a file's own bytes if they fit.
         quality: The quality of a JPEG that is encoded anew, from 1 to 100.
-        bits: The bits of each sample: 8, or 16 for raw pixels or PNG.
+        bits: The bits of each sample: 8, 16 for raw pixels or PNG, or 32 for raw floats.
         value_range: The values that become black and white in an image of high bit depth.
         strip_metadata: Whether to remove EXIF, XMP and trailers from a file that is passed through.
         tile: The side of square tiles, or "HxW", to store a record for each tile of an image.
@@ -84,6 +87,8 @@ class ImageOptions:
         min_visible: The share of a box that must lie in a tile, for that to keep the box.
         crop_boxes: Whether to store a record for each box of an image.
         margin: The share of a box's width and height that its crop adds on each side.
+        bands: "all", or the numbers of the bands to store, from 1. They are stored as numbers,
+            without any colour model or alpha. 32 bits imply "all".
     """
 
     height: int | None = None
@@ -101,6 +106,9 @@ class ImageOptions:
     min_visible: str | float = "25%"
     crop_boxes: bool = False
     margin: str | float = "0%"
+    bands: str | Sequence[int] | None = None
+    # This is no option. Planning sets it to the number of bands that "all" stands for.
+    band_count: int | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         check_range("--height", self.height, 1, limits.MAX_SIDE)
@@ -122,13 +130,32 @@ class ImageOptions:
             raise UsageError(
                 f"--color bgr is for raw pixels, and cannot go with --encoding {self.encoding}."
             )
-        if not isinstance(self.bits, int) or self.bits not in (8, 16):
-            raise UsageError(f"--bits is {quoted(repr(self.bits))}, but must be 8 or 16.")
+        if not isinstance(self.bits, int) or self.bits not in (8, 16, 32):
+            raise UsageError(f"--bits is {quoted(repr(self.bits))}, but must be 8, 16 or 32.")
         if self.bits == 16 and self.encoding == "jpeg":
             raise UsageError("A JPEG holds 8 bits, so --bits 16 needs --encoding raw or png.")
         if self.value_range is not None:  # it may have been given as text, or as a list
             object.__setattr__(self, "value_range", _parse_value_range(self.value_range))
         self._check_regions()
+        self._check_bands()
+
+    def _check_bands(self) -> None:
+        """Checks --bands and --bits 32, and gives the former the form that a manifest holds."""
+        if self.bands is None and self.bits != 32:
+            return
+        option = "--bits 32" if self.bands is None else "--bands"
+        object.__setattr__(self, "bands", _parse_bands(self.bands))
+        check_range("band_count", self.band_count, 1)
+        if self.color != "rgb":
+            raise UsageError(
+                f"{option} stores bands as they are, so it cannot go with --color {self.color}. "
+                "Choose bands by number, as in --bands 1."
+            )
+        if self.bits == 32 and self.value_range:
+            raise UsageError("--bits 32 keeps the values, so it cannot go with --value-range.")
+        if self.needs_raw and self.encoding in ("jpeg", "png"):
+            what = "floats" if self.bits == 32 else f"{self.channels} bands"
+            raise UsageError(f"A {self.encoding.upper()} cannot hold {what}. Leave out --encoding.")
 
     def _check_regions(self) -> None:
         """Checks the options of tiles and crops, and gives each the form that a manifest holds."""
@@ -180,7 +207,38 @@ class ImageOptions:
 
     @property
     def channels(self) -> int:
+        if self.bands:
+            return len(self.band_numbers) or self.band_count or 3
         return 1 if self.color == "gray" else 3
+
+    @property
+    def band_numbers(self) -> tuple[int, ...]:
+        """The bands that --bands names; none for "all"."""
+        if self.bands in (None, ALL_BANDS):
+            return ()
+        return tuple(map(int, str(self.bands).split(",")))
+
+    @property
+    def dtype(self) -> str:
+        return "float32" if self.bits == 32 else f"uint{self.bits}"
+
+    @property
+    def needs_raw(self) -> bool:
+        """Whether no image file that TensorFlow decodes could hold the pixels."""
+        return self.bits == 32 or self.channels not in (1, 3)
+
+
+def _parse_bands(value: Any) -> str:
+    """Returns "all", or numbers with commas between them. Raises UsageError."""
+    if value is None or (isinstance(value, str) and value == ALL_BANDS):
+        return ALL_BANDS
+    is_list = isinstance(value, Iterable) and not isinstance(value, str)
+    texts = [str(one).strip() for one in (value if is_list else str(value).split(","))]
+    if not texts or not all(text.isdecimal() and int(text) > 0 for text in texts):
+        raise UsageError(
+            f"--bands is {quoted(value)}, but must be all, or numbers from 1, such as 4,3,2."
+        )
+    return ",".join(str(int(text)) for text in texts)
 
 
 def _parse_value_range(value: Any) -> tuple[float, float]:

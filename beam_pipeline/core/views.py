@@ -15,7 +15,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import check_choice, check_range
 
-MODES = ("stretch", "crop", "pad", "random-crop")
+MODES = ("stretch", "crop", "pad", "random-crop", "patch")
 
 # A random crop tries this many areas and aspect ratios, within these bounds.
 _TRIES = 10
@@ -67,7 +67,12 @@ class ViewOptions:
     @property
     def is_random(self) -> bool:
         """Says whether choosing a view takes random numbers."""
-        return bool(self.flip) or self.resize == "random-crop"
+        return bool(self.flip) or self.resize in ("random-crop", "patch")
+
+    @property
+    def crops(self) -> bool:
+        """Says whether a view may leave out a part of the image."""
+        return self.resize in ("crop", "random-crop", "patch")
 
     @property
     def moves(self) -> bool:
@@ -126,7 +131,9 @@ class Views(NamedTuple):
         return moved + self.mirrored * (1 - 2 * moved)
 
 
-def choose_views(arrays: Any, options: ViewOptions, width: Any, height: Any, draws: Any) -> Views:
+def choose_views(
+    arrays: Any, options: ViewOptions, width: Any, height: Any, draws: Any, step: int = 1
+) -> Views:
     """Returns the views of a batch of images.
 
     Args:
@@ -135,6 +142,7 @@ def choose_views(arrays: Any, options: ViewOptions, width: Any, height: Any, dra
         width: The stored width of each image.
         height: The stored height of each image.
         draws: Random numbers from 0 up to 1, of shape [images, DRAWS], if the options are random.
+        step: A patch starts at a multiple of this, so that a smaller paired image can follow it.
     """
     zeros = width * 0  # adding it to a number makes an array of the batch's shape
     out_width, out_height = zeros + (options.width or width), zeros + (options.height or height)
@@ -151,6 +159,11 @@ def choose_views(arrays: Any, options: ViewOptions, width: Any, height: Any, dra
         y = y._replace(start=(height - crop_height) // 2, length=crop_height)
     elif options.resize == "random-crop":
         x, y = _random_crop(arrays, x, y, draws)
+    elif options.resize == "patch":
+        x, y = (
+            _patch(arrays, x, draws[:, _X_DRAW], step),
+            _patch(arrays, y, draws[:, _Y_DRAW], step),
+        )
     mirrored = arrays.floor(2 * draws[:, _FLIP_DRAW]) if options.flip else zeros
     return Views(arrays, x, y, mirrored)
 
@@ -165,6 +178,13 @@ def _fit_within(arrays: Any, shape: tuple[Any, Any], bounds: tuple[Any, Any]) ->
 def _whole_pixels(arrays: Any, lengths: Any) -> Any:
     """Rounds lengths to whole pixels, and to at least one."""
     return arrays.maximum(arrays.round(lengths), 1)
+
+
+def _patch(arrays: Any, axis: Axis, draws: Any, step: int) -> Axis:
+    """Returns an axis with a crop of the output's size at a random place. A short one is padded."""
+    length = arrays.minimum(axis.size, axis.canvas)
+    start = step * arrays.floor(draws * ((axis.size - length) // step + 1))
+    return axis._replace(start=start, length=length, span=length)
 
 
 def _random_crop(arrays: Any, x: Axis, y: Axis, draws: Any) -> tuple[Axis, Axis]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import Frame, Placement, Rect, Size
+from beam_pipeline.core.geometry import Frame, Placement, Rect, Size, scaled_placement
 from beam_pipeline.core.views import (
     DRAWS,
     JPEG_SHRINK_FACTORS,
@@ -86,7 +86,7 @@ class OwnArrays:
         if view.moves:
             draws = rng.random((1, DRAWS)) if rng else None
             widths, heights = np.full(1, float(width)), np.full(1, float(height))
-            views = choose_views(_NUMPY, view, widths, heights, draws)
+            views = choose_views(_NUMPY, view, widths, heights, draws, shaping.patch_step)
             placement, is_mirrored = _placement(views), bool(views.mirrored[0])
             self._transform_annotations(stored, views)
         else:
@@ -96,6 +96,10 @@ class OwnArrays:
         for key in shaping.images:
             pixels = self._image(stored[key], specs[key], placement)
             stored[key] = self.casting(_mirrored(pixels) if is_mirrored else pixels)
+        for key, scale in shaping.pairs.items():
+            pixels = _paired(stored[key], specs[key], scaled_placement(placement, scale))
+            pixels = _mirrored(pixels) if is_mirrored else pixels
+            stored[key] = self.casting(pixels) if shaping.follows_image_type(key) else pixels
         for key in shaping.masks:
             stored[key] = self._masks(key, stored[key], placement, is_mirrored)
         return shaping.finished(shaping.elements(stored, self._element))
@@ -120,7 +124,8 @@ class OwnArrays:
         flat: dict[str, Any] = {}
         rows = {}
         for key, value in stored.items():
-            if key in self.shaping.images or not isinstance(value, np.ndarray | np.generic):
+            has_pixels = key in self.shaping.images or key in self.shaping.pairs
+            if has_pixels or not isinstance(value, np.ndarray | np.generic):
                 continue
             if specs[key].shape[:1] == (None,):
                 flat[key], rows[key] = value, np.zeros(value.size, int)
@@ -174,6 +179,20 @@ class OwnArrays:
         if element.follows_dtype and dtype is not None and dtype.kind == value.dtype.kind == "f":
             return value.astype(dtype)
         return value
+
+
+def _paired(stored: Any, spec: FeatureSpec, placement: Placement) -> Any:
+    """Returns a paired image in the view. Only values of 8 bits are ever blended."""
+    channels = spec.shape[2] or 3
+    if spec.encoding == "image":
+        pixels = np.array(decode_upright(stored, channels, 8 * np.dtype(spec.dtype).itemsize))
+    else:
+        pixels = stored.reshape(*placement.source[::-1], channels)
+    if pixels.shape[1::-1] != placement.source:
+        raise Rejected(f"its {spec.pair_name} image does not have the dataset's scale")
+    if spec.dtype == "uint8":
+        return resized(pixels, placement)
+    return masks.resize_unblended(pixels, placement)
 
 
 def _shrink_ratio(placement: Placement) -> int:

@@ -8,12 +8,20 @@ import numpy as np
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.options import check_flags
 
+FLOATS_HAVE_NO_RANGE = (
+    "The images are floats of any range, so scale=True and an integer dtype do not apply to them."
+)
+
 
 def check_pixel_type(name: str, is_floating: bool, greatest: float, scale: bool, bits: int) -> None:
     """Raises UsageError unless a dtype can hold pixels of this many bits.
 
     `greatest` is the dtype's greatest value, or 0 if it holds no numbers.
     """
+    if bits == 32:
+        if scale or not is_floating:
+            raise UsageError(FLOATS_HAVE_NO_RANGE)
+        return
     if scale and not is_floating:
         raise UsageError(f"scale=True gives 0 to 1, which dtype {name} cannot hold.")
     if greatest < 255:
@@ -39,6 +47,8 @@ class Casting:
         """Returns the casting for a reader's arguments. Raises UsageError."""
         check_flags(scale=scale)
         if dtype is None:
+            if scale and bits == 32:
+                raise UsageError(FLOATS_HAVE_NO_RANGE)
             return cls(None, scale, bits)
         try:
             kind = np.dtype(dtype)

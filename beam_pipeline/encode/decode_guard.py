@@ -8,27 +8,30 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.geometry import Size
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.resources import usable_memory
 from beam_pipeline.encode.subprocess_pool import Budget, SubprocessPool
-from beam_pipeline.images.formats import JPEG_START, PNG_START, format_of
+from beam_pipeline.images.formats import ARRAY_START, JPEG_START, PNG_START, format_of
 from beam_pipeline.images.measure import Measured, measure
 
 if TYPE_CHECKING:  # a launcher whose workers plan the job never loads OpenCV
     from beam_pipeline.images.convert import Converter, StoredImage, WholeImage
     from beam_pipeline.images.decode import Route
     from beam_pipeline.images.masks import Mask
+    from beam_pipeline.images.paired import PairedImage
 
 R = TypeVar("R")
 
-_PLAIN_STARTS = (JPEG_START, PNG_START)
+_PLAIN_STARTS = (JPEG_START, PNG_START, ARRAY_START)
+_PLAIN_FORMATS = ("jpeg", "png", "array")
 _PLAIN_FILE_BYTES = 16 << 20
 _PLAIN_SAMPLE_BYTES = 160 << 20  # a photo of 26 million pixels, stored at its own size
 
@@ -65,7 +68,7 @@ class DecodeGuard:
 
     def measure(self, data: bytes) -> Measured:
         """Returns the size of an upright image, from its header."""
-        if format_of(data) in ("jpeg", "png"):
+        if format_of(data) in _PLAIN_FORMATS:
             return measure(data)  # which calls no decoder
         return self._in_child(_measure, data)
 
@@ -86,7 +89,7 @@ class DecodeGuard:
         if (
             route.sample_bytes <= self._plain_samples
             and len(data) <= _PLAIN_FILE_BYTES
-            and route.format in ("jpeg", "png")
+            and route.format in _PLAIN_FORMATS
         ):
             try:
                 return here(data, route)
@@ -100,9 +103,21 @@ class DecodeGuard:
         """Decodes a mask, with its values as stored."""
         route = self.survey(data)
         is_small = route.sample_bytes <= self._plain_samples and len(data) <= _PLAIN_FILE_BYTES
-        if is_small and route.format == "png":
+        if is_small and route.format in ("png", "array"):
             return _read_mask(self._options, data, route)
         return self._in_child(_read_mask, data, route)
+
+    def read_paired(self, data: bytes) -> PairedImage:
+        """Decodes a paired image, in its own depth and channels."""
+        here = partial(_read_paired, self._options, repairs=False)
+        return self._decode(here, _read_paired, data, self.survey_whole(data))
+
+    def describe_paired(self, data: bytes) -> tuple[Size, str, int]:
+        """Returns the size, the dtype and the channels of what `read_paired` would give."""
+        return self._in_child(_describe_paired, data, self.survey_whole(data))
+
+    def count_bands(self, data: bytes) -> int:
+        return self._in_child(_count_bands, data, self.survey_whole(data))
 
     def _in_child(self, step: Callable[..., Any], data: bytes, route: Route | None = None) -> Any:
         """Runs a step in a child, with limits on time and memory that grow with the image."""
@@ -154,6 +169,25 @@ def _read_mask(options: ImageOptions, data: bytes, route: Route) -> Mask:
     from beam_pipeline.images.masks import read_mask
 
     return read_mask(data)
+
+
+def _read_paired(
+    options: ImageOptions, data: bytes, route: Route, repairs: bool = True
+) -> PairedImage:
+    from beam_pipeline.images.paired import read_paired
+
+    return read_paired(data, repairs)
+
+
+def _describe_paired(options: ImageOptions, data: bytes, route: Route) -> tuple[Size, str, int]:
+    image = _read_paired(options, data, route)
+    return image.size, image.pixels.dtype.name, image.pixels.shape[2]
+
+
+def _count_bands(options: ImageOptions, data: bytes, route: Route) -> int:
+    from beam_pipeline.images.bands import read_bands
+
+    return read_bands(data).values.shape[2]
 
 
 def _convert(options: ImageOptions, data: bytes, route: Route) -> StoredImage:

@@ -8,13 +8,11 @@ from __future__ import annotations
 import base64
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import msgspec
 import numpy as np
 
 from beam_pipeline.core.errors import JobError, Rejected
-from beam_pipeline.core.features import IMAGE_CONTENTS
 from beam_pipeline.core.geometry import frame_for
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import looks_like_image
@@ -22,20 +20,21 @@ from beam_pipeline.core.regions import Region, region_text
 from beam_pipeline.encode.decode_guard import DecodeGuard
 from beam_pipeline.encode.fetch import FetchedRow, content_checksum
 from beam_pipeline.encode.row_digests import row_digests_of
+from beam_pipeline.encode.row_values import RowValues
 from beam_pipeline.encode.subprocess_pool import SubprocessPool, TransientDecodeError
 from beam_pipeline.encode.tally import STAND_IN, Tally, sum_by_row
-from beam_pipeline.fields.base import Field, Stationary
-from beam_pipeline.fields.batches import DecodedRow, EncodeBatch, once
+from beam_pipeline.encode.user_decode import with_user_decoding
+from beam_pipeline.encode.user_transform import UserTransform, unresized
+from beam_pipeline.fields.batches import DecodedRow, once
 from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.declared_size import declared_size
-from beam_pipeline.fields.media import CompanionField
 from beam_pipeline.fields.record_format import RecordFormat
-from beam_pipeline.fields.regions import measured_size, region_of
+from beam_pipeline.fields.regions import check_measured_size, region_of
 from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.fields.schema import Schema
 from beam_pipeline.records.framing import Records
-from beam_pipeline.records.wire import FeatureWriter, example_start
+from beam_pipeline.records.wire import example_start
 
 if TYPE_CHECKING:  # they need OpenCV, which DecodeGuard loads only once it is used
     from beam_pipeline.images.convert import StoredImage
@@ -45,14 +44,9 @@ _BATCH_BYTES = 4 << 20  # of files, decoded pixels and stored images together
 _BATCH_ROWS = 64
 _NO_ANNOTATIONS = Annotations()
 
-# A row with the way to decode its main image, which the header shows, or with its rejection.
-Surveyed: TypeAlias = tuple[FetchedRow, "Route | Rejected"]
-
-
-class _Feature(NamedTuple):
-    content: str
-    owner: int  # the position of its field in the schema
-    writer: FeatureWriter
+# A row; the way to decode its main image, which the header shows, or its rejection; and the row
+# with the files to decode, which are others if a user's `decode` has given them.
+Surveyed: TypeAlias = tuple[FetchedRow, "Route | Rejected", FetchedRow]
 
 
 @dataclass
@@ -85,43 +79,26 @@ class Encoder:
         self._fractions, self._for_ledger = schema.fractions, for_ledger
         self._guard = DecodeGuard(record.image, children, trusts)
 
-        owners = {
-            content: position
-            for position, owner in enumerate(schema.fields)
-            for content in owner.specs(record.image)
-        }
-        features = [
-            _Feature(str(spec.content), owners[str(spec.content)], FeatureWriter(key, spec.kind))
-            for key, spec in record.features.items()
-        ]
-        stored = {feature.owner for feature in features}
-        main_image = schema.media_fields[0]  # decoding it has already decided where it goes
-        # The fields whose `transform` is called, by their position in the schema.
-        self._moving = {
-            position: owner
-            for position, owner in enumerate(schema.fields)
-            if owner is not main_image and _needs_transform(owner, position in stored)
-        }
-        # For each companion: its position in the schema, and that of its file among a row's files.
-        self._companions = [
-            (companion, schema.fields.index(companion), file_number)
-            for file_number, companion in enumerate(schema.media_fields)
-            if isinstance(companion, CompanionField)
-        ]
-
-        # The main image's pixels bypass their field, to be resized straight into the record.
-        is_image = [feature.content in IMAGE_CONTENTS for feature in features]
-        self._image_position = is_image.index(True)
-        self._image_feature = features.pop(self._image_position)
-        self._features = features
-        self._as_floats = self._image_feature.content == "float_image"
+        self._values = values = RowValues(record, schema, self._guard)
+        # About how many times as much memory a row's paired images take as its main one.
+        self._pair_weight = sum(
+            max(1, x[0] * y[0] // (x[1] * y[1])) for x, y in schema.scales.values()
+        )
+        self._user_transform = None
+        if record.transform:
+            whole_guard = DecodeGuard(unresized(record.image), children, trusts)
+            self._user_transform = UserTransform(
+                record, values, self._guard, whole_guard, schema.fractions
+            )
+        self._as_floats = values.image_feature.content == "float_image"
 
     def batches(self, rows: Iterable[FetchedRow]) -> Iterator[list[Surveyed]]:
         """Yields batches for `encode`, cut by the memory that the images' headers predict."""
         batch: list[Surveyed] = []
         weight = 0
-        survey = self._guard.survey
-        scale = 3 if self._as_floats else 1
+        transform, decode = self._user_transform, self._record.decode
+        survey = transform.survey if transform else self._guard.survey
+        scale = (3 if self._as_floats else 1) + self._pair_weight
         for fetched in rows:
             if not fetched.shared:  # else an earlier row has counted them
                 for file in fetched.files:
@@ -129,15 +106,16 @@ class Encoder:
             try:
                 if fetched.rejection:
                     raise fetched.rejection
+                ready = with_user_decoding(fetched, decode) if decode else fetched
                 if region := region_of(fetched.row.annotations):
-                    route, row_weight = self._survey_region(fetched, region)
+                    route, row_weight = self._survey_region(ready, region)
                 else:
-                    route = survey(fetched.files[0].data)
+                    route = survey(ready.files[0].data)
                     row_weight = route.weight
-                batch.append((fetched, route))
+                batch.append((fetched, route, ready))
                 weight += scale * row_weight
             except Rejected as reason:
-                batch.append((fetched, reason.with_traceback(None)))
+                batch.append((fetched, reason.with_traceback(None), fetched))
             except TransientDecodeError as cause:
                 raise _job_error(fetched.row, cause) from None
             if weight >= _BATCH_BYTES or len(batch) == _BATCH_ROWS:
@@ -162,9 +140,9 @@ class Encoder:
     def encode(self, rows: Sequence[Surveyed]) -> tuple[Records, Tally]:
         """Returns the records of a batch's valid rows, in order, and a tally of all its rows."""
         tally = Tally(
-            signatures=sum_by_row([(fetched.row.id, fetched.signature) for fetched, _ in rows]),
+            signatures=sum_by_row([(fetched.row.id, fetched.signature) for fetched, _, _ in rows]),
             contents=sum_by_row(
-                [(fetched.row.id, content_checksum(fetched)) for fetched, _ in rows]
+                [(fetched.row.id, content_checksum(fetched)) for fetched, _, _ in rows]
             ),
         )
         valid = self._decode(rows, tally)
@@ -181,23 +159,30 @@ class Encoder:
     def _decode(self, rows: Sequence[Surveyed], tally: Tally) -> _ValidRows:
         """Decodes each row's files and transforms its values. Rejections go to the tally."""
         valid = _ValidRows()
-        convert = self._guard.convert
-        for fetched, route in rows:
+        convert, values = self._guard.convert, self._values
+        for fetched, route, ready in rows:
             row = fetched.row
             try:
                 if isinstance(route, Rejected):
                     raise route
-                annotations = row.annotations or _NO_ANNOTATIONS
-                if annotations.values and region_of(annotations):
-                    image = self._cut(fetched, annotations, route)
+                if self._user_transform:
+                    image, decoded, moved = self._user_transform.apply(ready, route)
                 else:
-                    image = convert(fetched.files[0].data, route)
-                frame = frame_for(declared_size(annotations), image.placement, image.orientation)
-                if self._fractions:
-                    frame = frame.for_fractions()
-                decoded = DecodedRow(row, annotations, frame, image.format, image.orientation)
-                if self._moving:
-                    valid.transformed.append(self._transform(decoded, fetched))
+                    annotations = row.annotations or _NO_ANNOTATIONS
+                    if annotations.values and region_of(annotations):
+                        image = self._cut(ready, annotations, route)
+                    else:
+                        image = convert(ready.files[0].data, route)
+                    size = declared_size(annotations)
+                    frame = frame_for(size, image.placement, image.orientation)
+                    if self._fractions:
+                        frame = frame.for_fractions()
+                    decoded = DecodedRow(row, annotations, frame, image.format, image.orientation)
+                    if values.moving:
+                        decoded.shared = fetched.shared
+                        moved = values.move(decoded, values.load_media(ready))
+                if values.moving:
+                    valid.transformed.append(moved)
             except Rejected as reason:
                 tally.rejected.append(_rejection(row, str(reason)))
                 reason.__traceback__ = None  # it would hold this batch until a garbage collection
@@ -223,58 +208,29 @@ class Encoder:
         whole = once(
             fetched.shared, "pixels", self._guard.decode_whole, fetched.files[0].data, route
         )
-        region, planned = region_of(annotations), measured_size(annotations)
+        check_measured_size(annotations, whole.size)
+        region = region_of(annotations)
         assert region is not None
-        if planned and tuple(planned) != whole.size:
-            raise Rejected(
-                f"it is {whole.size[0]}×{whole.size[1]}, but was {planned[0]}×{planned[1]} by its "
-                "header when the job was planned"
-            )
         return self._guard.cut(whole, region)
-
-    def _transform(self, row: DecodedRow, fetched: FetchedRow) -> list[Any]:
-        """Returns the value of each moving field. A companion gets the row with its own file."""
-        row.shared = fetched.shared
-        with_media = {}
-        for companion, position, file_number in self._companions:
-            file = fetched.files[file_number]
-            if not file.path:  # the row holds the value itself
-                continue
-            try:
-                media = once(fetched.shared, position, companion.load, file.data, self._guard)
-            except Rejected as reason:
-                raise companion.rejection(file.path, reason) from None
-            with_media[position] = msgspec.structs.replace(row, media=media)
-        return [
-            owner.transform(with_media.get(position, row))
-            for position, owner in self._moving.items()
-        ]
 
     def _encode_fields(self, valid: _ValidRows, tally: Tally) -> list[list[bytes]]:
         """Returns a column of serialized features for every key but the main image's."""
-        columns = dict(zip(self._moving, zip(*valid.transformed, strict=True), strict=True))
-        image, first_class = self._record.image, self._record.first_class
-        batches = [
-            EncodeBatch(valid.decoded, columns.get(position, ()), image, first_class)
-            for position in range(len(self._fields))
-        ]
+        batches = self._values.batches(valid.decoded, valid.transformed)
         for owner, batch in zip(self._fields, batches, strict=True):
             if isinstance(owner, HasStatistics):
                 tally.counts |= owner.count(batch)
                 for words, positions in owner.notes(batch).items():
                     tally.note(words, [batch.rows[i].listed.filename for i in positions])
-        return [
-            writer.column(self._fields[owner].encode(content, batches[owner]))
-            for content, owner, writer in self._features
-        ]
+        return [self._values.serialize(feature, batches) for feature in self._values.features]
 
     def _write(self, features: list[list[bytes]], images: Sequence[StoredImage]) -> Records:
         """Lays the records out with room for their images, and then resizes those into place."""
         bytes_per_value = 4 if self._as_floats else 1
         sizes = [image.num_bytes * bytes_per_value for image in images]
-        image_starts = list(map(self._image_feature.writer.start, sizes))
-        before = _joined([*features[: self._image_position], image_starts])
-        tails = _joined([*features[self._image_position :], [b""] * len(sizes)])
+        position = self._values.image_position
+        image_starts = list(map(self._values.image_feature.writer.start, sizes))
+        before = _joined([*features[:position], image_starts])
+        tails = _joined([*features[position:], [b""] * len(sizes)])
         heads = [
             example_start(len(head) + size + len(tail)) + head
             for head, size, tail in zip(before, sizes, tails, strict=True)
@@ -289,16 +245,6 @@ class Encoder:
                 self._guard.fill(image, room)
         records.seal()
         return records
-
-
-def _needs_transform(owner: Field, is_stored: bool) -> bool:
-    """Returns whether a field's moved values matter.
-
-    Even if a layout does not store them, they may be counted, or a file may reject the row.
-    """
-    if isinstance(owner, Stationary):
-        return False
-    return is_stored or isinstance(owner, HasStatistics | CompanionField)
 
 
 def _rejection(row: CheckedRow, reason: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from beam_pipeline.core.features import PAIR
 from beam_pipeline.core.typed_json import ROWS_JSON
 from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.fields.batches import once
@@ -18,15 +19,24 @@ from beam_pipeline.records.ledger import ROW_DIGEST, RowDigests
 
 
 def labels_digest(label: Any, annotations: Annotations | None) -> int:
-    """Digests a row's labels. The mask's path is left out, since it changes when a source moves."""
+    """Digests a row's labels. The paths of its files are left out, since a source may move."""
     text = str(label)
     if annotations:
-        given = zip(Annotations._fields, as_digested(annotations), strict=True)
+        given = zip(Annotations._fields, _without_pairs(as_digested(annotations)), strict=True)
         present = {name: value for name, value in given if value or value == 0}
         present.pop("mask", None)
         if present:
             text += ROWS_JSON.encode(present)
     return zlib.crc32(text.encode())
+
+
+def _without_pairs(annotations: Annotations) -> Annotations:
+    if not annotations.values:
+        return annotations
+    values = annotations.values.items()
+    return annotations._replace(
+        values={key: one for key, one in values if not key.startswith(PAIR)}
+    )
 
 
 def labels_digests(rows: RowBatch) -> list[int]:

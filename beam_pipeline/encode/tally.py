@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from beam_pipeline.core.messages import counted, listed
+from beam_pipeline.fields.filtering import is_filtered
 
 _PRIME = 2**61 - 1
 _MAX_NAMED = 1000  # file names that are kept for each note
@@ -44,8 +45,13 @@ class Tally:
 
     @property
     def rows(self) -> int:
-        """How many rows were written or rejected."""
+        """How many rows were written, rejected or filtered out."""
         return self.records + len(self.rejected)
+
+    @property
+    def filtered(self) -> int:
+        """How many of the entries in `rejected` are of rows that a transform has filtered out."""
+        return sum(is_filtered(row["reason"]) for row in self.rejected)
 
     def rejections(self) -> list[dict[str, Any]]:
         """Returns the rejected rows in the order of their ids, as users see them.
@@ -55,6 +61,8 @@ class Tally:
         entries: list[dict[str, Any]] = []
         regions_of: dict[tuple[str, str, str], list[str]] = {}
         for row in sorted(self.rejected, key=lambda row: row["id"]):
+            if is_filtered(row["reason"]):
+                continue
             key = (row["filename"], row["split"], row["reason"])
             if "regions" not in row:
                 entries.append(row)

@@ -39,6 +39,7 @@ class Field(msgspec.Struct, frozen=True, tag=True):
     # Whether every row's Annotations have a value. Every built-in layout then stores it.
     in_every_row: ClassVar[bool] = True
     in_every_source: ClassVar[bool] = False
+    is_repeatable: ClassVar[bool] = False  # whether SourceInfo.fields may have several of it
     weight: ClassVar[int] = 1  # how many plain rows take as much memory as one of its rows
     # How the readers name and stack its contents. Without any, they give them under their keys.
     elements: ClassVar[tuple[ElementGroup, ...]] = ()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import Frame
+from beam_pipeline.core.geometry import Frame, Size
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import listed
 from beam_pipeline.core.names import LABEL_MAP
@@ -26,6 +26,7 @@ from beam_pipeline.fields.capabilities import (
     HasForeignForm,
     HasNames,
     HasStatistics,
+    Replaceable,
 )
 from beam_pipeline.fields.elements import Element, Rank
 from beam_pipeline.fields.filtering import OTHER_CLASSES, filtered
@@ -68,7 +69,16 @@ class _MovedBoxes(NamedTuple):
     dropped: int
 
 
-class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, Adaptable, frozen=True):
+class Boxes(
+    HasNames,
+    HasChecks,
+    HasStatistics,
+    Drawable,
+    HasForeignForm,
+    Adaptable,
+    Replaceable,
+    frozen=True,
+):
     """The objects of a detection dataset. Each side, class and further number is a list feature."""
 
     noun = "box class"
@@ -311,6 +321,22 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, Adapta
         }
         return {"boxes": list(zip(*corners, names, strict=True)), "box_fields": further}
 
+    def replaced(
+        self, annotations: Annotations, values: Values, size: Size, first_class: int
+    ) -> Annotations:
+        if not all(content in values for content in (*BOX_SIDES, "box_label")):
+            return annotations._replace(boxes=[])  # the layout does not store them
+        labels = (values["box_label"] - first_class).tolist()
+        further = [values.get(_FIELD + name, [0] * len(labels)) for name in self.further]
+        for name, numbers in zip(self.further, further, strict=True):
+            if len(numbers) != len(labels):
+                raise Rejected(f"its boxes and their 'image/object/{name}' differ in number")
+        sides = [in_pixels(values[side], size[at % 2]) for at, side in enumerate(BOX_SIDES)]
+        if len(sides[0]) != len(labels):
+            raise Rejected("its boxes and their classes differ in number")
+        rows = zip(*sides, labels, *further, strict=True)
+        return annotations._replace(boxes=[Box(*row[:5], row[5:]) for row in rows])  # type: ignore[call-arg]
+
     @classmethod
     def check_view(cls, manifest: Manifest, options: ViewOptions) -> None:
         sides = {spec.content for spec in manifest.features.values()} & {*BOX_SIDES}
@@ -331,7 +357,7 @@ class Boxes(HasNames, HasChecks, HasStatistics, Drawable, HasForeignForm, Adapta
             moved = [arrays.cast(views.moved(axis, side), "float32") for side in (start, end)]
             # A flip swaps the two sides.
             values[low], values[high] = arrays.minimum(*moved), arrays.maximum(*moved)
-        if batch.options.resize in ("crop", "random-crop"):
+        if batch.options.crops:
             box_contents = (content for content in values if str(content).startswith("box_"))
             batch.kept.update(dict.fromkeys(box_contents, has_extent[0] & has_extent[1]))
 

@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
+from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.geometry import Scale, Size
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, listed
 from beam_pipeline.fields.base import Field, Names
 from beam_pipeline.fields.batches import EncodeBatch, ViewBatch
 from beam_pipeline.fields.numbering import Numbering
 from beam_pipeline.fields.row_batch import RowBatch
-from beam_pipeline.fields.rows import SourceInfo
+from beam_pipeline.fields.rows import Annotations, SourceInfo
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.fields.stored import ImageSize, Values
 from beam_pipeline.fields.validation import AllRows, ValidationWarning
@@ -173,11 +175,12 @@ class HasStatistics(Field, frozen=True):
 
 
 class Raster(NamedTuple):
-    """A content that holds pixels of the same size as the main image's."""
+    """A content that holds pixels of the same scene as the main image's."""
 
     content: str
     is_mask: bool  # then its values are never blended, and keep their type
     outside: int = 0  # the value around a padded mask
+    scale: Scale | None = None  # that of a paired image; any other has the main image's size
 
 
 class HasPixels(Field, frozen=True):
@@ -191,6 +194,23 @@ class HasPixels(Field, frozen=True):
     @classmethod
     def transform_view(cls, batch: ViewBatch) -> None:
         return None
+
+    def pixels_of(self, value: Any) -> Any:
+        """Returns what its `transform` gave as an array, for the sample of a user's transform."""
+        raise UsageError(f"A transform cannot be given the values of {type(self).__name__}.")
+
+
+class Replaceable(Field, frozen=True):
+    """A kind of geometry that a user's transform may replace, along with the image."""
+
+    @abstractmethod
+    def replaced(
+        self, annotations: Annotations, values: Values, size: Size, first_class: int
+    ) -> Annotations:
+        """Returns the annotations with its `values`, which are arrays of what a record stores.
+
+        `size` is that of the new image. Raises Rejected if the values contradict each other.
+        """
 
 
 class Drawable(Field, frozen=True):

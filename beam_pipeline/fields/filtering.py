@@ -2,6 +2,7 @@
 
 Such a row stays in its source's listing, with a problem that starts with a fixed prefix. So no
 step reads its image, while planning counts it by its cause and gives it to no shard.
+A row that a transform filters out is in a shard already, and its tally lists it with that prefix.
 """
 
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from beam_pipeline.core.messages import filtered_text
 
 OTHER_CLASSES = "--only-classes"  # the cause for a row that has none of the chosen classes
 NO_BOX = "having no box"  # the cause for a row that gives no tile or crop
+TRANSFORM = "transform"  # the cause for a row for which the user's function returns None
 ONLY_CLASSES_ADVICE = "To keep only some classes, name them with --only-classes."
 _PREFIX = "filtered out: "
 

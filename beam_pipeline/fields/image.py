@@ -60,7 +60,7 @@ class Image(MediaField, frozen=True):
 
     def specs(self, image: ImageOptions) -> dict[str, FeatureSpec]:
         shape = (*stored_sides(image), image.channels)
-        dtype = f"uint{image.bits}"
+        dtype = image.dtype
         return {
             "image": FeatureSpec(dtype, shape, "raw" if image.encoding == "raw" else "image"),
             "raw_image": FeatureSpec(dtype, shape, "raw"),

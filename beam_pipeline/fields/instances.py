@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import ORIENTATION_STEPS
+from beam_pipeline.core.geometry import ORIENTATION_STEPS, Size
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.fields.base import Names
@@ -21,6 +21,7 @@ from beam_pipeline.fields.capabilities import (
     HasPixels,
     HasStatistics,
     Raster,
+    Replaceable,
 )
 from beam_pipeline.fields.elements import Element, Rank
 from beam_pipeline.fields.image import stored_sides
@@ -33,9 +34,10 @@ from beam_pipeline.fields.stored import ImageSize, StoredDataset, StoredRecord, 
 class _PaintedMasks(NamedTuple):
     pngs: list[bytes]  # one for each stored box
     has_empty: bool
+    size: Size
 
 
-class InstanceMasks(HasPixels, HasStatistics, Drawable, HasForeignForm, frozen=True):
+class InstanceMasks(HasPixels, HasStatistics, Drawable, HasForeignForm, Replaceable, frozen=True):
     """The masks of an instance segmentation dataset, each stored as a PNG of the image's size."""
 
     weight = 20
@@ -90,7 +92,25 @@ class InstanceMasks(HasPixels, HasStatistics, Drawable, HasForeignForm, frozen=T
             stored = resize_mask(plane, frame)
             pngs.append(as_png(stored, frame, 0))
             has_empty = has_empty or not (stored if is_region else plane).any()
-        return _PaintedMasks(pngs, has_empty)
+        return _PaintedMasks(pngs, has_empty, frame.placement.canvas)
+
+    def pixels_of(self, value: _PaintedMasks) -> Any:
+        import numpy as np
+
+        from beam_pipeline.images.masks import read_mask
+
+        planes = [read_mask(png).values for png in value.pngs]
+        return np.array(planes, np.uint8).reshape(-1, *value.size[::-1])
+
+    def replaced(
+        self, annotations: Annotations, values: Values, size: Size, first_class: int
+    ) -> Annotations:
+        if "instance_masks" not in values:  # the layout does not store them
+            return annotations._replace(instance_masks=[[]] * len(annotations.boxes))
+        planes = values["instance_masks"]
+        if len(planes) and planes.shape[:0:-1] != size:
+            raise Rejected("its instance masks do not have the image's size")
+        return annotations._replace(instance_masks=list(planes))
 
     def encode(self, content: str, batch: EncodeBatch) -> Column:
         return [masks.pngs for masks in batch.values]

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import Frame
+from beam_pipeline.core.geometry import Frame, Size
 from beam_pipeline.core.manifest import Manifest, is_mirror_order
 from beam_pipeline.core.messages import counted, listed
 from beam_pipeline.core.options import ImageOptions
@@ -22,6 +22,7 @@ from beam_pipeline.fields.capabilities import (
     HasChecks,
     HasForeignForm,
     HasStatistics,
+    Replaceable,
 )
 from beam_pipeline.fields.elements import Element, Rank
 from beam_pipeline.fields.mirroring import mirror_order
@@ -49,7 +50,7 @@ def are_points(values: Sequence[float], count: int) -> bool:
         return False
 
 
-class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True):
+class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, Replaceable, frozen=True):
     """The points of a pose dataset. Each feature lists those of all boxes, box after box."""
 
     contents = tuple(f"keypoint_{name}" for name in _DTYPES)
@@ -176,6 +177,15 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, frozen=True)
         flat = [value for triple in triples for value in triple]
         per_box = len(flat) // box_count
         return {"keypoints": [flat[i : i + per_box] for i in range(0, len(flat), per_box)]}
+
+    def replaced(
+        self, annotations: Annotations, values: Values, size: Size, first_class: int
+    ) -> Annotations:
+        if _X not in values:  # the layout does not store them
+            return annotations._replace(keypoints=[()] * len(annotations.boxes))
+        lists = {content: list(values.get(content, ())) for content in (*_AXES, "box_xmin")}
+        decoded = self.decode_geometry(lists, lambda: size)  # type: ignore[arg-type]
+        return annotations._replace(keypoints=decoded.get("keypoints", []))
 
     @classmethod
     def check_view(cls, manifest: Manifest, options: ViewOptions) -> None:

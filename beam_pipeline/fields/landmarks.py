@@ -6,13 +6,13 @@ from itertools import islice
 from typing import Any, Self
 
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import pairs
+from beam_pipeline.core.geometry import Size, pairs
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import Axis, ViewOptions, Views
 from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch, ViewBatch
-from beam_pipeline.fields.capabilities import Drawable, HasChecks, HasForeignForm
+from beam_pipeline.fields.capabilities import Drawable, HasChecks, HasForeignForm, Replaceable
 from beam_pipeline.fields.mirroring import mirror_order
 from beam_pipeline.fields.rows import Annotations, SourceInfo
 from beam_pipeline.fields.sketch import Sketch
@@ -23,7 +23,7 @@ from beam_pipeline.fields.values import in_pixels, packed
 _CENTRE = 0.5  # a landmark names a pixel, so it is that pixel's centre which moves
 
 
-class Landmarks(HasChecks, Drawable, HasForeignForm, frozen=True):
+class Landmarks(HasChecks, Drawable, HasForeignForm, Replaceable, frozen=True):
     """Points that a row lists as pixels, and that a record stores as fractions of its image."""
 
     contents = ("landmarks",)
@@ -81,6 +81,11 @@ class Landmarks(HasChecks, Drawable, HasForeignForm, frozen=True):
         points[::2] = in_pixels(points[::2], width, _CENTRE)
         points[1::2] = in_pixels(points[1::2], height, _CENTRE)
         return {"landmarks": points}
+
+    def replaced(
+        self, annotations: Annotations, values: Values, size: Size, first_class: int
+    ) -> Annotations:
+        return annotations._replace(**self.decode_geometry(values, lambda: size))
 
     @classmethod
     def check_view(cls, manifest: Manifest, options: ViewOptions) -> None:

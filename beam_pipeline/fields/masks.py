@@ -178,6 +178,8 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         from beam_pipeline.images import masks
 
         mask: Mask = row.media or _painted(row)
+        if mask.is_numbered and self != (plain := type(self)(self.size, self.bits)):
+            return plain.transform(row)
         frame, is_ambiguous = _frame_of(mask, row)
         if row.media is None:  # run lengths have no size, so only a declared one shows a rotation
             frame = row.frame
@@ -199,6 +201,16 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
         png = masks.as_png(masks.renumber_mask(values, numbers, self.bits), frame, self.ignore)
         is_binary = not self.rules and list(value_counts) == [0, self.ignore]
         return _MovedMask(png, +pixel_counts, is_ambiguous, is_binary)  # + drops counts of 0
+
+    def pixels_of(self, value: _MovedMask) -> Any:
+        from beam_pipeline.images.masks import read_mask
+
+        return read_mask(value.png).values[..., None]
+
+    def media_of(self, pixels: Any, before: Any) -> "Mask":
+        from beam_pipeline.images.masks import Mask
+
+        return Mask(pixels[..., 0], is_numbered=True)
 
     def _check_palette(self, mask: "Mask", value_counts: dict[int, int]) -> None:
         """Raises Rejected if a mask's palette contradicts that of a sample of the masks."""

@@ -64,6 +64,9 @@ class Decoder(Protocol):
     def read_mask(self, data: bytes) -> Any:
         """Returns an `images.masks.Mask`, with the values as stored. Raises Rejected."""
 
+    def read_paired(self, data: bytes) -> Any:
+        """Returns an `images.paired.PairedImage`. Raises Rejected."""
+
 
 class CompanionField(MediaField, frozen=True):
     """A media field beside the main image, such as a mask. It must follow where that one moves."""
@@ -71,3 +74,7 @@ class CompanionField(MediaField, frozen=True):
     @abstractmethod
     def load(self, data: bytes, decoder: Decoder) -> Any:
         """Returns its file, decoded, which `transform` gets as `row.media`. Raises Rejected."""
+
+    def media_of(self, pixels: Any, before: Any) -> Any:
+        """Undoes `pixels_of`: returns what `load` would, in place of what it did `before`."""
+        raise NotImplementedError

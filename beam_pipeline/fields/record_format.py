@@ -4,14 +4,17 @@ from dataclasses import dataclass, replace
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.features import COLUMN, FeatureSpec
+from beam_pipeline.core.features import COLUMN, PAIR, FeatureSpec
 from beam_pipeline.core.messages import printable, quoted
 from beam_pipeline.core.options import ImageOptions, check_choice
+from beam_pipeline.core.user_functions import UserFunction
 from beam_pipeline.fields.capabilities import HasChecks
 from beam_pipeline.fields.image import stored_sides
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
 from beam_pipeline.fields.registry import ELEMENT_NAMES, KINDS
 from beam_pipeline.fields.schema import Schema
+
+_LAYOUTS_OF_FILES = ("imagenet", "detection", "segmentation")  # which cannot hold raw pixels
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class RecordFormat:
     first_class: int
     image: ImageOptions  # with the encoding that the layout implies
     features: dict[str, FeatureSpec]  # by key
+    decode: UserFunction | None = None
+    transform: UserFunction | None = None
 
 
 def record_format(choice: str | Layout | None, image: ImageOptions, schema: Schema) -> RecordFormat:
@@ -29,6 +34,8 @@ def record_format(choice: str | Layout | None, image: ImageOptions, schema: Sche
 
     A built-in layout also stores all else that the source has. A Layout object stores just its own.
     """
+    if image.needs_raw and choice is None and schema.layout in _LAYOUTS_OF_FILES:
+        choice = "standard"
     layout = _layout(choice, schema)
     is_custom = isinstance(choice, Layout)
     _check_needs(layout, schema)
@@ -98,6 +105,10 @@ def _refuse_clashes(added: dict[str, str], stored: dict[str, str]) -> None:
     """Raises UsageError if a kept column takes a feature's key, or a name that readers give."""
     for key, content in added.items():
         is_taken = key in ELEMENT_NAMES or stored.get(key, content) != content
+        if is_taken and content.startswith(PAIR):
+            raise UsageError(
+                f"--pair cannot use the name {quoted(key)}, which records have already."
+            )
         if is_taken and content.startswith(COLUMN):
             raise UsageError(
                 f"The column {quoted(key)} cannot be kept under that name, which records use "
@@ -122,8 +133,14 @@ def _encoding(layout: Layout, image: ImageOptions) -> str:
         raise UsageError(f"--color bgr is for raw pixels, which --layout {layout.name} lacks.")
     if image.bits == 16 and (allowed == ["jpeg"] or layout.has("float_image")):
         raise UsageError(f"--bits 16 is for raw pixels or PNG, which --layout {layout.name} lacks.")
+    if image.needs_raw:
+        if "raw" not in allowed or (image.bits == 32 and layout.has("float_image")):
+            what = "--bits 32" if image.bits == 32 else f"{image.channels} bands"
+            raise UsageError(f"--layout {layout.name} cannot hold {what}. Give --layout standard.")
+        return "raw"
     if image.encoding == "auto":
-        return "png" if image.bits == 16 and allowed[0] == "auto" else allowed[0]
+        is_lossless = image.bits == 16 or image.bands
+        return "png" if is_lossless and allowed[0] == "auto" else allowed[0]
     if image.encoding not in allowed:
         raise UsageError(
             f"--layout {layout.name} cannot go with --encoding {image.encoding}. "

@@ -5,10 +5,10 @@ fingerprints and row digests hold it. Every field follows it as it follows any o
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from beam_pipeline.core import limits
+from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import Size
 from beam_pipeline.core.regions import Region, with_region
 from beam_pipeline.fields.row_batch import RowBatch
@@ -23,9 +23,14 @@ def region_of(annotations: Annotations | None) -> Region | None:
     return annotations.values.get(_REGION) if annotations and annotations.values else None
 
 
-def measured_size(annotations: Annotations) -> Sequence[int] | None:
-    """Returns the width and the height that a row's image had when its region was chosen."""
-    return annotations.values.get(_MEASURED_SIZE) if annotations.values else None
+def check_measured_size(annotations: Annotations, size: Size) -> None:
+    """Raises Rejected if a row's image had another size when its region was chosen."""
+    planned = annotations.values.get(_MEASURED_SIZE) if annotations.values else None
+    if planned and tuple(planned) != size:
+        raise Rejected(
+            f"it is {size[0]}×{size[1]}, but was {planned[0]}×{planned[1]} by its header when the "
+            "job was planned"
+        )
 
 
 def in_region(annotations: Annotations, region: Region, size: Size | None = None) -> Annotations:

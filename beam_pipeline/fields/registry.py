@@ -22,6 +22,7 @@ _KINDS = (
     "keypoints:Keypoints",
     "mtcnn:Mtcnn",
     "masks:Masks",
+    "pairs:Pair",
     "captions:Captions",
     "columns:KeptColumns",
     "absent:Absent",

@@ -26,7 +26,7 @@ class Annotations(NamedTuple):
     source_id: str | None = None
     mtcnn: Sequence[float] = ()  # 4 offsets or 10 landmark values, as fractions of the image
     values: Mapping[str, Any] | None = None  # of SourceInfo.fields, each under its content
-    mask: str | None = None  # the path of an image of class numbers
+    mask: Any = None  # the path of an image of class numbers; see also `Row.image`
     instance_masks: Sequence[Any] = ()  # for each box: polygons, COCO's RLE, or an array of pixels
     keypoints: Sequence[Sequence[float]] = ()  # for each box: x, y, visibility, x, y, ...
     captions: Sequence[str] = ()
@@ -50,6 +50,9 @@ class Row(NamedTuple):
     names for tags, or one of floats for numeric targets. A row with a `problem` is rejected for
     that reason. With a `crop`, the record holds only that region: x0, y0, x1 and y1, in pixels of
     the upright image. The annotations are still those of the whole image.
+
+    With an `image`, no file is read. It is an array of height×width or height×width×channels, in
+    RGB order, or the bytes of an image file. The annotations' `mask` may then be an array too.
     """
 
     filename: str
@@ -59,6 +62,7 @@ class Row(NamedTuple):
     annotations: Annotations | None = None
     folder: str = ""  # between the image folder and `filename`; not stored in the record
     crop: Sequence[float] | None = None
+    image: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.geometry import Scale
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import check_choice
 from beam_pipeline.fields.base import Field, Names
@@ -16,6 +17,7 @@ from beam_pipeline.fields.capabilities import HasChecks, HasNames
 from beam_pipeline.fields.class_selection import ClassSelection
 from beam_pipeline.fields.media import MediaField
 from beam_pipeline.fields.numbering import Numbering
+from beam_pipeline.fields.pairs import Pair
 from beam_pipeline.fields.registry import KINDS, LABELS
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import SourceInfo
@@ -41,6 +43,11 @@ class Schema:
         return tuple(field for field in self.fields if isinstance(field, MediaField))
 
     @property
+    def scales(self) -> dict[str, Scale]:
+        """The scale of each paired image, by its name."""
+        return {field.name: field.scale for field in self.fields if isinstance(field, Pair)}
+
+    @property
     def names_keys(self) -> list[str]:
         """The `names_key` of each field, or "" for one without names."""
         return [field.names_key if isinstance(field, HasNames) else "" for field in self.fields]
@@ -63,8 +70,7 @@ class Schema:
         _check_names(info)
         if unknown := [field for field in info.fields if type(field) not in KINDS]:
             raise UsageError(f"The source's field {unknown[0]!r} is of no registered kind.")
-        declared = (kind.declared(info) for kind in KINDS)
-        fields = tuple(field for field in declared if field is not None)
+        fields = tuple(field for kind in KINDS for field in _declared(kind, info))
         if (info.instance_masks or info.keypoints) and not info.boxes:
             raise UsageError("Instance masks and keypoints belong to boxes, so give boxes=True.")
         if info.fractions and info.landmarks:
@@ -130,6 +136,13 @@ class Schema:
             if isinstance(field, HasNames):
                 field.renumber(rows, numbering)
         return rows
+
+
+def _declared(kind: type[Field], info: SourceInfo) -> list[Field]:
+    if kind.is_repeatable:
+        return [field for field in info.fields if isinstance(field, kind)]
+    field = kind.declared(info)
+    return [] if field is None else [field]
 
 
 def _default_layout(info: SourceInfo) -> str:

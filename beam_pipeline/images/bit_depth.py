@@ -1,4 +1,4 @@
-"""Scales the samples that an image file holds, of any type and range, to 8 or 16 bits."""
+"""Scales the samples that an image file holds, of any type and range, to the depth of --bits."""
 
 from typing import Any, NamedTuple
 
@@ -16,6 +16,9 @@ _LOW_CONTRAST_NOTE = (
 _ALL_CLIPPED_NOTE = "with no value inside --value-range, and so wholly clipped"
 _NAN_NOTE = "with NaN among the values, stored as 0"
 
+_ROUNDED_NOTE = "with values that float32 cannot hold exactly, and which were rounded"
+
+BANDS = "bands"  # in place of a colour model: every channel is a value, and none is alpha
 _INVERTED_MODELS = ("negative", "cmyk")  # the colour models in which 0 is white
 _HOT_PIXEL_SHARE = 0.001  # an image with no more bright samples than this still counts as dark
 _SAMPLES_PER_STEP = 2**20
@@ -31,6 +34,7 @@ class Samples(NamedTuple):
     notes: tuple[str, ...] = ()  # warnings for the user
     is_premultiplied: bool = False  # whether the colours are already multiplied by alpha
     keeps_high_byte: bool = False  # whether 16 bits become 8 by truncation instead of rounding
+    windowed: "Samples | None" = None  # the image as its file says to show it, if that is DICOM
 
 
 def to_depth(
@@ -40,14 +44,21 @@ def to_depth(
 
     Args:
         samples: The decoded image.
-        bits: 8 or 16.
+        bits: 8 or 16; or 32, for the values themselves as floats.
         value_range: The values that become black and white in an image of high bit depth.
 
     Returns:
         Gray, RGB or BGR pixels, with straight alpha if there is any, and warnings for the user.
     """
+    if bits == 32:
+        return _as_floats(samples)
+    if samples.windowed and not value_range:
+        windowed = samples.windowed._replace(model=samples.model)
+        return to_depth(windowed, bits)[0], windowed.notes
     values, white, notes = samples.values, samples.white, samples.notes
-    if samples.model == "cmyk":
+    if samples.model == BANDS:
+        color_channels = values.shape[2]
+    elif samples.model == "cmyk":
         color_channels = 4
     elif values.shape[2] >= 3:
         color_channels = 3
@@ -65,7 +76,7 @@ def to_depth(
     elif white is None:
         raise Rejected(
             f"the image has {values.dtype.name} samples, whose range is unknown; "
-            "convert it with --value-range LOW,HIGH"
+            "convert it with --value-range LOW,HIGH, or keep its values with --bits 32"
         )
     else:
         if value_range:
@@ -74,6 +85,14 @@ def to_depth(
             notes += _8_bit_warnings(color, white, samples.model in _INVERTED_MODELS)
         pixels = _scale_full_range(samples, white, bits)
     return _normalize_colors(pixels, color_channels, samples), notes
+
+
+def _as_floats(samples: Samples) -> tuple[Pixels, tuple[str, ...]]:
+    values = samples.values
+    with np.errstate(over="ignore"):
+        floats = values.astype(np.float32, copy=False)
+    is_exact = np.can_cast(values.dtype, np.float32) or np.array_equal(floats, values, True)
+    return floats, samples.notes if is_exact else (*samples.notes, _ROUNDED_NOTE)
 
 
 def _scale_full_range(samples: Samples, white: int, bits: int) -> Pixels:

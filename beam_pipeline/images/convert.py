@@ -64,8 +64,8 @@ class Converter:
         self._options, self._channels = options, options.channels
         self._pixel_bytes = options.channels * options.bits // 8
         # OpenCV's encoders take BGR, and write it as RGB.
-        keeps_channel_order = options.encoding == "raw" or options.color == "gray"
-        color = options.color if keeps_channel_order else "bgr"
+        self._reverses_channels = options.encoding != "raw" and options.channels == 3
+        color = "bgr" if self._reverses_channels else options.color
         decoder = Decoder(options, color, repairs)
         self.survey, self._decode = decoder.survey, decoder.decode
         self._whole_decoder = Decoder(options, color, repairs, for_regions=True)
@@ -93,8 +93,11 @@ class Converter:
         pixels, _, orientation, _, repaired, notes = self._whole_decoder.decode(data, route)
         return WholeImage(pixels, route.format, orientation, repaired, notes)
 
-    def cut(self, image: WholeImage, region: Region) -> StoredImage:
-        """Converts one region of an image, as `convert` does a whole file."""
+    def cut(self, image: WholeImage, region: Region, is_as_stored: bool = False) -> StoredImage:
+        """Converts one region of an image, as `convert` does a whole file.
+
+        `is_as_stored` says that its channels are in the record's order, and not in the decoder's.
+        """
         options, facts = self._options, (image.orientation, image.repaired, image.notes)
         placement = place_region(image.size, region, options.width, options.height, options.resize)
         encoding = stored_encoding(options, image.format)
@@ -103,13 +106,18 @@ class Converter:
             width, height = placement.canvas
             size = width * height * self._pixel_bytes
             return StoredImage(image.pixels, size, encoding, placement, *facts)
-        file = self._encode(image.pixels, placement, encoding)
+        reverses = is_as_stored and self._reverses_channels
+        file = self._encode(image.pixels, placement, encoding, reverses)
         check_record_size(len(file))
         return StoredImage(file, len(file), encoding, placement, *facts)
 
-    def _encode(self, pixels: Pixels, placement: Placement, encoding: str) -> Any:
+    def _encode(
+        self, pixels: Pixels, placement: Placement, encoding: str, reverses: bool = False
+    ) -> Any:
         """Resizes pixels, and returns them as a JPEG or PNG file in a flat array of bytes."""
         pixels = resize(pixels, placement, self._options.interpolation)
+        if reverses:
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
         settings = [cv2.IMWRITE_JPEG_QUALITY, self._options.quality] if encoding == "jpeg" else []
         succeeded, file = cv2.imencode(f".{encoding}", pixels, settings)
         if not succeeded:
@@ -121,10 +129,10 @@ class Converter:
         if image.content.ndim == 1:
             buffer[:] = image.content
             return
-        if self._options.bits == 16:
+        if self._options.bits > 8:
             # These cannot be resized in place, since the buffer may start at an odd address.
             pixels = resize(image.content, image.placement, self._options.interpolation)
-            buffer.view("<u2")[:] = pixels.reshape(-1)
+            buffer.view(self._options.dtype)[:] = pixels.reshape(-1)
             return
         width, height = image.placement.canvas
         out = buffer.reshape(height, width, self._channels)

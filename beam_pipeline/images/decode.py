@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import cv2
+import numpy as np
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
@@ -15,6 +16,7 @@ from beam_pipeline.core.geometry import ORIENTATION_STEPS, Placement, Size, plac
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.images import jpeg
 from beam_pipeline.images.arrays import Pixels, onto_white, upright, with_channel_axis
+from beam_pipeline.images.bands import chosen_bands, read_bands
 from beam_pipeline.images.bit_depth import RANGE_IGNORED_NOTE, Samples, to_depth
 from beam_pipeline.images.formats import image_format, not_an_image
 from beam_pipeline.images.opencv import png_samples, samples_if_supported
@@ -78,7 +80,8 @@ class Decoder:
         """Reads a file's header, and returns how to decode the file."""
         file_format = image_format(data)
         if file_format == "jpeg":
-            return self._cached_jpeg_route(jpeg.read_header(data))
+            route = self._cached_jpeg_route(jpeg.read_header(data))
+            return Route(*route[:3]) if self._options.bands else route
         if file_format is None:
             raise not_an_image(data)
         width, height, bits, num_bytes, _ = read_header(data, file_format)
@@ -106,7 +109,17 @@ class Decoder:
                 return pixels, placement, header.orientation, original, repaired, self._jpeg_notes
             except jpeg.UnusualSampling:
                 pass  # Pillow can read it
+        if self._options.bands:
+            return self._decode_bands(data, file_format)
         return self._decode_other(data, file_format)
+
+    def _decode_bands(self, data: bytes, file_format: str) -> Decoded:
+        samples = read_bands(data, self._repairs)
+        pixels, notes = chosen_bands(samples, self._options)
+        if self._color == "bgr" and pixels.shape[2] == 3:
+            pixels = np.ascontiguousarray(pixels[..., ::-1])
+        placement = self._place((pixels.shape[1], pixels.shape[0]), file_format)
+        return pixels, placement, samples.orientation, None, None, notes
 
     def _decode_cmyk_jpeg(self, data: bytes, header: jpeg.Header, placement: Placement) -> Decoded:
         """Checks and repairs the file with the strict decoder, and gets its pixels from Pillow."""
@@ -165,12 +178,12 @@ class Decoder:
     def _sample_bytes(self, width: int, height: int, bits: int = 8) -> int:
         """Returns a bound on the bytes of an image, decoded and resized.
 
-        It counts three channels, since a file may be in colour though gray is asked for.
+        It counts at least three channels, since a file may be in colour though gray is asked for.
         """
         options = self._options
         stored_pixels = (options.width or width) * (options.height or height)
-        bytes_per_sample = 2 if max(bits, options.bits) > 8 else 1
-        return 3 * bytes_per_sample * (width * height + stored_pixels)
+        bytes_per_sample = max(2 if bits > 8 else 1, options.bits // 8)
+        return max(3, options.channels) * bytes_per_sample * (width * height + stored_pixels)
 
     def _weight(self, width: int, height: int, shrink: int = 1) -> int:
         """Estimates the bytes of an image's pixels, decoded and resized."""

@@ -25,7 +25,7 @@ def decode_upright(data: bytes, channels: int | None, bits: int = 8) -> Pixels:
     """
     file_format = format_of(data)
     if file_format == "jpeg":
-        samples = _jpeg_samples(data, channels)
+        samples = jpeg_samples(data, channels)
     else:
         samples = read_samples(data, file_format)
     pixels, _ = to_depth(samples, bits)
@@ -53,15 +53,16 @@ def stored_bits(data: bytes) -> int:
     return 16 if file_format != "jpeg" and read_header(data, file_format).bits > 8 else 8
 
 
-def _jpeg_samples(data: bytes, channels: int | None) -> Samples:
+def jpeg_samples(data: bytes, channels: int | None, repairs: bool = True) -> Samples:
     """Decodes a JPEG strictly. Pillow gives the pixels of CMYK and of unusual chroma sampling."""
     header = jpeg.read_header(data)
     try:
         if header.components != 4:
             colorspace = "GRAY" if channels == 1 or header.components == 1 else "RGB"
-            pixels, _, _ = jpeg.decode(data, header, colorspace)
+            pixels, _, _ = jpeg.decode(data, header, colorspace, 1, repairs)
             return Samples(pixels, 255, header.orientation)
-        _, data, _ = jpeg.decode(data, header, "CMYK", jpeg.MAX_SHRINK)  # only checks and repairs
+        # This only checks and repairs the file.
+        _, data, _ = jpeg.decode(data, header, "CMYK", jpeg.MAX_SHRINK, repairs)
     except jpeg.UnusualSampling:
         pass
     return read_samples(data, "jpeg")

@@ -10,9 +10,13 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import extra_hint
 from beam_pipeline.core.names import inside_name, looks_like_image
+from beam_pipeline.core.other_media import VIDEO, medium_by_content
 
-SIGNATURE_BYTES = 32  # how much of a file's start to read in order to detect its format
+SIGNATURE_BYTES = 132  # how much of a file's start to read in order to detect its format
 JPEG_START, PNG_START = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
+ARRAY_START = b"\x89img2tfrecord array\n"  # see `array_file`
+NO_DICOM_DECODER = f"the file is DICOM, which needs {extra_hint('dicom')}"
+NO_DICOM_CODEC = "pydicom has no codec for the file's"
 NO_HEIC_DECODER = f"the file is HEIC, which needs {extra_hint('heic')}"
 _BMP_HEADER_SIZES = (12, 16, 40, 52, 56, 64, 108, 124)
 # This matches the header's three numbers, or those that come before its first comment.
@@ -27,6 +31,7 @@ _EXTENSIONS: dict[str | None, list[str]] = {
     "jpeg": [".jpg", ".jpeg", ".jfif", ".jpe"],
     "tiff": [".tif", ".tiff"],
     "heic": [".heic", ".heif"],
+    "dicom": [".dcm", ".dicom"],
     "netpbm": [".ppm", ".pgm", ".pnm"],
     **{kind: [f".{kind}"] for kind in ("png", "webp", "gif", "bmp", "avif")},
 }
@@ -48,6 +53,10 @@ def image_format(data: bytes) -> str | None:
         return "jpeg"
     if data.startswith(PNG_START):
         return "png"
+    if data.startswith(ARRAY_START):
+        return "array"
+    if data[128:132] == b"DICM":  # what comes before may look like the start of a TIFF
+        return "dicom"
     if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
         return "webp"
     if data.startswith((b"GIF87a", b"GIF89a")):
@@ -107,15 +116,22 @@ def not_an_image(data: bytes) -> Rejected:
     if data.startswith(b"version https://git-lfs"):
         return Rejected("the file is a Git LFS pointer, not an image; run `git lfs pull`")
     if data[4:8] == b"ftyp":
-        return Rejected("the file is a video, or another kind of picture than AVIF or HEIC")
+        return Rejected(f"the file is {VIDEO}, or another kind of image than AVIF or HEIC")
+    if medium := medium_by_content(data):
+        return Rejected(f"the file is {medium}")
     return Rejected(
-        "the file is not a JPEG, PNG, WebP, BMP, TIFF, GIF, PPM, PGM, AVIF or HEIC image"
+        "the file is not a JPEG, PNG, WebP, BMP, TIFF, GIF, PPM, PGM, AVIF, HEIC or DICOM image"
     )
 
 
 def has_heic_decoder() -> bool:
     """Returns whether the optional HEIC library is installed, without importing it."""
     return find_spec("pillow_heif") is not None
+
+
+def has_dicom_decoder() -> bool:
+    """Returns whether the optional DICOM library is installed, without importing it."""
+    return find_spec("pydicom") is not None
 
 
 @contextmanager

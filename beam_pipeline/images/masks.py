@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.geometry import Frame, Size
+from beam_pipeline.core.geometry import Frame, Placement, Size
 from beam_pipeline.core.mask_values import COLOUR
 from beam_pipeline.images import jpeg, pillow
 from beam_pipeline.images.arrays import upright, upright_view
@@ -33,6 +33,7 @@ class Mask(NamedTuple):
     values: Plane  # upright. A colour that is not gray is COLOUR + 0xRRGGBB
     palette: Plane | None = None  # each value's colour, in the same form
     is_lossy: bool = False  # whether the file is a JPEG, whose values are not exact
+    is_numbered: bool = False  # whether its values are the dataset's class numbers already
 
     @property
     def size(self) -> Size:
@@ -160,6 +161,12 @@ def resize_mask(values: Plane, frame: Frame) -> Plane:
     return values[rows][:, columns]
 
 
+def resize_unblended(pixels: NDArray[Any], placement: Placement) -> NDArray[Any]:
+    """Crops and resizes an image of any channels as a mask is, and pads it with 0."""
+    frame = Frame(placement)
+    return pad_mask(resize_mask(pixels, frame), frame, 0)
+
+
 def _nearest_indexes(old_size: int, new_size: int) -> NDArray[Any]:
     """Returns, along one axis, the index of the old pixel under the centre of each new pixel."""
     return (2 * np.arange(new_size) + 1) * old_size // (2 * new_size)
@@ -180,7 +187,7 @@ def pad_mask(values: Plane, frame: Frame, padding: int) -> Plane:
     """Puts a mask from `resize_mask` on its image's canvas, and fills the rest with `padding`."""
     left, top, width, height = frame.placement.target
     canvas_width, canvas_height = frame.placement.canvas
-    canvas = np.full((canvas_height, canvas_width), padding, values.dtype)
+    canvas = np.full((canvas_height, canvas_width, *values.shape[2:]), padding, values.dtype)
     canvas[top : top + height, left : left + width] = values
     return canvas
 

@@ -10,8 +10,10 @@ from beam_pipeline.images.bit_depth import Samples
 from beam_pipeline.images.formats import ImageHeader
 
 _MODULE_BY_FORMAT = {
+    "array": "array_file",
     "avif": "heif",
     "bmp": "pillow",
+    "dicom": "dicom",
     "gif": "pillow",
     "heic": "heif",
     "jpeg": "pillow",

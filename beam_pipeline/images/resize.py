@@ -9,6 +9,7 @@ import numpy as np
 from beam_pipeline.core.geometry import Placement
 from beam_pipeline.images.arrays import Pixels, with_channel_axis
 
+_MOST_CHANNELS = 4  # that all of OpenCV's filters take
 _INTERPOLATION_FLAGS = {
     "auto": cv2.INTER_LINEAR,
     "linear": cv2.INTER_LINEAR,
@@ -31,6 +32,8 @@ def resize(
         interpolation: One of the values of --interpolation.
         out: An array of the canvas's size to write into, in place of a new one.
     """
+    if pixels.shape[2] > _MOST_CHANNELS:
+        return _resize_in_groups(pixels, placement, interpolation, out)
     source, crop, target, canvas = placement
     array: Any = pixels
     if (crop.width, crop.height) != source:
@@ -63,6 +66,14 @@ def resize(
         out[:] = 0
     out[target.y : target.y + height, target.x : target.x + width] = array
     return out
+
+
+def _resize_in_groups(
+    pixels: Pixels, placement: Placement, interpolation: str, out: Pixels | None
+) -> Pixels:
+    starts = range(0, pixels.shape[2], _MOST_CHANNELS)
+    groups = (pixels[..., start : start + _MOST_CHANNELS] for start in starts)
+    return np.concatenate([resize(one, placement, interpolation) for one in groups], 2, out)
 
 
 def _halve_towards(array: Any, width: int, height: int) -> Any:

@@ -21,9 +21,8 @@ from beam_pipeline.images.formats import ImageHeader, check_size, rejecting
 
 # Each note completes a warning that starts with a count, such as "3 images".
 _SEVERAL_PAGES_NOTE = "with several TIFF pages, of which only the first is used"
-_EXTRA_BANDS_NOTE = (
-    "with further TIFF bands, which are left out (only the gray or colour bands are used)"
-)
+_EXTRA_BANDS_NOTE = "with further TIFF bands, which are left out (to keep them, give --bands all)"
+_ALPHA_NOTE = "with a TIFF band that was blended as alpha (if it holds data, give --bands)"
 
 # How many bands hold the colour, for each supported colour model ("photometric interpretation").
 _COLOR_BANDS = {
@@ -117,7 +116,36 @@ def read_samples(data: bytes) -> Samples:
             notes.append(_SEVERAL_PAGES_NOTE)
         if page.samplesperpixel > used_bands:
             notes.append(_EXTRA_BANDS_NOTE)
+        if alpha_band is not None and _has_transparency(samples):
+            notes.append(_ALPHA_NOTE)
         return samples._replace(notes=tuple(notes))
+
+
+def _has_transparency(samples: Samples) -> bool:
+    has_alpha = samples.values.shape[2] in ((5,) if samples.model == "cmyk" else (2, 4))
+    return has_alpha and bool(samples.values[..., -1].min() != (samples.white or 1))
+
+
+def read_bands(data: bytes) -> Samples:
+    """Decodes every band of a TIFF's first page as it is stored. A palette or YCbCr becomes RGB."""
+    with _first_page(data) as (page, has_more_pages):
+        if page.photometric == PHOTOMETRIC.PALETTE or _needs_libtiff(page, page.photometric):
+            return read_samples(data)
+        _check_strips(page, len(data))
+        notes = (_SEVERAL_PAGES_NOTE,) if has_more_pages else ()
+        return _stored_bands(page)._replace(orientation=_orientation(page), notes=notes)
+
+
+def _stored_bands(page: Any) -> Samples:
+    if page.dtype is None or page.dtype.kind not in "buif":
+        raise Rejected("the TIFF's samples are complex numbers, or of an unknown kind")
+    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # planes, rows, columns, samples
+    values = np.moveaxis(planes, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
+    bits = _bits_per_sample(page)
+    if bits == 1:
+        values = values.astype(np.uint8)
+    has_known_range = values.dtype.kind == "u" and bits <= 16
+    return Samples(values, 2**bits - 1 if has_known_range else None)
 
 
 def _check_strips(page: Any, file_size: int) -> None:
@@ -174,20 +202,12 @@ def _alpha_band(page: Any, color_bands: int) -> int | None:
 
 def _read_with_tifffile(page: Any, photometric: Any, alpha_band: int | None) -> Samples:
     """Decodes a page's colour bands and its alpha band. Palettes and Lab become RGB."""
-    color_bands, bits = _COLOR_BANDS[photometric], _bits_per_sample(page)
-    if page.dtype is None or page.dtype.kind not in "buif":
-        raise Rejected("the TIFF's samples are complex numbers, or of an unknown kind")
-    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # planes, rows, columns, samples
-    values = np.moveaxis(planes, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
+    color_bands, stored = _COLOR_BANDS[photometric], _stored_bands(page)
     if alpha_band is None:
-        values = values[..., :color_bands]
+        values = stored.values[..., :color_bands]
     else:
-        values = values[..., [*range(color_bands), alpha_band]]
-    values = np.ascontiguousarray(values, np.uint8 if bits == 1 else None)
-
-    has_known_range = values.dtype.kind == "u" and bits <= 16
-    white = 2**bits - 1 if has_known_range else None
-    samples = Samples(values, white, keeps_high_byte=color_bands > 1)
+        values = stored.values[..., [*range(color_bands), alpha_band]]
+    samples = Samples(np.ascontiguousarray(values), stored.white, keeps_high_byte=color_bands > 1)
     if photometric == PHOTOMETRIC.PALETTE:
         return _from_palette(samples, page.colormap)
     if photometric in (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB):

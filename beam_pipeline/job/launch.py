@@ -14,16 +14,17 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Unpack, overload
 
 from beam_pipeline.core.errors import JobError, UsageError
 from beam_pipeline.core.manifest import Manifest, all_shards
 from beam_pipeline.core.memory import return_freed_memory
 from beam_pipeline.core.messages import counted, listed, log, printable, size_text
 from beam_pipeline.core.names import MANIFEST
-from beam_pipeline.core.options import check_type
+from beam_pipeline.core.options import PathLike, check_type
 from beam_pipeline.dataset.folder import find_manifest
 from beam_pipeline.encode.tally import STAND_IN, Noted
+from beam_pipeline.job.keywords import Options, config_from_keywords
 from beam_pipeline.job.lazy_lock import LazyOutputLock
 from beam_pipeline.job.planner import make_plan
 from beam_pipeline.output import resume
@@ -71,16 +72,42 @@ class Outcome:
     removed: int = 0
 
 
-def convert(config: Config, pipeline_options: Any = None) -> Manifest:
+@overload
+def convert(config: Config, pipeline_options: Any = None) -> Manifest: ...
+
+
+@overload
+def convert(
+    source: Any, output: PathLike, *, pipeline_options: Any = None, **options: Unpack[Options]
+) -> Manifest: ...
+
+
+def convert(*arguments: Any, **keywords: Any) -> Manifest:
     """Run a conversion, or the rest of a stopped one, and return the dataset's manifest.
+
+    Call it as `convert(source, output, height=64, ...)`, with the command's options as keywords, or
+    as `convert(Config(...))`. The source is a path, a list of `Row`s, a pandas, Polars or Arrow
+    table, or a `Source`.
 
     `pipeline_options` is Beam's PipelineOptions or a list of its flags; without them the job
     runs on this machine. Warnings go to the logger `img2tfrecord`. Raises UsageError before
     anything is converted, and JobError after.
     """
-    check_type(
-        "convert's first argument", config, Config, " Write convert(Config(source, output))."
-    )
+    if "config" in keywords or (arguments and isinstance(arguments[0], Config)):
+        return _convert_config(*arguments, **keywords)
+    return _convert_source(*arguments, **keywords)
+
+
+def _convert_source(
+    source: Any, output: PathLike | None = None, *, pipeline_options: Any = None, **options: Any
+) -> Manifest:
+    if output is None:
+        raise UsageError("convert needs a source and an output: convert(source, output).")
+    return _convert_config(config_from_keywords(source, output, options), pipeline_options)
+
+
+def _convert_config(config: Config, pipeline_options: Any = None) -> Manifest:
+    check_type("config", config, Config)
     make_runner = find_target(pipeline_options)
     detach = False  # the caller waits for the manifest
     runner = make_runner(detach, config.workers)

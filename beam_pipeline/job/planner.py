@@ -37,6 +37,9 @@ def make_plan(
     is_dry: bool = False,
 ) -> Plan:
     """Returns the plan, which can be used until `scratch` or `mounts` is closed."""
+    config = replace(config, **config.functions)  # so that they are packed only once
+    if config.decode:
+        config = replace(config, labels=replace(config.labels, takes_any_file=True))
     base = find_base_dataset(work, config)
     if base is None:
         return _plan(config, None, work, runner, scratch, mounts, is_dry)

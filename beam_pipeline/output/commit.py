@@ -104,7 +104,8 @@ def _finished_receipts(job: Job) -> list[Receipt]:
 def _check_changed_rows(job: Job, receipts: list[Receipt]) -> None:
     """Raises JobError if a changed row was rejected. Neither its old record nor none would do."""
     edited = [receipt for receipt in receipts if job.spec.by_name[receipt.shard].is_edited]
-    if rejected := total_tally(edited).rejections():
+    tally = total_tally(edited)
+    if rejected := tally.rejections() or tally.rejected:
         first = rejected[0]
         raise JobError(unusable_rows_message(len(rejected), first["filename"], first["reason"]))
 
@@ -112,6 +113,8 @@ def _check_changed_rows(job: Job, receipts: list[Receipt]) -> None:
 def _check_rejections(job: Job, tally: Tally) -> None:
     """Raises JobError if more rows were rejected than --max-bad allows, or if all were."""
     allowed, rejected = job.spec.bad_rows_allowed, tally.rejections()
+    if tally.filtered and not (tally.records or rejected or job.spec.growth):
+        raise JobError("No row is left: transform has returned None for every one.")
     all_rejected = bool(rejected) and not tally.records
     if len(rejected) <= allowed and not all_rejected:
         return

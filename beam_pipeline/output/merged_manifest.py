@@ -17,6 +17,7 @@ from beam_pipeline.output.metadata import (
     DatasetMetadata,
     build_manifest,
     complete_metadata,
+    filtered_counts,
     total_tally,
 )
 from beam_pipeline.output.receipts import Receipt
@@ -57,7 +58,7 @@ def merge_into_dataset(
             manifest,
             appends=old.appends + 1,
             excluded=spec.excluded,
-            filtered=spec.filtered,
+            filtered=filtered_counts(spec, total_tally(new)),
             next_id=max(old.next_id, spec.growth.next_id),
         )
     manifest = _without_removed_counts(manifest, spec, written)

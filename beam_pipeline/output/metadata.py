@@ -9,6 +9,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.manifest import Manifest, Split, all_files, dump_manifest, version_for
 from beam_pipeline.encode.tally import Tally
 from beam_pipeline.fields.capabilities import HasStatistics
+from beam_pipeline.fields.filtering import TRANSFORM
 from beam_pipeline.output.receipts import Receipt, dump_receipt
 from beam_pipeline.output.tfds_files import tfds_files
 from beam_pipeline.plan.spec import JobSpec
@@ -38,6 +39,11 @@ def total_tally(receipts: Iterable[Receipt]) -> Tally:
     for receipt in receipts:
         tally.add(receipt.tally)
     return tally
+
+
+def filtered_counts(spec: JobSpec, tally: Tally) -> dict[str, int]:
+    """Returns by cause how many rows a job has filtered out: in planning, or on its workers."""
+    return spec.filtered | ({TRANSFORM: tally.filtered} if tally.filtered else {})
 
 
 def rejected_text(tally: Tally) -> bytes:
@@ -71,10 +77,11 @@ def planned_manifest(spec: JobSpec) -> Manifest:
 def build_manifest(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest, dict[str, bytes]]:
     """Returns the manifest without its list of files, and the sidecars that the fields give."""
     catalog, record, tally = spec.catalog, spec.record, total_tally(receipts)
-    features = dict(record.features)
+    features, scales = dict(record.features), catalog.schema.scales
     if tally.sizes and tally.sizes[0] == tally.sizes[-1]:  # all images turned out the same size
         height, width = tally.sizes[0]
-        features = {key: feature.with_sides(height, width) for key, feature in features.items()}
+        features = {key: one.with_sides(height, width, scales) for key, one in features.items()}
+    pairs = {one.pair_name: scales[one.pair_name] for one in features.values() if one.pair_name}
     from_fields = dict(_WITHOUT_LABELS)
     sidecars: dict[str, bytes] = {}
     for field in reversed(catalog.schema.fields):  # where two give one key, the earlier field wins
@@ -86,7 +93,7 @@ def build_manifest(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest
     for receipt in receipts:
         by_split.setdefault(spec.by_name[receipt.shard].split, []).append(receipt)
     manifest = Manifest(
-        format_version=version_for(record.image),
+        format_version=version_for(record.image, has_pairs=bool(pairs)),
         layout=record.layout,
         compression=spec.compression,
         color=record.image.color,
@@ -96,7 +103,8 @@ def build_manifest(spec: JobSpec, receipts: Sequence[Receipt]) -> tuple[Manifest
         settings=spec.settings,
         source_options=spec.source_options,
         excluded=spec.excluded,
-        filtered=spec.filtered,
+        filtered=filtered_counts(spec, tally),
+        pairs=pairs,
         has_regions=spec.has_regions,
         splits={name: _build_split(spec, shards) for name, shards in by_split.items()},
         files=(),

@@ -9,7 +9,13 @@ from beam_pipeline.encode.fetch import content_checksum
 from beam_pipeline.encode.tally import sum_by_row
 from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.registry import KINDS
-from beam_pipeline.images.formats import NO_HEIC_DECODER, has_heic_decoder
+from beam_pipeline.images.formats import (
+    NO_DICOM_CODEC,
+    NO_DICOM_DECODER,
+    NO_HEIC_DECODER,
+    has_dicom_decoder,
+    has_heic_decoder,
+)
 from beam_pipeline.output.existing_output import ExistingOutput
 from beam_pipeline.output.integrity import is_intact
 from beam_pipeline.output.receipts import Receipt
@@ -117,9 +123,13 @@ def fits_plan(spec: JobSpec, receipt: Receipt) -> bool:
 
 
 def lacks_decodable_images(receipt: Receipt) -> bool:
-    """Returns whether rows were rejected for want of a HEIC decoder that is installed now."""
-    reasons = (row["reason"] for row in receipt.tally.rejected)
-    return NO_HEIC_DECODER in reasons and has_heic_decoder()
+    """Returns whether rows were rejected for want of a decoder that may be installed now."""
+    reasons = {row["reason"] for row in receipt.tally.rejected}
+    return (
+        (NO_HEIC_DECODER in reasons and has_heic_decoder())
+        or (NO_DICOM_DECODER in reasons and has_dicom_decoder())
+        or any(reason.startswith(NO_DICOM_CODEC) for reason in reasons)
+    )
 
 
 def _classes_by_tally_key(spec: JobSpec) -> dict[str, int]:

@@ -46,6 +46,9 @@ def tfds_files(manifest: Manifest) -> dict[str, bytes]:
 def _can_tfds_open(manifest: Manifest) -> bool:
     """Returns False for gzip, for raw pixels of varying size, and for a split named `all`."""
     is_raw_and_unsized = None in manifest.image_shape and manifest.settings["encoding"] == "raw"
+    is_raw_and_unsized |= any(
+        spec.encoding == "raw" and None in spec.shape for spec in manifest.features.values()
+    )
     return (
         manifest.compression == "none" and not is_raw_and_unsized and "all" not in manifest.splits
     )

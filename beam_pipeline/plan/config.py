@@ -2,18 +2,21 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import ImageOptions, PathLike, check_choice, check_range, check_type
+from beam_pipeline.core.user_functions import UserFunction
 from beam_pipeline.fields.layouts import LAYOUTS, Layout
-from beam_pipeline.fields.rows import Source
 from beam_pipeline.plan.shares import apportion, parse_split_spec, split_sizes
 from beam_pipeline.sources.options import LabelOptions
 
 COMPRESSIONS = ("none", "gzip")
+FUNCTIONS = ("decode", "transform")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +77,7 @@ class ShardOptions:
 class Config:
     """All the settings of one conversion. Invalid ones raise UsageError on construction."""
 
-    source: PathLike | Source
+    source: Any  # a path, a Source, a list of Rows, or a table with Arrow's stream interface
     output: PathLike
     labels: LabelOptions = field(default=LabelOptions(), kw_only=True)
     image: ImageOptions = field(default=ImageOptions(), kw_only=True)
@@ -89,6 +92,9 @@ class Config:
     sync: bool = field(default=False, kw_only=True)
     delete: bool = field(default=False, kw_only=True)
     exclude: PathLike | None = field(default=None, kw_only=True)
+    # These two have no option on the command line.
+    decode: Callable[[bytes, str], Any] | None = field(default=None, kw_only=True)
+    transform: Callable[[dict[str, Any]], Any] | None = field(default=None, kw_only=True)
     # This is no option. It names the image and shard options that the command line gave, so that
     # one which equals its default is not taken from the dataset.
     given: frozenset[str] = field(default=frozenset(), kw_only=True, repr=False, compare=False)
@@ -99,6 +105,9 @@ class Config:
         check_type("shards", self.shards, ShardOptions)
         if not isinstance(self.output, str | os.PathLike):
             raise UsageError(f"OUTPUT must be a path, not {quoted(repr(self.output))}.")
+        for name, function in (("decode", self.decode), ("transform", self.transform)):
+            if function is not None and not callable(function):
+                raise UsageError(f"{name} must be a function, not {quoted(repr(function))}.")
         check_range("--workers", self.workers, 1)
         if not isinstance(self.layout, Layout):
             check_choice("--layout", self.layout, list(LAYOUTS))
@@ -122,6 +131,11 @@ class Config:
     def updates(self) -> bool:
         """Whether the job builds on the dataset in OUTPUT, as --append and --sync do."""
         return self.append or self.sync
+
+    @property
+    def functions(self) -> dict[str, Any]:
+        """`decode` and `transform` by name, each as a UserFunction or None."""
+        return {name: UserFunction.pack(name, getattr(self, name)) for name in FUNCTIONS}
 
     def bad_rows_allowed(self, rows: int) -> int:
         """Returns how many of `rows` --max-bad allows to be rejected."""

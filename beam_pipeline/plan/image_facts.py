@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.user_functions import UserFunction
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
+from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.duplicates import ImageDigest, digest_images
 from beam_pipeline.plan.regions.expansion import Expansion, Sizes, rows_to_measure
 from beam_pipeline.plan.regions.measuring import measure_images
@@ -30,14 +32,14 @@ def count_chunks(rows: RowNumbers) -> int:
 
 
 def inspect_chunk(
-    listing: Listing, rows: RowNumbers, chunk: int, measures: bool, digests: bool
+    listing: Listing, rows: RowNumbers, chunk: int, config: Config, digests: bool
 ) -> None:
     """Reads one chunk of the rising `rows`, on a worker. A refusal is saved in its place."""
     own = rows[chunk * CHUNK_ROWS : (chunk + 1) * CHUNK_ROWS]
     result: _Chunk | UsageError
     try:
         result = _Chunk(
-            _sizes(listing, own, None) if measures else {},
+            _sizes(listing, own, None, config.functions["decode"]) if config.image.cuts else {},
             list(digest_images(listing, own)) if digests else [],
         )
     except UsageError as refusal:
@@ -45,9 +47,11 @@ def inspect_chunk(
     listing.partitions.scratch.put(f"image-facts-{chunk}", result)
 
 
-def _sizes(listing: Listing, rows: RowNumbers, pool: SubprocessPool | None) -> Sizes:
+def _sizes(
+    listing: Listing, rows: RowNumbers, pool: SubprocessPool | None, decode: UserFunction | None
+) -> Sizes:
     rows = rows_to_measure(listing, rows)
-    return dict(zip(rows.tolist(), measure_images(listing, rows, pool), strict=True))
+    return dict(zip(rows.tolist(), measure_images(listing, rows, pool, decode), strict=True))
 
 
 @dataclass(frozen=True)
@@ -60,11 +64,12 @@ class ImageFacts:
     source: Listing
     pool: SubprocessPool
     is_saved: bool
+    decode: UserFunction | None
 
     def sizes(self, rows: RowNumbers) -> Sizes:
         """Returns the size of each image that is to be cut."""
         if not self.is_saved:
-            return _sizes(self.source, rows, self.pool)
+            return _sizes(self.source, rows, self.pool, self.decode)
         return {row: size for chunk in self._chunks(rows) for row, size in chunk.sizes.items()}
 
     def digests(

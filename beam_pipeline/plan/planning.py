@@ -20,11 +20,12 @@ from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.record_format import RecordFormat, record_format
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.plan import placement
-from beam_pipeline.plan.config import Config, ShardOptions
+from beam_pipeline.plan.config import FUNCTIONS, Config, ShardOptions
 from beam_pipeline.plan.duplicates import drop_duplicates
 from beam_pipeline.plan.estimates import estimate_sizes, row_costs
 from beam_pipeline.plan.exclusions import ExcludedName, RowNames, read_exclude_file
 from beam_pipeline.plan.image_facts import ImageFacts
+from beam_pipeline.plan.image_types import with_image_types
 from beam_pipeline.plan.regions.expansion import Expansion, expand, filter_rows_without_boxes
 from beam_pipeline.plan.regions.mixing import deal_regions
 from beam_pipeline.plan.selection import Selection, select_anew, select_regions
@@ -143,7 +144,10 @@ def place_rows(
     process decodes the plain ones among the sampled images itself. `is_inspected` says that
     workers have saved what planning needs to know of the images.
     """
-    options, facts = config.shards, ImageFacts(source, pool, is_inspected)
+    options, facts = (
+        config.shards,
+        ImageFacts(source, pool, is_inspected, config.functions["decode"]),
+    )
     expansion, selection = Expansion(source, source), None
     if config.image.cuts:
         # An update can select only once it has compared every row with the dataset.
@@ -151,10 +155,14 @@ def place_rows(
         to_cut = selection.numbers() if selection else numbers_below(len(source))
         expansion = expand(source, to_cut, facts.sizes(to_cut), config)
     listing = expansion.listing
+    base_manifest = base_dataset.manifest if base_dataset else None
+    image, listing.catalog = with_image_types(config, listing, pool, base_manifest)
+    config = replace(config, image=image)
     if base_dataset:
         record, listing.catalog = fit_to_dataset(base_dataset, config, listing.catalog)
     else:
         record = record_format(config.layout, config.image, listing.catalog.schema)
+    record = replace(record, **config.functions)
     _check_first_class(reference, record)
     catalog, edited = listing.catalog, {}
     encoder = Encoder(record, catalog.schema, pool)
@@ -176,7 +184,8 @@ def place_rows(
         planned.append(PlannedShard(name, rows.split, edit.num_records, "", is_edited=True))
         listing.partitions.scratch.put(f"edit-{name}", edit)
     settings = settings_of(record, config)
-    described = asdict(record) | {"image": image_settings(record.image)}
+    described = {key: value for key, value in asdict(record).items() if key not in FUNCTIONS}
+    described["image"] = image_settings(record.image)
     common = json.dumps([settings, described, catalog.all_names()]) + catalog.schema.fingerprint
     first = next(catalog.checked_rows(listing.take([int(listing.is_rejected.argmin())])))
     first_paths = [ref.path for ref in first.media if ref]

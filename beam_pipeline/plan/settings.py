@@ -6,7 +6,7 @@ from typing import Any
 from beam_pipeline.core.options import image_settings
 from beam_pipeline.fields.catalog import Catalog
 from beam_pipeline.fields.record_format import RecordFormat
-from beam_pipeline.plan.config import Config
+from beam_pipeline.plan.config import FUNCTIONS, Config
 from beam_pipeline.plan.splitting import listed_splits
 from beam_pipeline.sources.listing.class_reference import numbering_options
 from beam_pipeline.sources.listing.listing import Listing
@@ -66,6 +66,7 @@ def settings_of(record: RecordFormat, config: Config) -> dict[str, Any]:
         "group_column": config.labels.group_column,
         "drop_duplicates": config.drop_duplicates,
     }
+    settings |= {name: function.digest for name, function in config.functions.items() if function}
     return {key: value for key, value in settings.items() if value or key not in _LATER_SETTINGS}
 
 
@@ -73,6 +74,11 @@ def changed_setting(before: dict[str, Any], now: dict[str, Any]) -> str | None:
     """Describes the first setting that differs, in words that can follow "a dataset"."""
     if not (changed := [name for name in now | before if before.get(name) != now.get(name)]):
         return None
-    name = "bits" if "bits" in changed else changed[0]  # which can change the encoding too
+    # These two can change the encoding too.
+    name = next((one for one in ("bits", "bands") if one in changed), changed[0])
+    if name in FUNCTIONS:
+        if name not in now or name not in before:
+            return f"that was made {'with' if name in before else 'without'} a {name} function"
+        return f"that was made with another {name} function, or with other values or modules for it"
     was, new = ("not set" if one.get(name) is None else one[name] for one in (before, now))
     return f"with other settings ({name.replace('_', '-')} was {was}, and is now {new})"

@@ -87,9 +87,7 @@ class Planning:
     def inspect_images(self, chunk: int) -> None:
         (listing, rows), (config, _, base) = self._rows_to_inspect, self._settings
         with self.read_task.mounted():
-            image_facts.inspect_chunk(
-                listing, rows, chunk, config.image.cuts, _digests(config, base)
-            )
+            image_facts.inspect_chunk(listing, rows, chunk, config, _digests(config, base))
 
     def place(self) -> int:
         """Gives each row its shard. Returns how many partitions are to sort: none if it refuses."""

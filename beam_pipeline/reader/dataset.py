@@ -47,12 +47,13 @@ def load(
     input_context: Any = None,
     resize: str = "stretch",
     flip: bool | Sequence[int] = False,
+    target: str | None = None,
 ) -> tf.data.Dataset:
     """Returns one split, or several, of a converted dataset, with static shapes and a known length.
 
     Elements are dicts with `image`, `label` and the other features; with boxes, also `boxes`
     (ymin, xmin, ymax, xmax from 0 to 1) and `classes`; and `mask`, `instance_masks`,
-    `keypoints`, `captions` and kept columns where the dataset has them.
+    `keypoints`, `captions`, paired images and kept columns where the dataset has them.
 
     Args:
         shuffle: Shuffle shards and records, anew each epoch; repeatably with a `seed`.
@@ -62,7 +63,9 @@ def load(
         dtype: Cast the image, and floating labels too.
         scale: Give pixels from 0 to 1, be they stored in 8 bits or in 16.
         height, width: Resize each image to this size.
-        resize: "stretch", "crop" the centre, "pad", or "random-crop" for training.
+        resize: "stretch", "crop" the centre, "pad", "random-crop" for training, or "patch" for a
+            random crop that is not rescaled.
+        target: The paired image that `as_supervised` gives in place of the labels.
         flip: Mirror half the images. A list gives each keypoint the index that it swaps with.
         ragged: Batch lists as ragged tensors; if False, pad them, with the class -1.
         worker_index, num_workers: Read one of several disjoint parts.
@@ -82,7 +85,7 @@ def load(
         num_workers = input_context.num_input_pipelines
     folder = paths.absolute(path)
     manifest, shards = open_splits(folder, split)
-    shaping = Shaping(manifest, view, as_supervised)
+    shaping = Shaping(manifest, view, as_supervised, target)
     pixels = pixels.with_bits(manifest.image.bits)
     files = [
         (RecordFile(paths.join(folder, shard.file), manifest.compression), shard.num_records)

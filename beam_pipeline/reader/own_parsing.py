@@ -1,6 +1,7 @@
 """Turns our own records into tensors: images in the asked view, and annotations moved with them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -29,7 +30,7 @@ class OwnParser:
         self._is_as_stored = self._windows.shape(main) == list(main.shape) and not moves
         # Arrays of one size that are only stretched can be resized as a whole batch.
         self._is_dense = main.encoding != "image" and main.size is not None and not moves
-        self._has_companions = len(shaping.images) > 1 or bool(shaping.masks)
+        self._has_companions = len(shaping.images) > 1 or bool(shaping.masks or shaping.pairs)
 
     @property
     def is_light(self) -> bool:
@@ -63,7 +64,7 @@ class OwnParser:
             key = tf.stack([seed, tf.constant(self._worker, tf.int64)])
             draws = tf.random.stateless_uniform([count, DRAWS], key, dtype=tf.float64)
         height, width = (tf.cast(side, tf.float64) for side in self._sizes(tensors, count))
-        views = choose_views(ARRAYS, view, width, height, draws)
+        views = choose_views(ARRAYS, view, width, height, draws, self._shaping.patch_step)
         is_jpeg = False
         if self._main.encoding == "image":
             is_jpeg = tf.strings.substr(tensors[self._shaping.image], 0, 3) == JPEG_START
@@ -110,6 +111,12 @@ class OwnParser:
             else:
                 image = self._each(self._windows.whole_image, key, tensors[key], windows, batched)
             decoded[key] = self._pixels.cast(image)
+        for key, scale in self._shaping.pairs.items():
+            shape = self._windows.shape(self._specs[key], scale)
+            decode = partial(self._windows.paired, scale=scale)
+            image = self._each(decode, key, tensors[key], windows, batched, shape)
+            follows_image = self._shaping.follows_image_type(key)
+            decoded[key] = self._pixels.cast(image) if follows_image else image
         for key in self._shaping.masks:
             decoded[key] = self._masks(key, tensors[key], windows, batched)
         return decoded
@@ -130,11 +137,17 @@ class OwnParser:
         return self._each(self._windows.image, key, stored, windows, batched)
 
     def _each(
-        self, decode: Callable[..., Any], key: str, stored: Any, windows: Tensors, batched: bool
+        self,
+        decode: Callable[..., Any],
+        key: str,
+        stored: Any,
+        windows: Tensors,
+        batched: bool,
+        shape: list[int | None] | None = None,
     ) -> Any:
         """Calls `decode(value, spec, window)` for one stored value, or for each of a batch."""
         spec = self._specs[key]
-        shape = self._windows.shape(spec)
+        shape = shape or self._windows.shape(spec)
         if not batched:
             return tf.ensure_shape(decode(stored, spec, windows), shape)
         return tf.map_fn(

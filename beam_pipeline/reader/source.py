@@ -98,6 +98,7 @@ def data_source(
     flip: bool | Sequence[int] = False,
     seed: int | None = None,
     features: Mapping[str, str] | None = None,
+    target: str | None = None,
 ) -> DataSource:
     """Returns the elements of `load`, as NumPy values that can be asked for in any order.
 
@@ -121,7 +122,7 @@ def data_source(
         )
     if dataset is None:
         files = find_record_files(patterns)
-        if split is not None or as_supervised or dtype is not None or scale or view.moves:
+        if split is not None or as_supervised or target or dtype is not None or scale or view.moves:
             raise UsageError(
                 f"{files[0].name} is read without a manifest, so nothing is known of its splits, "
                 "labels or boxes. It takes only features, height and width."
@@ -137,7 +138,7 @@ def data_source(
         shard_files, name_key(manifest), OpenedShards(dataset.folder, shards), offsets
     )
     casting = Casting.of(dtype, scale, manifest.image.bits)
-    decode = OwnArrays(Shaping(manifest, view, as_supervised), casting)
+    decode = OwnArrays(Shaping(manifest, view, as_supervised, target), casting)
     content = f"{len(records)} records, {_digest(shard.checksum for shard in shards)}"
     return DataSource(records, decode, view, seed, f"{content}, {view}, {casting}, seed={seed}")
 

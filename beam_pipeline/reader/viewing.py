@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from beam_pipeline.core.features import FeatureSpec
+from beam_pipeline.core.geometry import SAME_SCALE, Scale, scaled_size
 from beam_pipeline.core.views import JPEG_SHRINK_FACTORS, MAX_DETAIL, MIN_DETAIL, ViewOptions, Views
 from beam_pipeline.reader.decoding import decode_plain
 from beam_pipeline.reader.pixels import resize_antialiased
@@ -42,7 +43,7 @@ class Windows:
 
     def __init__(self, options: ViewOptions) -> None:
         self._options = options
-        self._crops = options.resize in ("crop", "random-crop")
+        self._crops = options.crops
         self._is_random_crop = options.resize == "random-crop"
 
     def of(self, views: Views, is_jpeg: Any) -> dict[str, Any]:
@@ -87,12 +88,8 @@ class Windows:
         return self._placed(self._decode_whole(stored, spec, window), spec, window, 0)
 
     def _decode_whole(self, stored: Any, spec: FeatureSpec, window: dict[str, Any]) -> Any:
-        size, start, length, _, span, _ = tf.unstack(window["axes"])
-        if spec.encoding == "image":
-            pixels = decode_plain(stored, spec)
-        else:
-            values = tf.io.decode_raw(stored, spec.dtype) if stored.dtype == tf.string else stored
-            pixels = tf.reshape(values, [size[0], size[1], spec.shape[2]])
+        _, start, length, _, span, _ = tf.unstack(window["axes"])
+        pixels = _all_pixels(stored, spec, window)
         if self._crops:
             pixels = pixels[start[0] : start[0] + length[0], start[1] : start[1] + length[1]]
         if self._options.height is None:
@@ -124,29 +121,67 @@ class Windows:
 
     def mask(self, file: Any, spec: FeatureSpec, window: dict[str, Any], outside: int) -> Any:
         """Returns the view of one mask. Each pixel takes the stored value under its centre."""
-        _, start, length, _, span, _ = tf.unstack(tf.cast(window["axes"], tf.int64))
-        mask = tf.io.decode_png(file, 1, spec.dtype)
-        if self._options.height:
-            for axis in (0, 1):
-                places = (2 * tf.range(span[axis]) + 1) * length[axis] // (2 * span[axis])
-                mask = tf.gather(mask, start[axis] + places, axis=axis)
+        mask = self._unblended(tf.io.decode_png(file, 1, spec.dtype), window)
         return self._placed(mask, spec, window, outside)
 
-    def _placed(self, pixels: Any, spec: FeatureSpec, window: dict[str, Any], outside: int) -> Any:
+    def paired(self, stored: Any, spec: FeatureSpec, window: dict[str, Any], scale: Scale) -> Any:
+        """Returns the view of one paired image. Only values of 8 bits are ever blended."""
+        window = window | {"axes": _scaled_axes(window["axes"], scale)}
+        if spec.dtype == "uint8":
+            pixels = self._decode_whole(stored, spec, window)
+        else:
+            pixels = self._unblended(_all_pixels(stored, spec, window), window)
+        return self._placed(pixels, spec, window, 0, scale)
+
+    def _unblended(self, pixels: Any, window: dict[str, Any]) -> Any:
+        _, start, length, _, span, _ = tf.unstack(tf.cast(window["axes"], tf.int64))
+        for axis in (0, 1) if self._options.height else ():
+            places = (2 * tf.range(span[axis]) + 1) * length[axis] // (2 * span[axis])
+            pixels = tf.gather(pixels, start[axis] + places, axis=axis)
+        return pixels
+
+    def _placed(
+        self,
+        pixels: Any,
+        spec: FeatureSpec,
+        window: dict[str, Any],
+        outside: int,
+        scale: Scale = SAME_SCALE,
+    ) -> Any:
         """Pads resized pixels with the value `outside`, and flips them, as the window says."""
-        if self._options.resize == "pad":
+        if self._options.resize in ("pad", "patch"):
             *_, offset, span, canvas = tf.unstack(window["axes"])
             margins = tf.concat([tf.stack([offset, canvas - offset - span], 1), [[0, 0]]], 0)
             pixels = tf.pad(pixels, margins, constant_values=outside)
-        shaped = tf.ensure_shape(pixels, self.shape(spec))
+        shaped = tf.ensure_shape(pixels, self.shape(spec, scale))
         if not self._options.flip:
             return shaped
         return tf.cond(window["mirrored"], lambda: tf.reverse(shaped, [1]), lambda: shaped)
 
-    def shape(self, spec: FeatureSpec) -> list[int | None]:
+    def shape(self, spec: FeatureSpec, scale: Scale = SAME_SCALE) -> list[int | None]:
         """Returns the static shape of one image or mask in the view."""
         height, width, channels = spec.shape[-3:]
-        return [self._options.height or height, self._options.width or width, channels]
+        if self._options.height and self._options.width:
+            width, height = scaled_size((self._options.width, self._options.height), scale)
+        return [height, width, channels]
+
+
+def _all_pixels(stored: Any, spec: FeatureSpec, window: dict[str, Any]) -> Any:
+    if spec.encoding == "image":
+        return decode_plain(stored, spec)
+    values = tf.io.decode_raw(stored, spec.dtype) if stored.dtype == tf.string else stored
+    size = window["axes"][0]
+    return tf.reshape(values, [size[0], size[1], spec.shape[2]])
+
+
+def _scaled_axes(axes: Any, scale: Scale) -> Any:
+    """Returns a window's axes for a paired image, as `geometry.scaled_placement` has them."""
+    times, over = tf.unstack(tf.constant(scale[::-1], tf.int64), axis=1)
+    scaled = tf.cast(tf.cast(axes, tf.int64) * times // over, tf.int32)
+    size, start, length, offset, span, canvas = tf.unstack(scaled)
+    size, length, span, canvas = (tf.maximum(one, 1) for one in (size, length, span, canvas))
+    start, offset = tf.minimum(start, size - length), tf.minimum(offset, canvas - span)
+    return tf.stack([size, start, length, offset, span, canvas])
 
 
 def _corners(start: Any, length: Any, span: Any) -> dict[str, Any]:

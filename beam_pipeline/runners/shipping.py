@@ -8,11 +8,15 @@ from wheel.wheelfile import WheelFile
 
 # Pinned to the launcher's versions, since another build may decode or resize differently.
 WORKER_PACKAGES = (
-    *("apache-beam", "google-crc32c", "imagecodecs", "msgspec", "numpy"),
+    *("apache-beam", "cloudpickle", "google-crc32c", "imagecodecs", "msgspec", "numpy"),
     *("opencv-python-headless", "pillow", "simplejpeg", "tifffile"),
     *("lxml", "pyarrow", "pycocotools", "python-calamine", "pyyaml"),
 )
-EXTRA_PACKAGES = ("pillow-heif",)  # the workers get these if the launcher has them
+# The workers get these if the launcher has them. The second line has DICOM's codecs.
+EXTRA_PACKAGES = (
+    *("pillow-heif", "pydicom"),
+    *("pyjpegls", "pylibjpeg", "pylibjpeg-libjpeg", "pylibjpeg-openjpeg", "python-gdcm"),
+)
 STORE_PACKAGES = {"gs": "gcsfs", "s3": "s3fs"}
 
 

@@ -1,5 +1,7 @@
 """The options that say how to read a source, and the checks that they fit together."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -98,7 +100,10 @@ class LabelOptions:
     only_classes: Sequence[str] | None = None
     where: str | Sequence[str] | None = None
     keep_empty: bool | None = None
-    # This is no option. The planner sets it, if the source is added to a dataset.
+    pair: str | Sequence[str] | Mapping[str, PathLike] | None = None
+    # These are no options. The planner sets the first if the caller decodes the files, so that any
+    # file may be an image, and the second if the source is added to a dataset.
+    takes_any_file: bool | None = field(default=None, repr=False)
     dataset: DatasetDefaults | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -120,6 +125,7 @@ class LabelOptions:
         if self.mask_values is not None:
             parse_mask_values(self.mask_values)
         self._check_selection()
+        self._check_pairs()
         self._check_label_options_agree()
         self._check_text_encoding()
 
@@ -148,6 +154,29 @@ class LabelOptions:
         """The comparisons of --where, all of which a row must pass."""
         texts = (text for text in self.where or () if text != NONE)
         return list(dict.fromkeys(map(parse_condition, texts)))
+
+    def _check_pairs(self) -> None:
+        """Checks --pair, and turns it into a list of texts."""
+        items: Any = self.pair
+        if isinstance(items, Mapping):
+            items = [f"{name}={os.fspath(folder)}" for name, folder in items.items()]
+        elif not isinstance(items, list | tuple | None):
+            items = [items]
+        object.__setattr__(self, "pair", items or None)
+        for item in items or ():
+            name, equals, folder = str(item).partition("=")
+            if not re.fullmatch(r"\w[\w .-]*", name) or (equals and not folder):
+                raise UsageError(
+                    f"--pair is {quoted(item)}, but takes NAME=DIR, as in hr=photos/large, or the "
+                    "name of a table's column."
+                )
+        _check_names("--pair", [str(item).partition("=")[0] for item in items or ()] or None)
+
+    @property
+    def pairs(self) -> dict[str, str]:
+        """The absolute folder or pattern of each --pair, by its name; "" for a column."""
+        parts = (str(item).partition("=") for item in self.pair or ())
+        return {name: folder and paths.absolute(folder) for name, _, folder in parts}
 
     def _check_label_options_agree(self) -> None:
         has_classes = self.label_type in LABELS and LABELS[self.label_type].takes_classes
@@ -188,7 +217,8 @@ class LabelOptions:
 
 def input_paths(options: LabelOptions) -> list[str]:
     """Returns the absolute paths of the files and folders that are read along with SOURCE."""
-    return [*options.image_folders, *_other_inputs(options).values()]
+    pair_folders = filter(None, options.pairs.values())
+    return [*options.image_folders, *_other_inputs(options).values(), *pair_folders]
 
 
 def _other_inputs(options: LabelOptions) -> dict[str, str]:
@@ -199,4 +229,5 @@ def _other_inputs(options: LabelOptions) -> dict[str, str]:
 def with_absolute_paths(options: LabelOptions) -> LabelOptions:
     """Returns options that mean the same in a process with another working directory."""
     others: dict[str, Any] = _other_inputs(options)
-    return replace(options, images=options.image_folders or None, **others)
+    pairs = [f"{name}={folder}" if folder else name for name, folder in options.pairs.items()]
+    return replace(options, images=options.image_folders or None, pair=pairs, **others)

@@ -133,10 +133,15 @@ def check_rows(rows: Iterable[Row], info: SourceInfo, schema: Schema, first: int
     checked_splits: dict[str | None, str | None] = {None: None}
     for number, row in enumerate(rows):
         # A source may give plain tuples, which need not have the last of a Row's fields.
-        filename, raw_label, split, problem, annotations, folder, crop = (
+        filename, raw_label, split, problem, annotations, folder, crop, image = (
             row if len(row) == _ROW_LENGTH else Row(*row)
         )
 
+        if image is not None:  # else it would have been spooled, and be gone from its row
+            raise UsageError(
+                f"{quoted(filename)} has an `image`, but earlier rows have none. Give every row "
+                "one, or none."
+            )
         label = None
         if label_field is not None and not problem:
             if raw_label is None or (type(raw_label) is str and not raw_label):

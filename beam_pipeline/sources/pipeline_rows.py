@@ -2,13 +2,16 @@
 
 from typing import Any
 
-from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import captured_log, quoted
 from beam_pipeline.fields.catalog import Catalog, CheckedRow
+from beam_pipeline.fields.media import MediaRef
 from beam_pipeline.fields.rows import Row, SourceInfo
 from beam_pipeline.fields.schema import Schema
 from beam_pipeline.records.digests import digests
+from beam_pipeline.sources.memory.spooled_rows import image_as_file
 from beam_pipeline.sources.partitions import check_rows
+from beam_pipeline.storage.archives.fetching import Location
 
 
 class RowChecker:
@@ -32,7 +35,7 @@ class RowChecker:
     def check(self, row: Row, number: int | None = None) -> CheckedRow:
         """Returns the row with `number` as its id, or else with a digest of its name."""
         self._refuse_unknown_labels(row)
-        rows = check_rows([row], self._info, self._schema)
+        rows = check_rows([row._replace(image=None)], self._info, self._schema)
         found = self._schema.class_labels(rows)
         if not all(map(set.issuperset, self._labels, found)):
             self._labels = list(map(set.union, self._labels, found))
@@ -41,7 +44,14 @@ class RowChecker:
         if number is None:
             number = int(digests(rows.image_names())[0]) >> 1
         rows = self._schema.renumbered(rows, self._numberings).with_ids([number])
-        return next(self._catalog.checked_rows(rows))
+        checked = next(self._catalog.checked_rows(rows))
+        if row.image is None:
+            return checked
+        try:
+            location = Location(data=image_as_file(row.image))
+        except Rejected as fault:
+            location = Location(problem=f"its image is {fault}")
+        return checked._replace(media=(MediaRef(checked.path, location), *checked.media[1:]))
 
     def _refuse_unknown_labels(self, row: Row) -> None:
         info = self._info

@@ -22,6 +22,7 @@ from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.format import SourceSpec
 from beam_pipeline.sources.listing.class_reference import ClassReference
+from beam_pipeline.sources.memory.arrow_table import is_arrow_table, spool_table
 from beam_pipeline.sources.options import LabelOptions, with_absolute_paths
 from beam_pipeline.sources.reading import (
     OpenedSource,
@@ -57,6 +58,8 @@ def begin_reading(
 ) -> OpenedSource | UnopenedSource:
     """Opens a source here, unless that takes a pass over several files or over a large one."""
     options, reference = resolve_classes(options)
+    if is_arrow_table(source):
+        source, options = spool_table(source, options, context.mounts)
     if not isinstance(source, str | os.PathLike):
         return open_resolved(source, options, reference, context)
     path = paths.absolute(source)

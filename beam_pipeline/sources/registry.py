@@ -10,6 +10,7 @@ from typing import Any
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import captured_log
 from beam_pipeline.core.options import PathLike
+from beam_pipeline.core.other_media import medium_by_name
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.annotations.selection import check_selection
 from beam_pipeline.sources.annotations.unlabelled import Unlabelled
@@ -17,7 +18,10 @@ from beam_pipeline.sources.detect.choose_format import choose_format, is_text_fi
 from beam_pipeline.sources.detect.probe import Context, Probe
 from beam_pipeline.sources.format import SourceSpec, load_format
 from beam_pipeline.sources.joins.masks import MaskedSource
+from beam_pipeline.sources.joins.pairs import PairedSource, with_pair_columns
 from beam_pipeline.sources.joins.side_lists import JoinedSource, join_side_lists
+from beam_pipeline.sources.memory.row_list import RowList
+from beam_pipeline.sources.memory.spooled_rows import with_images_spooled
 from beam_pipeline.sources.mounting import mount_options, mount_source
 from beam_pipeline.sources.options import NONE, TABLE_OPTIONS, LabelOptions, with_absolute_paths
 from beam_pipeline.sources.scanning import Scan
@@ -28,7 +32,9 @@ from beam_pipeline.storage import paths
 def detect_source(source: PathLike, options: LabelOptions, context: Context) -> SourceSpec:
     """Decides which format a path is in. Raises UsageError if none fits, or several do."""
     path = paths.absolute(source)
-    probe = _new_probe(path, options, context)
+    probe = _new_probe(path, with_pair_columns(options), context)
+    if (medium := medium_by_name(path)) and not probe.is_folder:
+        raise UsageError(f"{probe.name} is {medium}.")
     if is_text_file(probe):
         probe = with_code_page(probe, _open_on_trial)
     context.probes[path] = probe
@@ -62,11 +68,17 @@ def open_without_conditions(spec: SourceSpec, context: Context) -> Source:
         )
 
 
-def open_custom(source: Source, options: LabelOptions, context: Context) -> Source:
+def open_custom(source: Any, options: LabelOptions, context: Context) -> Source:
     """Applies the options to a source of the caller's own."""
+    if isinstance(source, list | tuple):
+        source = RowList(source)
     if not isinstance(source, Source):
-        raise UsageError(f"The source must be a path, or have info() and rows(); not {source!r}.")
+        raise UsageError(
+            "The source must be a path, a list of Row objects or a table, or have info() and "
+            f"rows(); but it is of the type {type(source).__name__}."
+        )
     mount_options(options, context.mounts)
+    source = with_images_spooled(source, options, context.mounts)
     return _with_joins(_with_table_options(source, options, supported=()), options)
 
 
@@ -109,6 +121,8 @@ def _with_joins(source: Source, options: LabelOptions) -> Source:
         source = join_side_lists(source, options)
     if options.masks is not None and not source.info().masks:
         source = MaskedSource(source, options)
+    if options.pair:
+        source = PairedSource(source, options)
     check_selection(options, source.info())
     return source
 
@@ -126,8 +140,9 @@ def _with_table_options(
     for name in TABLE_OPTIONS:
         # Any source may be told that its labels are classes.
         if getattr(options, name) not in (None, "class") and name not in allowed:
+            is_for_pair = name == "keep_columns" and not all(options.pairs.values())
+            option = "--pair without =DIR" if is_for_pair else f"--{name.replace('_', '-')}"
             raise UsageError(
-                f"--{name.replace('_', '-')} is for tables and lists, but the source is "
-                f"{source.info().description}."
+                f"{option} is for tables and lists, but the source is {source.info().description}."
             )
     return source

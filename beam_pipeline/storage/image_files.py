@@ -11,7 +11,7 @@ from collections.abc import Callable, Container, Sequence
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import listed
-from beam_pipeline.core.names import IMAGE_EXTENSIONS, looks_like_image
+from beam_pipeline.core.names import DICOM_EXTENSIONS, IMAGE_EXTENSIONS, looks_like_image
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.storage import paths, store_for
 from beam_pipeline.storage.archives.fetching import Location, ReadResult, read_locations
@@ -21,6 +21,7 @@ from beam_pipeline.storage.local import quick_signature
 
 _STORE_THREADS = 8
 _EXTENSIONS = (*IMAGE_EXTENSIONS, *(extension.upper() for extension in IMAGE_EXTENSIONS))
+_DICOM_EXTENSIONS = (*DICOM_EXTENSIONS, *(extension.upper() for extension in DICOM_EXTENSIONS))
 
 
 def read_image_file(path: str) -> tuple[bytes, int]:
@@ -186,15 +187,16 @@ def _find_substitute(path: str, names_in: Callable[[str, str], Container[str]]) 
         existing = names_in(folder, stem)
         if spelling != path and name in existing:
             return spelling
-        # Keyed by lower case, since some file systems find one file as both .jpg and .JPG.
-        matches = {
-            extension.lower(): stem + extension
-            for extension in _EXTENSIONS
-            if stem + extension in existing
-        }
+        # A DICOM file often has an export beside it, and then that is meant.
+        matches = _named(stem, _EXTENSIONS, existing) or _named(stem, _DICOM_EXTENSIONS, existing)
         if len(matches) > 1:
             raise Rejected(f"file not found, and it could be any of {listed(matches.values())}")
         if matches:
             (match,) = matches.values()
             return posixpath.join(folder, match)
     raise FileNotFoundError(path)
+
+
+def _named(stem: str, extensions: Sequence[str], existing: Container[str]) -> dict[str, str]:
+    """The keys are in lower case, since some file systems find one file as both .jpg and .JPG."""
+    return {ending.lower(): stem + ending for ending in extensions if stem + ending in existing}

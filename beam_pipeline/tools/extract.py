@@ -12,16 +12,25 @@ from typing import NamedTuple
 import msgspec
 
 from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
+from beam_pipeline.core.features import PAIR
 from beam_pipeline.core.manifest import Manifest, all_shards
 from beam_pipeline.core.messages import listed, log, printable, quoted
-from beam_pipeline.core.names import split_name
+from beam_pipeline.core.names import inside_name, split_name
 from beam_pipeline.core.regions import original_name
 from beam_pipeline.core.typed_json import to_json
 from beam_pipeline.dataset.access import Records
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.dataset.offsets import StoredOffsets, name_key
 from beam_pipeline.images.formats import image_file_name, name_with_true_extension
-from beam_pipeline.sources.formats.extracted import FORMAT, IMAGES, LINES, MASKS, OUTLINE, Header
+from beam_pipeline.sources.formats.extracted import (
+    FORMAT,
+    IMAGES,
+    LINES,
+    MASKS,
+    OUTLINE,
+    PAIRS,
+    Header,
+)
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.records.lines import Recovered
 from beam_pipeline.sources.records.recovery import Splits, open_records
@@ -48,7 +57,7 @@ def extract(patterns: Sequence[str], out: str, choice: Choice, options: LabelOpt
     out = paths.absolute(out)
     if paths.scheme(out):
         raise UsageError("DIR must be a local folder.")
-    for name in (OUTLINE, LINES, IMAGES, MASKS):
+    for name in (OUTLINE, LINES, IMAGES, MASKS, PAIRS):
         path = paths.join(out, name)
         if os.path.lexists(path):
             raise UsageError(
@@ -123,7 +132,7 @@ class _Folder:
         self._repeats: Counter[str] = Counter()
 
     def add(self, name: str, recovered: Recovered) -> None:
-        """Writes a record's image, its mask and its line."""
+        """Writes a record's files and its line."""
         if not self.count:
             self._top.mkdir(parents=True, exist_ok=True)
             self._write(OUTLINE, to_json(Header(FORMAT, 1, None)))
@@ -133,15 +142,21 @@ class _Folder:
             f"{IMAGES}/{name_with_true_extension(name, recovered.image)}"
         )
         self._write(line.file_name, recovered.image)
+        image_name = line.file_name.removeprefix(f"{IMAGES}/")
         if recovered.mask:
-            image_name = line.file_name.removeprefix(f"{IMAGES}/")
-            line.mask = self._unused_path(
-                f"{MASKS}/{name_with_true_extension(image_name, recovered.mask)}"
-            )
-            self._write(line.mask, recovered.mask)
+            line.mask = self._write_beside(MASKS, image_name, recovered.mask)
+        for pair, data in recovered.pairs.items():
+            folder = f"{PAIRS}/{inside_name(pair)}"
+            line.values[PAIR + pair] = self._write_beside(folder, image_name, data)
         with (self._top / LINES).open("a", encoding="utf-8") as file:
             file.write(json.dumps(msgspec.to_builtins(line), ensure_ascii=False) + "\n")
         self.count += 1
+
+    def _write_beside(self, folder: str, image_name: str, data: bytes) -> str:
+        """Writes a file that belongs to an image under that one's name, and returns its path."""
+        path = self._unused_path(f"{folder}/{name_with_true_extension(image_name, data)}")
+        self._write(path, data)
+        return path
 
     def _unused_path(self, name: str) -> str:
         """Reserves and returns `name`, or a variant with ~ if that is in use.

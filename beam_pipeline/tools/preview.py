@@ -61,7 +61,8 @@ def preview(patterns: Sequence[str], out: str, split: str | None, count: int) ->
     if not tiles:
         raise DatasetError("The records hold no picture that can be recognised.")
     buffer = io.BytesIO()
-    _add_legend(_draw_sheet(tiles, font), _legend(tiles, palette), font).save(buffer, file_format)
+    sheet = _draw_sheet(tiles, font, together=1 + len(dataset.manifest.pairs if dataset else ()))
+    _add_legend(sheet, _legend(tiles, palette), font).save(buffer, file_format)
     path = paths.absolute(out)
     store_for(path).write(path, buffer.getvalue())
     return num_records
@@ -94,13 +95,18 @@ def _samples(files: list[RecordFile], manifest: Manifest | None) -> Iterator[lis
     for file in files:
         for number, record in enumerate(file.records()):
             try:
-                samples = [read_sample(record, manifest)] if manifest else guess_samples(record)
+                samples = _own_samples(record, manifest) if manifest else guess_samples(record)
             except Rejected as reason:
                 raise DatasetError(f"{file.name}: record {number} is wrong: {reason}.") from None
             if samples:
                 yield samples
             elif number >= _MAX_SEARCHED_RECORDS:
                 break
+
+
+def _own_samples(record: bytes, manifest: Manifest) -> list[Sample]:
+    sample = read_sample(record, manifest)
+    return [sample, *sample.pairs]
 
 
 def _font() -> Any:
@@ -112,10 +118,11 @@ def _font() -> Any:
     return ImageFont.load_default(_FONT_SIZE)
 
 
-def _draw_sheet(tiles: list[Tile], font: Any) -> Image.Image:
-    """Lays the tiles out in columns of one width. Each row is as high as its highest tile."""
+def _draw_sheet(tiles: list[Tile], font: Any, together: int) -> Image.Image:
+    """Lays the tiles out in columns of one width, with so many `together` always in one row."""
     column_width = max(_MIN_COLUMN_WIDTH, *(tile.image.width for tile in tiles))
     num_columns = min(len(tiles), max(_SHEET_WIDTH // column_width, math.isqrt(len(tiles))))
+    num_columns = max(together, num_columns - num_columns % together)
     rows = [tiles[start : start + num_columns] for start in range(0, len(tiles), num_columns)]
     row_heights = [max(map(_height_with_caption, row)) + _TILE_GAP for row in rows]
     size = (num_columns * (column_width + _TILE_GAP) + _TILE_GAP, sum(row_heights) + _TILE_GAP)

@@ -5,10 +5,12 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from beam_pipeline.job import Row, convert
 from tests.support.environments import can_import, pinned
-from tests.support.making import ROOT, cli, contents, free_port, many_faces
+from tests.support.making import ROOT, cli, contents, free_port, many_faces, picture
 from tests.support.scenes import everything
 from tests.support.services import service
 
@@ -109,3 +111,31 @@ def start_pool(programs, only_beam, offline, tmp_path):
     with ExitStack() as stack:
         yield start
     assert not list(tmp_path.glob("worker.*/lib/*/site-packages/tensorflow"))
+
+
+@pytest.fixture(scope="session")
+def own_code_job(tmp_path_factory):
+    """Returns a function that converts with a `decode` and a `transform`, given Beam's flags.
+
+    It asserts that the shards are those of a local run.
+    """
+    rows = [Row(str(seed), seed % 3, image=bytes([seed])) for seed in range(40)]
+    gain = np.uint8(2)
+
+    def shards(out, flags):
+        convert(
+            rows,
+            out,
+            decode=lambda data, filename: picture(data[0]),
+            transform=lambda sample: sample | {"image": sample["image"][::-1] // gain},
+            num_shards=3,
+            pipeline_options=flags,
+        )
+        return contents(out, without=["receipts.jsonl", "ledger.bin"])
+
+    expected = shards(tmp_path_factory.mktemp("own_code"), None)
+
+    def check(out, flags):
+        assert shards(out, list(map(str, flags))) == expected
+
+    return check

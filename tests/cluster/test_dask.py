@@ -47,6 +47,10 @@ def test_every_kind_of_annotation(annotated_job, cluster, tmp_path):
     assert contents(tmp_path) == annotated_job.expected
 
 
+def test_the_callers_own_functions(own_code_job, cluster, tmp_path):
+    own_code_job(tmp_path, cluster[0])
+
+
 def test_tiles_of_some_classes(tiled_job, cluster, tmp_path):
     cli(*tiled_job.command(tmp_path, *cluster[0]))
     assert contents(tmp_path) == tiled_job.expected

@@ -34,6 +34,10 @@ def test_every_kind_of_annotation(annotated_job, prism, start_pool, tmp_path):
     assert contents(tmp_path / "out") == annotated_job.expected
 
 
+def test_the_callers_own_functions(own_code_job, prism, start_pool, tmp_path):
+    own_code_job(tmp_path / "out", start_pool(prism)[0])
+
+
 def test_tiles_of_some_classes(tiled_job, prism, start_pool, tmp_path):
     cli(*tiled_job.command(tmp_path / "out", *start_pool(prism)[0]))
     assert contents(tmp_path / "out") == tiled_job.expected

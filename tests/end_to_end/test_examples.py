@@ -66,3 +66,9 @@ def test_recipes(tmp_path, name, source, printed):
     folder = write_images(tmp_path / "in", names)
     (folder / "list.txt").write_text("".join(f"{n} {int('dog' in n)}\n" for n in names))
     assert printed in run(name, folder / source, tmp_path / "out").stdout
+
+
+@pytest.mark.slow
+def test_super_resolution_beats_bicubic_scaling(tmp_path):
+    bicubic, model = re.findall(r"PSNR: ([0-9.]+)", run("super_resolution.py", tmp_path).stdout)
+    assert float(model) > float(bicubic) + 0.5

@@ -14,7 +14,7 @@ def test_the_tools_agree_with_convert(tmp_path):
     message = example(img=photo, depth_image=depth, target=7, **boxes)
     record = message.SerializeToString()
 
-    line, image, _ = ForeignRecords(LabelOptions(), lambda key: (), False).recover(record)
+    line, image, *_ = ForeignRecords(LabelOptions(), lambda key: (), False).recover(record)
     assert (image, line.label, line.boxes) == (photo, "7", [(5, 5, 20, 20, "1")])
 
     main, other = guess_samples(record)

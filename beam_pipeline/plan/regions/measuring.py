@@ -9,9 +9,11 @@ from beam_pipeline.core.errors import JobError, Rejected, StorageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.core.user_functions import UserFunction
 from beam_pipeline.encode.decode_guard import DecodeGuard
 from beam_pipeline.encode.fetch import fetch
 from beam_pipeline.encode.subprocess_pool import SubprocessPool, TransientDecodeError
+from beam_pipeline.encode.user_decode import with_user_decoding
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.images.formats import JPEG_START
 from beam_pipeline.images.measure import Measured, measure
@@ -32,25 +34,29 @@ class Unmeasured(NamedTuple):
 
 
 def measure_images(
-    listing: Listing, rows: RowNumbers, pool: SubprocessPool | None = None
+    listing: Listing, rows: RowNumbers, pool: SubprocessPool | None, decode: UserFunction | None
 ) -> Iterator[Measured | Unmeasured]:
     """Yields the size of the image of each of the rising `rows`."""
     if not len(rows):
         return iter(())
     guard = DecodeGuard(ImageOptions(), pool, trusts=True)
     threads = reader_threads(next(checked_rows_of(listing, rows[:1])).path)
-    return ordered_map(lambda row: _measure(row, guard), checked_rows_of(listing, rows), threads)
+    return ordered_map(
+        lambda row: _measure(row, guard, decode), checked_rows_of(listing, rows), threads
+    )
 
 
-def _measure(row: CheckedRow, guard: DecodeGuard) -> Measured | Unmeasured:
-    if measured := _measure_jpeg_by_its_start(row.path):
+def _measure(
+    row: CheckedRow, guard: DecodeGuard, decode: UserFunction | None
+) -> Measured | Unmeasured:
+    if not decode and (measured := _measure_jpeg_by_its_start(row.path)):
         return measured
     image, *companions = row.media
     fetched = fetch(row._replace(media=(image, *[None] * len(companions))))
     if fetched.rejection:
         return Unmeasured(str(fetched.rejection), is_unreadable=True)
     try:
-        return guard.measure(fetched.files[0].data)
+        return guard.measure(with_user_decoding(fetched, decode).files[0].data)
     except Rejected as reason:
         return Unmeasured(str(reason), is_unreadable=False)
     except TransientDecodeError as cause:

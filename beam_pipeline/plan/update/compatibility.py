@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from beam_pipeline.core.features import COLUMN, FeatureSpec
+from beam_pipeline.core.features import COLUMN, PAIR, FeatureSpec
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import listed, log, quoted
 from beam_pipeline.core.options import image_settings
@@ -15,7 +15,7 @@ from beam_pipeline.fields.layouts import LAYOUTS
 from beam_pipeline.fields.record_format import RecordFormat, format_with, record_format
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.fields.schema import Schema
-from beam_pipeline.plan.config import Config
+from beam_pipeline.plan.config import FUNCTIONS, Config
 from beam_pipeline.plan.settings import changed_setting, settings_of
 from beam_pipeline.plan.update.base_dataset import BaseDataset
 
@@ -29,6 +29,7 @@ def fit_to_dataset(
     Raises UsageError if the new records would not be like the dataset's.
     """
     manifest = base_dataset.manifest
+    _check_pairs(base_dataset, catalog)
     if _has_only_images(catalog) and _stores_labels(manifest):
         catalog = _with_absent_labels(base_dataset, catalog)
         record = format_with(manifest.features, config.layout, config.image, catalog.schema)
@@ -51,9 +52,10 @@ def is_labelled(catalog: Catalog) -> bool:
 
 
 def _has_only_images(catalog: Catalog) -> bool:
-    """Returns whether a source has no labels of any kind. Kept columns are not labels."""
+    """Returns whether a source has no labels of any kind. Columns and pairs are none."""
     basic_fields = Schema.of(SourceInfo()).fields
-    return all(field in basic_fields or COLUMN in field.contents for field in catalog.schema.fields)
+    others = (field for field in catalog.schema.fields if field not in basic_fields)
+    return all(field.contents in ((COLUMN,), (PAIR,)) for field in others)
 
 
 def _stores_labels(manifest: Manifest) -> bool:
@@ -61,7 +63,7 @@ def _stores_labels(manifest: Manifest) -> bool:
     basic_fields = [field for field in Schema.of(SourceInfo()).fields if field.in_every_source]
     basic = {content for field in basic_fields for content in field.contents}
     stored = (str(spec.content) for spec in manifest.features.values())
-    return any(content not in basic and not content.startswith(COLUMN) for content in stored)
+    return any(one not in basic and not one.startswith((COLUMN, PAIR)) for one in stored)
 
 
 def _with_absent_labels(base_dataset: BaseDataset, catalog: Catalog) -> Catalog:
@@ -99,13 +101,22 @@ def _adapted_to(manifest: Manifest, catalog: Catalog) -> Catalog:
     return replace(catalog, schema=schema, source_summary=summary)
 
 
+def _check_pairs(base_dataset: BaseDataset, catalog: Catalog) -> None:
+    old, new = base_dataset.manifest.pairs.keys(), catalog.schema.scales.keys()
+    if lacking := sorted(old - new):
+        cause = f"in which every record has the paired image {quoted(lacking[0])}"
+        raise base_dataset.refusal(cause, "Give --pair")
+    if (extra := sorted(new - old)) and base_dataset.manifest.layout in LAYOUTS:
+        raise base_dataset.refusal(f"without the paired image {quoted(extra[0])}", "Leave that out")
+
+
 def _check_settings(base_dataset: BaseDataset, config: Config, record: RecordFormat) -> None:
     before, now = base_dataset.manifest.settings, settings_of(record, config)
     if config.updates:  # how rows are split and sharded may differ from one day to the next
         keys = [*image_settings(record.image), *image_settings(base_dataset.manifest.image)]
-        keys += ["layout", "compression", "index"]
-        before = {key: before.get(key) for key in keys}
-        now = {key: now.get(key) for key in keys}
+        keys += ["layout", "compression", "index", *FUNCTIONS]
+        before = {key: before[key] for key in keys if key in before}
+        now = {key: now[key] for key in keys if key in now}
     if cause := changed_setting(before, now):
         raise base_dataset.refusal(cause, "Give the options that it was made with")
 

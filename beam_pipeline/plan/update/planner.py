@@ -227,7 +227,7 @@ class UpdatePlanner:
         )
         listing = self._listing
         rows = listing.with_only_these_of_their_images(rows, duplicates)
-        repaired_ids, still_rejected = retry_rejected_rows(
+        repaired_ids, still_rejected, still_filtered = retry_rejected_rows(
             listing, rows, self._dataset, self._excluded.rejected_names, self._encoder
         )
         rows = np.setdiff1d(rows, np.array(still_rejected, rows.dtype))
@@ -235,7 +235,7 @@ class UpdatePlanner:
         if is_duplicate.all():  # no shard is added only to list rejected rows
             rows, is_duplicate, repaired_ids = rows[:0], is_duplicate[:0], []
         # Duplicates do not count against --max-bad, but rows that stay rejected do.
-        faulty = np.setdiff1d(still_rejected, duplicates).astype(rows.dtype)
+        faulty = np.setdiff1d(still_rejected, [*duplicates, *still_filtered]).astype(rows.dtype)
         excused = int(is_duplicate.sum()) - len(listing.one_row_of_each_image(faulty))
         return _NewRows(rows, rows[is_duplicate].tolist(), repaired_ids, excused)
 

@@ -21,6 +21,7 @@ class Retried(NamedTuple):
 
     repaired_ids: list[int]  # under which it lists those that now give a record
     still_rejected: list[int]  # rows of the source
+    still_filtered: list[int]  # those of them that a transform filters out, which is no fault
 
 
 def retry_rejected_rows(
@@ -33,13 +34,14 @@ def retry_rejected_rows(
     matches = pair_keys(row_names, names)
     was_rejected = matches != NO_MATCH
     files = fetched_rows(listing, rows[was_rejected])
-    retried = Retried([], [])
+    retried = Retried([], [], [])
     for fetched, position in zip(files, matches[was_rejected].tolist(), strict=True):
         _, tally = encoder.encode_one(fetched)
         if tally.records:
             retried.repaired_ids.append(dataset.rejected_rows[position]["id"])
         else:
             retried.still_rejected.append(fetched.row.id)
+            retried.still_filtered.extend([fetched.row.id] * tally.filtered)
     return retried
 
 
@@ -47,17 +49,19 @@ def _retry_regions(
     listing: Listing, rows: RowNumbers, dataset: BaseDataset, encoder: Encoder
 ) -> Retried:
     """An image stays listed as rejected while any of its regions is, even if those have changed."""
-    retried = Retried([], [])
+    retried = Retried([], [], [])
     passing: dict[str, set[str]] = {}  # by each image's name, the regions that give a record
     failing = set()
     for fetched in fetched_rows(listing, rows):
         row = fetched.row
-        if encoder.encode_one(fetched)[1].records:
+        _, tally = encoder.encode_one(fetched)
+        if tally.records:
             region = region_text(region_of(row.annotations) or ())
             passing.setdefault(row.filename, set()).add(region)
         else:
             failing.add(row.filename)
             retried.still_rejected.append(row.id)
+            retried.still_filtered.extend([row.id] * tally.filtered)
 
     repaired, staying = [], set()
     for entry in dataset.rejected_rows:

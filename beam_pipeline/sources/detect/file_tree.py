@@ -25,6 +25,7 @@ ANNOTATIONS = (
 ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".7z", ".rar")
 # Any other file is opened to see if it is an image, which for millions of them would take long.
 _NEVER_IMAGES = (*ANNOTATIONS, *ARCHIVES, ".md", ".py", ".tfrecord", ".idx")
+_NEVER_DECODED = tuple(set(_NEVER_IMAGES) - {".mat", ".npy", ".npz"})
 _DOCUMENT = re.compile(
     r"(read_?me|licen[cs]e|copying|copyright|notice|citation|changelog|authors|credits)(\W|_|$)"
     r"|.*\.(md|rst|bib|cff)$",
@@ -35,7 +36,7 @@ _DOCUMENT = re.compile(
 class Tree:
     """The files below a folder, by kind. All their names are relative to `top`."""
 
-    def __init__(self, top: str, names: Iterable[str]) -> None:
+    def __init__(self, top: str, names: Iterable[str], takes_any_file: bool = False) -> None:
         self.top = top
         self.images: list[str] = []  # sorted
         self.documents: list[str] = []  # such as a README or a licence
@@ -48,6 +49,8 @@ class Tree:
                 self.images.append(name)
             elif _DOCUMENT.match(name.rpartition("/")[2]):
                 self.documents.append(name)
+            elif takes_any_file and may_hold_pixels(name):
+                self.images.append(name)
             else:
                 self.others.append(name)
         self.images.sort()
@@ -80,17 +83,21 @@ class Tree:
 
 
 def tree_of(probe: Probe) -> Tree:
-    """Walks the source, without OUTPUT, --masks and hidden files. For `Probe.once`."""
+    """Walks the source, without OUTPUT, --masks, --pair and hidden files. For `Probe.once`."""
     names = input_store(probe.path).walk(probe.path, _skipper(probe))
     mask_folder = MaskFolder.of(probe.options.masks) if probe.options.masks else None
     if mask_folder is None or mask_folder.pattern is None:
-        return Tree(probe.path, names)
+        return Tree(probe.path, names, bool(probe.options.takes_any_file))
     masks: list[str] = []
     files: list[str] = []
     for name in names:
         (masks if mask_folder.holds(f"{probe.path}/{name}") else files).append(name)
     beside_masks = set(mask_folder.files_beside(masks, files))
-    tree = Tree(probe.path, (name for name in files if name not in beside_masks))
+    tree = Tree(
+        probe.path,
+        (name for name in files if name not in beside_masks),
+        bool(probe.options.takes_any_file),
+    )
     tree.beside_masks = sorted(beside_masks)
     return tree
 
@@ -117,9 +124,15 @@ def _skipper(probe: Probe) -> Callable[[str], bool]:
     output = _output_within(probe.path, probe.context.output)
     masks = MaskFolder.of(probe.options.masks) if probe.options.masks else None
 
+    paired = [MaskFolder.of(folder) for folder in probe.options.pairs.values() if folder]
+
     def skip(name: str) -> bool:
-        is_of_masks = masks is not None and masks.is_all_masks(f"{probe.path}/{name}")
-        return name == output or is_of_masks or is_litter(name.rpartition("/")[2])
+        if name == output or is_litter(name.rpartition("/")[2]):
+            return True
+        if masks is not None and masks.is_all_masks(f"{probe.path}/{name}"):
+            return True
+        path = f"{probe.path}/{name}"
+        return bool(paired) and any(one.is_all_masks(path) or one.holds(path) for one in paired)
 
     return skip
 
@@ -149,6 +162,11 @@ def stem_of(name: str) -> str:
 def extension_of(name: str) -> str:
     """Returns a file's extension in lower case, without the dot."""
     return name.rpartition(".")[2].lower()
+
+
+def may_hold_pixels(name: str) -> bool:
+    """Returns whether a user's `decode` may be meant for a file. It is not for label files."""
+    return not name.lower().endswith(_NEVER_DECODED) or name.lower().endswith(".nii.gz")
 
 
 def is_image_file(path: str) -> bool:

@@ -7,6 +7,7 @@ from itertools import groupby
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import split_name
+from beam_pipeline.core.other_media import medium_by_name
 from beam_pipeline.core.vocabulary import split_purpose, words_of
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
 from beam_pipeline.sources.detect.class_folder_warnings import class_folder_warnings
@@ -16,6 +17,7 @@ from beam_pipeline.sources.detect.folder_words import split_siblings
 from beam_pipeline.sources.detect.label_files import MOST_OPENED, is_submission, label_lists_of
 from beam_pipeline.sources.detect.lone_class import lone_class
 from beam_pipeline.sources.detect.mask_pairs import mask_pair_of
+from beam_pipeline.sources.detect.paired_folders import paired_folder_warnings
 from beam_pipeline.sources.detect.pairing import NO_SPLIT
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.mounting import mount_all
@@ -45,7 +47,8 @@ def open_source(probe: Probe) -> Source:
     tree = probe.once(tree_of)
     if not tree.images:
         only = f", only {listed(tree.others, 3)}" if tree.others else ""
-        raise UsageError(f"{probe.name} holds no images{only}.{_label_file_hint(probe)}")
+        hint = _other_media_hint(tree) or _label_file_hint(probe)
+        raise UsageError(f"{probe.name} holds no images{only}.{hint}")
     is_flat = list(tree.folders) == [""]
     source = FolderSource(tree, probe.once(folder_roles_of), lone_class(probe) if is_flat else None)
     for warning in _warnings(probe):
@@ -86,6 +89,7 @@ def _warnings(probe: Probe) -> Iterator[str]:
     tree = probe.once(tree_of)
     if tree.others:
         files, hint = counted(len(tree.others), "file"), _label_file_hint(probe)
+        hint = hint or _other_media_hint(tree)
         yield f"Skipped {files} without an image: {listed(tree.others, 3)}.{hint}"
     if lists := _split_lists(probe):
         yield (
@@ -100,6 +104,7 @@ def _warnings(probe: Probe) -> Iterator[str]:
             )
     elif not probe.options.format:
         yield from class_folder_warnings(tree, probe.once(folder_roles_of))
+        yield from paired_folder_warnings(tree)
     elif splits := split_siblings(probe.once(folder_roles_of).classes):
         yield f"The classes {listed(splits)} are named like splits. If so, convert each alone."
 
@@ -115,6 +120,14 @@ def _split_lists(probe: Probe) -> list[str]:
         if (purpose := {*map(split_purpose, words_of(paths.basename(name)))} - {None})
     }
     return list(purposes) if len(set().union(*purposes.values())) > 1 else []
+
+
+def _other_media_hint(tree: Tree) -> str:
+    """Returns a sentence on the first file that is of a medium without a decoder, or else ""."""
+    for name in tree.others:
+        if medium := medium_by_name(name):
+            return f" {quoted(name)} is {medium}."
+    return ""
 
 
 def _label_file_hint(probe: Probe) -> str:

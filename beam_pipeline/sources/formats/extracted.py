@@ -17,6 +17,7 @@ from beam_pipeline.storage.archives.mounts import input_store
 
 OPTIONS = ()
 OUTLINE, LINES, IMAGES, MASKS = "extracted.json", "labels.jsonl", "images", "masks"
+PAIRS = "pairs"
 FORMAT = "img2tfrecord extract"
 
 

@@ -40,19 +40,19 @@ class MaskFolder(NamedTuple):
             return False
         return self.pattern.fullmatch(paths.basename(path)) is not None
 
-    def list_masks(self) -> list[str]:
+    def list_masks(self, option: str = "--masks", takes_any_file: bool = False) -> list[str]:
         """Returns the masks' sorted names, relative to the folder. Raises UsageError if none."""
         store = input_store(self.path)
         shown = printable(paths.shown(self.path))
         if not store.is_folder(self.path):
-            raise UsageError(f"--masks {shown} is not a folder.")
+            raise UsageError(f"{option} {shown} is not a folder.")
         files = store.walk(self.path, lambda name: is_litter(paths.basename(name)))
-        names = sorted(filter(looks_like_image, files))
+        names = sorted(files if takes_any_file else filter(looks_like_image, files))
         if self.pattern:
             names = [name for name in names if self.holds(f"{self.path}/{name}")]
         if not names:
             what = "such images" if self.pattern else "images"
-            raise UsageError(f"--masks: {shown} holds no {what}.")
+            raise UsageError(f"{option}: {shown} holds no {what}.")
         return names
 
     def pairing_name(self, name: str) -> str:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable, quoted
+from beam_pipeline.core.other_media import WEB_ADDRESS, medium_by_name
 from beam_pipeline.fields.base import Names
 from beam_pipeline.fields.base_numbering import BaseClasses
 from beam_pipeline.fields.boxes import Boxes
@@ -24,6 +25,7 @@ from beam_pipeline.fields.filtering import ONLY_CLASSES_ADVICE, no_row_left, row
 from beam_pipeline.fields.masks import Masks
 from beam_pipeline.fields.numbering import is_unknown_class
 from beam_pipeline.fields.row_batch import RowBatch
+from beam_pipeline.images.formats import SIGNATURE_BYTES, image_format
 from beam_pipeline.sources.detect.image_folder import Hints, locate_images
 from beam_pipeline.sources.detect.image_locations import ImageLocations
 from beam_pipeline.sources.detect.name_samples import are_rooted_in
@@ -41,6 +43,7 @@ from beam_pipeline.sources.partitions import Partitioned, PartitionSummary
 from beam_pipeline.sources.reading import OpenedSource
 from beam_pipeline.sources.validation import validate_listing, warn_if_images_of_other_split
 from beam_pipeline.storage import paths
+from beam_pipeline.storage.archives.mounts import input_store
 from beam_pipeline.storage.scratch import Scratch
 
 
@@ -264,11 +267,28 @@ def _locate_images(opened: OpenedSource, listing: Listing, classes: Names) -> Im
         classes=classes,
         row_splits=_RowSplits(partitions) if any(listing.split_names) else (),
     )
-    located = locate_images(opened.options.images, info.images, _usable_image_names(listing), hints)
+    first_name = listing.image_name(int(listing.is_rejected.argmin()))
+    try:
+        names = _usable_image_names(listing)
+        located = locate_images(opened.options.images, info.images, names, hints)
+    except UsageError:
+        if medium_by_name(first_name) == WEB_ADDRESS:
+            raise UsageError(f"{quoted(first_name)} is {WEB_ADDRESS}.") from None
+        raise
+    if not opened.options.takes_any_file:
+        _refuse_other_medium(first_name, paths.join(located.folder, first_name))
     if located.paths or located.reasons:
         listing.is_rejected[partitions.relocate(located.paths, located.reasons)] = True
         _check_any_usable(listing)
     return located
+
+
+def _refuse_other_medium(name: str, path: str) -> None:
+    """Such a name may also stand for an image, such as a frame that is named for its video."""
+    if (medium := medium_by_name(name)) and medium != WEB_ADDRESS:
+        store = input_store(path)
+        if store.info(path) and not image_format(store.read(path, SIGNATURE_BYTES)):
+            raise UsageError(f"{quoted(name)} is {medium}.")
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,8 @@ class Recovered(NamedTuple):
     line: Line
     image: bytes  # an image file
     mask: bytes | None
+    pairs: Mapping[str, bytes] = {}  # the files of its paired images, by name
+    bands: Any = None  # the image as an array, if it is no gray or RGB one of 8 or 16 bits
 
 
 @dataclass

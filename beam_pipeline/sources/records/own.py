@@ -5,13 +5,14 @@ from typing import Any
 import msgspec
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.features import IMAGE_CONTENTS
+from beam_pipeline.core.features import IMAGE_CONTENTS, PAIR
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.dataset.samples import stored_pixels, stored_values
+from beam_pipeline.dataset.samples import paired_pixels, stored_pixels, stored_values
 from beam_pipeline.fields.base import Field
 from beam_pipeline.fields.layouts import LAYOUTS
 from beam_pipeline.fields.registry import KINDS
-from beam_pipeline.fields.stored import StoredDataset, StoredRecord, Values
+from beam_pipeline.fields.stored import ImageSize, StoredDataset, StoredRecord, Values
+from beam_pipeline.images.bands import as_tiff
 from beam_pipeline.sources.listing.class_reference import first_class_of
 from beam_pipeline.sources.records.lines import Line, Outline, Recovered
 from beam_pipeline.sources.records.values import AsFile, as_png, size_reader
@@ -22,7 +23,7 @@ class OwnRecords:
 
     def __init__(self, manifest: Manifest) -> None:
         specs = {str(spec.content): spec for spec in manifest.features.values()}
-        self._manifest = manifest
+        self._manifest, self._has_bands = manifest, manifest.image.needs_raw
         self._dataset = StoredDataset(manifest, specs, first_class_of(manifest))
         self._image_spec = next(specs[content] for content in IMAGE_CONTENTS if content in specs)
         self._kinds: list[type[Field]] = []  # those that the dataset has
@@ -52,6 +53,8 @@ class OwnRecords:
         image, options = self._manifest.image, []
         if image.color != "rgb":
             options.append(f"--color {image.color}")
+        if image.bands:
+            options.append("--bands all")
         if image.bits != 8:
             options.append(f"--bits {image.bits}")
         if self._image_spec.encoding == "raw":
@@ -68,11 +71,15 @@ class OwnRecords:
             raise Rejected(f"its values do not fit the manifest ({error})") from None
 
     def _recover(self, values: Values, as_file: AsFile) -> Recovered:
+        bands = None
         if self._image_spec.encoding == "image":
             image = values["image"][0]
+        elif self._has_bands:
+            image = as_tiff(bands := stored_pixels(values, self._manifest))
         else:
             image = as_file(stored_pixels(values, self._manifest))
-        record = StoredRecord(self._dataset, values, image, size_reader(image))
+        image_size = size_reader(image)
+        record = StoredRecord(self._dataset, values, image, image_size)
         decoded: dict[str, Any] = {}
         for kind in self._kinds:
             decoded |= kind.decode(record)
@@ -80,4 +87,10 @@ class OwnRecords:
         image, mask = decoded.pop("image"), decoded.pop("mask", None)
         line = Line()
         line.update(decoded)
-        return Recovered(line, image, mask)
+        pairs = {name: self._pair_file(values, name, image_size) for name in self._manifest.pairs}
+        return Recovered(line, image, mask, pairs, bands)
+
+    def _pair_file(self, values: Values, name: str, image_size: ImageSize) -> bytes:
+        if self._dataset.specs[PAIR + name].encoding == "image":
+            return bytes(values[PAIR + name][0])
+        return as_tiff(paired_pixels(values, self._manifest, name, image_size()))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
+from beam_pipeline.core.features import PAIR
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import inside_name
 from beam_pipeline.dataset.files import compression_of
@@ -91,10 +92,10 @@ class _FileScanner:
                 start += len(record) + OVERHEAD
 
     def _recover(self, number: int, record: bytes) -> dict[str, bytes]:
-        """Keeps a record's line, and returns its image and its mask by their paths."""
+        """Keeps a record's line, and returns its files by their paths."""
         folder, default_name = f"#{number}", f"{self._stem}-{number}"
         try:
-            line, image, mask = self._recovery.recover(record)
+            line, image, mask, pairs, _ = self._recovery.recover(record)
         except Rejected as reason:
             problem = f"{printable(self._name)}, record {number}: {reason}"
             self._keep(Line(default_name, self._split), folder, problem)
@@ -110,8 +111,11 @@ class _FileScanner:
             image_name = line.file_name
         line.split = self._split
         line.mask = f"{self._name}/{mask_path}" if mask else None
-        self._keep(line, folder, None)
         files = {f"{folder}/{image_name}": image, mask_path: mask}
+        for name, data in pairs.items():
+            files[path := f"{folder}p/{name}"] = data
+            line.values[PAIR + name] = f"{self._name}/{path}"
+        self._keep(line, folder, None)
         return {member_name: data for member_name, data in files.items() if data}
 
     def _keep(self, line: Line, folder: str, problem: str | None) -> None:

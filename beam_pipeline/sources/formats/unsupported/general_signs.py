@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.core.other_media import medium_by_name
 from beam_pipeline.core.vocabulary import has_mask_word
 from beam_pipeline.sources.detect.class_folder_warnings import why_not_classes
 from beam_pipeline.sources.detect.file_tree import (
@@ -58,7 +59,9 @@ def _top_folder_of_masks(pair: MaskPair) -> str:
 def archives(probe: Probe) -> Finding | None:
     """Finds a folder that holds archives, and no images outside them."""
     tree = probe.once(tree_of)
-    files = [] if tree.images else tree.ending(*ARCHIVES)
+    files = (
+        [] if tree.images else [one for one in tree.ending(*ARCHIVES) if not medium_by_name(one)]
+    )
     if not files:
         return None
     if not tree.ending(*mounts.ARCHIVES):  # none is of a kind that can be mounted
