@@ -58,14 +58,15 @@ class Bench:
         return measure(command, by_thread)
 
     def in_turn(
-        self, commands: dict[str, list[object]], data: Path, agree: bool = False
+        self, commands: dict[str, list[object]], data: Path | None, agree: bool = False
     ) -> dict[str, Run]:
         """The median run of each command with its highest peak, run in turns."""
         runs: dict[str, list[Run]] = {name: [] for name in commands}
         digests = {}
         for turn in range(self.repeats):
             for name, command in commands.items():
-                warm(data)
+                if data:
+                    warm(data)
                 runs[name].append(run := self.once(command))
                 print(f"  {name}: {run.seconds:.2f} s, {run.megabytes:.0f} MB", file=sys.stderr)
                 if agree and turn == 0 and name != "limit":

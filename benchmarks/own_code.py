@@ -19,7 +19,7 @@ def transform(bench: Bench) -> Iterator[Row]:
 def arrays(bench: Bench) -> Iterator[Row]:
     script = [sys.executable, "-m", "benchmarks.peers.arrays", bench.out]
     commands: dict[str, list[object]] = {way: [*script, way] for way in ("convert", "loop")}
-    ours, loop = bench.in_turn(commands, bench.folder / "nothing").values()
+    ours, loop = bench.in_turn(commands, None).values()
     ratio = loop.seconds / ours.seconds
     yield "60,000 arrays of 28×28, as raw pixels", cost(ours)
     yield "The same in a `TFRecordWriter` loop", f"{cost(loop)}: we are {ratio:.2f}× as fast"

@@ -186,17 +186,7 @@ SECTIONS = {
     for section in (
         *(reference, peers, photos, skew, reading, decoding, loaders, opening, memory),
         *(scaling, workers, start, planning, coco, voc, latency, zips, stored_zips, parquets),
-        *(
-            parquet_faces,
-            appending,
-            syncing,
-            auditing,
-            groups,
-            balancing,
-            tiling,
-            cropping,
-            transform,
-            arrays,
-        ),
+        *(parquet_faces, appending, syncing, auditing, groups, balancing, tiling, cropping),
+        *(transform, arrays),
     )
 }

@@ -222,6 +222,12 @@ class ImageOptions:
     def dtype(self) -> str:
         return "float32" if self.bits == 32 else f"uint{self.bits}"
 
+    def stored_encoding(self, file_format: str) -> str:
+        """Returns the encoding in which a file of this format is stored: raw, jpeg or png."""
+        if self.encoding != "auto":
+            return self.encoding
+        return "jpeg" if file_format == "jpeg" else "png"
+
     @property
     def needs_raw(self) -> bool:
         """Whether no image file that TensorFlow decodes could hold the pixels."""

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.dataset.arrays import to_array
 from beam_pipeline.encode.row_values import Feature, RowValues
 from beam_pipeline.fields.batches import DecodedRow
 from beam_pipeline.fields.capabilities import HasPixels
 from beam_pipeline.fields.registry import element_groups
-from beam_pipeline.records.example import parse_example
-from beam_pipeline.records.wire import example_start
 
 
 class Entry(NamedTuple):
@@ -42,7 +41,9 @@ class SampleEntries:
         taken = {feature.content for entry in grouped for feature in entry.features}
         single = [Entry(one.key, [one]) for one in values.features if one.content not in taken]
         self.entries = {entry.name: entry for entry in (*single, *grouped)}
-        self._listed = [feature for feature in values.features if not self.has_pixels(feature)]
+        self._with_pixels = {
+            one.name for one in (*single, *grouped) if self.has_pixels(one.features[0])
+        }
 
     def has_pixels(self, feature: Feature) -> bool:
         """Returns whether a feature is an image or a mask."""
@@ -50,26 +51,30 @@ class SampleEntries:
         return isinstance(owner, HasPixels) and len(feature.spec.shape) >= 3
 
     def sample(self, row: DecodedRow, moved: list[Any]) -> dict[str, Any]:
-        """Returns a row's entries. It reads them from a real record, so that they are the same."""
-        values = self._values
-        batches = values.batches([row], [moved])
-        body = b"".join([values.serialize(feature, batches)[0] for feature in self._listed])
-        stored = parse_example(example_start(len(body)) + body) or {}
+        """Returns a row's entries, from the very values that its record would store."""
+        fields, batches = self._values.fields, self._values.batches([row], [moved])
         sample = {}
         for name, (_, features, has_points) in self.entries.items():
-            first = features[0]
-            if first.key not in stored:
-                owner: Any = values.fields[first.owner]
-                sample[name] = owner.pixels_of(batches[first.owner].values[0])
-            elif len(features) == 1:
-                sample[name] = to_array(stored[first.key][1], first.spec)
-            else:
-                parts = [to_array(stored[one.key][1], one.spec) for one in features]
-                sample[name] = np.stack(parts, -1)
-                if has_points:
-                    count = len(getattr(values.fields[first.owner], "names", ()))
-                    sample[name] = sample[name].astype(np.float32).reshape(-1, count, len(parts))
+            owner: Any = fields[features[0].owner]
+            batch = batches[features[0].owner]
+            if name in self._with_pixels:
+                sample[name] = owner.pixels_of(batch.values[0])
+                continue
+            parts = [_as_array(owner.encode(one.content, batch)[0], one.spec) for one in features]
+            sample[name] = np.stack(parts, -1) if len(parts) > 1 else parts[0]
+            if has_points:
+                points = sample[name].astype(np.float32)
+                sample[name] = points.reshape(-1, len(owner.names), len(parts))
         return sample
+
+
+def _as_array(value: Any, spec: FeatureSpec) -> Any:
+    """Returns one row's value from `Field.encode` as `data_source` gives it."""
+    if spec.dtype == "int64" and not spec.shape and type(value) is int:  # the commonest, quickly
+        return np.int64(value)
+    if spec.kind == "float":
+        return to_array(np.frombuffer(value, "<f4"), spec)
+    return to_array(value if isinstance(value, list) else [value], spec)
 
 
 def checked_entry(name: str, value: Any, before: Any, free_axes: Sequence[int]) -> Any:

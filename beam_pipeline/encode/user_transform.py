@@ -25,6 +25,7 @@ from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.fields.regions import check_measured_size, region_of
 from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.images.formats import check_size
+from beam_pipeline.images.masks import resize_unblended
 
 if TYPE_CHECKING:
     from beam_pipeline.images.convert import StoredImage, WholeImage
@@ -86,8 +87,6 @@ class UserTransform:
 
     def apply(self, fetched: FetchedRow, route: Route) -> Transformed:
         """Returns the row as the function leaves it. Raises Rejected, also to filter it out."""
-        from beam_pipeline.images.decode import stored_encoding
-        from beam_pipeline.images.resize import resize
 
         data, options = fetched.files[0].data, self._record.image
         annotations = fetched.row.annotations or Annotations()
@@ -97,16 +96,17 @@ class UserTransform:
         pixels, placement = whole.pixels, place(whole.size, None, None, "stretch")
         if region:
             placement = place_region(whole.size, region, None, None, "stretch")
-            pixels = resize(pixels, placement, "nearest")
-        encoding = stored_encoding(options, whole.format)
+            pixels = resize_unblended(pixels, placement)
+        encoding = options.stored_encoding(whole.format)
         row = self._row(fetched, annotations, placement, encoding, whole.orientation)
         media = self._values.load_media(fetched)
         before = self._entries.sample(row, self._values.move(row, media))
 
         # Only a file that could be stored as it is makes it worth noticing an unchanged image.
-        own_route = None if region or route.format != "jpeg" else self._guard.survey(data)
+        stays_jpeg = not region and route.format == encoding == "jpeg"
+        own_route = self._guard.survey(data) if stays_jpeg else None
         may_pass_through = own_route is not None and own_route.is_ready
-        is_ours_alone = pixels.flags.writeable and not (region or may_pass_through)
+        is_ours_alone = pixels.flags.writeable and not (may_pass_through or fetched.shared)
         given = {name: _copy(value) for name, value in before.items()}
         given["image"] = pixels if is_ours_alone else pixels.copy()
         result = self._result(given)

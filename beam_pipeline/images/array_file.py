@@ -19,7 +19,6 @@ from beam_pipeline.images.formats import ARRAY_START, ImageHeader, check_size
 # The signature, then the dtype's kind and size, the height, the width and the channels.
 _HEADER = struct.Struct(f"<{len(ARRAY_START)}scB3I")
 _WHITES = {"|b1": 1, "|u1": 255, "<u2": 65535}
-_ALPHA_NOTE = "whose array's last channel was blended as alpha (to keep it, give --bands all)"
 
 
 def as_image_array(value: Any) -> NDArray[Any]:
@@ -80,5 +79,4 @@ def read_samples(data: bytes) -> Samples:
             f"its array has the shape {shape}, and so {shape[2]} bands; put the channels last, "
             "or choose bands with --bands"
         )
-    is_blended = shape[2] in (2, 4) and samples.values[..., -1].min() != samples.white
-    return samples._replace(notes=(_ALPHA_NOTE,)) if is_blended else samples
+    return samples

@@ -18,6 +18,11 @@ def with_channel_axis(array: NDArray[Any]) -> NDArray[Any]:
     return array if array.ndim == 3 else array[..., None]
 
 
+def has_transparency(pixels: Pixels) -> bool:
+    """Returns whether an image has an alpha channel that is not opaque everywhere."""
+    return pixels.shape[2] in (2, 4) and bool(pixels[..., -1].min() < np.iinfo(pixels.dtype).max)
+
+
 def onto_white(pixels: Pixels) -> Pixels:
     """Blends an image onto a white background, which removes its alpha channel if it has one."""
     if pixels.shape[2] not in (2, 4):

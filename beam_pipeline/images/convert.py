@@ -21,7 +21,6 @@ from beam_pipeline.images.decode import (
     Route,
     check_record_size,
     check_storable,
-    stored_encoding,
 )
 from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.images.resize import resize
@@ -78,7 +77,7 @@ class Converter:
             width, height = placement.canvas
             size = width * height * self._pixel_bytes
             return StoredImage(pixels, size, "raw", placement, orientation, repaired, notes)
-        encoding = stored_encoding(self._options, route.format)
+        encoding = self._options.stored_encoding(route.format)
         if original:  # the file already is what the options ask for
             if self._options.strip_metadata:
                 original = without_metadata(original, encoding)
@@ -100,7 +99,7 @@ class Converter:
         """
         options, facts = self._options, (image.orientation, image.repaired, image.notes)
         placement = place_region(image.size, region, options.width, options.height, options.resize)
-        encoding = stored_encoding(options, image.format)
+        encoding = options.stored_encoding(image.format)
         check_storable(placement.canvas, encoding, options)
         if encoding == "raw":
             width, height = placement.canvas

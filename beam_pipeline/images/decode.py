@@ -15,7 +15,13 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import ORIENTATION_STEPS, Placement, Size, place
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.images import jpeg
-from beam_pipeline.images.arrays import Pixels, onto_white, upright, with_channel_axis
+from beam_pipeline.images.arrays import (
+    Pixels,
+    has_transparency,
+    onto_white,
+    upright,
+    with_channel_axis,
+)
 from beam_pipeline.images.bands import chosen_bands, read_bands
 from beam_pipeline.images.bit_depth import RANGE_IGNORED_NOTE, Samples, to_depth
 from beam_pipeline.images.formats import image_format, not_an_image
@@ -31,6 +37,7 @@ _COLOR_CONVERSIONS = {
     ("rgb", "bgr"): cv2.COLOR_RGB2BGR,
     ("bgr", "rgb"): cv2.COLOR_BGR2RGB,
 }
+_ALPHA_NOTE = "whose last band was blended as alpha (if that holds data, give --bands)"
 _JPEG_COLORSPACES = {"gray": "GRAY", "rgb": "RGB", "bgr": "BGR"}
 
 
@@ -143,14 +150,18 @@ class Decoder:
             )
         else:
             samples = samples_if_supported(data, file_format) or read_samples(data, file_format)
-        pixels, notes = self._to_pixels(samples)
+        pixels, notes = self._to_pixels(samples, alpha_may_be_data=file_format in ("tiff", "array"))
         placement = self._place((pixels.shape[1], pixels.shape[0]), file_format)
         is_ready = has_wanted_pixels and self._keeps_format_and_size(file_format, placement)
         return pixels, placement, samples.orientation, data if is_ready else None, None, notes
 
-    def _to_pixels(self, samples: Samples) -> tuple[Pixels, tuple[str, ...]]:
+    def _to_pixels(
+        self, samples: Samples, alpha_may_be_data: bool = False
+    ) -> tuple[Pixels, tuple[str, ...]]:
         """Returns upright, opaque pixels of the wanted depth and colour, and any warnings."""
         pixels, notes = to_depth(samples, self._options.bits, self._options.value_range)
+        if alpha_may_be_data and has_transparency(pixels):
+            notes += (_ALPHA_NOTE,)
         pixels = _convert_color(onto_white(pixels), samples.model, self._color)
         return upright(pixels, samples.orientation), notes
 
@@ -198,19 +209,12 @@ class Decoder:
             return place(size, None, None, "stretch")
         options = self._options
         placement = place(size, options.width, options.height, options.resize)
-        check_storable(placement.canvas, stored_encoding(options, file_format), options)
+        check_storable(placement.canvas, options.stored_encoding(file_format), options)
         return placement
 
     def _keeps_format_and_size(self, file_format: str, placement: Placement) -> bool:
         keeps_format = self._options.encoding in ("auto", file_format)
         return keeps_format and placement.canvas == placement.source and not self._for_regions
-
-
-def stored_encoding(options: ImageOptions, file_format: str) -> str:
-    """Returns the encoding in which a file of this format is stored: raw, jpeg or png."""
-    if options.encoding != "auto":
-        return options.encoding
-    return "jpeg" if file_format == "jpeg" else "png"
 
 
 def check_storable(size: Size, encoding: str, options: ImageOptions) -> None:

@@ -22,7 +22,7 @@ from beam_pipeline.images.formats import ImageHeader, check_size, rejecting
 # Each note completes a warning that starts with a count, such as "3 images".
 _SEVERAL_PAGES_NOTE = "with several TIFF pages, of which only the first is used"
 _EXTRA_BANDS_NOTE = "with further TIFF bands, which are left out (to keep them, give --bands all)"
-_ALPHA_NOTE = "with a TIFF band that was blended as alpha (if it holds data, give --bands)"
+
 
 # How many bands hold the colour, for each supported colour model ("photometric interpretation").
 _COLOR_BANDS = {
@@ -116,14 +116,7 @@ def read_samples(data: bytes) -> Samples:
             notes.append(_SEVERAL_PAGES_NOTE)
         if page.samplesperpixel > used_bands:
             notes.append(_EXTRA_BANDS_NOTE)
-        if alpha_band is not None and _has_transparency(samples):
-            notes.append(_ALPHA_NOTE)
         return samples._replace(notes=tuple(notes))
-
-
-def _has_transparency(samples: Samples) -> bool:
-    has_alpha = samples.values.shape[2] in ((5,) if samples.model == "cmyk" else (2, 4))
-    return has_alpha and bool(samples.values[..., -1].min() != (samples.white or 1))
 
 
 def read_bands(data: bytes) -> Samples:

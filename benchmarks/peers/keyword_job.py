@@ -3,7 +3,7 @@
 import sys
 
 from beam_pipeline.job import convert
-from benchmarks.data import ATTRIBUTES
+from benchmarks.peers.common import ATTRIBUTES
 
 data, out, way = sys.argv[1:]
 convert(

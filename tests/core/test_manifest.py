@@ -30,7 +30,7 @@ def test_a_key_with_a_default_may_be_missing_and_an_unknown_one_is_ignored():
         (lambda data: data.pop("classes"), "damaged.*`classes`"),
         (lambda data: data["splits"]["train"].update(num_records="3"), "damaged.*num_records"),
         (lambda data: data.update(format_version="one"), "damaged.*format_version"),
-        (lambda data: data.update(format_version=3, splits=None), "Upgrade"),
+        (lambda data: data.update(format_version=99, splits=None), "Upgrade"),
         (lambda data: data.update(num_rejected=-1), "damaged.*num_rejected"),
         (lambda data: data["splits"]["train"].update(num_records=10**400), "num_records"),
         (lambda data: data["splits"]["train"]["shards"].clear(), "not the sum"),

@@ -91,7 +91,7 @@ def test_16_bits_are_resized_and_passed_through():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"bits": 12}, "8 or 16"),
+        ({"bits": 12}, "8, 16 or 32"),
         ({"bits": 16, "encoding": "jpeg"}, "raw or png"),
         *(({"value_range": bad}, "two numbers") for bad in ("9", "5,5", "a,b", "0,inf", 7)),
     ],

@@ -138,8 +138,8 @@ def test_faults_are_named_before_training(out, tmp_path):
     manifest = json.loads((copy / "manifest.json").read_text())
     (copy / "manifest.json").write_text(json.dumps({**manifest, "a_later_key": 1}))
     assert reader.info(copy) == reader.info(out)
-    (copy / "manifest.json").write_text(json.dumps({**manifest, "format_version": 3}))
-    with pytest.raises(DatasetError, match=r"format version 3.*Upgrade"):
+    (copy / "manifest.json").write_text(json.dumps({**manifest, "format_version": 99}))
+    with pytest.raises(DatasetError, match=r"format version 99.*Upgrade"):
         reader.info(copy)
 
 
