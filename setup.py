@@ -17,6 +17,8 @@ EXTRAS = {
         "import-linter",
         "importlib_resources",  # tensorflow-datasets imports it without declaring it
         "pillow-heif>=1.1",
+        "ipykernel",
+        "nbclient",
         "nibabel",
         "openpyxl",
         "pandas",
@@ -28,7 +30,10 @@ EXTRAS = {
         "tensorflow-datasets",
         "tfrecord",
     ],
-    "dev": ["build", "gcp-storage-emulator", "matplotlib", "moto[server]", "mypy", "ruff"],
+    "dev": [
+        *("build", "gcp-storage-emulator", "matplotlib", "moto[server]", "mypy", "ruff"),
+        *("keras-hub", "keras<3.16"),  # KerasHub 0.32 cannot be imported with Keras 3.16
+    ],
 }
 
 setup(

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import textwrap
 from contextlib import closing
 from dataclasses import fields
 from typing import Any, NamedTuple
@@ -31,6 +32,17 @@ def _one_of(choices: Any) -> str:
 
 _INTEGER: dict[str, Any] = {"type": int}
 _NAME_LIST: dict[str, Any] = {"type": _split_names}
+
+_EXAMPLES = """\
+examples:
+  img2tfrecord convert pets out --split train=80%,test=20%
+  img2tfrecord convert labels.csv out --images photos --height 224 --width 224
+  img2tfrecord convert coco out --only-classes person,car
+  img2tfrecord convert pets out --sync"""
+_COMMON_FLAGS = (
+    *("--images", "--label-column", "--height", "--width", "--resize", "--split"),
+    *("--append", "--sync", "--overwrite", "--dry-run"),
+)
 
 # The options, under the titles of their groups in --help.
 _OPTIONS: dict[str, list[_Option]] = {
@@ -104,7 +116,9 @@ _OPTIONS: dict[str, list[_Option]] = {
         _Option("--rle ORDER", "columns, rows or relative: the order of run-length masks"),
         _Option("--mask-values SPEC", "such as 0=road,#ff0000=car,255=ignore; or keep"),
         _Option(
-            "--keep-columns A,B", "further columns to store, or all; A=NEW renames one", _NAME_LIST
+            "--keep-columns A,B",
+            "further columns to store, or all; A=NEW renames one, and A:float types it",
+            _NAME_LIST,
         ),
     ],
     "images": [
@@ -131,6 +145,10 @@ _OPTIONS: dict[str, list[_Option]] = {
             "--strip-metadata", "leave no EXIF, XMP or trailer in a file that is passed through"
         ),
         _Option("--layout NAME", f"{_one_of(LAYOUTS)} (default: by the source)"),
+        _Option(
+            "--features KEY=CONTENT,...",
+            "a layout of your own, such as image=image,image_name=filename,target=label",
+        ),
     ],
     "splits and shards": [
         _Option("--split SPEC", "such as train=80%%,test=20%% or train=200000,test=rest"),
@@ -175,10 +193,13 @@ _OPTIONS: dict[str, list[_Option]] = {
 def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
     """Adds the command's arguments. Returns its flags, to tell a mistyped one from Beam's."""
     parser.usage = "%(prog)s SOURCE OUTPUT [options] [Beam pipeline options]"
-    parser.epilog = (
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.description = f"{__doc__}\n\n{_EXAMPLES}"
+    parser.epilog = textwrap.fill(
         "Beam's own options, such as --runner, pass through. Exit status: 0 done, 1 failed, "
         "2 wrong usage or an unusable source, 130 interrupted. A stopped job goes on when the "
-        "same command is run again."
+        "same command is run again.",
+        width=78,
     )
     # Before Python 3.14, argparse takes a value such as -1000,400 for a flag.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
@@ -189,10 +210,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
     )
     parser.add_argument("output", metavar="OUTPUT", help="the dataset's folder; or gs://, s3://")
     flags = []
+    common = parser.add_argument_group("common options")
     for title, options in _OPTIONS.items():
-        group = parser.add_argument_group(title)
+        own_group = parser.add_argument_group(title)
         for option in options:
             flag, _, metavar = option.usage.partition(" ")
+            group = common if flag in _COMMON_FLAGS else own_group
             # Every option defaults to None, which leaves its field at the field's own default.
             settings: dict[str, Any] = {"default": None}
             if metavar:

@@ -14,7 +14,6 @@ from beam_pipeline.core.messages import (
     counted,
     duration_text,
     filtered_text,
-    listed,
     log,
     printable,
     size_text,
@@ -23,6 +22,8 @@ from beam_pipeline.encode.tally import STAND_IN
 from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.job import launch
+from beam_pipeline.job.observers import Observer
+from beam_pipeline.job.source_summary import source_lines
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.planning import Plan
 from beam_pipeline.runners.base import Runner
@@ -30,7 +31,7 @@ from beam_pipeline.storage import paths
 from beam_pipeline.tools.describe import feature_lines, load_call, split_lines
 
 
-class _Reporter(launch.Observer):
+class _Reporter(Observer):
     """Prints the source summary and the progress as the job reports them."""
 
     def __init__(self, quiet: bool) -> None:
@@ -39,7 +40,7 @@ class _Reporter(launch.Observer):
         self.has_started = False
 
     def planned(self, plan: Plan) -> None:
-        for line in _source_lines(plan):
+        for line in source_lines(plan):
             log.info(line)
 
     def started(self, rows_kept: int, rows: int) -> None:
@@ -120,7 +121,7 @@ def show_plan(config: Config, runner: Runner) -> None:
     """Plans a conversion for --dry-run, and prints the source, the features and the splits."""
     plan, changes = launch.dry_run(config, runner)
     spec = plan.spec
-    print(*_source_lines(plan), sep="\n")
+    print(*source_lines(plan), sep="\n")
     print(
         f"Layout {printable(spec.record.layout)}:", *feature_lines(spec.record.features), sep="\n"
     )
@@ -133,17 +134,3 @@ def show_plan(config: Config, runner: Runner) -> None:
     if changes:
         print("Changes:", *(f"  {line}" for line in changes), sep="\n")
     print("Dry run: nothing was written.")
-
-
-def _source_lines(plan: Plan) -> list[str]:
-    """Returns the source summary: what the source is, how it was read, and which labels it has."""
-    catalog = plan.spec.catalog
-    field_summaries = (field.summary(catalog.names_of(field)) for field in catalog.schema.fields)
-    labels = "; ".join(filter(None, field_summaries))
-    folders = [paths.shown(folder) for folder in catalog.spread_folders or [catalog.images]]
-    return [
-        f"Source: {printable(catalog.description)}, {counted(plan.listed, 'row')}, "
-        f"images in {listed(folders, 3)}",
-        *(f"  {printable(line)}" for line in catalog.source_summary),
-        f"Labels: {labels or 'none'}",
-    ]

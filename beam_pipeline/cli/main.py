@@ -8,7 +8,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from beam_pipeline.cli import audit, convert, demo, extract, inspect, preview, verify
 from beam_pipeline.cli.console import report_error, set_up_logging
@@ -25,12 +25,28 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 
+class _ShowVersion(argparse.Action):
+    """Looks the version up only when it is asked for, since that slows every start."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib import metadata
+
+        try:
+            print(f"img2tfrecord {metadata.version('img2tfrecord')}")
+        except metadata.PackageNotFoundError:
+            print("img2tfrecord, run from its source without being installed")
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     """Returns the parser, with a subcommand for each module in `_COMMANDS`."""
     parser = _Parser(
         prog="img2tfrecord",
         description="Turn labelled images into sharded TFRecords. Start with `img2tfrecord demo`.",
         allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--version", action=_ShowVersion, nargs=0, help="show the version, and exit"
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for module in _COMMANDS:

@@ -46,6 +46,11 @@ class FeatureSpec:
         return math.prod(size for size in self.shape if size is not None)
 
     @property
+    def is_list(self) -> bool:
+        """Whether its values, or its masks, differ in number between records."""
+        return len(self.shape) in (1, 4) and self.shape[0] is None
+
+    @property
     def pair_name(self) -> str | None:
         """The name under which --pair stores this feature, or None for any other."""
         content = self.content or ""

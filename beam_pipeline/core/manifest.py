@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from html import escape
 from typing import Annotated, Any, TypedDict
 
 import msgspec
@@ -12,7 +13,7 @@ import msgspec
 from beam_pipeline.core.errors import DatasetError, UsageError
 from beam_pipeline.core.features import IMAGE_CONTENTS, MASK_CONTENTS, FeatureSpec
 from beam_pipeline.core.geometry import Scale
-from beam_pipeline.core.messages import listed, quoted, suggestion
+from beam_pipeline.core.messages import filtered_text, listed, quoted, size_text, suggestion
 from beam_pipeline.core.names import is_inside
 from beam_pipeline.core.options import COLORS, ImageOptions
 from beam_pipeline.core.typed_json import to_json, typed
@@ -156,6 +157,21 @@ class Manifest:
     def image_shape(self) -> tuple[int | None, ...]:
         """Returns the height, width and channels, with None for a size that varies by record."""
         return next(spec.shape for spec in self.features.values() if spec.content in IMAGE_CONTENTS)
+
+    def _repr_html_(self) -> str:
+        """Returns the summary that a notebook shows."""
+        rows = [
+            f"<tr><th>{escape(name)}<td>{split.num_records:,}<td>{len(split.shards):,}"
+            f"<td>{size_text(split.num_bytes)}<td>{split.num_rejected:,}"
+            for name, split in self.splits.items()
+        ]
+        features = [f"{key} ({spec})" for key, spec in self.features.items()]
+        named = {"Features": features, "Classes": self.classes, "Attributes": self.attributes}
+        lines = [f"{title}: {listed(names, 20)}" for title, names in named.items() if names]
+        if self.filtered:
+            lines.append(f"Filtered out: {filtered_text(self.filtered)}")
+        head = "<tr><th>Split<th>Records<th>Shards<th>Size<th>Rejected"
+        return f"<table>{head}{''.join(rows)}</table><p>{'<br>'.join(map(escape, lines))}</p>"
 
     def class_weights(self, split: str | Sequence[str] = "train") -> dict[int, float]:
         """Returns a weight for each label, for Keras's `fit(class_weight=...)`.

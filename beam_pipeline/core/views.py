@@ -8,7 +8,7 @@ value for each image of a batch.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from beam_pipeline.core.errors import UsageError
@@ -19,7 +19,7 @@ MODES = ("stretch", "crop", "pad", "random-crop", "patch")
 
 # A random crop tries this many areas and aspect ratios, within these bounds.
 _TRIES = 10
-_MIN_AREA = 0.08
+_USUAL_CROP_SCALE = (0.08, 1)
 _MAX_ASPECT_RATIO = 4 / 3
 
 # An image takes this many random numbers: an area and an aspect ratio for each try, and three more.
@@ -45,6 +45,8 @@ class ViewOptions:
     width: int | None = None
     resize: str = "stretch"
     flip: bool | Sequence[int] = False  # a list gives the point that each point swaps with
+    # The least and the greatest share of the area that a random crop takes.
+    crop_scale: Any = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("height", "width", "flip"):
@@ -56,6 +58,10 @@ class ViewOptions:
             raise UsageError("height and width go together.")
         if self.height is None and self.resize != "stretch":
             raise UsageError(f"resize={self.resize!r} needs height and width.")
+        if self.crop_scale is not None:
+            if self.resize != "random-crop":
+                raise UsageError("crop_scale needs resize='random-crop'.")
+            object.__setattr__(self, "crop_scale", _checked_crop_scale(plain(self.crop_scale)))
         if not isinstance(self.flip, bool):
             if not pairs_points(self.flip):
                 raise UsageError(
@@ -78,6 +84,18 @@ class ViewOptions:
     def moves(self) -> bool:
         """Says whether annotations, as fractions of the image, can change."""
         return bool(self.flip) or self.resize != "stretch"
+
+
+def _checked_crop_scale(value: Any) -> tuple[float, float]:
+    match value:
+        case int() | float() if 0 < value <= 1:
+            return value, 1
+        case [int() | float() as least, int() | float() as most] if 0 < least <= most <= 1:
+            return least, most
+    raise UsageError(
+        f"crop_scale is {quoted(repr(value))}, but must be a share of the area, such as 0.5, or "
+        "the least and the greatest, such as (0.5, 1.0)."
+    )
 
 
 def pairs_points(partners: Any) -> bool:
@@ -158,7 +176,7 @@ def choose_views(
         x = x._replace(start=(width - crop_width) // 2, length=crop_width)
         y = y._replace(start=(height - crop_height) // 2, length=crop_height)
     elif options.resize == "random-crop":
-        x, y = _random_crop(arrays, x, y, draws)
+        x, y = _random_crop(arrays, x, y, draws, options.crop_scale or _USUAL_CROP_SCALE)
     elif options.resize == "patch":
         x, y = (
             _patch(arrays, x, draws[:, _X_DRAW], step),
@@ -187,14 +205,17 @@ def _patch(arrays: Any, axis: Axis, draws: Any, step: int) -> Axis:
     return axis._replace(start=start, length=length, span=length)
 
 
-def _random_crop(arrays: Any, x: Axis, y: Axis, draws: Any) -> tuple[Axis, Axis]:
+def _random_crop(
+    arrays: Any, x: Axis, y: Axis, draws: Any, crop_scale: tuple[float, float]
+) -> tuple[Axis, Axis]:
     """Returns the axes with a crop of random area, aspect ratio and position, as in Inception.
 
     Each image takes the first of its tries that fits inside it. If none does, it takes the largest
     crop of an allowed aspect ratio.
     """
     area_draws, ratio_draws = draws[:, :_TRIES], draws[:, _TRIES : 2 * _TRIES]
-    areas = (x.size * y.size)[:, None] * (_MIN_AREA + (1 - _MIN_AREA) * area_draws)
+    least, most = crop_scale
+    areas = (x.size * y.size)[:, None] * (least + (most - least) * area_draws)
     ratios = arrays.exp((2 * ratio_draws - 1) * math.log(_MAX_ASPECT_RATIO))
     widths = _whole_pixels(arrays, arrays.sqrt(areas * ratios))
     heights = _whole_pixels(arrays, arrays.sqrt(areas * (1 / ratios)))

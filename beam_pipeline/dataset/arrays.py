@@ -1,7 +1,6 @@
 """Turns one of our records into NumPy values, which equal the tensors that `load` gives."""
 
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,8 @@ from beam_pipeline.core.views import (
     choose_views,
 )
 from beam_pipeline.dataset.casting import Casting
+from beam_pipeline.dataset.finishing import Finishing
+from beam_pipeline.dataset.numpy_backend import NUMPY, NumpyBackend
 from beam_pipeline.dataset.shaping import Shaping
 from beam_pipeline.fields.elements import Element
 from beam_pipeline.images import jpeg, masks
@@ -25,21 +26,6 @@ from beam_pipeline.images.decode_any import decode_upright
 from beam_pipeline.images.formats import JPEG_START
 from beam_pipeline.images.png import read_header
 from beam_pipeline.records.example import parse_example
-
-
-def _first(flags: Any, values: Any, otherwise: Any) -> Any:
-    """Returns the first flagged value of each row, or `otherwise` where none is flagged."""
-    return np.where(flags.any(1), values[np.arange(len(flags)), flags.argmax(1)], otherwise)
-
-
-# The functions that views and fields may use. `reader.viewing.ARRAYS` has them for TensorFlow.
-_NUMPY = SimpleNamespace(
-    **{name: getattr(np, name) for name in ("minimum", "maximum", "round", "floor", "sqrt", "exp")},
-    **{name: getattr(np, name) for name in ("where", "reshape", "repeat", "stack", "take")},
-    cast=lambda values, dtype: values.astype(dtype),
-    sum=np.sum,
-    first=_first,
-)
 
 
 def to_array(stored: Any, spec: FeatureSpec) -> Any:
@@ -73,6 +59,7 @@ class OwnArrays:
 
     shaping: Shaping
     casting: Casting
+    finishing: Finishing
 
     def __call__(self, record: bytes, rng: np.random.Generator | None) -> Any:
         """Returns an element. Raises Rejected, or another error if it does not fit the manifest."""
@@ -86,7 +73,7 @@ class OwnArrays:
         if view.moves:
             draws = rng.random((1, DRAWS)) if rng else None
             widths, heights = np.full(1, float(width)), np.full(1, float(height))
-            views = choose_views(_NUMPY, view, widths, heights, draws, shaping.patch_step)
+            views = choose_views(NUMPY, view, widths, heights, draws, shaping.patch_step)
             placement, is_mirrored = _placement(views), bool(views.mirrored[0])
             self._transform_annotations(stored, views)
         else:
@@ -102,7 +89,7 @@ class OwnArrays:
             stored[key] = self.casting(pixels) if shaping.follows_image_type(key) else pixels
         for key in shaping.masks:
             stored[key] = self._masks(key, stored[key], placement, is_mirrored)
-        return shaping.finished(shaping.elements(stored, self._element))
+        return self.finishing(shaping.elements(stored, self._element), NumpyBackend())
 
     def _image_size(self, stored: dict[str, Any]) -> Size:
         """Returns the stored size of the main image, without decoding it."""

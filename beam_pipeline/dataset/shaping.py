@@ -4,15 +4,12 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.features import PAIR
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.core.views import ViewOptions, Views
 from beam_pipeline.fields.batches import ViewBatch
 from beam_pipeline.fields.capabilities import HasPixels
 from beam_pipeline.fields.elements import Element
-from beam_pipeline.fields.registry import KINDS, element_groups, target_of
+from beam_pipeline.fields.registry import KINDS, element_groups
 
 _MOST_PATCH_STEP = 16
 
@@ -26,15 +23,15 @@ class Shaping:
         masks: The keys of all masks, each with the value that pads it. They are never blended.
         pairs: The keys of the paired images, each with its scale. `images` lacks them.
         patch_step: The pixels of the main image that make a whole number of every pair's.
+        keys: The key of each content.
+        groups: The elements that several or renamed features make up.
         size_keys: The keys of the main image's height and width, if the records hold those.
     """
 
-    def __init__(
-        self, manifest: Manifest, view: ViewOptions, as_supervised: bool, target: str | None = None
-    ) -> None:
-        self.manifest, self.view, self._as_supervised = manifest, view, as_supervised
+    def __init__(self, manifest: Manifest, view: ViewOptions) -> None:
+        self.manifest, self.view = manifest, view
         self._contents = {key: spec.content for key, spec in manifest.features.items()}
-        self._keys = keys = {content: key for key, content in self._contents.items()}
+        self.keys = keys = {content: key for key, content in self._contents.items()}
         rasters = [
             raster
             for kind in KINDS
@@ -49,26 +46,10 @@ class Shaping:
         self.image = self.images[0]
         self.masks = {keys[raster.content]: raster.outside for raster in rasters if raster.is_mask}
         self.size_keys = tuple(keys[side] for side in ("height", "width") if side in keys)
-        self._groups = element_groups(keys)
-        if target is not None and not as_supervised:
-            raise UsageError("target needs as_supervised=True.")
-        self._targets = self._target_names(target) if as_supervised else []
+        self.groups = element_groups(keys)
         if view.moves:
             for kind in KINDS:
                 kind.check_view(manifest, view)
-
-    def _target_names(self, target: str | None) -> list[str]:
-        """Returns the entries that `as_supervised` gives. Without labels, those are the pairs."""
-        if target is not None:
-            if PAIR + str(target) not in self._keys:
-                known = listed(self.manifest.pairs) or "none"
-                raise UsageError(f"target is {quoted(target)}, but the paired images are: {known}.")
-            return [self._keys[PAIR + target]]
-        if self._groups:
-            return [element.name for element in target_of(self._groups)]
-        if not self.pairs:
-            raise UsageError("as_supervised=True needs labels, and this dataset has none.")
-        return list(self.pairs)
 
     def follows_image_type(self, key: str) -> bool:
         """Returns whether `dtype` and `scale` apply to a paired image: if it is stored alike."""
@@ -81,7 +62,7 @@ class Shaping:
             for kind in KINDS:
                 if (padding := kind.padding(spec)) is not None:
                     paddings[key] = padding
-        for group in self._groups:
+        for group in self.groups:
             paddings |= {element.name: element.padding for element in group}
         return paddings
 
@@ -110,17 +91,23 @@ class Shaping:
         `build` makes an Element from the values of its contents, which are taken out of `stored`.
         """
         named = {"image": stored.pop(self.image)}
-        for group in reversed(self._groups):
+        for group in reversed(self.groups):
             for element in group:
-                parts = [stored.pop(self._keys[content]) for content in element.contents]
+                parts = [stored.pop(self.keys[content]) for content in element.contents]
                 named[element.name] = build(element, parts)
+        if "filename" in self.keys:  # it also stays under the layout's key
+            stored.setdefault("filename", stored[self.keys["filename"]])
         return {**stored, **named}
 
-    def finished(self, element: dict[str, Any]) -> Any:
-        """Returns the dict as it is, or an (image, target) pair for `as_supervised`."""
-        if not self._as_supervised:
-            return element
-        names = self._targets
-        if len(names) == 1:
-            return element["image"], element[names[0]]
-        return element["image"], {name: element[name] for name in names}
+    def list_entries(self) -> dict[str, int]:
+        """Returns the names of the entries that are lists, each with its values for one box."""
+        specs, lists = self.manifest.features, {}
+        grouped = [element for group in self.groups for element in group]
+        for element in grouped:
+            if specs[self.keys[element.contents[0]]].is_list:
+                lists[element.name] = 1
+        taken = {content for element in grouped for content in element.contents}
+        for key, spec in specs.items():
+            if spec.is_list and spec.content not in taken:
+                lists[key] = len(self.manifest.keypoints) if spec.content == "keypoint_text" else 1
+        return lists

@@ -6,6 +6,7 @@ Each stage runs over a whole batch, so that its code and tables stay in the proc
 from __future__ import annotations
 
 import base64
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -76,6 +77,7 @@ class Encoder:
         for_ledger: bool = False,
     ) -> None:
         self._record, self._fields = record, schema.fields
+        self.decode = record.decode  # the caller's own, if there is one
         self._fractions, self._for_ledger = schema.fractions, for_ledger
         self._guard = DecodeGuard(record.image, children, trusts)
 
@@ -215,6 +217,10 @@ class Encoder:
 
     def _encode_fields(self, valid: _ValidRows, tally: Tally) -> list[list[bytes]]:
         """Returns a column of serialized features for every key but the main image's."""
+        if any(feature.content == "sha256" for feature in self._values.features):
+            for row, image in zip(valid.decoded, valid.images, strict=True):
+                self._guard.fill(image, stored := np.empty(image.num_bytes, np.uint8))
+                row.sha256 = hashlib.sha256(stored.data).hexdigest().encode()
         batches = self._values.batches(valid.decoded, valid.transformed)
         for owner, batch in zip(self._fields, batches, strict=True):
             if isinstance(owner, HasStatistics):

@@ -41,6 +41,8 @@ class SampleEntries:
         taken = {feature.content for entry in grouped for feature in entry.features}
         single = [Entry(one.key, [one]) for one in values.features if one.content not in taken]
         self.entries = {entry.name: entry for entry in (*single, *grouped)}
+        if "filename" in by_content:
+            self.entries.setdefault("filename", Entry("filename", [by_content["filename"]]))
         self._with_pixels = {
             one.name for one in (*single, *grouped) if self.has_pixels(one.features[0])
         }

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from beam_pipeline.images.decode import Route
 
 # The contents that follow from others, so that whatever a transform does to them is ignored.
-_DERIVED = ("height", "width", "box_name", "keypoint_num", "keypoint_text")
+_DERIVED = ("height", "width", "sha256", "box_name", "keypoint_num", "keypoint_text")
 
 
 class Transformed(NamedTuple):

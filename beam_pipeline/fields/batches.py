@@ -44,6 +44,7 @@ class DecodedRow(msgspec.Struct):
     orientation: int  # the EXIF orientation of the image's file
     media: Any = None  # in the `transform` of a CompanionField: its own file, decoded
     shared: dict[Any, Any] | None = None  # with the other tiles or crops of its image
+    sha256: bytes = b""  # of the stored image, in hexadecimal, if the layout has that
 
 
 def once(shared: dict[Any, Any] | None, key: Any, compute: Callable[..., T], *arguments: Any) -> T:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from beam_pipeline.fields.base import Field, Names
 from beam_pipeline.fields.capabilities import HasNames
+from beam_pipeline.fields.layouts import Layout
 from beam_pipeline.fields.media import MediaRef
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Annotations
@@ -58,6 +59,7 @@ class Catalog:
     labels_count_from: int | None = None
     is_count_guessed: bool = False  # whether the base dataset may have counted from another label
     resolved_options: tuple[tuple[str, Any], ...] = ()  # as in SourceInfo
+    custom_layout: Layout | None = None  # likewise
 
     def names_of(self, field: Field) -> Names:
         """Returns the names of a field's classes or attributes, if it has any."""

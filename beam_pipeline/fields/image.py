@@ -33,6 +33,7 @@ class Image(MediaField, frozen=True):
     contents = (
         *IMAGE_CONTENTS,
         *("height", "width", "channels", "format", "format_upper", "colorspace"),
+        "sha256",
     )
     in_every_source = True
     in_every_row = False
@@ -67,6 +68,7 @@ class Image(MediaField, frozen=True):
             "float_image": FeatureSpec("float32", shape),
             **dict.fromkeys(("height", "width", "channels"), FeatureSpec("int64")),
             **dict.fromkeys(("format", "format_upper", "colorspace"), FeatureSpec("string")),
+            "sha256": FeatureSpec("string"),
         }
 
     def transform(self, row: DecodedRow) -> Placement:
@@ -77,6 +79,8 @@ class Image(MediaField, frozen=True):
         if content in ("width", "height"):
             axis = ("width", "height").index(content)
             return [row.frame.placement.canvas[axis] for row in batch.rows]
+        if content == "sha256":
+            return [row.sha256 for row in batch.rows]
         if content == "format":
             return [row.format.encode() for row in batch.rows]
         if content == "format_upper":

@@ -193,7 +193,13 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, Replaceable,
         if 0 < len(present) < 3:
             raise UsageError("The records lack a part of their keypoints, so those cannot follow.")
         if present and options.flip:
-            mirror_order(options.flip, len(manifest.keypoints), manifest.keypoints, "keypoints")
+            mirror_order(
+                options.flip,
+                len(manifest.keypoints),
+                manifest.keypoints,
+                "keypoints",
+                manifest.flip_idx,
+            )
 
     @classmethod
     def transform_view(cls, batch: ViewBatch) -> None:
@@ -212,7 +218,9 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, Replaceable,
         for content, values in moved.items():
             values = values * arrays.cast(is_labelled, values.dtype)  # zeros for the others
             if batch.options.flip:
-                order = mirror_order(batch.options.flip, len(names), names, "keypoints")
+                order = mirror_order(
+                    batch.options.flip, len(names), names, "keypoints", batch.manifest.flip_idx
+                )
                 swapped = arrays.take(arrays.reshape(values, [-1, len(names)]), order, axis=1)
                 values = arrays.where(views.mirrored > 0, arrays.reshape(swapped, [-1]), values)
             batch.values[content] = values

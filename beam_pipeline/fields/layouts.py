@@ -1,14 +1,16 @@
 """Defines the layouts, which say what features a record has and what each one holds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.features import IMAGE_CONTENTS
+from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.fields.boxes import BOX_KEYS
 from beam_pipeline.fields.masks import MASK_KEYS
 from beam_pipeline.fields.mtcnn import MTCNN_KEYS
+from beam_pipeline.fields.numbering import BACKGROUNDS
 from beam_pipeline.fields.registry import CONTENTS
 
 
@@ -80,3 +82,35 @@ LAYOUTS = {
         Layout("segmentation", _features(_ENCODED | _SEGMENTATION | _CLASS | MASK_KEYS)),
     )
 }
+
+
+def first_class_of(manifest: Manifest) -> int:
+    """Returns the number of a dataset's first class, which is 1 if 0 is the background's."""
+    if layout := LAYOUTS.get(manifest.layout):
+        return layout.first_class
+    starts_with_background = manifest.classes and manifest.classes[0] in BACKGROUNDS
+    return 1 if starts_with_background else 0
+
+
+def layout_of(manifest: Manifest) -> str | Layout:
+    """Returns the name of a dataset's built-in layout, or else one built from its features."""
+    if manifest.layout in LAYOUTS:
+        return manifest.layout
+    features = tuple(Feature(key, str(spec.content)) for key, spec in manifest.features.items())
+    return Layout(manifest.layout, features, first_class_of(manifest))
+
+
+def parse_features(features: str | Mapping[str, str]) -> Layout:
+    """Returns the layout of --features. With boxes, its classes count from 1."""
+    if isinstance(features, Mapping):
+        pairs = list(features.items())
+    else:
+        parts = (item.partition("=") for item in str(features).split(","))
+        pairs = [(key.strip(), content.strip()) for key, _, content in parts]
+    if not all(isinstance(one, str) and one for pair in pairs for one in pair):
+        raise UsageError(
+            f"--features is {quoted(features)}, but takes KEY=CONTENT, as in "
+            "image=image,image_name=filename,target=label."
+        )
+    has_boxes = any(content.startswith("box_") for _, content in pairs)
+    return Layout("custom", tuple(Feature(*pair) for pair in pairs), 1 if has_boxes else 0)

@@ -99,6 +99,7 @@ class SourceInfo:
     # For this package's own tables: the conditions of --where that they apply, and their columns.
     applied_conditions: Sequence[Any] = ()
     table_columns: Sequence[str] = ()
+    custom_layout: Any = None  # for this package's own datasets: the Layout, if it is not built in
 
 
 @runtime_checkable

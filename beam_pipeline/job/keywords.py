@@ -63,6 +63,7 @@ class Options(TypedDict, total=False):
     value_range: tuple[float, float] | None
     strip_metadata: bool
     layout: str | Layout | None
+    features: str | Mapping[str, str] | None
 
     split: str | None
     folds: int | None

@@ -26,6 +26,7 @@ from beam_pipeline.dataset.folder import find_manifest
 from beam_pipeline.encode.tally import STAND_IN, Noted
 from beam_pipeline.job.keywords import Options, config_from_keywords
 from beam_pipeline.job.lazy_lock import LazyOutputLock
+from beam_pipeline.job.observers import Observer, observer_for_caller
 from beam_pipeline.job.planner import make_plan
 from beam_pipeline.output import resume
 from beam_pipeline.output.change_list import change_lines
@@ -45,19 +46,6 @@ from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.cursors import close_shared_cursors
 from beam_pipeline.storage.archives.mounts import Mounts
 from beam_pipeline.storage.scratch import Scratch
-
-
-class Observer:
-    """Receives a conversion's progress. This base class ignores it."""
-
-    def planned(self, plan: Plan) -> None:
-        """Is called once the plan is made, before any shard is written."""
-
-    def started(self, rows_kept: int, rows: int) -> None:
-        """Is called as the work begins. Of all `rows`, `rows_kept` are in finished shards."""
-
-    def advanced(self, rows: int) -> None:
-        """Is called by the runner as rows are converted."""
 
 
 @dataclass(frozen=True)
@@ -90,8 +78,8 @@ def convert(*arguments: Any, **keywords: Any) -> Manifest:
     table, or a `Source`.
 
     `pipeline_options` is Beam's PipelineOptions or a list of its flags; without them the job
-    runs on this machine. Warnings go to the logger `img2tfrecord`. Raises UsageError before
-    anything is converted, and JobError after.
+    runs on this machine. A notebook shows its progress. Warnings go to the logger `img2tfrecord`.
+    Raises UsageError before anything is converted, and JobError after.
     """
     if "config" in keywords or (arguments and isinstance(arguments[0], Config)):
         return _convert_config(*arguments, **keywords)
@@ -111,7 +99,7 @@ def _convert_config(config: Config, pipeline_options: Any = None) -> Manifest:
     make_runner = find_target(pipeline_options)
     detach = False  # the caller waits for the manifest
     runner = make_runner(detach, config.workers)
-    manifest = run(config, runner, Observer()).manifest
+    manifest = run(config, runner, observer_for_caller()).manifest
     assert manifest is not None
     return manifest
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
@@ -11,7 +11,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import ImageOptions, PathLike, check_choice, check_range, check_type
 from beam_pipeline.core.user_functions import UserFunction
-from beam_pipeline.fields.layouts import LAYOUTS, Layout
+from beam_pipeline.fields.layouts import LAYOUTS, Layout, parse_features
 from beam_pipeline.plan.shares import apportion, parse_split_spec, split_sizes
 from beam_pipeline.sources.options import LabelOptions
 
@@ -92,6 +92,7 @@ class Config:
     sync: bool = field(default=False, kw_only=True)
     delete: bool = field(default=False, kw_only=True)
     exclude: PathLike | None = field(default=None, kw_only=True)
+    features: str | Mapping[str, str] | None = field(default=None, kw_only=True)
     # These two have no option on the command line.
     decode: Callable[[bytes, str], Any] | None = field(default=None, kw_only=True)
     transform: Callable[[dict[str, Any]], Any] | None = field(default=None, kw_only=True)
@@ -109,6 +110,11 @@ class Config:
             if function is not None and not callable(function):
                 raise UsageError(f"{name} must be a function, not {quoted(repr(function))}.")
         check_range("--workers", self.workers, 1)
+        if self.features is not None:
+            layout = parse_features(self.features)
+            if self.layout not in (None, layout):
+                raise UsageError("Give --layout or --features, not both.")
+            object.__setattr__(self, "layout", layout)
         if not isinstance(self.layout, Layout):
             check_choice("--layout", self.layout, list(LAYOUTS))
         if self.shards.has_shares and self.labels.partition:

@@ -2,15 +2,19 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.row_digests import file_digests, labels_digest
+from beam_pipeline.encode.user_decode import with_user_decoding
 from beam_pipeline.fields.batches import once
 from beam_pipeline.fields.declared_size import declared_size
+from beam_pipeline.fields.pairs import Pair
 from beam_pipeline.plan.fetching import fetched_rows
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.sources.listing.listing import Listing
@@ -51,7 +55,7 @@ def drop_duplicates(
     copies: dict[bytes, list[ImageDigest]] = {}  # all rows of each image that has several
     reasons, conflicts = {}, []
     for image in digest_images(listing, rows) if digests is None else digests:
-        if stored and image.as_in_ledger in stored:
+        if stored and _is_stored(image, stored, listing, encoder):
             reasons[image.row] = f"{DUPLICATE}a picture that the dataset has"
             if stored[image.as_in_ledger] not in (None, image.labels):
                 conflicts.append(f"{quoted(image.filename)} (the dataset's record is kept)")
@@ -60,8 +64,11 @@ def drop_duplicates(
         else:
             firsts[image.sha256] = image
 
-    _pass_over_rejected(listing, list(copies.values()), encoder)
-    for kept, *others in copies.values():
+    sets = list(copies.values())
+    if encoder.decode or listing.catalog.schema.scales:
+        sets = [own for one in sets for own in _with_same_pixels(listing, one, encoder)]
+    _pass_over_rejected(listing, sets, encoder)
+    for kept, *others in sets:
         for image in others:
             reasons[image.row] = DUPLICATE + printable(kept.filename)
             if image.labels != kept.labels:
@@ -75,6 +82,38 @@ def drop_duplicates(
             "which labels are right. rejected.jsonl names every copy."
         )
     return sorted(reasons)
+
+
+def _is_stored(
+    image: ImageDigest,
+    stored: Mapping[int, LabelDigests | None],
+    listing: Listing,
+    encoder: Encoder,
+) -> bool:
+    """The ledger cannot show what a user's `decode` made of a file, which may go by its name."""
+    if encoder.decode or image.as_in_ledger not in stored:
+        return False
+    labels = stored[image.as_in_ledger]
+    return not listing.catalog.schema.scales or (
+        labels is not None and labels[1] == image.labels[1]
+    )
+
+
+def _with_same_pixels(
+    listing: Listing, copies: list[ImageDigest], encoder: Encoder
+) -> Iterable[list[ImageDigest]]:
+    """Divides the rows of one file by what `decode` makes of it, and by their paired images."""
+    media_fields = listing.catalog.schema.media_fields
+    pairs = [number for number, field in enumerate(media_fields) if isinstance(field, Pair)]
+    by_pixels: dict[object, list[ImageDigest]] = {}
+    rows = fetched_rows(listing, np.array([image.row for image in copies]))
+    for image, fetched in zip(copies, rows, strict=True):
+        key: object = image.row  # a row that will be rejected is like no other
+        with suppress(Rejected):
+            if files := with_user_decoding(fetched, encoder.decode).files:
+                key = tuple(hashlib.sha256(files[number].data).digest() for number in (0, *pairs))
+        by_pixels.setdefault(key, []).append(image)
+    return by_pixels.values()
 
 
 def _pass_over_rejected(listing: Listing, sets: list[list[ImageDigest]], encoder: Encoder) -> None:

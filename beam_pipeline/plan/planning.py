@@ -32,6 +32,7 @@ from beam_pipeline.plan.selection import Selection, select_anew, select_regions
 from beam_pipeline.plan.settings import settings_of, source_options_of
 from beam_pipeline.plan.shard_rows import ShardRowsBuilder
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below
+from beam_pipeline.plan.source_layout import with_source_layout
 from beam_pipeline.plan.spec import JobSpec, PlannedShard, Sizes
 from beam_pipeline.plan.splitting import Placed, ShardRows, assign_splits
 from beam_pipeline.plan.update.base_dataset import BaseDataset
@@ -157,7 +158,7 @@ def place_rows(
     listing = expansion.listing
     base_manifest = base_dataset.manifest if base_dataset else None
     image, listing.catalog = with_image_types(config, listing, pool, base_manifest)
-    config = replace(config, image=image)
+    config = with_source_layout(replace(config, image=image), listing.catalog)
     if base_dataset:
         record, listing.catalog = fit_to_dataset(base_dataset, config, listing.catalog)
     else:

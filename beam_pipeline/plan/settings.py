@@ -77,8 +77,10 @@ def changed_setting(before: dict[str, Any], now: dict[str, Any]) -> str | None:
     # These two can change the encoding too.
     name = next((one for one in ("bits", "bands") if one in changed), changed[0])
     if name in FUNCTIONS:
-        if name not in now or name not in before:
-            return f"that was made {'with' if name in before else 'without'} a {name} function"
+        if name not in now:
+            return f"that was made with a {name} function, which only `convert` in Python can give"
+        if name not in before:
+            return f"that was made without a {name} function"
         return f"that was made with another {name} function, or with other values or modules for it"
     was, new = ("not set" if one.get(name) is None else one[name] for one in (before, now))
     return f"with other settings ({name.replace('_', '-')} was {was}, and is now {new})"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
@@ -13,11 +14,14 @@ from beam_pipeline.core.messages import log
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.views import ViewOptions, plain
 from beam_pipeline.dataset.files import RecordFile
+from beam_pipeline.dataset.finishing import Finishing
 from beam_pipeline.dataset.folder import open_splits
 from beam_pipeline.dataset.opened_shards import OpenedShards
 from beam_pipeline.dataset.shaping import Shaping
+from beam_pipeline.dataset.targets import TargetOptions
 from beam_pipeline.fields.elements import Element
 from beam_pipeline.reader import stream
+from beam_pipeline.reader.backend import TensorBackend
 from beam_pipeline.reader.own_parsing import OwnParser
 from beam_pipeline.reader.parsing import Tensors
 from beam_pipeline.reader.pixels import PixelOptions
@@ -48,6 +52,9 @@ def load(
     resize: str = "stretch",
     flip: bool | Sequence[int] = False,
     target: str | None = None,
+    box_format: str | None = None,
+    max_boxes: int | None = None,
+    crop_scale: float | Sequence[float] | None = None,
 ) -> tf.data.Dataset:
     """Returns one split, or several, of a converted dataset, with static shapes and a known length.
 
@@ -65,7 +72,12 @@ def load(
         height, width: Resize each image to this size.
         resize: "stretch", "crop" the centre, "pad", "random-crop" for training, or "patch" for a
             random crop that is not rescaled.
-        target: The paired image that `as_supervised` gives in place of the labels.
+        crop_scale: The least share of the area that a random crop takes, or the least and the most.
+        target: For `as_supervised`: "keras" or "torchvision", to get what their models take, or
+            the name of a paired image.
+        box_format: One of Keras's names, such as "xyxy". The default is "rel_yxyx".
+        max_boxes: Pad or cut every list to this length, so that all shapes are static.
+        drop_remainder: Leave out a last, smaller batch. All workers then get equally many.
         flip: Mirror half the images. A list gives each keypoint the index that it swaps with.
         ragged: Batch lists as ragged tensors; if False, pad them, with the class -1.
         worker_index, num_workers: Read one of several disjoint parts.
@@ -74,7 +86,8 @@ def load(
     batch_size, height, width = map(plain, (batch_size, height, width))
     flags = {"shuffle": shuffle, "drop_remainder": drop_remainder, "ragged": ragged}
     stream.check_passes(batch_size, epochs, seed, as_supervised=as_supervised, **flags)
-    view = ViewOptions(height, width, resize, flip)
+    view = ViewOptions(height, width, resize, flip, crop_scale)
+    targets = TargetOptions(as_supervised, target, box_format, max_boxes)
     pixels = PixelOptions(height, width, dtype, scale)
     if input_context is not None:
         if (worker_index, num_workers) != (0, 1):
@@ -85,8 +98,11 @@ def load(
         num_workers = input_context.num_input_pipelines
     folder = paths.absolute(path)
     manifest, shards = open_splits(folder, split)
-    shaping = Shaping(manifest, view, as_supervised, target)
-    pixels = pixels.with_bits(manifest.image.bits)
+    shaping = Shaping(manifest, view)
+    finishing = Finishing(shaping, targets, ragged)
+    pixels = replace(pixels, scale=scale or finishing.needs_scaling(dtype)).with_bits(
+        manifest.image.bits
+    )
     files = [
         (RecordFile(paths.join(folder, shard.file), manifest.compression), shard.num_records)
         for shard in shards
@@ -99,6 +115,9 @@ def load(
     segments, count = stream.worker_part(files, worker_index, num_workers, in_turns)
     if order and may_be_sorted:
         _warn_of_order(in_turns, count > order.buffer)
+    has_surplus = drop_remainder and num_workers > 1
+    if has_surplus:  # synchronous training would wait forever for a worker that ends sooner
+        count = sum(records for _, records in files) // num_workers
     at_once = stream.at_once(largest_bytes)
     shard_of = {file: shard for (file, _), shard in zip(files, shards, strict=True)}
     watch = Watch(OpenedShards(folder, (shard_of[segment.file] for segment in segments)))
@@ -107,6 +126,8 @@ def load(
         records = stream.read_segments(
             segments, order and order._replace(seed=seed), watch, at_once
         )
+        if has_surplus:
+            records = records.take(count)
         batches = records.batch(batch_size or at_once, drop_remainder and bool(batch_size))
         if not view.is_random:
             return batches
@@ -121,7 +142,7 @@ def load(
     else:
         batches = one_pass(seed)
     parser = OwnParser(shaping, pixels, worker_index)
-    dataset = parser.apply(batches, batch_size, _Finish(shaping, pixels, ragged))
+    dataset = parser.apply(batches, batch_size, _Finish(shaping, pixels, finishing))
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
     if not batch_size:
         ahead = 2 * at_once
@@ -174,15 +195,11 @@ def _record_bytes(image: FeatureSpec, shards: Sequence[Shard]) -> tuple[float, f
 class _Finish:
     """Turns decoded features into the elements that `load` gives."""
 
-    def __init__(self, shaping: Shaping, pixels: PixelOptions, ragged: bool) -> None:
-        self._shaping, self._dtype, self._ragged = shaping, pixels.dtype, ragged
+    def __init__(self, shaping: Shaping, pixels: PixelOptions, finishing: Finishing) -> None:
+        self._shaping, self._dtype, self._finishing = shaping, pixels.dtype, finishing
 
     def __call__(self, stored: Tensors) -> Any:
-        element = self._shaping.elements(stored, self._element)
-        if not self._ragged:
-            padding = self._shaping.padding()
-            element = {key: _padded(value, padding.get(key)) for key, value in element.items()}
-        return self._shaping.finished(element)
+        return self._finishing(self._shaping.elements(stored, self._element), TensorBackend())
 
     def _element(self, element: Element, parts: list[Any]) -> Any:
         """Returns an element's value, from the values of its contents."""
@@ -208,7 +225,3 @@ def _grouped(rows: Any, count: int) -> Any:
     if not isinstance(rows, tf.RaggedTensor):
         return tf.reshape(rows, [-1, count, rows.shape[-1]])
     return tf.RaggedTensor.from_row_splits(_grouped(rows.values, count), rows.row_splits // count)
-
-
-def _padded(value: Any, padding: Any) -> Any:
-    return value.to_tensor(padding) if isinstance(value, tf.RaggedTensor) else value

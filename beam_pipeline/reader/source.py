@@ -4,6 +4,7 @@ import os
 import random
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from beam_pipeline.dataset.access import Records
 from beam_pipeline.dataset.arrays import OwnArrays
 from beam_pipeline.dataset.casting import Casting
 from beam_pipeline.dataset.files import RecordFile, find_record_files
+from beam_pipeline.dataset.finishing import Finishing
 from beam_pipeline.dataset.folder import find_dataset, open_splits
 from beam_pipeline.dataset.foreign.arrays import ForeignArrays
 from beam_pipeline.dataset.foreign.guessing import FILE_NAME_KEYS
@@ -24,6 +26,7 @@ from beam_pipeline.dataset.foreign.scanning import scan
 from beam_pipeline.dataset.offsets import StoredOffsets, name_key
 from beam_pipeline.dataset.opened_shards import OpenedShards
 from beam_pipeline.dataset.shaping import Shaping
+from beam_pipeline.dataset.targets import TORCHVISION, TargetOptions
 from beam_pipeline.storage import paths
 
 
@@ -99,6 +102,9 @@ def data_source(
     seed: int | None = None,
     features: Mapping[str, str] | None = None,
     target: str | None = None,
+    box_format: str | None = None,
+    max_boxes: int | None = None,
+    crop_scale: float | Sequence[float] | None = None,
 ) -> DataSource:
     """Returns the elements of `load`, as NumPy values that can be asked for in any order.
 
@@ -108,8 +114,9 @@ def data_source(
     Without a `seed`, crops and flips are drawn from Python's `random`, anew at every access. With
     one, they depend on it, the record and `set_epoch`. The other arguments are those of `load`.
     """
-    view = ViewOptions(height, width, resize, flip)
-    check_flags(as_supervised=as_supervised, scale=scale)
+    view = ViewOptions(height, width, resize, flip, crop_scale)
+    targets = TargetOptions(as_supervised, target, box_format, max_boxes)
+    check_flags(scale=scale)
     seed = plain(seed)
     check_range("seed", seed, 0)
     path_list: Any = path if isinstance(path, list | tuple) else [path]
@@ -122,7 +129,13 @@ def data_source(
         )
     if dataset is None:
         files = find_record_files(patterns)
-        if split is not None or as_supervised or target or dtype is not None or scale or view.moves:
+        if (
+            split is not None
+            or targets != TargetOptions()
+            or dtype is not None
+            or scale
+            or view.moves
+        ):
             raise UsageError(
                 f"{files[0].name} is read without a manifest, so nothing is known of its splits, "
                 "labels or boxes. It takes only features, height and width."
@@ -137,10 +150,17 @@ def data_source(
     records = Records(
         shard_files, name_key(manifest), OpenedShards(dataset.folder, shards), offsets
     )
-    casting = Casting.of(dtype, scale, manifest.image.bits)
-    decode = OwnArrays(Shaping(manifest, view, as_supervised, target), casting)
+    shaping = Shaping(manifest, view)
+    finishing = Finishing(shaping, targets)
+    if finishing.trainer == TORCHVISION and not find_spec("torch"):
+        raise UsageError("target='torchvision' gives PyTorch's tensors, so it needs torch.")
+    casting = Casting.of(dtype, scale or finishing.needs_scaling(dtype), manifest.image.bits)
+    decode = OwnArrays(shaping, casting, finishing)
     content = f"{len(records)} records, {_digest(shard.checksum for shard in shards)}"
-    return DataSource(records, decode, view, seed, f"{content}, {view}, {casting}, seed={seed}")
+    description = f"{content}, {view}, {casting}, seed={seed}"
+    if crop_scale is not None:  # without it, a checkpoint of an earlier release still fits
+        description += f", crop_scale={view.crop_scale}"
+    return DataSource(records, decode, view, seed, description)
 
 
 def _foreign(

@@ -20,7 +20,7 @@ def _first(flags: Any, values: Any, otherwise: Any) -> Any:
     return tf.where(tf.reduce_any(flags, 1), first, otherwise)
 
 
-# The functions that views and fields may use, under NumPy's names. See `dataset.arrays`.
+# The functions that views and fields may use, under NumPy's names. See `numpy_backend`.
 ARRAYS = SimpleNamespace(
     **{name: getattr(tf, name) for name in ("round", "floor", "sqrt", "exp", "minimum", "maximum")},
     **{name: getattr(tf, name) for name in ("where", "reshape", "repeat", "stack", "cast")},

@@ -62,13 +62,13 @@ def find_target(given: Any, own_flags: Sequence[str] = (), owns_process: bool = 
     name = runner if isinstance(runner, str) else type(runner).__name__
     name = name.rpartition(".")[2].lower().removesuffix("runner")
     if name in _LOCAL:
-        _refuse(unknown, [*own_flags, *known])
+        _refuse(unknown, own_flags, known)
         values = given.get_all_options(drop_default=True)
         return partial(LocalRunner, {k: v for k, v in values.items() if k != "runner"})
     kind, standard.runner = _load(name, runner)
     if kind.has_own_options:
         unknown = _pass_on(unknown, [*own_flags, *known])
-    _refuse(unknown, [*own_flags, *known])
+    _refuse(unknown, own_flags, known)
     if owns_process:
         internals.listen_on_loopback_only()  # what Beam serves from here, it calls localhost
         if not log.isEnabledFor(logging.DEBUG):  # Beam's threads fail loudly when a runner goes
@@ -106,10 +106,12 @@ def _pass_on(unknown: Sequence[str], known: Sequence[str]) -> list[str]:
     return words
 
 
-def _refuse(unknown: Sequence[str], known: Sequence[str]) -> None:
+def _refuse(unknown: Sequence[str], own_flags: Sequence[str], beams_flags: Sequence[str]) -> None:
     if unknown and unknown[0].startswith("-"):
         flag = unknown[0].partition("=")[0]
-        near = suggestion(flag, known)
+        # Beam has hundreds of options, of which one is faintly like any word.
+        near = suggestion(flag, [*own_flags, *beams_flags], likeness=0.87)
+        near = near or suggestion(flag, own_flags, likeness=0.75)
         raise UsageError(f"Neither img2tfrecord nor Beam has the option {quoted(flag)}.{near}")
     if unknown:
         raise UsageError(f"Unexpected argument {quoted(unknown[0])}.")

@@ -231,3 +231,16 @@ def with_absolute_paths(options: LabelOptions) -> LabelOptions:
     others: dict[str, Any] = _other_inputs(options)
     pairs = [f"{name}={folder}" if folder else name for name, folder in options.pairs.items()]
     return replace(options, images=options.image_folders or None, pair=pairs, **others)
+
+
+def split_column_type(item: str) -> tuple[str, type | None]:
+    """Splits an item of --keep-columns, such as `age:float`, from the type that it asks for."""
+    rest, _, name = item.rpartition(":")
+    kind = {"int": int, "float": float, "str": str}.get(name.strip())
+    return (rest, kind) if rest and kind else (item, None)
+
+
+def kept_column_names(options: LabelOptions) -> list[str]:
+    """Returns the source's own names of the columns of --keep-columns."""
+    items = options.keep_columns or ()
+    return [*items, *(split_column_type(item)[0].partition("=")[0] for item in items)]

@@ -41,6 +41,18 @@ def preview(patterns: Sequence[str], out: str, split: str | None, count: int) ->
     file_format = _FORMATS.get(out.rpartition(".")[2].lower())
     if file_format is None:
         raise UsageError(f"--out is {quoted(out)}, but must end in .png, .jpg or .webp.")
+    sheet, num_records = contact_sheet(patterns, split, count)
+    buffer = io.BytesIO()
+    sheet.save(buffer, file_format)
+    path = paths.absolute(out)
+    store_for(path).write(path, buffer.getvalue())
+    return num_records
+
+
+def contact_sheet(
+    patterns: Sequence[str], split: str | None, count: int
+) -> tuple[Image.Image, int]:
+    """Returns a sheet of up to `count` records, and how many it shows."""
     dataset = find_dataset(patterns)
     files = _shards_of_split(dataset, split) if dataset else _files_of_split(patterns, split)
     font, palette = _font(), Palette()
@@ -60,12 +72,8 @@ def preview(patterns: Sequence[str], out: str, split: str | None, count: int) ->
         )
     if not tiles:
         raise DatasetError("The records hold no picture that can be recognised.")
-    buffer = io.BytesIO()
     sheet = _draw_sheet(tiles, font, together=1 + len(dataset.manifest.pairs if dataset else ()))
-    _add_legend(sheet, _legend(tiles, palette), font).save(buffer, file_format)
-    path = paths.absolute(out)
-    store_for(path).write(path, buffer.getvalue())
-    return num_records
+    return _add_legend(sheet, _legend(tiles, palette), font), num_records
 
 
 def _shards_of_split(dataset: Dataset, split: str | None) -> list[RecordFile]:

@@ -30,6 +30,9 @@ class Verdict:
     faults: list[str]  # the first of each file
     has_manifest: bool
 
+    def __bool__(self) -> bool:
+        return not self.faults
+
 
 class _FileContents(NamedTuple):
     record_sizes: list[int]

@@ -342,3 +342,26 @@ def test_a_killed_job_keeps_only_the_shards_of_the_same_function():
         assert start(out, "2").wait() == 0 and dataset(out) == dataset("expected")
         is_any_kept = any(file.stat().st_mtime_ns in done for file in Path(out).glob("*.tfrecord"))
         assert is_any_kept == (out == "same")
+
+
+def test_rows_of_one_file_are_distinct_if_decode_makes_them_so():
+    def rows(*names):
+        return [Row(name, image=b"volume") for name in names]
+
+    def decode(data, filename):
+        return np.full((4, 4), int(filename), np.uint8)
+
+    convert(rows("1", "2", "02"), "out", decode=decode, drop_duplicates=True)
+    assert by_name("out").keys() == {"1", "2"}
+    convert(rows("1", "3"), "out", decode=decode, drop_duplicates=True, sync=True)
+    assert by_name("out").keys() == {"1", "2", "3"}
+
+
+@pytest.mark.parametrize(("cut", "left"), [({}, 1), ({"tile": 4}, 2)])
+def test_syncing_removes_the_record_of_a_row_that_is_now_filtered_out(cut, left):
+    rows = [Row(name, image=noise(ord(name), 4, 4 * left, 3)) for name in "ab"]
+    options = {"transform": lambda sample: sample if sample["image"].any() else None, **cut}
+    convert(rows, "out", **options)
+    rows[0].image[:, :4] = 0
+    for _ in range(2):
+        assert convert(rows, "out", sync=True, **options).num_records == 2 * left - 1

@@ -125,7 +125,11 @@ def as_pandas(columns):
     return pd.DataFrame(columns, index=[7, 3, 5]).astype({"label": "category"})
 
 
-@pytest.mark.parametrize("make_table", [as_pandas, pl.DataFrame, pa.table])
+def as_polars(columns):
+    return pl.DataFrame(columns, schema_overrides={"label": pl.Categorical})
+
+
+@pytest.mark.parametrize("make_table", [as_pandas, as_polars, pa.table])
 def test_a_table_gives_the_records_of_its_csv(make_table):
     columns = {"file": ["a.jpg", "b.jpg", "c.jpg"], "label": ["x", "y", "x"], "age": [3, 40, 50]}
     write_images(Path("photos"), columns["file"])

@@ -92,7 +92,7 @@ def test_the_target_and_its_type():
         assert target.dtype == np.float32 and (target == enlarged(image)).all()
     for _, target in from_both_readers("out", as_supervised=True, scale=True):
         assert target["depth"].dtype == np.uint16
-    with pytest.raises(UsageError, match="paired images are: hr, depth"):
+    with pytest.raises(UsageError, match="torchvision, hr, depth"):
         reader.load("out", as_supervised=True, target="lr")
 
 
@@ -205,3 +205,17 @@ def test_folders_of_the_same_scenes_get_a_warning(are_same_scenes):
 def test_wrong_options_are_refused(pair):
     with pytest.raises(UsageError, match="--pair"):
         convert("lr", "out", pair=pair)
+
+
+def test_one_image_with_several_partners_is_no_duplicate():
+    for name, seed in (("a", 1), ("b", 2), ("c", 1)):
+        save(f"lr/{name}.png", noise(0, 4, 4, 3))
+        save(f"hr/{name}.png", noise(seed, 4, 4, 3))
+    run("convert", "lr", "out", "--pair", "hr=hr", "--drop-duplicates")
+    assert reasons("out") == {"c.png": "it is identical to a.png"}
+
+
+def test_a_single_pair_with_an_ending():
+    save("lr/0010x2.png", noise(0, 4, 4, 3))
+    save("hr/0010.png", noise(0, 8, 8, 3))
+    assert convert("lr", "out", pair="hr=hr").pairs == {"hr": ((2, 1), (2, 1))}

@@ -2,10 +2,8 @@
 
 import json
 import multiprocessing
-import os
 import pickle
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -25,6 +23,7 @@ from beam_pipeline.job import (
 from beam_pipeline.storage.remote import RemoteStore
 from beam_pipeline.tools.verify import verify
 from tests.support import scenes
+from tests.support.environments import run_with_torch
 from tests.support.making import ROOT, cli, contents, encoded, inodes, picture, write_images
 from tests.support.outputs import flip
 from tests.support.records import example, sequence_example, write_records
@@ -225,23 +224,6 @@ def test_in_a_store_it_reads_ranges_also_after_a_fork(config, request, monkeypat
 
 
 @pytest.fixture(scope="module")
-def in_torch():
-    """Runs Python where there are PyTorch and Grain, but neither TensorFlow nor Beam."""
-    if not (folder := os.environ.get("IMG2TFRECORD_TORCH")):
-        pytest.skip("needs an environment with PyTorch and Grain, which .ci/run makes")
-
-    def run(*words):
-        variables = {**os.environ, "PYTHONPATH": str(ROOT)}
-        done = subprocess.run(
-            [f"{folder}/bin/python", *words], capture_output=True, text=True, env=variables
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return run
-
-
-@pytest.fixture(scope="module")
 def tints(tmp_path_factory):
     top, chance = tmp_path_factory.mktemp("tints"), np.random.default_rng(0)
     for number in range(240):
@@ -253,12 +235,12 @@ def tints(tmp_path_factory):
 
 
 @pytest.mark.slow
-def test_the_pytorch_example(in_torch, tints):
-    assert float(in_torch(ROOT / "examples/train_torch.py", tints).split()[-1]) > 0.9
+def test_the_pytorch_example(tints):
+    assert float(run_with_torch(ROOT / "examples/train_torch.py", tints).split()[-1]) > 0.9
 
 
-def test_the_grain_example_resumes_with_the_same_batches(in_torch, tints):
-    printed = in_torch(ROOT / "examples/train_grain.py", tints)
+def test_the_grain_example_resumes_with_the_same_batches(tints):
+    printed = run_with_torch(ROOT / "examples/train_grain.py", tints)
     assert "The restored batches are the same: True" in printed and float(printed.split()[-1]) > 0.9
 
 
@@ -288,7 +270,7 @@ print(json.dumps([epochs, digests(first), digests(second)]))
 """
 
 
-def test_both_loaders_take_it_as_it_is(in_torch, tints):
-    (first, second, again), rest, restored = json.loads(in_torch("-c", LOADERS, tints))
+def test_both_loaders_take_it_as_it_is(tints):
+    (first, second, again), rest, restored = json.loads(run_with_torch("-c", LOADERS, tints))
     assert first == again and len({*first, *second}) == 8
     assert rest == restored and len(set(rest)) == 3

@@ -7,6 +7,8 @@ from importlib.metadata import version
 
 import pytest
 
+from tests.support.making import ROOT
+
 
 @pytest.fixture(scope="session")
 def offline():
@@ -37,3 +39,14 @@ def pinned(*names):
 def can_import(python, module):
     command = [python, "-I", "-c", f"import {module}"]
     return subprocess.run(command, capture_output=True).returncode == 0
+
+
+def run_with_torch(*words):
+    """Runs Python where there are PyTorch, Grain and JAX, but neither TensorFlow nor Beam."""
+    if not (folder := os.environ.get("IMG2TFRECORD_TORCH")):
+        pytest.skip("needs an environment with PyTorch, Grain and JAX, which .ci/run makes")
+    variables = {**os.environ, "PYTHONPATH": str(ROOT)}
+    command = [f"{folder}/bin/python", *words]
+    done = subprocess.run(command, capture_output=True, text=True, env=variables)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -7,8 +7,9 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import printable
 from beam_pipeline.fields.base import Names
+from beam_pipeline.fields.layouts import first_class_of
 from beam_pipeline.fields.rows import SourceInfo
-from beam_pipeline.sources.listing.class_reference import box_names_of, first_class_of
+from beam_pipeline.sources.listing.class_reference import box_names_of
 from beam_pipeline.sources.listing.mask_classes import before_selection, inherited_mask_values
 from beam_pipeline.storage import paths
 

@@ -4,15 +4,13 @@ from dataclasses import fields, replace
 from typing import Any
 
 from beam_pipeline.core.flags import flag_of, inherited_lines
-from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.fields.layouts import LAYOUTS, Feature, Layout
+from beam_pipeline.fields.layouts import Layout, layout_of
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.plan.settings import changed_setting
 from beam_pipeline.plan.update.base_dataset import BaseDataset
 from beam_pipeline.sources.dataset_defaults import DatasetDefaults
-from beam_pipeline.sources.listing.class_reference import first_class_of
 from beam_pipeline.sources.options import INPUT_FILES, NONE, LabelOptions
 
 _IMAGE_OPTIONS = [option.name for option in fields(ImageOptions)]
@@ -29,7 +27,7 @@ def inherit_settings(config: Config, base: BaseDataset) -> tuple[Config, list[st
     """
     manifest = base.manifest
     labels = _with_dataset(config.labels, base)
-    layout = config.layout or _layout_of(manifest)
+    layout = config.layout or layout_of(manifest)
     if not config.updates:  # a rerun must give the options itself, as for any other dataset
         return replace(config, labels=labels, layout=layout), []
 
@@ -76,14 +74,6 @@ def _selection_to_take(labels: LabelOptions) -> dict[str, Any]:
     stored = {name: dataset.recorded(name) for name in ("rename_classes", "where", "keep_empty")}
     stored["only_classes"] = dataset.only_classes
     return {name: value for name, value in stored.items() if value and name not in dataset.given}
-
-
-def _layout_of(manifest: Manifest) -> str | Layout:
-    """Returns the name of a built-in layout, or else one that is built from the features."""
-    if manifest.layout in LAYOUTS:
-        return manifest.layout
-    features = [Feature(key, str(spec.content)) for key, spec in manifest.features.items()]
-    return Layout(manifest.layout, features, first_class_of(manifest))
 
 
 def _refuse_other_layout(config: Config, base: BaseDataset) -> None:

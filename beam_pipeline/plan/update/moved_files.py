@@ -30,10 +30,11 @@ def match_by_content(
     """Returns, for each of the ascending `rows`, that of `records` with its image, or NO_MATCH.
 
     Where the ledger lacks a record's digests, the rows are encoded, and the stored images compared.
+    So they are with a user's `decode`, whose result may depend on a file's name.
     """
     matches = np.full(len(rows), NO_MATCH)
     stored = index.row_digests[records]
-    has_digests = stored["picture"] != _UNKNOWN
+    has_digests = (stored["picture"] != _UNKNOWN) & (encoder.decode is None)
 
     def pair(positions: RowNumbers, keys: Keys, candidates: RowNumbers, their_keys: Keys) -> None:
         is_open = matches[positions] == NO_MATCH

@@ -12,6 +12,7 @@ from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.fields.filtering import OTHER_CLASSES
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.exclusions import ExcludedName, Flags, RowNames
+from beam_pipeline.plan.fetching import fetched_rows
 from beam_pipeline.plan.regions.expansion import Expansion
 from beam_pipeline.plan.selection import Selection, select_regions, select_rows
 from beam_pipeline.plan.shuffling import RowNumbers
@@ -144,7 +145,7 @@ class UpdatePlanner:
             has_new_splits = np.full(len(self._listing), config.shards.has_shares)
             has_new_splits[diff.in_other_split] = True
             return self._change_planner.decide(
-                self._excluded.records, config.delete, has_new_splits
+                self._excluded.records, config.delete, has_new_splits, self._filtered_by_transform()
             )
         if count := int(self._excluded.records.sum()):
             raise UsageError(
@@ -169,6 +170,13 @@ class UpdatePlanner:
                 "restore the rows and the options."
             )
         return RecordChanges.none()
+
+    def _filtered_by_transform(self) -> RowNumbers:
+        """Returns the changed rows that the user's function now filters out."""
+        changed = self._diff.changed
+        files = fetched_rows(self._listing, changed) if self._config.transform else ()
+        rows = [one.row.id for one in files if self._encoder.encode_one(one)[1].filtered]
+        return np.array(rows, changed.dtype)
 
     def _how_to_sync(self, verb: str) -> str:
         how = "Give --sync in place of --append" if self._config.append else "Add --sync"

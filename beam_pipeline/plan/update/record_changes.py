@@ -47,17 +47,20 @@ class ChangePlanner:
     def __post_init__(self) -> None:
         self._dataset = self.index.base_dataset
 
-    def decide(self, is_excluded: Flags, deletes: bool, has_new_splits: Flags) -> RecordChanges:
+    def decide(
+        self, is_excluded: Flags, deletes: bool, has_new_splits: Flags, filtered: RowNumbers
+    ) -> RecordChanges:
         """Returns the changes, or raises UsageError.
 
         Args:
             is_excluded: For each record, whether --exclude removes it.
             deletes: Whether records without a row are removed too.
             has_new_splits: For each row, whether the user has asked for another split than its own.
+            filtered: The changed rows for which a transform now returns None.
         """
         diff = self.diff
         is_removed = is_excluded.copy()
-        is_removed[diff.superseded] = True
+        is_removed[diff.superseded] = is_removed[diff.record_of[filtered]] = True
         if deletes:
             is_removed[self._deletable()] = True
         self._refuse_to_empty_a_split(is_removed, is_excluded)

@@ -154,6 +154,11 @@ def _problem(name: str, files: Sequence[str]) -> str | None:
 
 def _by_shared_start(images: Collection[str], files: Collection[str]) -> dict[str, list[str]]:
     """Pairs names that differ in an ending which all of one side have, as 0001x4 and 0001 do."""
+    if len(images) == len(files) == 1:  # then nothing shows which ending all would have
+        (image,), (file,) = images, files
+        shorter, longer = sorted(map(stem_of, (image, file)), key=len)
+        is_continued = longer.startswith(shorter) and not longer[len(shorter) :][:1].isdigit()
+        return {image: [file]} if is_continued else {}
     files_by_key: dict[str, list[str]] = {}
     for key, file in zip(without_shared_ending(files), files, strict=True):
         files_by_key.setdefault(key, []).append(file)

@@ -12,8 +12,8 @@ from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.names import MANIFEST
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.catalog import Catalog
-from beam_pipeline.fields.layouts import LAYOUTS
-from beam_pipeline.fields.numbering import BACKGROUNDS, box_names_by_number
+from beam_pipeline.fields.layouts import LAYOUTS, first_class_of
+from beam_pipeline.fields.numbering import box_names_by_number
 from beam_pipeline.storage import paths, store_for
 
 _COUNT_FROM = "labels_count_from"  # a key of the manifest's `source_options`
@@ -78,14 +78,6 @@ def warn_if_boxes_differ(reference: ClassReference | None, box_names: Sequence[s
 def box_names_of(manifest: Manifest) -> tuple[str, ...]:
     """Returns the boxes' class names from the first class on, with "" for an unused number."""
     return box_names_by_number(manifest, first_class_of(manifest))
-
-
-def first_class_of(manifest: Manifest) -> int:
-    """Returns the number of a dataset's first class, which is 1 if 0 is the background's."""
-    if layout := LAYOUTS.get(manifest.layout):
-        return layout.first_class
-    starts_with_background = manifest.classes and manifest.classes[0] in BACKGROUNDS
-    return 1 if starts_with_background else 0
 
 
 def numbering_options(catalog: Catalog) -> dict[str, int]:

@@ -141,6 +141,7 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
         mask_folder,
         tuple(located.spread_folders),
         resolved_options=tuple(info.resolved_options.items()),
+        custom_layout=info.custom_layout,
         labels_count_from=next(counts_from, None),
         is_count_guessed=is_append and any(one.is_count_guessed for one in numberings),
     )

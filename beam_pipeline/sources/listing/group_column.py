@@ -16,7 +16,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.core.vocabulary import fold
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
-from beam_pipeline.sources.options import GROUP, LabelOptions
+from beam_pipeline.sources.options import GROUP, LabelOptions, split_column_type
 from beam_pipeline.sources.text.cells import is_missing
 
 _MOST_DIGITS = 20
@@ -34,7 +34,7 @@ def group_column(info: SourceInfo, options: LabelOptions) -> str | None:
         return None
     candidates = []
     for item in options.keep_columns or ():  # --keep-columns old=new may have renamed it
-        old_name, _, new_name = item.partition("=")
+        old_name, _, new_name = split_column_type(item)[0].partition("=")
         if new_name and fold(old_name) == fold(wanted):
             candidates.append(new_name)
     candidates += [GROUP, wanted]

@@ -30,11 +30,11 @@ def spool_table(table: Any, options: LabelOptions, mounts: Mounts) -> tuple[str,
     try:
         stream = pa.RecordBatchReader.from_stream(table)
         columns = [one for one in stream.schema if not one.name.startswith(_UNNAMED_INDEX)]
-        schema = pa.schema(columns, stream.schema.metadata)
+        schema = pa.schema(map(_writable, columns), stream.schema.metadata)
         with pq.ParquetWriter(_Sink(file), schema) as writer:
             for batch in stream:
                 group_rows = max(1, _GROUP_BYTES * batch.num_rows // max(1, batch.nbytes))
-                writer.write_batch(batch.select(schema.names), group_rows)
+                writer.write_batch(_as_written(batch, schema), group_rows)
     except (pa.ArrowException, ValueError, TypeError, KeyError) as error:
         file.discard()
         raise UsageError(
@@ -45,6 +45,20 @@ def spool_table(table: Any, options: LabelOptions, mounts: Mounts) -> tuple[str,
     if options.images is None and not any(holds_bytes(column.type) for column in columns):
         options = replace(options, images=os.getcwd())
     return path, options
+
+
+def _writable(column: Any) -> Any:
+    """Parquet's writer cannot take the categories of Polars, which are views of strings."""
+    import pyarrow as pa
+
+    is_coded = pa.types.is_dictionary(column.type)
+    has_views = is_coded and pa.types.is_string_view(column.type.value_type)
+    return column.with_type(pa.dictionary(pa.int64(), pa.large_string())) if has_views else column
+
+
+def _as_written(batch: Any, schema: Any) -> Any:
+    batch = batch.select(schema.names)
+    return batch if batch.schema.equals(schema) else batch.cast(schema)
 
 
 class _Sink:

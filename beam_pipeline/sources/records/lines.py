@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 
 from beam_pipeline.core.errors import Rejected, UsageError
+from beam_pipeline.fields.layouts import Layout
 from beam_pipeline.fields.rows import Annotations, Box, Row, SourceInfo
 from beam_pipeline.fields.schema import AnyField
 from beam_pipeline.sources.annotations.selection import select_kinds
@@ -71,6 +72,7 @@ class Outline(msgspec.Struct, omit_defaults=True):
     landmarks: Annotated[int, msgspec.Meta(ge=0)] = 0
     identity: bool = False
     layout: str | None = None
+    custom_layout: Layout | None = None
     columns: dict[str, str] = {}
     unlabelled: list[str] = []  # the splits that have no labels; SourceInfo has no such field
     fields: list[dict[str, Any]] = []  # each with its class as "type", and its attributes

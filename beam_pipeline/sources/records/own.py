@@ -9,11 +9,10 @@ from beam_pipeline.core.features import IMAGE_CONTENTS, PAIR
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.dataset.samples import paired_pixels, stored_pixels, stored_values
 from beam_pipeline.fields.base import Field
-from beam_pipeline.fields.layouts import LAYOUTS
+from beam_pipeline.fields.layouts import first_class_of, layout_of
 from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.fields.stored import ImageSize, StoredDataset, StoredRecord, Values
 from beam_pipeline.images.bands import as_tiff
-from beam_pipeline.sources.listing.class_reference import first_class_of
 from beam_pipeline.sources.records.lines import Line, Outline, Recovered
 from beam_pipeline.sources.records.values import AsFile, as_png, size_reader
 
@@ -27,8 +26,10 @@ class OwnRecords:
         self._dataset = StoredDataset(manifest, specs, first_class_of(manifest))
         self._image_spec = next(specs[content] for content in IMAGE_CONTENTS if content in specs)
         self._kinds: list[type[Field]] = []  # those that the dataset has
+        layout = layout_of(manifest)
         self._outline = Outline(
-            layout=manifest.layout if manifest.layout in LAYOUTS else None,
+            layout=layout if isinstance(layout, str) else None,
+            custom_layout=None if isinstance(layout, str) else layout,
             unlabelled=[name for name, split in manifest.splits.items() if split.is_unlabelled],
         )
         for kind in KINDS:

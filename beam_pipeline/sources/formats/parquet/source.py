@@ -30,7 +30,7 @@ from beam_pipeline.sources.formats.parquet.schema import (
 )
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.formats.table.blocks import StoredBlock
-from beam_pipeline.sources.options import NONE, LabelOptions
+from beam_pipeline.sources.options import NONE, LabelOptions, kept_column_names
 from beam_pipeline.sources.packed.embedded_images import choose_image_columns
 from beam_pipeline.sources.packed.files import (
     Files,
@@ -176,8 +176,7 @@ def _with_label_column(
     else:
         chosen = [name for name in candidates if fold(name) in LABEL_NAMES]
         if not chosen:
-            kept = [item.partition("=")[0] for item in options.keep_columns or ()]
-            taken = {*kept, options.group_column}
+            taken = {*kept_column_names(options), options.group_column}
             chosen = [name for name in candidates if name not in taken and fold(name) != "split"]
     if len(chosen) > 1:
         raise UsageError(

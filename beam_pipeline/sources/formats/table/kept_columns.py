@@ -1,14 +1,15 @@
 """Implements --keep-columns: infers each column's type from all its cells, and reads them by it."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import listed, log, quoted
+from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.fields.columns import MISSING_INT
 from beam_pipeline.sources.formats.table.column_types import (
     ColumnType,
@@ -18,30 +19,37 @@ from beam_pipeline.sources.formats.table.column_types import (
 )
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.group_cells import cells_for_typing
-from beam_pipeline.sources.options import ALL, GROUP, LabelOptions
+from beam_pipeline.sources.options import ALL, GROUP, LabelOptions, split_column_type
 
 _TYPE_WORDS = {int: "whole numbers", float: "floats", str: "text"}
 _ITEM_TYPES = {"int64": int, "float32": float, "string": str}  # by dtype
 _MISSING_AS = {int: str(MISSING_INT), float: "NaN"}
+_GROUPED_NUMBER = re.compile(r"-?[1-9][0-9]{0,2}[,.][0-9]{3}")  # which may be a fraction too
+_DECIMAL_ADVICE = "To read them as numbers, give --decimal point or --decimal comma."
+_DIGITS = re.compile(r"[+-]?[0-9]{1,40}")
 _FLOAT32_EXACT = 2**24  # up to here, a float32 holds every whole number
 
 
 def asked_columns(columns: TableColumns, options: LabelOptions) -> dict[int, str]:
     """Returns the columns that --keep-columns and --group-column name, with their stored names."""
-    asked = {}
-    for item in options.keep_columns or ():
-        if item == ALL:
-            continue
-        name, _, new_name = item.partition("=")
-        if item in columns.names:  # a column's own name may hold a `=`
-            name, new_name = item, ""
-        column = columns.find("--keep-columns", name.strip())
-        asked[column] = new_name.strip() or _default_name(columns, column)
+    asked = {column: name for column, name, _ in _items(columns, options)}
     if options.group_column:
         column = columns.find("--group-column", options.group_column)
         is_kept = ALL in (options.keep_columns or ())
         asked.setdefault(column, _default_name(columns, column) if is_kept else GROUP)
     return asked
+
+
+def _items(columns: TableColumns, options: LabelOptions) -> Iterator[tuple[int, str, type | None]]:
+    """Yields the column, the stored name and the asked type of each `NAME[=NEW][:TYPE]`."""
+    for item in options.keep_columns or ():
+        if item == ALL:
+            continue
+        # A column's own name may hold a `=` or a `:`.
+        item, kind = (item, None) if item in columns.names else split_column_type(item)
+        name, _, new_name = (item, "", "") if item in columns.names else item.partition("=")
+        column = columns.find("--keep-columns", name.strip())
+        yield column, new_name.strip() or _default_name(columns, column), kind
 
 
 def _default_name(columns: TableColumns, column: int) -> str:
@@ -70,6 +78,7 @@ class KeptColumnsReader:
             )
         self._stores_nothing = list(self.names.values()) == [GROUP]
         self._missing_counts = Counter[int]()  # by column
+        self._asked_types = {column: kind for column, _, kind in _items(columns, options) if kind}
         self._required_types = self._types_in_dataset()
         self._types = self._infer_types() if self.names else {}
 
@@ -79,10 +88,14 @@ class KeptColumnsReader:
 
     @cached_property
     def _parsers(self) -> dict[int, Callable[[str], Any]]:
-        return {
+        parsers = {
             column: cell_parser(self._columns, column, self._options.decimal)
             for column in self.names
         }
+        for column, kind in self._asked_types.items():
+            if kind is not str:
+                parsers[column] = partial(_parsed_as_number, parsers[column])
+        return parsers
 
     def _types_in_dataset(self) -> dict[int, ColumnType]:
         """Returns the types of the columns that the dataset in OUTPUT has already."""
@@ -95,6 +108,17 @@ class KeptColumnsReader:
 
     def _check_fits(self, column: int, cell: str, value: Any) -> None:
         """Raises UsageError if a value cannot be stored under the dataset's type of its column."""
+        asked = self._asked_types.get(column)
+        if asked and not _fits(
+            value, ColumnType(asked, isinstance(value, list) and asked is not str)
+        ):
+            is_ambiguous = isinstance(value, str) and _GROUPED_NUMBER.fullmatch(value)
+            advice = _DECIMAL_ADVICE if is_ambiguous else "Fix or empty that cell."
+            raise UsageError(
+                f"{self._columns.file} has {quoted(cell)} in the column "
+                f"{quoted(self._columns.names[column])}, which --keep-columns asks to store as "
+                f"{_TYPE_WORDS[asked]}. {advice}"
+            )
         required = self._required_types.get(column)
         if required is None or _fits(value, required):
             return
@@ -122,7 +146,8 @@ class KeptColumnsReader:
     def _infer_types(self) -> dict[int, ColumnType]:
         """Returns each column's type. It counts the missing cells too, and warns of rounding."""
         seen: dict[int, set[tuple[type | None, bool]]] = {column: set() for column in self.names}
-        with_large_numbers = set()
+        with_large_numbers, with_words = set(), set()
+        grouped_numbers: dict[int, str] = {}  # an example for each column that has any
         for column, counted_cells in self._cells_to_type():
             parse = self._parsers[column]
             for cell, count in counted_cells:
@@ -131,6 +156,11 @@ class KeptColumnsReader:
                     self._missing_counts[column] += count
                     continue
                 self._check_fits(column, cell, value)
+                if isinstance(value, str):
+                    if _GROUPED_NUMBER.fullmatch(value):
+                        grouped_numbers.setdefault(column, value)
+                    else:
+                        with_words.add(column)
                 is_list = isinstance(value, list)
                 items = value if is_list else [value]
                 for item in items or [None]:  # an empty list still shows a column of lists
@@ -141,12 +171,37 @@ class KeptColumnsReader:
                 if self._stores_nothing and (str, False) in seen[column]:
                     return {column: ColumnType(str, is_list=False)}  # whatever else it holds
         types = {column: common_type(found) for column, found in seen.items()}
+        for column, kind in self._asked_types.items():
+            is_list = kind is not str and any(is_list for _, is_list in seen[column])
+            types[column] = ColumnType(kind, is_list)
         types |= self._required_types
+        self._warn_of_types(
+            types, {i: one for i, one in grouped_numbers.items() if i not in with_words}
+        )
         if rounded := [self.names[i] for i in sorted(with_large_numbers) if types[i].item is float]:
             log.warning(
                 f"Floats keep about 7 digits, so large values of {listed(rounded)} are rounded."
             )
         return types
+
+    def _warn_of_types(self, types: dict[int, ColumnType], grouped_numbers: dict[int, str]) -> None:
+        """Warns of the inferred types that would mislead a model."""
+        for column in self.stored:
+            if column in self._asked_types or column in self._required_types:
+                continue
+            own, name = self._columns.names[column] or str(column + 1), self.names[column]
+            item = printable(own if own == name else f"{own}={name}")
+            if types[column] == (int, False) and (missing := self._missing_counts[column]):
+                log.warning(
+                    f"The column {quoted(name)} has whole numbers, so its "
+                    f"{counted(missing, 'missing value')} will be {MISSING_INT}. For NaN in their "
+                    f"place, give --keep-columns {item}:float."
+                )
+            elif column in grouped_numbers and not self._options.decimal:
+                log.warning(
+                    f"The column {quoted(name)} is kept as text, for numbers such as "
+                    f"{quoted(grouped_numbers[column])}. {_DECIMAL_ADVICE}"
+                )
 
     @property
     def types(self) -> dict[str, Any]:
@@ -205,7 +260,14 @@ class KeptColumnsReader:
         """Returns a cell's value under the type of its column."""
         item, is_list = self._types[column]
         value = str(cell) if item is str and not is_list else self._parsers[column](cell)
-        return _as_whole(value) if item is int and column in self._required_types else value
+        is_chosen = column in self._required_types or column in self._asked_types
+        return _as_whole(value) if item is int and is_chosen else value
+
+
+def _parsed_as_number(parse: Callable[[str], Any], cell: str) -> Any:
+    """Parses a cell of a column that is to hold numbers, where 007 and +49 are such too."""
+    value = parse(cell)
+    return int(value) if isinstance(value, str) and _DIGITS.fullmatch(value) else value
 
 
 def _words_for(column_type: ColumnType) -> str:

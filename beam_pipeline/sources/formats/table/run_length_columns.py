@@ -19,7 +19,7 @@ from beam_pipeline.fields.run_lengths import RUN_LENGTHS, RunLengths
 from beam_pipeline.sources.formats.table.columns import TableColumns, mostly
 from beam_pipeline.sources.formats.table.merged_rows import merged_by_image
 from beam_pipeline.sources.formats.table.spec import is_run_length_name
-from beam_pipeline.sources.options import ALL, NONE, LabelOptions
+from beam_pipeline.sources.options import ALL, NONE, LabelOptions, kept_column_names
 from beam_pipeline.sources.text.cells import integer, is_missing
 from beam_pipeline.sources.text.sheets import list_in
 
@@ -104,7 +104,7 @@ def check_left_out_on_purpose(columns: TableColumns, column: int, options: Label
     other_labels = bool(options.attributes)
     if options.label_column and options.label_column != NONE:
         other_labels = columns.find("--label-column", options.label_column) != column
-    kept = {name.partition("=")[0] for name in options.keep_columns or ()}
+    kept = set(kept_column_names(options))
     is_kept = ALL in kept or columns.names[column] in kept
     wants_other_kinds = bool(options.annotations)
     wants_masks = options.mask_column or "masks" in (options.annotations or ())
