@@ -15,9 +15,9 @@ train = reader.load(
 
 keras.utils.set_random_seed(0)
 encoder = keras_hub.models.ResNetBackbone(
-    input_conv_filters=[16],
+    input_conv_filters=[64],
     input_conv_kernel_sizes=[3],
-    stackwise_num_filters=[16, 16, 32],
+    stackwise_num_filters=[64, 32, 32],
     stackwise_num_blocks=[1, 1, 1],
     stackwise_num_strides=[1, 2, 2],
     block_type="basic_block",

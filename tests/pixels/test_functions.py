@@ -119,7 +119,9 @@ def test_a_transform_that_crops_gives_the_records_of_a_crop():
     convert(Cropped(), "expected", pair="large=large", **size)
     for name, element in by_name("out").items():
         expected = by_name("expected")[f"{name}#20,0,40,20"]
-        assert_same(element, expected | {"image/filename": name.encode()})
+        assert_same(
+            element, expected | dict.fromkeys(("filename", "image/filename"), name.encode())
+        )
 
 
 def without(name):
