@@ -89,7 +89,10 @@ class OwnArrays:
             stored[key] = self.casting(pixels) if shaping.follows_image_type(key) else pixels
         for key in shaping.masks:
             stored[key] = self._masks(key, stored[key], placement, is_mirrored)
-        return self.finishing(shaping.elements(stored, self._element), NumpyBackend())
+        element = shaping.elements(stored, self._element)
+        if "filename" in shaping.keys:  # JAX and Grain batch only plain dicts, so it is a key here
+            element.setdefault("filename", element[shaping.keys["filename"]])
+        return self.finishing(element, NumpyBackend())
 
     def _image_size(self, stored: dict[str, Any]) -> Size:
         """Returns the stored size of the main image, without decoding it."""

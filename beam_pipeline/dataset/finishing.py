@@ -71,10 +71,11 @@ class Finishing:
         if self.trainer == KERAS:
             self._paddings["boxes"] = -1
 
-    def needs_scaling(self, dtype: Any) -> bool:
-        """Returns whether pixels are to run from 0 to 1 unasked, as torchvision's models need."""
+    @property
+    def needs_scaling(self) -> bool:
+        """Whether pixels are to run from 0 to 1 unasked, as torchvision's models need."""
         has_integers = self._shaping.manifest.image.bits != 32
-        return self.trainer == TORCHVISION and dtype is None and has_integers
+        return self.trainer == TORCHVISION and has_integers
 
     def _check(self) -> None:
         options, shaping = self._options, self._shaping

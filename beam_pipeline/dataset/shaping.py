@@ -95,8 +95,6 @@ class Shaping:
             for element in group:
                 parts = [stored.pop(self.keys[content]) for content in element.contents]
                 named[element.name] = build(element, parts)
-        if "filename" in self.keys:  # it also stays under the layout's key
-            stored.setdefault("filename", stored[self.keys["filename"]])
         return {**stored, **named}
 
     def list_entries(self) -> dict[str, int]:

@@ -7,11 +7,13 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.features import IMAGE_CONTENTS
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import listed, quoted, suggestion
-from beam_pipeline.fields.boxes import BOX_KEYS
+from beam_pipeline.fields.boxes import BOX_KEYS, BOX_SIDES
 from beam_pipeline.fields.masks import MASK_KEYS
 from beam_pipeline.fields.mtcnn import MTCNN_KEYS
 from beam_pipeline.fields.numbering import BACKGROUNDS
 from beam_pipeline.fields.registry import CONTENTS
+
+CUSTOM = "custom"  # the name of the layout of --features
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,10 @@ def layout_of(manifest: Manifest) -> str | Layout:
     return Layout(manifest.layout, features, first_class_of(manifest))
 
 
+_WHOLE_BOX = (*BOX_SIDES, "box_label")
+_WHOLE_KEYPOINT = ("keypoint_x", "keypoint_y", "keypoint_visibility")
+
+
 def parse_features(features: str | Mapping[str, str]) -> Layout:
     """Returns the layout of --features. With boxes, its classes count from 1."""
     if isinstance(features, Mapping):
@@ -112,5 +118,13 @@ def parse_features(features: str | Mapping[str, str]) -> Layout:
             f"--features is {quoted(features)}, but takes KEY=CONTENT, as in "
             "image=image,image_name=filename,target=label."
         )
-    has_boxes = any(content.startswith("box_") for _, content in pairs)
-    return Layout("custom", tuple(Feature(*pair) for pair in pairs), 1 if has_boxes else 0)
+    contents = {content for _, content in pairs}
+    has_keypoints = any(content.startswith("keypoint_") for content in contents)
+    has_boxes = has_keypoints or any(one.startswith(("box_", "instance_")) for one in contents)
+    needed = [*(_WHOLE_BOX if has_boxes else ()), *(_WHOLE_KEYPOINT if has_keypoints else ())]
+    if lacking := [content for content in needed if content not in contents]:
+        raise UsageError(
+            f"--features also needs a key for {listed(lacking)}, or the readers and `extract` "
+            "could not put the objects together again."
+        )
+    return Layout(CUSTOM, tuple(Feature(*pair) for pair in pairs), 1 if has_boxes else 0)

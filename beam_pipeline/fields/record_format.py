@@ -10,7 +10,7 @@ from beam_pipeline.core.options import ImageOptions, check_choice
 from beam_pipeline.core.user_functions import UserFunction
 from beam_pipeline.fields.capabilities import HasChecks
 from beam_pipeline.fields.image import stored_sides
-from beam_pipeline.fields.layouts import LAYOUTS, Layout
+from beam_pipeline.fields.layouts import CUSTOM, LAYOUTS, Layout
 from beam_pipeline.fields.registry import ELEMENT_NAMES, KINDS
 from beam_pipeline.fields.schema import Schema
 
@@ -98,7 +98,8 @@ def _check_needs(layout: Layout, schema: Schema) -> None:
         if issubclass(kind, HasChecks):
             needs = kind.unmet_need(layout.name, wanted, schema.fields)
             if needs:
-                raise UsageError(f"--layout {layout.name} needs {needs}.")
+                option = "--features" if layout.name == CUSTOM else f"--layout {layout.name}"
+                raise UsageError(f"{option} needs {needs}.")
 
 
 def _refuse_clashes(added: dict[str, str], stored: dict[str, str]) -> None:

@@ -11,6 +11,9 @@ from beam_pipeline.fields.layouts import Layout
 from beam_pipeline.plan.config import Config, ShardOptions
 from beam_pipeline.sources.options import LabelOptions
 
+# Each of these takes a list of names, or the command line's text with commas between them.
+_NAME_LISTS = ("attributes", "classes", "only_classes", "annotations", "keep_columns")
+
 
 class Options(TypedDict, total=False):
     """Each is the option of `img2tfrecord convert` that has its name, but for the last two."""
@@ -95,8 +98,14 @@ def config_from_keywords(source: Any, output: PathLike, options: Mapping[str, An
     """Returns the Config for a source, an output and `Options`. Raises UsageError."""
     for name in options:
         if name not in Options.__annotations__:
-            advice = suggestion(name, Options.__annotations__)
+            advice = suggestion(name, Options.__annotations__, likeness=0.75)
             raise UsageError(f"convert has no option {quoted(name)}.{advice}")
+
+    texts = {name: options[name] for name in _NAME_LISTS if isinstance(options.get(name), str)}
+    options = {
+        **options,
+        **{name: list(map(str.strip, text.split(","))) for name, text in texts.items()},
+    }
 
     def values_for(options_class: Any) -> dict[str, Any]:
         names = (field.name for field in fields(options_class))

@@ -47,6 +47,8 @@ from beam_pipeline.storage.archives.cursors import close_shared_cursors
 from beam_pipeline.storage.archives.mounts import Mounts
 from beam_pipeline.storage.scratch import Scratch
 
+_NOT_GIVEN = object()
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -70,7 +72,9 @@ def convert(
 ) -> Manifest: ...
 
 
-def convert(*arguments: Any, **keywords: Any) -> Manifest:
+def convert(
+    config: Any = _NOT_GIVEN, pipeline_options: Any = _NOT_GIVEN, /, **keywords: Any
+) -> Manifest:
     """Run a conversion, or the rest of a stopped one, and return the dataset's manifest.
 
     Call it as `convert(source, output, height=64, ...)`, with the command's options as keywords, or
@@ -81,7 +85,9 @@ def convert(*arguments: Any, **keywords: Any) -> Manifest:
     runs on this machine. A notebook shows its progress. Warnings go to the logger `img2tfrecord`.
     Raises UsageError before anything is converted, and JobError after.
     """
-    if "config" in keywords or (arguments and isinstance(arguments[0], Config)):
+    # In the first form, the two positions hold the source and the output.
+    arguments = [one for one in (config, pipeline_options) if one is not _NOT_GIVEN]
+    if "config" in keywords or isinstance(config, Config):
         return _convert_config(*arguments, **keywords)
     return _convert_source(*arguments, **keywords)
 

@@ -22,6 +22,7 @@ from beam_pipeline.dataset.targets import TargetOptions
 from beam_pipeline.fields.elements import Element
 from beam_pipeline.reader import stream
 from beam_pipeline.reader.backend import TensorBackend
+from beam_pipeline.reader.elements import with_filename
 from beam_pipeline.reader.own_parsing import OwnParser
 from beam_pipeline.reader.parsing import Tensors
 from beam_pipeline.reader.pixels import PixelOptions
@@ -100,9 +101,7 @@ def load(
     manifest, shards = open_splits(folder, split)
     shaping = Shaping(manifest, view)
     finishing = Finishing(shaping, targets, ragged)
-    pixels = replace(pixels, scale=scale or finishing.needs_scaling(dtype)).with_bits(
-        manifest.image.bits
-    )
+    pixels = replace(pixels, scale=scale or finishing.needs_scaling).with_bits(manifest.image.bits)
     files = [
         (RecordFile(paths.join(folder, shard.file), manifest.compression), shard.num_records)
         for shard in shards
@@ -199,7 +198,10 @@ class _Finish:
         self._shaping, self._dtype, self._finishing = shaping, pixels.dtype, finishing
 
     def __call__(self, stored: Tensors) -> Any:
-        return self._finishing(self._shaping.elements(stored, self._element), TensorBackend())
+        result = self._finishing(self._shaping.elements(stored, self._element), TensorBackend())
+        if not isinstance(result, dict):
+            return result
+        return with_filename(result, self._shaping.keys.get("filename"))
 
     def _element(self, element: Element, parts: list[Any]) -> Any:
         """Returns an element's value, from the values of its contents."""

@@ -154,7 +154,7 @@ def data_source(
     finishing = Finishing(shaping, targets)
     if finishing.trainer == TORCHVISION and not find_spec("torch"):
         raise UsageError("target='torchvision' gives PyTorch's tensors, so it needs torch.")
-    casting = Casting.of(dtype, scale or finishing.needs_scaling(dtype), manifest.image.bits)
+    casting = Casting.of(dtype, scale or finishing.needs_scaling, manifest.image.bits)
     decode = OwnArrays(shaping, casting, finishing)
     content = f"{len(records)} records, {_digest(shard.checksum for shard in shards)}"
     description = f"{content}, {view}, {casting}, seed={seed}"

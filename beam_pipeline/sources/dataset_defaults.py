@@ -50,7 +50,7 @@ class DatasetDefaults:
         """Returns the name that a kept column had in the dataset's source."""
         for item in self.recorded("keep_columns") or ():
             original, _, new_name = item.rpartition("=")
-            if original and new_name == stored_name:
+            if original and stored_name in (new_name, new_name.rpartition(":")[0]):
                 return str(original)
         return stored_name
 

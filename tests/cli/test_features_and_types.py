@@ -70,6 +70,7 @@ def test_a_custom_layout_survives(encoding):
     [
         ("--features image", "takes KEY=CONTENT"),
         ("--features image=image,y=lable", "Did you mean 'label'"),
+        ("--features image=image,x=box_xmin", "box_ymax, box_label"),
         ("--features y=label", "exactly one of image"),
         ("--features image=image,age=column:age", "which this source does not have"),
         ("--features image=image --layout imagenet", "not both"),
@@ -104,6 +105,14 @@ def test_asked_types():
     assert (first["age"], first["zip"], first["a:int"]) == ([b"45.0"], [7], [1])
     assert "warning" not in said + kept("age:int")[0]
     assert "has 'x' in the column 'label'" in kept("label=again:float", status=2)[0]
+
+
+def test_an_append_reads_a_column_by_the_type_that_was_asked():
+    kept("zip=code:int")
+    write_images(Path("photos"), ["cat/a.png", "dog/b.jpg", "dog/c.jpg", "d.jpg"])
+    Path("t.csv").write_text(Path("t.csv").read_text() + "d.jpg,x,1,1,009,1\n")
+    run("convert", "t.csv", "out", "--images", "photos", "--append")
+    assert [one["code"][0] for one in examples(Path("out"))] == [7, 120, 5, 9]
 
 
 def test_the_version_and_the_start_of_the_help():

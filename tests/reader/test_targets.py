@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -75,10 +76,19 @@ def test_max_boxes_makes_every_shape_static(scenes, warnings):
     assert batch["keypoints"].shape == (4, 2, 2, 3)
     assert batch["filename"].tolist() == [b"0", b"1", b"2", b"3"]
     for number, element in enumerate(from_both_readers(scenes, **options)):
-        assert element.keys() == batch.keys()
-        for key, value in element.items():
-            np.testing.assert_array_equal(value, batch[key][number % 4])
+        for key in (*batch, "filename"):
+            np.testing.assert_array_equal(element[key], batch[key][number % 4])
     assert len(warnings) == 3 and all("An image has 3 boxes" in line for line in warnings)
+
+
+def test_filename_is_found_under_any_layout_and_the_structure_stays(scenes):
+    dataset = reader.load(scenes)
+    assert "filename" not in dataset.element_spec
+    names = dataset.take(2).cache().map(lambda element: element["filename"])
+    assert list(names.as_numpy_iterator()) == [b"0", b"1"]
+    assert len(list(dataset.concatenate(dataset.map(dict)))) == 8
+    element = pickle.loads(pickle.dumps(next(dataset.as_numpy_iterator())))
+    assert element["filename"] == element.get("filename") == b"0"
 
 
 def test_the_keras_target(scenes):
@@ -88,7 +98,9 @@ def test_the_keras_target(scenes):
 
 
 def test_the_torchvision_target(scenes):
-    image, target = list(reader.load(scenes, as_supervised=True, target="torchvision"))[2]
+    image, target = list(
+        reader.load(scenes, as_supervised=True, target="torchvision", dtype="float32")
+    )[2]
     assert image.shape == (3, 20, 40) and np.allclose(image, 0.2)
     assert target["labels"].numpy().tolist() == [1, 2] and target["masks"].shape == (2, 20, 40)
     np.testing.assert_allclose(target["boxes"], [box[:4] for box in BOXES[:2]], atol=1e-4)

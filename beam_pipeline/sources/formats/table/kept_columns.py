@@ -80,6 +80,7 @@ class KeptColumnsReader:
         self._missing_counts = Counter[int]()  # by column
         self._asked_types = {column: kind for column, _, kind in _items(columns, options) if kind}
         self._required_types = self._types_in_dataset()
+        self._asked_types = self._types_asked_of_dataset() | self._asked_types
         self._types = self._infer_types() if self.names else {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -105,6 +106,13 @@ class KeptColumnsReader:
             for column, name in self.names.items()
             if name in specs and specs[name].dtype in _ITEM_TYPES
         }
+
+    def _types_asked_of_dataset(self) -> dict[int, type]:
+        """Returns the types that --keep-columns has chosen for the dataset in OUTPUT."""
+        dataset = self._options.dataset
+        items = map(split_column_type, (dataset and dataset.recorded("keep_columns")) or ())
+        by_name = {item.rpartition("=")[2]: kind for item, kind in items if kind}
+        return {column: by_name[name] for column, name in self.names.items() if name in by_name}
 
     def _check_fits(self, column: int, cell: str, value: Any) -> None:
         """Raises UsageError if a value cannot be stored under the dataset's type of its column."""
@@ -239,7 +247,8 @@ class KeptColumnsReader:
 
         if self.stored:
             resolved["keep_columns"] = [
-                name if name == name_of(column) else f"{name_of(column)}={name}"
+                (name if name == name_of(column) else f"{name_of(column)}={name}")
+                + (f":{self._asked_types[column].__name__}" if column in self._asked_types else "")
                 for column, name in self.names.items()
                 if name != GROUP
             ]
