@@ -10,8 +10,8 @@ from typing import Any
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import ImageOptions, PathLike, check_choice, check_range, check_type
-from beam_pipeline.core.user_functions import UserFunction
 from beam_pipeline.fields.layouts import LAYOUTS, Layout, parse_features
+from beam_pipeline.plan.function_packing import pack_function
 from beam_pipeline.plan.shares import apportion, parse_split_spec, split_sizes
 from beam_pipeline.sources.options import LabelOptions
 
@@ -141,7 +141,7 @@ class Config:
     @property
     def functions(self) -> dict[str, Any]:
         """`decode` and `transform` by name, each as a UserFunction or None."""
-        return {name: UserFunction.pack(name, getattr(self, name)) for name in FUNCTIONS}
+        return {name: pack_function(name, getattr(self, name)) for name in FUNCTIONS}
 
     def bad_rows_allowed(self, rows: int) -> int:
         """Returns how many of `rows` --max-bad allows to be rejected."""

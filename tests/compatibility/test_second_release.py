@@ -26,7 +26,7 @@ def test_both_readers_give_the_values_that_the_release_read(case):
         loaded = reader.load(folder, split).as_numpy_iterator()
         assert as_json([plain(element) for element in loaded]) == as_json(elements)
         by_number = reader.data_source(folder, split)
-        assert as_json([plain(element) for element in by_number]) == as_json(elements)
+        assert as_json([plain(_as_released(one)) for one in by_number]) == as_json(elements)
     verdict = verify([str(folder)], decode=True)
     assert (verdict.faults, verdict.records) == ([], sum(map(len, expected.values())))
 
@@ -65,3 +65,10 @@ def test_an_unfinished_run_goes_on_with_its_shards(name, tmp_path):
 def test_extract_writes_the_same_folder(tmp_path):
     cli("extract", FOLDER / "annotated", tmp_path / "extracted")
     assert contents(tmp_path / "extracted") == contents(FOLDER / "extracted")
+
+
+def _as_released(element):
+    """`data_source` now also gives the file's name under "filename", whatever the layout."""
+    if "image/filename" in element:
+        assert element.pop("filename") == element["image/filename"]
+    return element

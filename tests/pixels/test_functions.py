@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from beam_pipeline import JobError, UsageError, reader
-from beam_pipeline.core.function_digest import digest_function
 from beam_pipeline.job import Annotations, Box, Row, SourceInfo, convert
+from beam_pipeline.plan.function_digest import digest_function
 from tests.support.making import ROOT, contents, finished_shards, wait_for, write_images
 from tests.support.pixels import by_name, noise, reasons
 
@@ -278,7 +278,7 @@ import functools, logging
 import numpy as np
 import helpers
 from helpers import shift
-from beam_pipeline.core.function_digest import digest_function
+from beam_pipeline.plan.function_digest import digest_function
 
 class Step:
     names = {"a", "b", "c"}
