@@ -51,6 +51,8 @@ def out(config, tmp_path):
 
 def assert_same(ours, theirs):
     if isinstance(theirs, tuple | dict):
+        if isinstance(theirs, dict) and "image/filename" in theirs:  # `load` does not list it twice
+            theirs = {**theirs, "filename": theirs["filename"]}
         assert type(ours) is type(theirs) and len(ours) == len(theirs)
         for key in theirs if isinstance(theirs, dict) else range(len(theirs)):
             assert_same(ours[key], theirs[key])
