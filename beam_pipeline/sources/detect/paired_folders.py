@@ -16,7 +16,8 @@ from beam_pipeline.storage.image_files import read_image_file
 
 _MOST_SIBLINGS = 3  # more folders with the same names are classes that number their files
 _MOST_FOLDERS = 12
-_TRIED_SCENES = 6
+_TRIED_SCENES = 8
+_LEAST_SCENES = 5  # among fewer, unrelated images often match their namesakes by chance
 _MOST_PIXELS = 25_000_000
 _SIDE = 32  # of the thumbnails that are compared
 _LEAST_LIKENESS = 0.3
@@ -47,18 +48,18 @@ def _show_same_scenes(tree: Tree, first: list[str], second: list[str]) -> bool:
     """Returns whether most files are more like their namesake than like any other sampled file."""
     by_key = [dict(zip(without_shared_ending(one), one, strict=True)) for one in (first, second)]
     keys = [key for key in by_key[0] if key in by_key[1]]
-    if len(keys) < max(3, 0.9 * max(len(first), len(second))):
+    if len(keys) < max(_LEAST_SCENES, 0.9 * max(len(first), len(second))):
         return False
     import numpy as np
 
     sampled = (keys[position] for position in evenly_spaced(len(keys), _TRIED_SCENES))
     edges = [[_edges(tree.path(names[key])) for names in by_key] for key in sampled]
     edges = [pair for pair in edges if pair[0] is not None and pair[1] is not None]
-    if len(edges) < 3:
+    if len(edges) < _LEAST_SCENES:
         return False
     likeness = np.array([pair[0] for pair in edges]) @ np.array([pair[1] for pair in edges]).T
     is_best = likeness.argmax(1) == np.arange(len(edges))
-    return bool(np.mean(is_best & (likeness.diagonal() > _LEAST_LIKENESS)) > 0.6)
+    return bool(np.mean(is_best & (likeness.diagonal() > _LEAST_LIKENESS)) > 0.7)
 
 
 def _edges(path: str) -> Any:
