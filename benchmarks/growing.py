@@ -43,7 +43,7 @@ def appending(bench: Bench) -> Iterator[Row]:
         row_digests_of(fetched)
     seconds = time.process_time() - began
     share = f"{seconds / (2 * first.seconds):.1%} of its two cores' time"
-    yield "The digests that find identical pictures in it", f"{seconds:.2f} s of CPU: {share}"
+    yield "The digests that find identical images in it", f"{seconds:.2f} s of CPU: {share}"
 
 
 def syncing(bench: Bench) -> Iterator[Row]:

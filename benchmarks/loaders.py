@@ -1,6 +1,6 @@
 """Prints the images a second in PyTorch's DataLoader: python -m benchmarks.loaders FILES OUTPUT
 
-Each way gives shuffled batches of 64 uint8 pictures of 224×224 from two workers. They take turns.
+Each way gives shuffled batches of 64 uint8 images of 224×224 from two workers. They take turns.
 """
 
 import io

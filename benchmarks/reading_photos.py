@@ -1,6 +1,6 @@
 """Prints the CPU milliseconds for each image: python -m benchmarks.reading_photos OUTPUT
 
-The ways take turns in one process. Each gives batches of 64 uint8 pictures of 224×224, and labels.
+The ways take turns in one process. Each gives batches of 64 uint8 images of 224×224, and labels.
 """
 
 import json

@@ -113,7 +113,7 @@ def _combine(
             class_counts.setdefault(split, Counter()).update(result.class_counts)
             moments[split] = moments.get(split, 0) + result.moments[:, :channels]
     if not moments:
-        message = "No record holds a picture."
+        message = "No record holds an image."
         if unreadable:
             message += f" {unreadable[0]['filename']}: {unreadable[0]['reason']}."
         raise DatasetError(message)

@@ -135,7 +135,7 @@ def _splits_table(data: dict[str, Any]) -> str:
         for name, split in data["splits"].items()
     ]
     rows.append(row("all", counted(data["num_records"], "record"), "", data))
-    head = "<tr><th>Split<th>Pictures<th>Width × height<th>Mean<th>Standard deviation"
+    head = "<tr><th>Split<th>Images<th>Width × height<th>Mean<th>Standard deviation"
     return f"<table><thead>{head}<tbody>{''.join(rows)}</table>"
 
 

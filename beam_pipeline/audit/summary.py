@@ -6,8 +6,8 @@ from beam_pipeline.core.messages import counted, listed
 
 # The titles of the findings, by their key in the JSON.
 GROUP_TITLES = {
-    "leaks": "Leaks: the same picture in several splits",
-    "conflicts": "The same picture with different labels",
+    "leaks": "Leaks: the same image in several splits",
+    "conflicts": "The same image with different labels",
     "duplicates": "Duplicates, identical or nearly",
 }
 ODD_TITLES = {"blank": "Blank", "tiny": "Tiny", "extreme": "Of an extreme shape"}
@@ -19,7 +19,7 @@ def summary_lines(data: dict[str, Any]) -> list[str]:
     all_classes = {name for split in data["splits"].values() for name in split["classes"]}
     lines = [counted(data["num_records"], "record")]
     for name, split in data["splits"].items():
-        images = counted(split["num_pictures"], "picture")
+        images = counted(split["num_pictures"], "image")
         balance = _balance_text(split["classes"], all_classes)
         lines.append(f"  {name}: {images} of {size_text(split)}{balance}")
     lines.append(f"Mean {channels_text(data['mean'])}; std {channels_text(data['std'])}")
@@ -53,7 +53,7 @@ def groups_text(groups: list[Any]) -> str:
     """Returns how many groups there are, and how many images they hold."""
     if not groups:
         return "none"
-    return f"{counted(len(groups), 'group')}, {counted(sum(map(len, groups)), 'picture')}"
+    return f"{counted(len(groups), 'group')}, {counted(sum(map(len, groups)), 'image')}"
 
 
 def _image_text(image: dict[str, str]) -> str:

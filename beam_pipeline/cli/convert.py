@@ -139,7 +139,8 @@ _OPTIONS: dict[str, list[_Option]] = {
         _Option("--bits N", "8 (default), 16, or 32 for float values as they are", _INTEGER),
         _Option("--bands all|4,3,2", "the bands to store, from 1, without blending any as alpha"),
         _Option(
-            "--value-range LOW,HIGH", "the values of a deep picture that become black and white"
+            "--value-range LOW,HIGH",
+            "the values of a high-bit-depth image that become black and white",
         ),
         _Option(
             "--strip-metadata", "leave no EXIF, XMP or trailer in a file that is passed through"
@@ -157,7 +158,7 @@ _OPTIONS: dict[str, list[_Option]] = {
             "--group-column NAME", "rows that share this value, such as a patient, share a split"
         ),
         _Option("--balance", "give each split its share of every tag or attribute"),
-        _Option("--drop-duplicates", "of identical pictures, keep the first"),
+        _Option("--drop-duplicates", "of identical images, keep the first"),
         _Option(
             "--partition FILE", "splits from `name split` rows; 0, 1, 2 = train, validation, test"
         ),

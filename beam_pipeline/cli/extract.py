@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     choice = Choice(arguments.split, arguments.name, arguments.count)
     num_images, faults = extract(arguments.paths, arguments.out, choice, feature_options(arguments))
-    print(f"Wrote {counted(num_images, 'picture')} to {printable(arguments.out)}.")
+    print(f"Wrote {counted(num_images, 'image')} to {printable(arguments.out)}.")
     if faults:
         report_error(f"{counted(len(faults), 'record')} gave none. The first is {faults[0]}.")
     return 1 if faults else 0

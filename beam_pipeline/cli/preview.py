@@ -9,7 +9,7 @@ from beam_pipeline.core.options import check_range
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_paths(parser)
-    parser.add_argument("--out", metavar="FILE.png", required=True, help="the picture to write")
+    parser.add_argument("--out", metavar="FILE.png", required=True, help="the image to write")
     parser.add_argument("--split", metavar="NAME", help="the split to show (default: the first)")
     parser.add_argument("--count", metavar="N", type=int, default=24, help="how many (default: 24)")
 

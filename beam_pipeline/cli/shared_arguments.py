@@ -17,7 +17,7 @@ def add_paths(parser: argparse.ArgumentParser) -> None:
 def add_feature_options(parser: argparse.ArgumentParser) -> None:
     """Adds the options that say which features of another tool's records to use."""
     group = parser.add_argument_group("another tool's records, if their usual names do not tell")
-    group.add_argument("--image-column", metavar="KEY", help="the feature of the picture")
+    group.add_argument("--image-column", metavar="KEY", help="the feature of the image")
     group.add_argument("--mask-column", metavar="KEY", help="the feature of its mask")
     group.add_argument("--label-column", metavar="KEY", help="the feature of its label")
     group.add_argument("--label-type", metavar="NAME", help="class, attributes, number or none")

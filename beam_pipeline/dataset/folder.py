@@ -19,7 +19,7 @@ from beam_pipeline.dataset.globbing import files_below, files_matching
 from beam_pipeline.fields.registry import element_groups
 from beam_pipeline.storage import paths, store_for
 
-REPAIR_HINT = "Run the same `img2tfrecord convert` command with --repair to mend it."
+REPAIR_HINT = "Run the same `img2tfrecord convert` command with --repair to fix it."
 
 
 def find_manifest(folder: str) -> Manifest | None:

@@ -68,7 +68,7 @@ def row_digests_of(fetched: Sequence[FetchedRow]) -> RowDigests:
     digests = np.zeros(len(rows), ROW_DIGEST)
     digests["id"] = [row.id for row in rows]
     digests["name"] = name_digests([row.filename for row in rows])
-    digests["picture"] = [image for image, _ in files]
+    digests["image"] = [image for image, _ in files]
     digests["mask"] = [further for _, further in files]
     digests["labels"] = [labels_digest(row.label, row.annotations) for row in rows]
     digests["group"] = [row.group for row in rows]

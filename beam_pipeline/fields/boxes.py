@@ -254,7 +254,7 @@ class Boxes(
         dropping = (i for i, row in enumerate(batch.values) if row.dropped)
         # A region is meant to leave out the rest of its image.
         rows = [i for i in dropping if not region_of(batch.rows[i].annotations)]
-        return {"with a box that was dropped, for having no area in the picture": rows}
+        return {"with a box that was dropped, for having no area in the image": rows}
 
     def describe(self, names: Names, counts: Counts, first_class: int) -> dict[str, Any]:
         classes = names_by_label(names, first_class)
@@ -283,7 +283,7 @@ class Boxes(
         kept = sum(sum(split.box_counts.values()) for split in manifest.splits.values())
         return [
             f"Boxes: {kept:,} stored, of which {manifest.boxes_clipped:,} clipped; "
-            f"{manifest.boxes_dropped:,} dropped for having no area in the picture."
+            f"{manifest.boxes_dropped:,} dropped for having no area in the image."
         ]
 
     @classmethod

@@ -168,7 +168,7 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
     @classmethod
     def unmet_need(cls, layout: str, wanted: Container[str], fields: Sequence[Field]) -> str | None:
         if "mask" in wanted and not any(isinstance(field, cls) for field in fields):
-            return "a mask file for each picture, but the source has none (see --masks)"
+            return "a mask file for each image, but the source has none (see --masks)"
         return None
 
     def load(self, data: bytes, decoder: Decoder) -> Any:

@@ -49,7 +49,7 @@ def _to_rles(shape: Any, size: Size, unit: Size) -> list[Mapping[str, Any]]:
 
         largest_coordinate = max(map(max, polygons))
         if unit == (1, 1) and 0 < largest_coordinate <= 1 and min(size) > 1:
-            raise Rejected("its polygon is in fractions of the picture, not in pixels")
+            raise Rejected("its polygon is in fractions of the image, not in pixels")
         width, height = size
         rles.append(coco.merge(coco.frPyObjects(polygons, height, width)))
     if not rles:

@@ -21,7 +21,7 @@ from beam_pipeline.images.formats import (
 # This captures the byte of the AV1 configuration box that holds the two flags below.
 _AV1_DEPTH_FLAGS = re.compile(rb"av1C\x81.(.)", re.DOTALL)
 _HIGH_DEPTH, _TWELVE_BITS = 0x40, 0x20
-_SEVERAL_IMAGES_NOTE = "with several pictures in one HEIC, of which only the primary one is used"
+_SEVERAL_IMAGES_NOTE = "with several images in one HEIC, of which only the primary one is used"
 
 
 def read_header(data: bytes) -> ImageHeader:

@@ -22,7 +22,7 @@ _NUMBER = rb"(?:\s|" + _COMMENT + rb")++(\d{1,10})"  # with the space and commen
 _HEADER = re.compile(rb"P[2356]" + _NUMBER + _NUMBER + _NUMBER + rb"\s")
 _GRAY_MAGIC = (b"P2", b"P5")  # P3 and P6 are colour
 _TEXT_MAGIC = (b"P2", b"P3")  # P5 and P6 are binary
-_SEVERAL_IMAGES_NOTE = "with several pictures in one PGM or PPM, of which only the first is used"
+_SEVERAL_IMAGES_NOTE = "with several images in one PGM or PPM, of which only the first is used"
 
 
 def _parse_header(data: bytes) -> tuple[int, int, int, int]:

@@ -127,9 +127,9 @@ def _check_rejections(job: Job, tally: Tally) -> None:
     commonest = max(faults or counts, key=lambda reason: counts[reason])
     example = next(row["filename"] for row in rejected if row["reason"] == commonest)
     if tally.records:
-        limit, suggestion = f", but --max-bad allows {allowed:,}", "Mend them or raise --max-bad"
+        limit, suggestion = f", but --max-bad allows {allowed:,}", "Fix them or raise --max-bad"
     else:
-        limit, suggestion = "", "Mend them"
+        limit, suggestion = "", "Fix them"
     amount = f"{len(rejected):,} of {counted(job.spec.rows, 'row')}"
     if job.spec.has_regions:  # its rows are tiles or crops, which --max-bad does not count
         amount = counted(len(rejected), "image")

@@ -64,9 +64,7 @@ def _warn_of_shared_images(
                 (name,) = record_names(folder, manifest, shard, [position])
                 copies.append(f"{quoted(name)} ({side})")
         examples.append(" = ".join(copies[:2]))
-    log.warning(
-        f"{counted(len(shared), 'picture')} {finding}, such as {listed(examples)}. {remedy}."
-    )
+    log.warning(f"{counted(len(shared), 'image')} {finding}, such as {listed(examples)}. {remedy}.")
 
 
 def _of_several_images(
@@ -77,8 +75,8 @@ def _of_several_images(
     for name, split in manifest.splits.items():
         for entries in map(ledger.row_digests, split.shards):
             if entries is not None:
-                own = entries[np.isin(entries["picture"], digests)]
-                owners |= {(*pair, name) for pair in own[["picture", "name"]].tolist()}
+                own = entries[np.isin(entries["image"], digests)]
+                owners |= {(*pair, name) for pair in own[["image", "name"]].tolist()}
     return repeated(np.array([digest for digest, _, _ in owners], np.uint64))
 
 
@@ -87,7 +85,7 @@ def _image_digests(ledger: StoredLedger, shards: Sequence[Shard]) -> _DigestsByS
     digests = {}
     for shard, entries in zip(shards, ordered_map(ledger.row_digests, shards, 4), strict=True):
         # The copy lets the ledger's other columns be freed.
-        digests[shard] = np.empty(0, np.uint64) if entries is None else entries["picture"].copy()
+        digests[shard] = np.empty(0, np.uint64) if entries is None else entries["image"].copy()
     return digests
 
 

@@ -56,7 +56,7 @@ def drop_duplicates(
     reasons, conflicts = {}, []
     for image in digest_images(listing, rows) if digests is None else digests:
         if stored and _is_stored(image, stored, listing, encoder):
-            reasons[image.row] = f"{DUPLICATE}a picture that the dataset has"
+            reasons[image.row] = f"{DUPLICATE}an image that the dataset has"
             if stored[image.as_in_ledger] not in (None, image.labels):
                 conflicts.append(f"{quoted(image.filename)} (the dataset's record is kept)")
         elif image.sha256 in firsts:
@@ -74,7 +74,7 @@ def drop_duplicates(
             if image.labels != kept.labels:
                 conflicts.append(f"{quoted(image.filename)} ({quoted(kept.filename)} is kept)")
     listing.reject(dict(sorted(reasons.items())))
-    log.info(f"--drop-duplicates leaves out {counted(len(reasons), 'picture')}.")
+    log.info(f"--drop-duplicates leaves out {counted(len(reasons), 'image')}.")
     if conflicts:
         log.warning(
             f"--drop-duplicates leaves out {counted(len(conflicts), 'image')} with other labels "

@@ -120,7 +120,7 @@ def _check_problems(listing: Listing, chosen: RowNumbers | None, config: Config)
         raise UsageError(
             f"{count:,} of {counted(len(is_rejected), 'row')} cannot be used, but --max-bad allows "
             f"{allowed:,}. The first is {quoted(filename)}: {printable(reason)}. "
-            f"Mend them, or raise --max-bad to skip them.{advice}"
+            f"Fix them, or raise --max-bad to skip them.{advice}"
         )
     if count and _has_unknown_class(listing, chosen):
         log.warning(

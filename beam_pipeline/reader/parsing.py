@@ -19,7 +19,7 @@ def check_batchable(key: str, spec: FeatureSpec, pixels: PixelOptions) -> None:
     """Raises UsageError if a feature's images differ in size and are not resized."""
     if None in spec.shape[-3:] and pixels.height is None:
         raise UsageError(
-            f"The pictures in {quoted(key)} differ in size, so they cannot be batched as "
+            f"The images in {quoted(key)} differ in size, so they cannot be batched as "
             "they are. Pass height= and width=, or leave batch_size out."
         )
 

@@ -21,7 +21,7 @@ ROW_DIGEST = np.dtype(
     [
         ("id", "<u4"),
         ("name", "<u8"),  # of the image, also for a tile or a crop
-        ("picture", "<u8"),  # of the image's file in the source
+        ("image", "<u8"),  # of the image's file in the source
         ("mask", "<u4"),
         ("labels", "<u4"),  # and of the region
         ("group", "<u8"),

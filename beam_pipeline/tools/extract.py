@@ -81,7 +81,7 @@ def extract(patterns: Sequence[str], out: str, choice: Choice, options: LabelOpt
             if folder.count == choice.most:
                 break
     if not folder.count:
-        wanted = "holds a picture" if choice.name is None else f"is named {quoted(choice.name)}"
+        wanted = "holds an image" if choice.name is None else f"is named {quoted(choice.name)}"
         first_fault = f" {faults[0]}." if faults else ""
         raise DatasetError(f"No record {wanted}.{first_fault}")
     folder.finish(Header(FORMAT, 1, reading.recovery.outline()))

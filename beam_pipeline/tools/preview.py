@@ -67,11 +67,11 @@ def contact_sheet(
             break
     if has_orientation:
         log.warning(
-            "Pictures with an EXIF orientation are drawn as stored, as load_records gives them, "
+            "Images with an EXIF orientation are drawn as stored, as load_records gives them, "
             "since boxes and masks may refer to the stored pixels."
         )
     if not tiles:
-        raise DatasetError("The records hold no picture that can be recognised.")
+        raise DatasetError("The records hold no image that can be recognised.")
     sheet = _draw_sheet(tiles, font, together=1 + len(dataset.manifest.pairs if dataset else ()))
     return _add_legend(sheet, _legend(tiles, palette), font), num_records
 

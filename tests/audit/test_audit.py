@@ -89,7 +89,7 @@ def test_the_summary_and_the_status_without_tensorflow(dataset):
     )
     words = [sys.executable, "-c", program, "audit", dataset[0] / "out", "--fail-on", "none"]
     done = subprocess.run(words, capture_output=True, text=True)
-    assert done.returncode == 0 and "several splits: 2 groups, 4 pictures" in done.stdout
+    assert done.returncode == 0 and "several splits: 2 groups, 4 images" in done.stdout
     assert "--fail-on" in cli("audit", dataset[0] / "out", "--fail-on", "leak", status=2).stderr
     assert "NAME.html" in cli("audit", dataset[0] / "out", "--out", "a.json", status=2).stderr
 

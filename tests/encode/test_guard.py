@@ -24,7 +24,7 @@ def children():
 
 
 def outcome(data, children, trusts=True, **image):
-    """The stored picture, or the reason why there is none."""
+    """The stored image, or the reason why there is none."""
     encoder = Encoder(record_format(None, ImageOptions(**image), SCHEMA), SCHEMA, children, trusts)
     records, tally = encoder.encode_one(*fetched([data]))
     if tally.rejected:

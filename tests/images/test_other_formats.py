@@ -55,7 +55,7 @@ def test_rejections(data, reason):
 
 
 def test_a_second_netpbm_image_is_noted_and_a_list_is_no_image():
-    assert "several pictures" in notes(b"P5 1 1 255\na" * 2)
+    assert "several images" in notes(b"P5 1 1 255\na" * 2)
     assert image_format(b"P2 1\nP3 0\n") is None
 
 

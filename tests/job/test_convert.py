@@ -114,7 +114,7 @@ def test_gray_class_folders(animals):
     again = cli(
         "convert", animals, animals / "out", *"--color gray --encoding raw --no-shuffle".split()
     )
-    assert "up to date" in again.stdout  # the picture in OUTPUT was not read as input
+    assert "up to date" in again.stdout  # the image in OUTPUT was not read as input
 
 
 def test_mtcnn_layout(animals, tmp_path):

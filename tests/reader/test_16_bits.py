@@ -25,7 +25,7 @@ from tests.support.making import encoded, picture
     ids=["raw", "png", "sized raw"],
 )
 def deep(request, tmp_path_factory):
-    """A dataset of 16 bits, with one picture whose left half is white."""
+    """A dataset of 16 bits, with one image whose left half is white."""
     folder = tmp_path_factory.mktemp("deep")
     (folder / "in").mkdir()
     pixels = np.full((24, 36, 3), (1000, 20001, 51400), np.uint16)

@@ -1,4 +1,4 @@
-"""Pictures in other tools' records, and loose ones, come out as `convert` decodes them."""
+"""Images in other tools' records, and loose ones, come out as `convert` decodes them."""
 
 import sys
 

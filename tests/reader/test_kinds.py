@@ -34,7 +34,7 @@ def out(tmp_path_factory):
 
 
 def deep_pairs(top):
-    """Pictures of two sizes, with masks of 16 bits."""
+    """Images of two sizes, with masks of 16 bits."""
     files = {}
     for name, size in (("a", (20, 30)), ("b", (16, 10))):
         files[f"images/{name}.jpg"] = encoded(picture(0, *size))

@@ -1,4 +1,4 @@
-"""Lists of pictures, and the feature lists of SequenceExamples."""
+"""Lists of images, and the feature lists of SequenceExamples."""
 
 import numpy as np
 import pytest
@@ -36,7 +36,7 @@ def as_steps(files):
 
 @pytest.fixture(params=[in_a_list, as_steps])
 def write(request, tmp_path):
-    """Writes a record for each list of pictures, in either way that tools store those."""
+    """Writes a record for each list of images, in either way that tools store those."""
     return lambda *lists: write_records(tmp_path / "a", [request.param(pngs(one)) for one in lists])
 
 
@@ -91,7 +91,7 @@ def test_sizes_may_differ_within_a_record(write):
 def test_a_description_of_a_list_must_fit(write):
     path = write(frames(2), frames(3))
     assert loaded(path, "frames", {"frames": "image[?,24,36,1]"})[1].shape == (3, 24, 36, 1)
-    with pytest.raises(UsageError, match="holds a list of pictures"):
+    with pytest.raises(UsageError, match="holds a list of images"):
         reader.load_records(path, {"frames": "image[?,?,3]"})
     with pytest.raises(DatasetError, match=r"does not have 2 .* in every record"):
         reader.load_records(path, {"frames": "image[2,?,?,3]"})
@@ -131,7 +131,7 @@ def test_verify_decodes_every_picture_of_a_list(tmp_path, record):
     files = pngs(frames(9))
     path = write_records(tmp_path / "a", [record(files), record([*files[:7], files[7][:-30]])])
     (fault,) = verify([str(path)], decode=True).faults
-    assert "record 1 is wrong: in picture 7 of 'frames', the PNG's data ends early" in fault
+    assert "record 1 is wrong: in image 7 of 'frames', the PNG's data ends early" in fault
 
 
 def test_masks_keep_their_numbers_and_show_beside_their_picture(tmp_path):
@@ -222,7 +222,7 @@ def test_several_pictures_a_step_load_as_bytes_and_say_why(tmp_path, warnings):
     files = pngs(frames(2))
     path = write_records(tmp_path / "a", [as_steps([files])])
     assert loaded(path, "frames")[0].numpy().tolist() == [files]
-    assert "do not hold one picture each" in warnings[0]
+    assert "do not hold one image each" in warnings[0]
 
 
 @pytest.mark.parametrize(

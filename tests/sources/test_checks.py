@@ -135,7 +135,7 @@ def test_stand_ins_and_dropped_boxes_are_named(folder, tmp_path):
     done = cli("convert", table(folder, rows, BOXES, names), tmp_path / "out")
     assert "Stand-ins: 1 image found under another extension" in done.stdout
     assert "than the listed one: 0.png." in done.stderr
-    assert "no area in the picture: 2.jpg." in done.stderr
+    assert "no area in the image: 2.jpg." in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ from tests.support.trees import reading_of, write_tree
         {f"{s}/{c}/1.jpg": (c, s) for s in ("extra_train", "train") for c in "ab"},
         {f"{word}/{word}1/1.jpg": (word, None) for word in ("test", "train")}
         | {f"{word}/{i}.jpg": (word, None) for word in "abcdefg" for i in range(2)},
-        # Folders that only hold the pictures.
+        # Folders that only hold the images.
         {"images/1.jpg": (None, None), "images/2.jpg": (None, None)},
         {"test/test/1.jpg": (None, "test"), "train/images/1.jpg": (None, "train")},
         {"test/Data/a/1.jpg": ("a", "test"), "train/x_/1.jpg": ("x_", "train")},

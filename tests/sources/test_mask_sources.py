@@ -16,7 +16,7 @@ def mask(value):
 
 
 def tree(top, picture, its_mask, splits=("",), **files):
-    """Three pairs in each split. A mask's class is its picture's place among all, from 1."""
+    """Three pairs in each split. A mask's class is its image's place among all, from 1."""
     pairs = [(split, number) for split in splits for number in (1, 2, 10)]
     masks = {its_mask.format(*pair) + ".png": mask(at) for at, pair in enumerate(pairs, 1)}
     write_tree(top, [], photos("", [picture.format(*pair) for pair in pairs]) | masks | files)

@@ -1,4 +1,4 @@
-"""A folder of classes that gains pictures, and its dataset."""
+"""A folder of classes that gains images, and its dataset."""
 
 from collections import Counter
 

@@ -28,7 +28,7 @@ _DEGREES = math.degrees(math.atan2(3, 4))
 
 
 def scene(count=6):
-    """By each picture's stem, its objects: a class and four corners. The first has none."""
+    """By each image's stem, its objects: a class and four corners. The first has none."""
     chance = np.random.default_rng(5)
 
     def one(number):

@@ -1,4 +1,4 @@
-"""Folders of pictures with other files among them."""
+"""Folders of images with other files among them."""
 
 import json
 

@@ -94,7 +94,7 @@ def _check_length(
 ) -> None:
     """Checks the spec's first size against the number of images or steps in the records."""
     if spec.shape[0] not in (None, inference.fixed_length(stats)):
-        noun = "pictures" if stats.feature_list is None else "steps"
+        noun = "images" if stats.feature_list is None else "steps"
         raise DatasetError(
             f"{subject} is described as {spec}, but does not have {spec.shape[0]:,} {noun} in "
             'every record. Write "?" for any number.'
@@ -147,9 +147,9 @@ def _fit_images(
     rank_fits = len(shape) in (len(inferred.shape), 4)
     if not rank_fits or shape[-1] not in (1, 3, 4):  # the last size counts the channels
         if len(inferred.shape) == 3:
-            holds, example = "one picture", "image[?,?,3]"
+            holds, example = "one image", "image[?,?,3]"
         else:
-            holds, example = "a list of pictures", "image[?,?,?,3]"
+            holds, example = "a list of images", "image[?,?,?,3]"
         raise UsageError(f'{subject} is {spec}, but holds {holds}: write "image" or "{example}".')
     if len(shape) == 4:
         _check_length(subject, replace(spec, shape=shape), stats, inference)

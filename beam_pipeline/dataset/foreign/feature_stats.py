@@ -96,7 +96,7 @@ class ImageStats:
             return None
         return (
             f"{self.num_invalid:,} of {self.num_valid + self.num_invalid:,} values cannot be read "
-            f"as a picture (first: {self.first_fault})"
+            f"as an image (first: {self.first_fault})"
         )
 
 
@@ -152,4 +152,4 @@ class FeatureStats:
         """Returns why the feature cannot load as images, or None if it can or is not meant to."""
         if not self.images.are_all_valid:
             return self.images.fault
-        return "its steps do not hold one picture each" if self.has_nested_steps else None
+        return "its steps do not hold one image each" if self.has_nested_steps else None

@@ -40,7 +40,7 @@ class FeatureDecoder:
             self._has_warned = True
             lossless = FeatureSpec("uint16", self._spec.shape)
             log.warning(
-                f"{self._subject} has 16-bit pictures, which are cut to 8. Describe it as "
+                f"{self._subject} has 16-bit images, which are cut to 8. Describe it as "
                 f'"{lossless}" to keep them.'
             )
         return pixels

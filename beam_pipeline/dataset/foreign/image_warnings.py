@@ -15,13 +15,13 @@ def warn_of_images(key: str, spec: FeatureSpec, stats: ImageStats, upright: bool
     subject = f"The feature {quoted(key)}"
     if stats.has_orientation and upright is None:
         log.warning(
-            f"{subject} has pictures with an EXIF orientation. Unlike convert, load_records leaves "
+            f"{subject} has images with an EXIF orientation. Unlike convert, load_records leaves "
             "them as stored, since boxes and masks may refer to the stored pixels. Pass "
-            "upright=True to turn the pictures alone, or upright=False to keep them so."
+            "upright=True to turn the images alone, or upright=False to keep them so."
         )
     if spec.dtype == "uint16" and stats.bits == {8, 16}:
         log.warning(
-            f"{subject} has pictures of 8 bits and of 16. All load as uint16, so 8-bit values are "
+            f"{subject} has images of 8 bits and of 16. All load as uint16, so 8-bit values are "
             'multiplied by 257. Describe it as "uint8[...]" to get 8 bits.'
         )
     if stats.has_unread_parts:
@@ -36,7 +36,7 @@ def warn_of_alpha(key: str, spec: FeatureSpec, stats: ImageStats) -> None:
     if stats.has_alpha:
         with_alpha = replace(spec, shape=(*spec.shape[:-1], 4))
         log.warning(
-            f"The feature {quoted(key)} has pictures with alpha, which is blended onto white. "
+            f"The feature {quoted(key)} has images with alpha, which is blended onto white. "
             f'Describe it as "{with_alpha}" to keep that channel, or as "{spec}" to end this '
             "warning."
         )

@@ -67,7 +67,7 @@ def _decode(key: str, files: Sequence[bytes], index: int) -> Pixels:
     try:
         return onto_white(decode_stored(files[index], None, stored_bits(files[index])))
     except Rejected as reason:
-        position = f"picture {index} of " if len(files) > 1 else ""
+        position = f"image {index} of " if len(files) > 1 else ""
         raise Rejected(f"in {position}{quoted(key)}, {reason}") from None
 
 

@@ -112,7 +112,7 @@ class _RowComparison:
         self._manifest = index.base_dataset.manifest
         self._stored = index.row_digests[records]
         self._shard_numbers = index.shard_of(records)
-        self._has_digests = self._stored["picture"] != 0
+        self._has_digests = self._stored["image"] != 0
         self._changes = np.zeros(len(rows), np.uint8)
 
     def run(self) -> RowChanges:
@@ -176,7 +176,7 @@ class _RowComparison:
             old = self._stored[batch]
             images, masks = np.array(list(islice(digests, _BATCH_ROWS)), np.uint64).T
             self._changes[batch] = np.select(
-                [images == 0, images != old["picture"], masks != old["mask"]],
+                [images == 0, images != old["image"], masks != old["mask"]],
                 [Change.UNREADABLE, Change.IMAGE, Change.LABELS],
             )
 

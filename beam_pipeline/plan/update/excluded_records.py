@@ -96,9 +96,9 @@ class ExcludedRecords:
         rows = self._diff.known[self.rows[self._diff.known]]
         listed_names = set(self.exclusions.digests.tolist())
         for names, images in (
-            (entries["name"][self.records], entries["picture"][self.records]),
-            (self._row_names.stored[rows], entries["picture"][record_of[rows]]),
-            (self._row_names.with_folder[rows], entries["picture"][record_of[rows]]),
+            (entries["name"][self.records], entries["image"][self.records]),
+            (self._row_names.stored[rows], entries["image"][record_of[rows]]),
+            (self._row_names.with_folder[rows], entries["image"][record_of[rows]]),
         ):
             for name, image in zip(names.tolist(), images.tolist(), strict=True):
                 if image and name in listed_names:  # 0 is a digest that the ledger has lost
@@ -126,7 +126,7 @@ class ExcludedRecords:
         """Remembers each listed region by its image's digest, and excludes it under any name."""
         diff, exclusions = self._diff, self.exclusions
         rows = np.flatnonzero(diff.record_of_image != NO_MATCH)
-        images = self._index.row_digests["picture"][diff.record_of_image[rows]]
+        images = self._index.row_digests["image"][diff.record_of_image[rows]]
         rows, images = rows[images != 0], images[images != 0]
         keys, names = (
             images ^ region_digests(self._listing)[rows],

@@ -84,7 +84,7 @@ def replaced_source_splits(listing: Listing, index: RecordIndex, share_names: li
         suspects = rows[is_suspect & ~listing.is_rejected[rows]][:_COMPARED_IMAGES]
         # Another split may well have another image of the same name. 0 is a digest that is lost.
         for row, files, rejection, _ in fetched_rows(listing, suspects):
-            stored = elsewhere["picture"][elsewhere["name"] == names[row.id]].tolist()
+            stored = elsewhere["image"][elsewhere["name"] == names[row.id]].tolist()
             if not rejection and (0 in stored or file_digest(files[0].data) in stored):
                 return True
     return False

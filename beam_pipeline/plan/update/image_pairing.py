@@ -71,7 +71,7 @@ class ImagePairing:
         labels = [digest for batch in self._listing.partitions for digest in labels_digests(batch)]
         stored_keys = record_keys | stored["labels"]
         match_remaining(paired, row_keys | np.array(labels, np.uint64)[rows], stored_keys)
-        if not stored["picture"].all():  # such entries know only their region
+        if not stored["image"].all():  # such entries know only their region
             match_remaining(paired, row_keys | region_digests(self._listing)[rows], stored_keys)
         match_remaining(paired, row_keys, record_keys)
         record_of = np.full(len(image_of_row), NO_MATCH)

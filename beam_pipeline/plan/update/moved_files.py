@@ -34,7 +34,7 @@ def match_by_content(
     """
     matches = np.full(len(rows), NO_MATCH)
     stored = index.row_digests[records]
-    has_digests = (stored["picture"] != _UNKNOWN) & (encoder.decode is None)
+    has_digests = (stored["image"] != _UNKNOWN) & (encoder.decode is None)
 
     def pair(positions: RowNumbers, keys: Keys, candidates: RowNumbers, their_keys: Keys) -> None:
         is_open = matches[positions] == NO_MATCH
@@ -49,8 +49,8 @@ def match_by_content(
         images, labels = images[readable], labels[readable]
         candidates, stored = records[has_digests], stored[has_digests]
         # Among identical images, a row gets the record that has its labels too.
-        pair(readable, images ^ labels, candidates, stored["picture"] ^ stored["labels"])
-        pair(readable, images, candidates, stored["picture"])
+        pair(readable, images ^ labels, candidates, stored["image"] ^ stored["labels"])
+        pair(readable, images, candidates, stored["image"])
 
     left = np.flatnonzero(matches == NO_MATCH)
     if len(left) and not has_digests.all():

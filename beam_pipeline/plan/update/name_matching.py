@@ -51,7 +51,7 @@ def match_rows(
     ambiguous = np.flatnonzero(np.isin(row_names, np.intersect1d(record_names, repeated_names)))
     if len(ambiguous):
         keys = row_names[ambiguous] ^ _image_digests(listing, firsts[ambiguous])
-        matches[ambiguous] = pair_keys(keys, record_names ^ records["picture"])
+        matches[ambiguous] = pair_keys(keys, record_names ^ records["image"])
     match_remaining(
         matches,
         row_names ^ row_splits[firsts].astype(np.uint64),

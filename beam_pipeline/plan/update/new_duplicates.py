@@ -47,11 +47,11 @@ def drop_new_duplicates(
     stored: dict[int, LabelDigests | None] = {
         image: own if can_compare else None
         for image, own, can_compare in zip(
-            entries["picture"].tolist(), labels, is_comparable.tolist(), strict=True
+            entries["image"].tolist(), labels, is_comparable.tolist(), strict=True
         )
     }
     stored.update((one.as_in_ledger, one.labels) for one in digest_images(listing, replacements))
-    if unknown := int(np.count_nonzero(entries["picture"] == 0)):
+    if unknown := int(np.count_nonzero(entries["image"] == 0)):
         log.warning(
             f"--drop-duplicates cannot find copies of {counted(unknown, 'record')} that the source "
             "lacks, as ledger.bin has lost their digests. `img2tfrecord audit` finds them."

@@ -51,7 +51,7 @@ class RecordIndex:
         groups: NDArray[np.uint64] = self.row_digests["group"].copy()
         is_blank = groups == 0
         if self.base_dataset.manifest.settings.get("group_column") and not is_blank.all():
-            is_blank &= self.row_digests["picture"] == 0  # the others had an empty cell
+            is_blank &= self.row_digests["image"] == 0  # the others had an empty cell
         groups[is_blank] = UNKNOWN_GROUP
         return groups
 
@@ -95,7 +95,7 @@ class RecordIndex:
         keys = self.row_digests["name"] ^ self.split_codes.astype(np.uint64)
         _, names = np.unique(keys, return_inverse=True)
         # An entry that has lost its image's digest goes with one of its name that has it.
-        images = self.row_digests["picture"]
+        images = self.row_digests["image"]
         any_image = np.zeros(len(self), np.uint64)
         np.maximum.at(any_image, names, images)
         keys ^= np.where(images == 0, any_image[names], images)

@@ -136,11 +136,11 @@ class SpellingMatcher:
         is_candidate = np.isin(entries["name"], np.array(list(name_of_digest), np.uint64))
         by_place = [row.image for row in self._rows.values() if series_of(row.name) is not None]
         if by_place:  # a record without a ledger has the image 0, and could be any of them
-            is_candidate |= np.isin(entries["picture"], np.array([0, *by_place], np.uint64))
+            is_candidate |= np.isin(entries["image"], np.array([0, *by_place], np.uint64))
         for number, entry in zip(records[is_candidate], entries[is_candidate], strict=True):
             known_name = name_of_digest.get(int(entry["name"]))
             split = int(self._record_splits[number])
-            self._records[int(number)] = _Record(known_name, split, int(entry["picture"]))
+            self._records[int(number)] = _Record(known_name, split, int(entry["image"]))
 
     def _batches_of_names(self, rows: RowNumbers) -> Iterator[tuple[list[int], list[str]]]:
         for start in range(0, len(rows), _BATCH_ROWS):

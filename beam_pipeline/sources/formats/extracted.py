@@ -76,4 +76,4 @@ def open_source(probe: Probe) -> Source:
                 yield line, folder, None
 
     outline = Outline() if probe.options.label_type == NONE else header.labels
-    return LineSource(lines, outline, probe.options, "extracted pictures", top, [])
+    return LineSource(lines, outline, probe.options, "extracted images", top, [])

@@ -130,7 +130,7 @@ class ForeignRecords:
         keys = guessing.main_image_keys(features, self._options.mask_column)
         if len(keys) > 1:
             raise UsageError(
-                f"The records have pictures in {listed(keys)}. Choose with --image-column."
+                f"The records have images in {listed(keys)}. Choose with --image-column."
             )
         if keys:
             return keys[0]
@@ -191,7 +191,7 @@ class ForeignRecords:
         if not num_boxes:
             return
         if max(max(annotations.get(side) or [0]) for side in BOX_SIDES) > _MAX_FRACTION:
-            raise Rejected("its boxes are not fractions of the picture")
+            raise Rejected("its boxes are not fractions of the image")
         box_names = self._box_names(annotations, num_boxes)
         if not annotations.get("keypoint_visibility"):
             annotations["keypoint_visibility"] = [_VISIBLE] * len(annotations.get("keypoint_x", ()))

@@ -62,7 +62,7 @@ class OwnRecords:
             options.append("--encoding raw")
         if not options:
             return []
-        return [f"To store the pictures as the records do, give {' '.join(options)}."]
+        return [f"To store the images as the records do, give {' '.join(options)}."]
 
     def recover(self, record: bytes, as_file: AsFile = as_png) -> Recovered:
         """Returns a record's labels and files. `as_file` encodes raw pixels. Raises Rejected."""

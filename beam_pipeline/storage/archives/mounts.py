@@ -182,7 +182,7 @@ class Mounts(ExitStack):
         def folder() -> str:
             if self._make_spool_folder is None:
                 raise UsageError(
-                    f"The pictures in {printable(paths.shown(path))} can be read only if SOURCE or "
+                    f"The images in {printable(paths.shown(path))} can be read only if SOURCE or "
                     "an option names that file."
                 )
             return self.spool_folder
@@ -191,8 +191,8 @@ class Mounts(ExitStack):
             check_room(folder(), size)
         if self._spooled_bytes <= _LONG_WAIT_BYTES < self._spooled_bytes + size:
             log.info(
-                f"Setting the pictures of {printable(paths.shown(path))} aside, since they cannot "
-                "be read by range."
+                f"Copying the images of {printable(paths.shown(path))} into OUTPUT for now, since "
+                "they cannot be read by range."
             )
         self._spooled_bytes += size
         return SpoolWriter(folder, container.signature)

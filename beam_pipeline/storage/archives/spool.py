@@ -85,6 +85,6 @@ def check_room(folder: str, needed: int) -> None:
     """Warns if a local spool would not fit on its disk."""
     if not paths.scheme(folder) and needed > (free := shutil.disk_usage(folder).free):
         log.warning(
-            f"The images that are set aside in {printable(paths.shown(folder))} need about "
+            f"The temporary copies of the images in {printable(paths.shown(folder))} need about "
             f"{size_text(needed)}, but the disk has {size_text(free)} free."
         )

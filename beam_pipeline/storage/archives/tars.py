@@ -124,7 +124,7 @@ class TarListing:
         if inner_members:
             yield from inner_members
         else:
-            fault = "it is an archive within an archive of pictures"
+            fault = "it is an archive within an archive of images"
             for name in inner_tars:
                 yield name, Member.faulty(self._naming.container, fault)
 

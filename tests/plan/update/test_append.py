@@ -166,7 +166,7 @@ def test_identical_pictures(tmp_path):
         pets.add(name, 2)
     shutil.copy(pets.source / "train/cat/1.jpg", pets.source / "test/cat/copy.jpg")
     said = pets.convert()
-    assert "1 picture identical in two splits" in said and "'test/cat/copy.jpg' (test)" in said
+    assert "1 image identical in two splits" in said and "'test/cat/copy.jpg' (test)" in said
     assert "two splits" not in pets.convert("--drop-duplicates", "--overwrite", "--max-bad", 0)
     (row,) = map(json.loads, (pets.out / "rejected.jsonl").read_text().splitlines())
     assert row["filename"] == "train/cat/1.jpg"
@@ -179,7 +179,7 @@ def test_identical_pictures(tmp_path):
 
 def test_a_picture_that_comes_again_under_another_name_is_warned_of(pets):
     shutil.copy(pets.source / "cat/1.jpg", pets.source / "dog/1.jpg")
-    assert "1 picture added again under another name" in pets.append()
+    assert "1 image added again under another name" in pets.append()
 
 
 def test_a_duplicate_is_dropped_once(pets):

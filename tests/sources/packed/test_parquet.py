@@ -86,7 +86,7 @@ def test_rows_without_a_picture_or_a_label_are_rejected_and_names_are_made_safe(
     ]
     assert reasons(tmp_path / "out") == {
         "b.jpg": "a.parquet, row 3: 'label' is empty",
-        "a-4.jpg": "its picture is null",
+        "a-4.jpg": "its image is null",
     }
 
 

@@ -68,7 +68,7 @@ def test_incomplete_samples_are_rejected_rows(tmp_path):
     files |= {"4.jpg": JPEG, "4.cls": b"1", "4.json": b"{"}
     assert run(pack(tmp_path / "0.tar", files), tmp_path / "out", max_bad=3).num_records == 1
     found = reasons(tmp_path / "out")
-    assert "no picture" in found["2.jpg"] and "'cls' is empty" in found["3.jpg"]
+    assert "no image" in found["2.jpg"] and "'cls' is empty" in found["3.jpg"]
     assert "its .json: it is malformed" in found["4.jpg"]
 
 

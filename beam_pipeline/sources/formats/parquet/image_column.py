@@ -75,7 +75,7 @@ class ImageColumnScanner:
             images.folders.append(f"{self._file_name}/{folder}")
             images.names.append(name)
             if data is None:
-                images.problems[row - first_row] = "its picture is null"
+                images.problems[row - first_row] = "its image is null"
             elif self._spool is not None:
                 self.members.append((f"{folder}/{name}", self._spool.add([data])))
             else:

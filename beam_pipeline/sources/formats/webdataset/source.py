@@ -210,7 +210,7 @@ class _Roles:
             name = self._image_in(images)
             if name is None:
                 name = f"{key}.{self.image_fields[0]}"
-                problems.setdefault(position, "the sample has no picture")
+                problems.setdefault(position, "the sample has no image")
             names.append(name.replace("\\", "/"))  # as in every table's paths
         return EmbeddedImages([tar_name] * len(names), names, problems)
 
