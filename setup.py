@@ -57,6 +57,7 @@ setup(
         "opencv-python-headless>=4.10.0.84",  # the first that works with NumPy 2
         "pillow>=12.1.1",
         "protobuf>=5.26.1",
+        "psutil>=5.9; sys_platform == 'win32'",
         "pyarrow>=18",
         "pycocotools>=2.0.9",  # masks must have its very pixels
         "python-calamine>=0.3",

@@ -1,6 +1,5 @@
 """Implements --write-exclude, which lists the images to drop in a file for `convert --exclude`."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,6 +9,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import JobError, UsageError
 from beam_pipeline.core.manifest import all_files
 from beam_pipeline.core.messages import counted, listed, log, printable
+from beam_pipeline.core.system import shell
 from beam_pipeline.dataset.folder import find_dataset
 from beam_pipeline.dataset.offsets import name_key
 from beam_pipeline.plan.exclusions import Exclusions
@@ -122,7 +122,7 @@ class ExcludeFile:
         written = f"Wrote {counted(len(new_lines), 'line')} to {self._shown}"
         if kept := sum(bool(line.strip()) for line in old_lines):
             written += f", after the {kept:,} that it had"
-        dataset, file = (shlex.quote(paths.shown(path)) for path in (self._folder, self._path))
+        dataset, file = (shell.quote(paths.shown(path)) for path in (self._folder, self._path))
         return [
             f"To end the leaks, drop {counted(losses.total(), 'image')}: {', '.join(by_split)}.",
             f"{written}. Keep the file, since each --exclude replaces the dataset's list.",

@@ -24,11 +24,15 @@ class _StderrHandler(logging.Handler):
         print(text, file=sys.stderr)
 
 
+def set_up_streams() -> None:
+    """Has stdout and stderr escape what their encoding lacks, so that nothing fails to print."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+
+
 def set_up_logging(verbose: bool, quiet: bool) -> None:
     """Sends our log to stderr, and silences the libraries' logs unless `verbose` is set."""
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # so that no file name fails to print
-            stream.reconfigure(errors="backslashreplace")
     log.handlers[:] = [_StderrHandler()]
     log.propagate = False
     if verbose:

@@ -3,13 +3,13 @@
 import argparse
 import importlib.util
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import extra_hint
+from beam_pipeline.core.system import shell
 
 _NUM_FACES = 1200
 _MARKER_FILE = ".img2tfrecord-demo"  # it marks a folder that the demo may write into again
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     convert += "--height 128 --width 96 --split train=1000,test=rest --overwrite".split()
     flags = ["--verbose"] if arguments.verbose else []
     for command in (convert, ["verify", out, "--decode"], ["preview", out, "--out", f"{out}.png"]):
-        print(f"\n$ img2tfrecord {shlex.join(command)}", flush=True)
+        print(f"\n$ img2tfrecord {shell.join(command)}", flush=True)
         status = subprocess.call([sys.executable, "-m", "beam_pipeline", *command, *flags])
         if status:
             return status
@@ -69,7 +69,7 @@ def _read_back(out: str, verbose: bool) -> int:
         print(f"That needs {extra_hint('tensorflow')}")
         return 0
     # TensorFlow's start-up notes are shown only if it fails.
-    result = subprocess.run([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True)
+    result = subprocess.run([sys.executable, "-c", code], stderr=subprocess.PIPE, errors="replace")
     if result.returncode or verbose:
         print(result.stderr, file=sys.stderr)
     return 1 if result.returncode else 0

@@ -11,9 +11,10 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from beam_pipeline.cli import audit, convert, demo, extract, inspect, preview, verify
-from beam_pipeline.cli.console import report_error, set_up_logging
+from beam_pipeline.cli.console import report_error, set_up_logging, set_up_streams
 from beam_pipeline.core.errors import Error, UsageError
-from beam_pipeline.core.resources import allow_open_files
+from beam_pipeline.core.system.processes import END_SIGNALS
+from beam_pipeline.core.system.resources import allow_open_files
 
 _COMMANDS = (convert, inspect, verify, audit, preview, extract, demo)
 
@@ -94,6 +95,7 @@ def _exit_without_grpc_shutdown(status_holder: list[int]) -> None:
 def _run(words: list[str]) -> int:
     """Runs the command, and turns its errors and interruptions into an exit status."""
     verbose = "--verbose" in words
+    set_up_streams()
     _set_up_signals()
     allow_open_files()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin as it loads
@@ -149,9 +151,9 @@ class _Terminated(BaseException):
 
 
 def _set_up_signals() -> None:
-    """Makes Ctrl-C, SIGTERM and SIGHUP raise exceptions, so that clean-up code runs."""
+    """Makes Ctrl-C, SIGTERM and their like raise exceptions, so that clean-up code runs."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    for signal_number in (signal.SIGTERM, signal.SIGHUP):
+    for signal_number in END_SIGNALS:
         if signal.getsignal(signal_number) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
             signal.signal(signal_number, _raise_terminated)
 

@@ -1,10 +1,10 @@
 """Writes options as a user would type them."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
 from beam_pipeline.core.messages import printable
+from beam_pipeline.core.system import shell
 
 
 def flag_of(name: str) -> str:
@@ -24,7 +24,7 @@ def _as_flag(name: str, value: Any) -> str:
         return " ".join(_as_flag(name, condition) for condition in value)
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     separator = "=" if text.startswith("-") else " "  # or the value would be taken for a flag
-    return f"{flag_of(name)}{separator}{shlex.quote(text)}"
+    return f"{flag_of(name)}{separator}{shell.quote(text)}"
 
 
 def inherited_lines(options: Mapping[str, Any]) -> list[str]:

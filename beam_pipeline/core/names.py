@@ -5,6 +5,7 @@ import unicodedata
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.core.vocabulary import USUAL_SPLITS, stored_split_name
 
 MANIFEST = "manifest.json"
@@ -90,7 +91,9 @@ def is_numbered_shard(name: str) -> bool:
 
 def is_inside(name: str) -> bool:
     """Returns whether a relative name stays within its folder."""
-    return all(part not in ("", ".", "..") for part in name.split("/")) and "\0" not in name
+    return "\0" not in name and all(
+        step not in ("", ".", "..") and local_paths.is_one_step(step) for step in name.split("/")
+    )
 
 
 def inside_name(name: str) -> str:

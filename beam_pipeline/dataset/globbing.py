@@ -5,8 +5,10 @@ Files that operating systems and editors leave behind are left out.
 
 import fnmatch
 import glob
+from collections.abc import Iterable
 
 from beam_pipeline.core import names
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.storage import paths, store_for
 
 
@@ -26,15 +28,21 @@ def files_matching(pattern: str) -> list[str]:
         below = store.walk(root, _is_litter)
         matches = [name for name in below if _matches(name.split("/"), tail.split("/"))]
     elif not store.remote:
-        matches = glob.glob(tail, root_dir=root)
+        found = glob.glob(tail, root_dir=local_paths.openable(root))
+        matches = [local_paths.with_slashes(name) for name in found]
         matches = [name for name in matches if store.info(paths.join(root, name))]
     elif "/" in tail or "**" in tail:
-        matches = fnmatch.filter(store.walk(root, lambda _: False), tail.replace("**/", "*"))
+        matches = names_matching(store.walk(root, lambda _: False), tail.replace("**/", "*"))
     else:
         _, files = store.children(root)
-        matches = fnmatch.filter(files, tail)
+        matches = names_matching(files, tail)
     kept = (name for name in matches if not any(map(names.is_litter, name.split("/"))))
     return [paths.join(root, name) for name in sorted(kept)]
+
+
+def names_matching(candidates: Iterable[str], pattern: str) -> list[str]:
+    """Returns the names that match a glob. Unlike in `fnmatch.filter`, case counts everywhere."""
+    return [name for name in candidates if fnmatch.fnmatchcase(name, pattern)]
 
 
 def _is_litter(path: str) -> bool:

@@ -17,7 +17,7 @@ from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import Size
 from beam_pipeline.core.options import ImageOptions
-from beam_pipeline.core.resources import usable_memory
+from beam_pipeline.core.system.resources import usable_memory
 from beam_pipeline.encode.subprocess_pool import Budget, SubprocessPool
 from beam_pipeline.images.formats import ARRAY_START, JPEG_START, PNG_START, format_of
 from beam_pipeline.images.measure import Measured, measure

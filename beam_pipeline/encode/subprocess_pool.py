@@ -2,35 +2,29 @@
 
 An image is rejected only on evidence against the call itself: it ran out of CPU time once, or it
 twice crashed, ran out of memory or raised an unexpected error. The limits count what the child
-uses, so the load on the machine plays no part.
+uses, so the load on the machine plays no part. Only Linux enforces the one on memory.
 
-The child runs this module as its main program. Requests and replies are pickled over a socket.
+The child runs this module as its main program. Requests and replies are pickled over pipes.
 """
 
-import fcntl
 import os
 import pickle
-import resource
-import signal
-import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import duration_text, size_text
-from beam_pipeline.core.resources import usable_memory
+from beam_pipeline.core.system import limits, processes
+from beam_pipeline.core.system.allocator import reuse_freed_memory
+from beam_pipeline.core.system.resources import usable_memory
 
 R = TypeVar("R")
 
 MAY_LACK_MEMORY = "perhaps for lack of memory"  # the launcher adds advice that fits its runner
-# The signals with which a process dies of its own fault. Any other signal came from outside.
-CRASHES = {signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
 _PAUSES = (0, 0, 1, 4)  # the seconds before each attempt, in which others can free their memory
 _USUAL_START_SECONDS = 0.25  # the CPU time in which a child starts, on a machine of usual speed
 _STACK_BYTES = 16 << 20  # for each core, on which a decoder may start a thread
@@ -128,51 +122,52 @@ class _Child:
     """The parent's handle on one child process."""
 
     def __init__(self) -> None:
-        parent_end, child_end = socket.socketpair()
-        search_path = os.pathsep.join(map(os.path.abspath, sys.path))
-        with parent_end, child_end:
-            # -P keeps the working folder off the child's path, so it imports what we would.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(child_end.fileno())],
-                stdin=subprocess.PIPE,  # never written to; see `_exit_with_parent`
+        their_requests, requests = os.pipe()
+        replies, their_replies = os.pipe()
+        self._requests, self._replies = open(requests, "wb"), open(replies, "rb")  # noqa: SIM115
+        try:
+            self._process = processes.ChildProcess(
+                __name__,
+                [their_requests, their_replies],
+                environment={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
                 stdout=subprocess.DEVNULL,
-                pass_fds=[child_end.fileno()],
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": search_path},
-                process_group=0,  # out of reach of Ctrl-C
+                in_background=True,  # out of reach of Ctrl-C
             )
-            parent_end.setblocking(True)  # whatever default the caller has set
-            self._stream = parent_end.makefile("rwb")
+        finally:
+            os.close(their_requests)
+            os.close(their_replies)
         self._has_started = False
 
     def call(self, budget: Budget, function: Callable[..., Any], arguments: Any) -> _Reply:
         """Sends one call to the child, and returns its reply, or one that says how it died."""
         with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
             if not self._has_started:
-                self._has_started = pickle.load(self._stream)  # it sends True once it is ready
-            _send((budget, function, arguments), self._stream)
-            return pickle.load(self._stream)
+                self._has_started = pickle.load(self._replies)  # it sends True once it is ready
+            _send((budget, function, arguments), self._requests)
+            return pickle.load(self._replies)
+        # In a virtual environment on Windows, a launcher has yet to pass the exit status on.
+        self._process.linger(5)
         self.close()
         return self._explain_death(budget)
 
     def _explain_death(self, budget: Budget) -> _Reply:
         """Returns the reply that stands for the exit status of a child that has ended."""
-        status = self._process.returncode  # minus the signal's number, if one ended it
-        if status == -signal.SIGVTALRM:
+        status = self._process.wait()
+        if status == limits.TIMED_OUT_STATUS:
             limit = duration_text(budget.seconds)
             reason = f"decoding it takes over {limit} of CPU time, far too long for its size"
             return _TIMED_OUT, reason
-        if -status in CRASHES and self._has_started:
+        if processes.has_crashed(status) and self._has_started:
             return _SUSPECT, "it crashes the decoder"
-        cause = signal.strsignal(-status) if status < 0 else f"status {status}"
-        hint = f", {MAY_LACK_MEMORY}" if status == -signal.SIGKILL else ""
+        cause = processes.cause_of_death(status) or f"status {status}"
+        hint = f", {MAY_LACK_MEMORY}" if processes.may_lack_memory(status) else ""
         return _TRANSIENT, f"the decoder's process died ({cause}){hint}"
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        for stream in (self._stream, self._process.stdin):
+        self._process.close()
+        for stream in (self._requests, self._replies):
             with suppress(OSError, ValueError):
-                stream.close()  # type: ignore[union-attr]
+                stream.close()
 
 
 def _send(value: Any, stream: Any) -> None:
@@ -192,63 +187,43 @@ class _Machine(NamedTuple):
 
 
 def _serve() -> NoReturn:
-    """Answers the parent's calls, one at a time, until it closes the socket."""
-    _exit_with_parent()
-    # This is a background process group, which a library's warning to the terminal could suspend.
-    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash leaves no core dump
+    """Answers the parent's calls, one at a time, until it closes the pipes."""
+    processes.exit_with_parent()
+    limits.become_expendable()
     import cv2
-    import numpy as np
 
     cv2.setNumThreads(0)
-    # Freeing one large block raises glibc's mmap threshold, so that later buffers up to this size
-    # are reused from the heap instead of being mapped anew for each image.
-    np.empty(16 << 20, np.uint8)
+    reuse_freed_memory()
     machine = _measure_machine()
-    with suppress(OSError):  # when memory runs out, Linux should kill us rather than a worker
-        Path("/proc/self/oom_score_adj").write_text("1000")
 
-    connection = socket.socket(fileno=int(sys.argv[1]))
-    stream = connection.makefile("rwb")
+    requests_pipe, replies_pipe = processes.inherited_pipes()
+    requests, replies = open(requests_pipe, "rb"), open(replies_pipe, "wb")  # noqa: SIM115
     with suppress(OSError, EOFError, pickle.UnpicklingError):
-        _send(True, stream)
+        _send(True, replies)
         while True:
             # Neither the request nor the reply is kept, so their memory is free for the next call.
-            _send(_call_within_limits(machine, *pickle.load(stream)), stream)
+            _send(_call_within_limits(machine, *pickle.load(requests)), replies)
     os._exit(0)
-
-
-def _exit_with_parent() -> None:
-    """Arranges for SIGIO to end this process when its stdin closes.
-
-    Stdin is a pipe from the parent, so it closes no matter how the parent ends. A signal works
-    even while a decoder is running.
-    """
-    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _measure_machine() -> _Machine:
     """Measures the machine by the time and memory that this process has taken to start."""
     slowness = max(1, time.process_time() / _USUAL_START_SECONDS)
-    idle_bytes = _STACK_BYTES * (os.cpu_count() or 1)
-    with suppress(OSError):
-        data_pages = int(Path("/proc/self/statm").read_text().split()[5])  # data and stack
-        idle_bytes += data_pages * resource.getpagesize()
+    idle_bytes = limits.data_bytes() + _STACK_BYTES * (os.cpu_count() or 1)
     return _Machine(slowness, idle_bytes, max_bytes=usable_memory() // 2)
 
 
 def _call_within_limits(
     machine: _Machine, budget: Budget, function: Callable[..., Any], arguments: Any
 ) -> _Reply:
-    """Makes one call. If its CPU time runs out, SIGVTALRM ends the process."""
+    """Makes one call. If its CPU time runs out, the process ends."""
     allowed_bytes = min(budget.memory, machine.max_bytes)
-    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_DATA)
-    with suppress(ValueError, OSError):  # the user's own limit is lower
-        resource.setrlimit(resource.RLIMIT_DATA, (machine.idle_bytes + allowed_bytes, hard_limit))
-    signal.setitimer(signal.ITIMER_VIRTUAL, budget.seconds * machine.slowness)
     try:
-        return _RETURNED, function(*arguments)
+        with (
+            limits.memory_limit(machine.idle_bytes + allowed_bytes),
+            limits.cpu_time_limit(budget.seconds * machine.slowness),
+        ):
+            return _RETURNED, function(*arguments)
     except Rejected as reason:
         return _REJECTED, str(reason)
     except (ImportError, OSError) as error:
@@ -259,9 +234,6 @@ def _call_within_limits(
         if isinstance(error, MemoryError) or getattr(error, "code", 0) == cv2.Error.StsNoMem:
             return _SUSPECT, _out_of_memory(budget, allowed_bytes)
         return _SUSPECT, f"it cannot be converted: {' '.join(str(error).split())}"
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        resource.setrlimit(resource.RLIMIT_DATA, (soft_limit, hard_limit))
 
 
 def _out_of_memory(budget: Budget, allowed: int) -> str:

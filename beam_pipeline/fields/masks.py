@@ -15,6 +15,7 @@ from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.mask_values import COLOUR, IGNORE, KEEP, Rule, format_mask_value, rules_text
 from beam_pipeline.core.messages import counted, printable
 from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.fields.base import Field, Names
 from beam_pipeline.fields.batches import Column, DecodedRow, EncodeBatch, once
 from beam_pipeline.fields.capabilities import (
@@ -107,7 +108,7 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
             return annotations
         if not (isinstance(annotations.mask, str | os.PathLike) and annotations.mask):
             raise ValueError("the path of a mask")
-        return annotations._replace(mask=os.fspath(annotations.mask))
+        return annotations._replace(mask=local_paths.with_slashes(os.fspath(annotations.mask)))
 
     def paths(self, rows: RowBatch, folder: str) -> list[str | None]:
         by_row = map(rows.annotations.get, range(len(rows)))

@@ -18,10 +18,10 @@ from typing import Any, Unpack, overload
 
 from beam_pipeline.core.errors import JobError, UsageError
 from beam_pipeline.core.manifest import Manifest, all_shards
-from beam_pipeline.core.memory import return_freed_memory
 from beam_pipeline.core.messages import counted, listed, log, printable, size_text
 from beam_pipeline.core.names import MANIFEST
 from beam_pipeline.core.options import PathLike, check_type
+from beam_pipeline.core.system.allocator import return_freed_memory
 from beam_pipeline.dataset.folder import find_manifest
 from beam_pipeline.encode.tally import STAND_IN, Noted
 from beam_pipeline.job.keywords import Options, config_from_keywords
@@ -246,8 +246,10 @@ def _announce(work: Workspace, spec: JobSpec, kept: set[str]) -> None:
     if work.store.remote:
         return
     folder = work.output
-    while not os.path.isdir(folder):
+    while not os.path.isdir(folder) and folder != paths.parent(folder):
         folder = paths.parent(folder)
+    if not os.path.isdir(folder):  # a drive that does not exist, which locking OUTPUT will report
+        return
     needed = spec.sizes.stored_record * sum(s.rows for s in spec.shards if s.name not in kept)
     if needed > (free := shutil.disk_usage(folder).free):
         log.warning(

@@ -55,6 +55,8 @@ def _missing_folders(work: Workspace) -> list[str]:
     """Returns those of a local OUTPUT and its parents that do not exist, the innermost first."""
     missing, folder = [], work.output
     while not work.store.remote and not os.path.lexists(folder):
+        if folder == paths.parent(folder):  # a drive that does not exist
+            break
         missing.append(folder)
         folder = paths.parent(folder)
     return missing

@@ -5,7 +5,7 @@ import uuid
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from beam_pipeline.core.memory import return_freed_memory
+from beam_pipeline.core.system.allocator import return_freed_memory
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.fields.layouts import Layout
 from beam_pipeline.output.base_dataset_lookup import find_base_dataset

@@ -4,7 +4,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.core.ordered_map import ordered_map
-from beam_pipeline.core.resources import usable_cores
+from beam_pipeline.core.system.resources import usable_cores
 from beam_pipeline.output.existing_output import read_existing_output, receipt_for_each_shard
 from beam_pipeline.output.integrity import is_intact, manifest_checksum
 from beam_pipeline.output.workspace import Workspace

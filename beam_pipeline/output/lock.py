@@ -1,24 +1,25 @@
 """The output lock, which lets only one job at a time write to an output folder.
 
-On a local disk it is the operating system's lock on the folder. Object stores and NFS have none,
-and a job on a cluster can outlive its launcher. There the lock is a marker file that names its
-owner, who refreshes it. A marker that is no longer refreshed lapses.
+On a local disk it is the operating system's lock on the folder. Object stores and network file
+systems have none, and a job on a cluster can outlive its launcher. There the lock is a marker file
+that names its owner, who refreshes it. A marker that is no longer refreshed lapses.
 """
 
-import fcntl
 import os
 import socket
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated
 
 import msgspec
 
 from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.messages import duration_text, log, printable
+from beam_pipeline.core.system.files import lock_folder
+from beam_pipeline.core.system.processes import is_running
 from beam_pipeline.output.workspace import MARKER, Workspace
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.base import FileInfo, failure
@@ -117,28 +118,15 @@ def lock_output(work: Workspace) -> Iterator[OutputLock]:
 
 @contextmanager
 def _folder_lock(work: Workspace) -> Iterator[bool]:
-    """Locks the folder itself, and yields whether its file system can do that.
-
-    Nothing is written, and the kernel frees the lock if the process dies.
-    """
-    if work.store.remote:
-        yield False
-        return
-    try:
-        descriptor = os.open(work.output, os.O_RDONLY)
-    except OSError as error:
-        raise failure("open", work.output, error) from error
-    try:
+    """Locks the folder itself, and yields whether its store can do that."""
+    with ExitStack() as stack:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_locked = True
+            is_locked = not work.store.remote and stack.enter_context(lock_folder(work.output))
         except BlockingIOError:
             raise JobError(f"{_busy_text(work)} Wait for it, or choose another OUTPUT.") from None
-        except OSError:  # NFS cannot lock a folder
-            is_locked = False
+        except OSError as error:
+            raise failure("open", work.output, error) from error
         yield is_locked
-    finally:
-        os.close(descriptor)
 
 
 def _shown(path: str) -> str:
@@ -170,7 +158,7 @@ def _refuse_if_live(work: Workspace, marker: FileInfo | None, owner: _Owner | No
     if owner is None:  # a marker is written all at once, so this is no live job's
         log.warning(f"{_shown(path)} is damaged, and is ignored.")
         return
-    if owner.host == socket.gethostname() and not owner.cluster and _is_gone(owner.pid):
+    if owner.host == socket.gethostname() and not owner.cluster and not is_running(owner.pid):
         return
     receipts = store.infos(work.path("done")).values()
     age = time.time() - max(info.modified for info in (marker, *receipts))
@@ -180,12 +168,3 @@ def _refuse_if_live(work: Workspace, marker: FileInfo | None, owner: _Owner | No
             f"{duration_text(max(age, 0))} ago. If it has ended, wait until that is "
             f"{_STALE_SECONDS // 60} minutes, or delete {_shown(path)}."
         )
-
-
-def _is_gone(pid: int) -> bool:
-    """Returns whether no process on this machine has this id."""
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
-    return False

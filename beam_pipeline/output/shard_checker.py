@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from beam_pipeline.core import names
 from beam_pipeline.core.ordered_map import ordered_map
-from beam_pipeline.core.resources import usable_cores
+from beam_pipeline.core.system.resources import usable_cores
 from beam_pipeline.encode.fetch import content_checksum
 from beam_pipeline.encode.tally import sum_by_row
 from beam_pipeline.fields.capabilities import HasStatistics

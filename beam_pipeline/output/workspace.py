@@ -18,7 +18,6 @@ A sync that replaces shards publishes from OUTPUT/.commit, which has only data/ 
 """
 
 import json
-import os
 import uuid
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -27,6 +26,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import Error
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.core.system.files import is_link
 from beam_pipeline.core.typed_json import to_json, typed
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.output.receipts import Receipt, dump_receipt, read_receipts
@@ -92,7 +92,7 @@ class Workspace:
         if indexes:
             folders.append(self.final(names.INDEX_FOLDER))
         for folder in folders:
-            if not self.store.remote and os.path.islink(folder):
+            if not self.store.remote and is_link(folder):
                 raise error(
                     f"{printable(paths.shown(folder))} is a link, and img2tfrecord changes no "
                     "file outside OUTPUT. Remove the link, or choose another OUTPUT."

@@ -12,9 +12,9 @@ import cv2
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.memory import reuse_freed_memory
 from beam_pipeline.core.messages import log, printable, quoted
 from beam_pipeline.core.options import ImageOptions, check_choice, check_type
+from beam_pipeline.core.system.allocator import reuse_freed_memory
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.fetch import fetch_in_order
 from beam_pipeline.encode.subprocess_pool import SubprocessPool

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-_FORKED_WORKER = "img2tfrecord:env:forked:v1"
+_LOCAL_WORKER = "img2tfrecord:env:local:v1"
 # Connectors that `import apache_beam` loads if it can, and does without if it cannot.
 _UNUSED_MODULES = (
     "apache_beam.io.aws.s3filesystem",
@@ -176,11 +176,11 @@ def local_runner(worker_pipes: Sequence[int]) -> Any:
     stop_timed_flushes()
     waiting = list(worker_pipes)
 
-    class ForkedEnvironment(environments.Environment):
+    class LocalEnvironment(environments.Environment):
         def to_runner_api_parameter(self, context: Any) -> tuple[str, bytes]:
-            return _FORKED_WORKER, b""
+            return _LOCAL_WORKER, b""
 
-    class ForkedHandler(worker_handlers.GrpcWorkerHandler):
+    class LocalHandler(worker_handlers.GrpcWorkerHandler):
         def __init__(self, payload: bytes, *arguments: Any) -> None:
             super().__init__(*arguments)
 
@@ -193,9 +193,9 @@ def local_runner(worker_pipes: Sequence[int]) -> Any:
         def stop_worker(self) -> None:
             pass
 
-    worker_handlers.WorkerHandler.register_environment(_FORKED_WORKER, bytes)(ForkedHandler)
+    worker_handlers.WorkerHandler.register_environment(_LOCAL_WORKER, bytes)(LocalHandler)
     capabilities = environments.python_sdk_capabilities()
-    return fn_runner.FnApiRunner(default_environment=ForkedEnvironment(capabilities=capabilities))
+    return fn_runner.FnApiRunner(default_environment=LocalEnvironment(capabilities=capabilities))
 
 
 def report_worker_failures(on_failure: Callable[[str], None]) -> None:

@@ -104,7 +104,9 @@ def _shared_folder(pipeline: beam.Pipeline) -> str | None:
 
 
 def _submit(_: int, source: PathLike | Source, options: LabelOptions, shared: str) -> ReadTask:
-    folder = paths.join(shared or tempfile.gettempdir(), f"img2tfrecord-{uuid.uuid4().hex}")
+    folder = paths.join(
+        shared or paths.absolute(tempfile.gettempdir()), f"img2tfrecord-{uuid.uuid4().hex}"
+    )
     return submit_source(source, options, folder)
 
 

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from beam_pipeline.core.ordered_map import ordered_map
-from beam_pipeline.core.resources import usable_cores
+from beam_pipeline.core.system.resources import usable_cores
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.fetch import FetchedRow, sharing_files
 from beam_pipeline.encode.subprocess_pool import SubprocessPool

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from beam_pipeline.core.resources import usable_cores
+from beam_pipeline.core.system.resources import usable_cores
 from beam_pipeline.core.views import DRAWS, Views, choose_views
 from beam_pipeline.dataset.shaping import Shaping
 from beam_pipeline.images.formats import JPEG_START

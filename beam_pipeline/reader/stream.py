@@ -10,7 +10,7 @@ import tensorflow as tf
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import check_flags, check_range
-from beam_pipeline.core.resources import usable_cores
+from beam_pipeline.core.system.resources import usable_cores
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.reader.watch import Watch
 from beam_pipeline.storage import paths

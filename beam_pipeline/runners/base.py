@@ -44,7 +44,7 @@ class Runner(Protocol):
         """
 
     def run(
-        self, job: Job, claim: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
+        self, job: Job, lock: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
     ) -> None:
         """Returns once the job has ended, or is detached. `schemes` are those of its stores."""
 

@@ -102,9 +102,9 @@ class ClusterRunner(Runner):
             self._conclude(result, Follower(lambda: self._end_of(result)).wait())
 
     def run(
-        self, job: Job, claim: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
+        self, job: Job, lock: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
     ) -> None:
-        claim.mark(outlives_us=lambda: self.is_alive and not self.hosts_workers)
+        lock.mark(outlives_us=lambda: self.is_alive and not self.hosts_workers)
         waiting = {name for lane in job.spec.lanes for name in lane}
 
         def advance() -> bool:

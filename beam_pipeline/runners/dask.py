@@ -78,7 +78,6 @@ def _install(wheel: Path, dask: Any) -> None:
     name, content = wheel.name, wheel.read_bytes()
 
     def install_here() -> None:  # nested, so that it travels by value and not by its name
-        import fcntl
         import hashlib
         import importlib
         import pathlib
@@ -86,9 +85,12 @@ def _install(wheel: Path, dask: Any) -> None:
         import sys
         import tempfile
 
+        import locket  # which Dask brings
+
         digest = hashlib.sha256(content).hexdigest()
-        with open(pathlib.Path(sys.prefix, ".img2tfrecord-wheel"), "a+") as record:
-            fcntl.flock(record, fcntl.LOCK_EX)  # processes may share an environment
+        installed = pathlib.Path(sys.prefix, ".img2tfrecord-wheel")
+        # Several processes may share an environment.
+        with locket.lock_file(f"{installed}.lock"), open(installed, "a+") as record:
             record.seek(0)
             if record.read() != digest:
                 with tempfile.TemporaryDirectory() as folder:

@@ -6,11 +6,9 @@ import logging
 import math
 import os
 import pickle
-import select
-import signal
-import subprocess
-import sys
+import queue
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -18,11 +16,11 @@ from typing import Any
 
 from beam_pipeline.core.errors import JobError, StorageError, UsageError
 from beam_pipeline.core.messages import counted, log
-from beam_pipeline.core.resources import max_open_files, usable_cores
-from beam_pipeline.encode.subprocess_pool import CRASHES
+from beam_pipeline.core.system import processes
+from beam_pipeline.core.system.resources import max_open_files, usable_cores
 from beam_pipeline.output.lock import OutputLock
 from beam_pipeline.output.workspace import Job
-from beam_pipeline.pipeline.failures import LOCAL_MEMORY_ADVICE, failure_from
+from beam_pipeline.pipeline.failures import LOCAL_MEMORY_ADVICE, cause_in, failure_from
 from beam_pipeline.runners.base import Lanes, Runner, SideTask
 from beam_pipeline.runners.lanes import deal
 from beam_pipeline.storage import slow_requests
@@ -74,21 +72,23 @@ class LocalRunner(Runner):
         self._has_task = False
         verbose = log.isEnabledFor(logging.DEBUG)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._events, their_events = os.pipe()
+        events, their_events = os.pipe()
         their_requests, requests = os.pipe()
         self._requests = open(requests, "wb", buffering=0)  # noqa: SIM115
-        search_path = os.pathsep.join(map(os.path.abspath, sys.path))
-        arguments = [str(their_events), str(their_requests), "INFO" if verbose else "ERROR"]
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "beam_pipeline.runners.local_process", *arguments],
-            stdin=subprocess.PIPE,
+        self._process = processes.ChildProcess(
+            "beam_pipeline.runners.local_process",
+            [their_events, their_requests],
+            ["INFO" if verbose else "ERROR"],
+            environment={**_ENVIRONMENT, **os.environ},
             stdout=self._log,
             stderr=None if verbose else self._log,
-            pass_fds=[their_events, their_requests],
-            env={**_ENVIRONMENT, **os.environ, "PYTHONPATH": search_path},
         )
         os.close(their_events)
         os.close(their_requests)
+        # A thread reads the events, since Windows cannot wait for a pipe with a timeout.
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._reader = threading.Thread(target=_read_lines, args=(events, self._lines), daemon=True)
+        self._reader.start()
         self._is_started = True
 
     def run_task(self, task: SideTask, pieces: int | None, schemes: Iterable[str]) -> None:
@@ -102,7 +102,7 @@ class LocalRunner(Runner):
             raise
 
     def run(
-        self, job: Job, claim: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
+        self, job: Job, lock: OutputLock, schemes: Iterable[str], on_rows: Callable[[int], None]
     ) -> None:
         """Runs the job, and again after a crash: a shard's second attempt survives that."""
         lanes = len(job.spec.lanes)
@@ -123,7 +123,7 @@ class LocalRunner(Runner):
         )
 
     def _send(self, request: dict[str, Any]) -> None:
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # it has died, which its events will show
             self._requests.write(json.dumps(request, default=str).encode() + b"\n")
 
     def _attempt(self, workers: int, pool: int, on_rows: Callable[[int], None]) -> None:
@@ -150,41 +150,47 @@ class LocalRunner(Runner):
         raise self._death(self._process.wait())
 
     def _read_events(self) -> Iterator[list[Any]]:
-        pending = b""
         while time.monotonic() < self._deadline:
-            if not select.select([self._events], [], [], 0.25)[0]:
+            try:
+                line = self._lines.get(timeout=0.25)
+            except queue.Empty:
                 if self._process.poll() is not None:
                     return
                 continue
-            if not (data := os.read(self._events, 1 << 16)):
+            if not line.endswith(b"\n"):  # the pipe has closed
                 return
-            *lines, pending = (pending + data).split(b"\n")
-            yield from map(json.loads, lines)
+            yield json.loads(line)
 
     def _death(self, status: int) -> JobError:
-        if status > 0:
+        """Returns the error for a process that has ended with this exit status."""
+        cause = processes.cause_of_death(status)
+        if status and not cause:
             self._log.seek(0)
-            trace = self._log.read().decode(errors="replace") or f"status {status}"
-            return failure_from(trace, LOCAL_MEMORY_ADVICE)
-        hint = " If memory ran out, lower --workers." if status == -signal.SIGKILL else ""
-        return (WorkerCrash if -status in CRASHES else JobError)(
-            f"A worker died ({signal.strsignal(-status) if status else 'ended'}).{hint}"
-        )
+            trace = self._log.read().decode(errors="replace")
+            if "Traceback" in trace:
+                return failure_from(trace, LOCAL_MEMORY_ADVICE)
+            # On Windows, a process that was killed has just such a status.
+            cause = f"status {status}: {cause_in(trace)}" if trace.strip() else f"status {status}"
+        hint = " If memory ran out, lower --workers." if processes.may_lack_memory(status) else ""
+        error = WorkerCrash if processes.has_crashed(status) else JobError
+        return error(f"A worker died ({cause or 'ended'}).{hint}")
 
     def close(self) -> None:
         """Returns once the runner and all its workers are gone."""
         if not self._is_started:
             return
         self._is_started = False
-        assert self._process.stdin is not None
-        with suppress(OSError):
-            self._process.stdin.close()
         self._requests.close()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(3 if self._has_task else 0)
-        self._process.kill()
-        self._process.wait()
-        while select.select([self._events], [], [], 3)[0] and os.read(self._events, 1 << 16):
-            pass  # the pipe closes with the last worker
-        os.close(self._events)
+        self._process.release()
+        self._process.linger(3 if self._has_task else 0)
+        self._process.close()
+        self._reader.join(3)  # the pipe closes with the last worker
         self._log.close()
+
+
+def _read_lines(pipe: int, lines: queue.SimpleQueue[bytes]) -> None:
+    """Puts each line of a pipe in the queue, and an empty one when the pipe has closed."""
+    with open(pipe, "rb") as file:
+        for line in file:
+            lines.put(line)
+    lines.put(b"")

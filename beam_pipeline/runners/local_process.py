@@ -1,7 +1,7 @@
 """The process that runs the pipeline on this machine. `local.py` starts it.
 
 In a process of its own, Beam is imported while the launcher opens the source, the workers can be
-forked safely and share that import, and the caller's logging, signals and gRPC stay untouched.
+forked safely on Linux, and the caller's logging, signals and gRPC stay untouched.
 It serves one task after another, such as planning and then converting, with the same workers.
 
 The launcher sends lines of JSON over a pipe: one that names a task, and then one that starts it.
@@ -10,57 +10,26 @@ When that pipe and stdin close, as they do however the launcher ends, all these 
 
 import base64
 import gc
-import io
 import json
-import logging
 import os
 import pickle
-import signal
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
-from beam_pipeline.core.memory import return_freed_memory
-from beam_pipeline.core.resources import allow_open_files
+from beam_pipeline.core.system.processes import inherited_pipes
 from beam_pipeline.pipeline import events, internals
-from beam_pipeline.storage import slow_requests
-
-_QUIT = b"quit\n"
-
-
-class _Worker(NamedTuple):
-    pid: int
-    pipe: int  # on which it waits for the address of each task's runner
-
-
-class _Stderr(io.TextIOBase):
-    """Ignores failed writes. Beam prints a failure before it reports it, even on a full disk."""
-
-    def write(self, text: str) -> int:
-        with suppress(OSError):
-            os.write(2, text.encode(errors="replace"))
-        return len(text)
+from beam_pipeline.runners.local_worker import Worker, set_up_process
 
 
 def main() -> NoReturn:
-    events_pipe, requests_pipe, log_level = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
-    sys.stderr = _Stderr()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the launcher decides what Ctrl-C means
-    allow_open_files()
-    gc.disable()
-    events.connect(events_pipe)
-    logging.basicConfig(level=log_level)
-    slow_requests.relay(lambda text: events.send("waiting", text))
-    internals.import_lean_beam()
-    import beam_pipeline.images.convert  # before the fork, so that the workers share it
-    import beam_pipeline.pipeline.graph  # noqa: F401
-
-    gc.freeze()
-    gc.enable()
-    server = _Server()
+    events_pipe, requests_pipe = inherited_pipes()
+    log_level = sys.argv[2]
+    set_up_process(events_pipe, log_level)
+    server = _Server(lambda: Worker(events_pipe, log_level))
     for requests in _read_requests(requests_pipe):
         for request in requests:
             if "task" in request:
@@ -68,7 +37,7 @@ def main() -> NoReturn:
             else:
                 server.start(request["workers"], request["pool"])
         server.build()  # while the launcher is busy
-    server.wait_for_workers()
+    server.end_workers()
     os._exit(0)
 
 
@@ -81,11 +50,14 @@ def _read_requests(pipe: int) -> Iterator[list[dict[str, Any]]]:
 
 
 class _Server:
-    def __init__(self) -> None:
+    """Builds and runs the tasks that the launcher names, and keeps the workers between them."""
+
+    def __init__(self, start_worker: Callable[[], Worker]) -> None:
+        self._start_worker = start_worker
         self._request: dict[str, Any] | None = None  # names the next task
         self._pipeline: Any = None  # of that task, once it is built
-        self._workers: list[_Worker] | None = None
-        self._pids: list[int] = []
+        self._workers: list[Worker] | None = None
+        self._watchers: list[threading.Thread] = []  # each ends with its worker
 
     def name_task(self, request: dict[str, Any]) -> None:
         if request != self._request:
@@ -105,55 +77,30 @@ class _Server:
         pool = pool if pool > 1 else 0
         if self._workers is None:  # after a first task, gRPC's threads would make forking unsafe
             gc.freeze()  # so that collections in the workers do not copy the shared pages
-            self._workers = [_fork_worker() for _ in range(pool)]
-            self._pids = [worker.pid for worker in self._workers]
-            if self._workers:
-                threading.Thread(target=_watch_workers, daemon=True).start()
+            self._workers = [self._start_worker() for _ in range(pool)]
+            for worker in self._workers:
+                watcher = threading.Thread(target=_report_death, args=(worker,), daemon=True)
+                watcher.start()
+                self._watchers.append(watcher)
         for worker in self._workers[pool:]:
-            os.write(worker.pipe, _QUIT)
+            worker.dismiss()
         del self._workers[pool:]
         pipes = [worker.pipe for worker in self._workers[:workers]] if workers > 1 else []
         threading.Thread(target=_run, args=(pipeline, pipes), daemon=True).start()
 
-    def wait_for_workers(self) -> None:
-        for pid in self._pids:
-            with suppress(ChildProcessError):
-                os.waitpid(pid, 0)
+    def end_workers(self) -> None:
+        """Returns once all workers are gone."""
+        for worker in self._workers or ():
+            worker.process.release()
+        for watcher in self._watchers:
+            watcher.join()
 
 
-def _fork_worker() -> _Worker:
-    read_end, write_end = os.pipe()
-    if pid := os.fork():
-        os.close(read_end)
-        return _Worker(pid, write_end)
-    try:
-        threading.Thread(target=_serve_tasks, args=(read_end,), daemon=True).start()
-        os.read(0, 1)  # returns once the launcher has ended
-    finally:
-        os._exit(0)
-
-
-def _serve_tasks(pipe: int) -> None:
-    try:
-        internals.report_worker_failures(events.send_failure)
-        for line in open(pipe, "rb"):  # noqa: SIM115
-            if line == _QUIT:
-                os._exit(0)
-            internals.serve_worker(*line.decode().split())
-            gc.collect()
-            return_freed_memory()
-    except BaseException:
-        events.send_failure(traceback.format_exc())
-
-
-def _watch_workers() -> None:
-    """Tells the launcher of the first worker that dies."""
-    with suppress(ChildProcessError):
-        while True:
-            _, wait_status = os.wait()
-            if status := os.waitstatus_to_exitcode(wait_status):
-                events.send("died", status)
-                return
+def _report_death(worker: Worker) -> None:
+    """Waits for a worker to end, and tells the launcher if it has died."""
+    if status := worker.process.wait():
+        with suppress(OSError):  # the launcher has ended too
+            events.send("died", status)
 
 
 def _build(request: dict[str, Any]) -> Any:

@@ -15,6 +15,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.names import split_name
 from beam_pipeline.core.regions import Region, original_name
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.fields.filtering import rows_by_cause
 from beam_pipeline.fields.label import Label, label_of
 from beam_pipeline.fields.regions import checked_crop, has_regions, in_region
@@ -164,7 +165,7 @@ def check_rows(rows: Iterable[Row], info: SourceInfo, schema: Schema, first: int
         if split not in checked_splits:
             checked_splits[split] = split_name(str(split), f"Row {first + number}")
 
-        batch.filenames.append(str(filename))
+        batch.filenames.append(local_paths.with_slashes(str(filename)))
         batch.labels.append(label)
         batch.splits.append(checked_splits[split])
         if folder:

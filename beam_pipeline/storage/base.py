@@ -7,6 +7,7 @@ from typing import BinaryIO, NamedTuple, Protocol, TypeVar
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Error, Rejected, StorageError
 from beam_pipeline.core.messages import printable, size_text
+from beam_pipeline.core.system.files import may_be_in_use
 from beam_pipeline.storage.paths import shown
 
 T = TypeVar("T")
@@ -116,7 +117,10 @@ class Store(Readable, Protocol):
 def failure(verb: str, path: str, error: BaseException) -> StorageError:
     """Returns the error that says "Cannot VERB PATH", with the cause that `error` gives."""
     cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    return StorageError(printable(f"Cannot {verb} {shown(path)}: {cause.rstrip('.')}."))
+    message = f"Cannot {verb} {shown(path)}: {cause.rstrip('.')}."
+    if may_be_in_use(error):
+        message += " If another program has it open, close that, and run the command again."
+    return StorageError(printable(message))
 
 
 def retrying(

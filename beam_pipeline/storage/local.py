@@ -7,11 +7,23 @@ import stat
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, TypeVar
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
+from beam_pipeline.core.system.files import (
+    NOT_FOUND_ERRNOS,
+    READ_FLAGS,
+    is_bad_name,
+    is_link,
+    may_be_in_use,
+    replaced_at_ns,
+    start_write_back,
+    sync_file,
+    sync_folder,
+)
+from beam_pipeline.core.system.local_paths import openable
 from beam_pipeline.storage.base import FileInfo, NewFile, failure, retrying, too_large
 from beam_pipeline.storage.local_walk import walk_once
 
@@ -26,17 +38,27 @@ _TRANSIENT_ERRNOS = {
     errno.EMFILE,
     errno.ENFILE,
 }
-_NOT_FOUND_ERRNOS = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP}
 _WRITE_BUFFER = 1 << 16  # a batch is larger, and so is written without a copy
 _WRITE_BACK_BYTES = 16 << 20
 
 
 def _is_transient(error: Exception) -> bool:
-    return getattr(error, "errno", 0) in _TRANSIENT_ERRNOS
+    # On Windows, a virus scanner or an indexer often has a new file open for a moment.
+    return getattr(error, "errno", 0) in _TRANSIENT_ERRNOS or may_be_in_use(error)
 
 
 def _retrying(verb: str, path: str, action: Callable[[], T]) -> T:
     return retrying(verb, path, action, _is_transient)
+
+
+@contextmanager
+def _unless_missing() -> Iterator[None]:
+    """Ignores the errors which say that there is no such folder."""
+    try:
+        yield
+    except OSError as error:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError) and not is_bad_name(error):
+            raise
 
 
 def _temporary_name(path: str) -> str:
@@ -46,14 +68,13 @@ def _temporary_name(path: str) -> str:
 
 def _signature(status: os.stat_result) -> int:
     """Returns a number that changes whenever a file does. Receipts hold it, so it must stay."""
-    # ctime, unlike mtime, also changes when a file is replaced with its dates preserved.
-    return (status.st_ctime_ns << 16) + status.st_mtime_ns + status.st_size + 1
+    return (replaced_at_ns(status) << 16) + status.st_mtime_ns + status.st_size + 1
 
 
 def quick_signature(path: str) -> int:
     """Returns a file's signature, or 0 if anything is amiss. It neither retries nor says why."""
     try:
-        status = os.stat(path)
+        status = os.stat(openable(path))
     except (OSError, ValueError):
         return 0
     return _signature(status) if stat.S_ISREG(status.st_mode) else 0
@@ -64,11 +85,11 @@ def _stat(path: str) -> os.stat_result | None:
 
     def stat_once() -> os.stat_result | None:
         try:
-            return os.stat(path)
+            return os.stat(openable(path))
         except ValueError:  # a NUL in the name
             return None
         except OSError as error:
-            if error.errno in _NOT_FOUND_ERRNOS:
+            if error.errno in NOT_FOUND_ERRNOS:
                 return None
             raise
 
@@ -81,12 +102,14 @@ def _read_image(path: str) -> tuple[bytes, int]:
     This is a measured hot path. It uses bare descriptors, which take four system calls for a file.
     """
     try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe must not block us
+        descriptor = os.open(openable(path), READ_FLAGS)
     except PermissionError:
+        if os.path.isdir(openable(path)):  # which is how Windows refuses to open a folder
+            raise FileNotFoundError(path) from None
         raise Rejected("permission denied") from None
     except (OSError, ValueError) as error:
         # The ValueError is for a NUL in the name, and has no errno.
-        if getattr(error, "errno", errno.ENOENT) in _NOT_FOUND_ERRNOS:
+        if getattr(error, "errno", errno.ENOENT) in NOT_FOUND_ERRNOS:
             raise FileNotFoundError(path) from None
         raise
     try:
@@ -113,7 +136,7 @@ class _LocalFile:
         self._path, self._shown_as = path, shown_as
         self._bytes_since_write_back = 0
         try:
-            self._file = open(path, "xb", buffering=_WRITE_BUFFER)  # noqa: SIM115
+            self._file = open(openable(path), "xb", buffering=_WRITE_BUFFER)  # noqa: SIM115
         except OSError as error:
             raise failure("write", shown_as, error) from error
         self._descriptor = self._file.fileno()
@@ -136,13 +159,12 @@ class _LocalFile:
 
     def _write_back(self) -> None:
         """Starts writing to disk now, so that fsync finds little left, and frees written pages."""
-        with suppress(OSError, AttributeError):  # macOS lacks this call
-            os.posix_fadvise(self._descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        start_write_back(self._descriptor)
 
     def commit(self) -> None:
         try:
             self._file.flush()
-            os.fsync(self._descriptor)
+            sync_file(self._descriptor)
             self._write_back()
             self._close()
         except OSError as error:
@@ -153,7 +175,7 @@ class _LocalFile:
         with suppress(OSError):
             self._close()
         with suppress(OSError):
-            os.unlink(self._path)
+            os.unlink(openable(self._path))
 
     def _close(self) -> None:
         if self._write_back_thread:
@@ -180,7 +202,7 @@ class LocalStore:
         def scan() -> tuple[list[str], list[str]]:
             folders: list[str] = []
             files: list[str] = []
-            with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+            with _unless_missing(), os.scandir(openable(folder)) as entries:
                 for entry in entries:
                     is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
                     if is_folder:
@@ -200,11 +222,11 @@ class LocalStore:
         return {name: info for name, info in infos.items() if info}
 
     def open(self, path: str) -> BinaryIO:
-        return _retrying("read", path, lambda: open(path, "rb"))
+        return _retrying("read", path, lambda: open(openable(path), "rb"))
 
     def read(self, path: str, limit: int | None = None, start: int = 0) -> bytes:
         def read() -> bytes:
-            with open(path, "rb") as file:
+            with open(openable(path), "rb") as file:
                 if start:
                     file.seek(start)
                 return file.read(limit)
@@ -213,9 +235,9 @@ class LocalStore:
 
     def read_range(self, path: str, start: int, end: int) -> tuple[bytes, str]:
         def read() -> tuple[bytes, str]:
-            with open(path, "rb", buffering=0) as file:
-                data = os.pread(file.fileno(), end - start, start)
-                return data, str(_signature(os.fstat(file.fileno())))
+            with open(openable(path), "rb", buffering=0) as file:
+                file.seek(start)
+                return file.read(end - start), str(_signature(os.fstat(file.fileno())))
 
         return _retrying("read", path, read)
 
@@ -242,9 +264,10 @@ class LocalStore:
         self.write(draft, data)
         try:
             if seen is None:
-                os.link(draft, path)  # if two processes try this, one fails, even on NFS
+                # If two processes try this, one fails, even on NFS.
+                os.link(openable(draft), openable(path))
             else:
-                os.replace(draft, path)
+                os.replace(openable(draft), openable(path))
         except FileExistsError:
             return False
         except OSError:  # a file system without hard links
@@ -257,30 +280,25 @@ class LocalStore:
         return _LocalFile(path, shown_as=path)
 
     def move(self, source: str, target: str) -> None:
-        _retrying("write", target, lambda: os.replace(source, target))
+        _retrying("write", target, lambda: os.replace(openable(source), openable(target)))
 
     def remove(self, path: str) -> None:
-        if os.path.isdir(path) and not os.path.islink(path):
+        if os.path.isdir(openable(path)) and not is_link(path):
             with suppress(OSError):  # it holds someone's files
-                os.rmdir(path)
+                os.rmdir(openable(path))
             return
         with suppress(FileNotFoundError):
-            _retrying("remove", path, lambda: os.unlink(path))
+            _retrying("remove", path, lambda: os.unlink(openable(path)))
 
     def remove_tree(self, folder: str) -> None:
         with suppress(FileNotFoundError):
-            _retrying("remove", folder, lambda: shutil.rmtree(folder))
+            _retrying("remove", folder, lambda: shutil.rmtree(openable(folder)))
 
     def make_folder(self, folder: str) -> None:
         try:
-            os.makedirs(folder, exist_ok=True)
+            os.makedirs(openable(folder), exist_ok=True)
         except (OSError, RecursionError) as error:
             raise failure("make the folder", folder, error) from error
 
     def sync_folder(self, folder: str) -> None:
-        with suppress(OSError):  # some file systems cannot sync a folder
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        sync_folder(folder)

@@ -1,11 +1,13 @@
 """Walks a local folder and the folders that it links to, each of them once."""
 
-import os
+import posixpath
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
+from beam_pipeline.core.system import local_paths
+from beam_pipeline.core.system.files import is_link
 from beam_pipeline.storage.paths import shown
 
 MAX_DEPTH = 200
@@ -31,7 +33,7 @@ def walk_once(
         skip: Says whether to leave out a file or folder, given its relative path.
         children: Lists the names of a folder's subfolders and files.
     """
-    real_top = os.path.realpath(top)
+    real_top = local_paths.real(top)
     seen = {real_top}
     stack = [_Folder("", real_top)]
     postponed_links: list[_Folder] = []
@@ -58,10 +60,10 @@ def walk_once(
             if skip(prefix + name):
                 continue
             path = f"{top}/{prefix}{name}"
-            if os.path.islink(path):
-                postponed_links.append(_Folder(f"{prefix}{name}/", os.path.realpath(path)))
+            if is_link(path):
+                postponed_links.append(_Folder(f"{prefix}{name}/", local_paths.real(path)))
             else:
-                push(_Folder(f"{prefix}{name}/", os.path.join(real_path, name)))
+                push(_Folder(f"{prefix}{name}/", posixpath.join(real_path, name)))
         if not stack:  # all that needs no further link is done, so follow them, shallowest first
             postponed_links.sort(key=lambda link: (link.prefix.count("/"), link.prefix))
             for link in postponed_links:

@@ -1,4 +1,7 @@
-"""Manipulates local paths and gs:// or s3:// URLs as plain text. No character is a wildcard."""
+"""Manipulates local paths and gs:// or s3:// URLs as plain text. No character is a wildcard.
+
+Paths have forward slashes on every system. `absolute` brings a user's path into that form.
+"""
 
 import os
 import posixpath
@@ -6,6 +9,7 @@ import re
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
+from beam_pipeline.core.system import local_paths
 
 _SCHEME_CHARS = len("gs://")  # and of "s3://"
 
@@ -24,12 +28,17 @@ def absolute(path: str | os.PathLike[str]) -> str:
         return text.rstrip("/")
     if re.match(r"[a-zA-Z][\w+]+://", text):
         raise UsageError(f"{quoted(text)}: only local paths, gs:// and s3:// can be used.")
-    return os.path.abspath(os.path.expanduser(text))
+    return local_paths.absolute(text)
+
+
+def current_folder() -> str:
+    """Returns the absolute path of the current folder."""
+    return local_paths.absolute(os.curdir)
 
 
 def join(folder: str, name: str) -> str:
     """Returns `name` below `folder`, unless `name` is itself a URL or an absolute path."""
-    if not folder or name.startswith("/") or "://" in name:
+    if not folder or local_paths.is_absolute(name) or "://" in name:
         return name.removeprefix("file://")
     if not name:
         return folder
@@ -40,9 +49,9 @@ def join(folder: str, name: str) -> str:
 
 
 def parent(path: str) -> str:
-    """Returns the folder that holds a path. The root, or a bucket, is its own parent."""
+    """Returns the folder that holds a path. A root, or a bucket, is its own parent."""
     is_bucket = scheme(path) and "/" not in path[_SCHEME_CHARS:]
-    return path if is_bucket else posixpath.dirname(path)
+    return path if is_bucket or local_paths.is_root(path) else posixpath.dirname(path)
 
 
 def basename(path: str) -> str:
@@ -58,6 +67,6 @@ def is_below(path: str, folder: str) -> bool:
 def shown(path: str) -> str:
     """Returns a path as the user would type it from the current folder, for messages."""
     try:
-        return path.removeprefix(os.getcwd() + "/")
+        return path.removeprefix(current_folder() + "/")
     except OSError:  # the current folder has been removed
         return path

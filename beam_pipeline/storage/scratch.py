@@ -46,7 +46,7 @@ class Scratch:
             return
         if folder is None:
             self._temporary = tempfile.TemporaryDirectory(prefix="img2tfrecord-")
-            folder = self._temporary.name
+            folder = paths.absolute(self._temporary.name)
         store_for(folder).make_folder(folder)
         self.folder = folder
         while self._in_memory:

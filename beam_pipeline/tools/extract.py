@@ -17,6 +17,7 @@ from beam_pipeline.core.manifest import Manifest, all_shards
 from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.core.names import inside_name, split_name
 from beam_pipeline.core.regions import original_name
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.core.typed_json import to_json
 from beam_pipeline.dataset.access import Records
 from beam_pipeline.dataset.files import RecordFile
@@ -65,7 +66,7 @@ def extract(patterns: Sequence[str], out: str, choice: Choice, options: LabelOpt
             )
     splits, reading = open_records(patterns, options, keeps_all=True)
     chosen = _of_split(splits, choice.split)
-    folder = _Folder(Path(out))
+    folder = _Folder(out)
     faults: list[str] = []
     for file, number, record in _records(chosen, reading.manifest, choice.name):
         try:
@@ -124,7 +125,7 @@ def _records(
 class _Folder:
     """The folder being written. It makes every subfolder and file, so no link can lead out."""
 
-    def __init__(self, top: Path) -> None:
+    def __init__(self, top: str) -> None:
         self._top, self.count = top, 0
         # Each of these holds paths by their `_key`.
         self._files: set[str] = set()
@@ -134,7 +135,6 @@ class _Folder:
     def add(self, name: str, recovered: Recovered) -> None:
         """Writes a record's files and its line."""
         if not self.count:
-            self._top.mkdir(parents=True, exist_ok=True)
             self._write(OUTLINE, to_json(Header(FORMAT, 1, None)))
             self._write(LINES, b"")
         line = recovered.line
@@ -148,7 +148,7 @@ class _Folder:
         for pair, data in recovered.pairs.items():
             folder = f"{PAIRS}/{inside_name(pair)}"
             line.values[PAIR + pair] = self._write_beside(folder, image_name, data)
-        with (self._top / LINES).open("a", encoding="utf-8") as file:
+        with self._path(LINES).open("a", encoding="utf-8", newline="\n") as file:
             file.write(json.dumps(msgspec.to_builtins(line), ensure_ascii=False) + "\n")
         self.count += 1
 
@@ -162,8 +162,9 @@ class _Folder:
         """Reserves and returns `name`, or a variant with ~ if that is in use.
 
         It works on a disk that ignores case, and where a file has the name of a needed folder.
+        Whatever Windows forbids in a name is replaced there.
         """
-        *folders, filename = name.split("/")
+        *folders, filename = map(local_paths.storable_name, name.split("/"))
         path = ""
         for step in folders:
             while _key(path + step) in self._files:
@@ -179,14 +180,17 @@ class _Folder:
         self._files.add(_key(name))
         return name
 
+    def _path(self, name: str) -> Path:
+        return Path(local_paths.openable(f"{self._top}/{name}"))
+
     def _write(self, name: str, data: bytes) -> None:
-        (path := self._top / name).parent.mkdir(parents=True, exist_ok=True)
+        (path := self._path(name)).parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
             file.write(data)
 
     def finish(self, header: Header) -> None:
         """Writes the outline of the labels, which marks the folder as finished."""
-        (self._top / OUTLINE).write_bytes(to_json(header, indent=1))
+        self._path(OUTLINE).write_bytes(to_json(header, indent=1))
 
 
 def _key(name: str) -> str:

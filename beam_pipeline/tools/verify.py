@@ -10,7 +10,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, Rejected
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.core.ordered_map import ordered_map
-from beam_pipeline.core.resources import usable_cores
+from beam_pipeline.core.system.resources import usable_cores
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import Dataset, find_dataset
 from beam_pipeline.dataset.foreign.samples import check_stored_images

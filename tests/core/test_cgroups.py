@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from beam_pipeline.core import cgroups, resources
+from beam_pipeline.core.system import cgroups, resources
 
 
 def machine(root, groups, files):

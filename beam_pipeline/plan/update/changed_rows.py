@@ -11,7 +11,7 @@ from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.memory import without_collector
 from beam_pipeline.core.messages import counted, log
 from beam_pipeline.core.ordered_map import ordered_map
-from beam_pipeline.core.resources import usable_cores
+from beam_pipeline.core.system.resources import usable_cores
 from beam_pipeline.dataset.samples import stored_values
 from beam_pipeline.dataset.selected_records import selected_records
 from beam_pipeline.encode.encoder import Encoder

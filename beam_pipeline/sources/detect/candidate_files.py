@@ -7,6 +7,7 @@ from beam_pipeline.core.errors import StorageError, UsageError
 from beam_pipeline.core.messages import captured_log
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.core.ordered_map import ordered_map
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.sources.detect.listed_paths import image_key
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import archive_of, input_store
@@ -54,7 +55,7 @@ def images_named(keys: Collection[str], folders: Sequence[str], are_given: bool)
 
 def outermost(folders: Sequence[str]) -> list[str]:
     """Returns the folders that no walk of another reaches. A whole disk is never walked."""
-    walked = [folder for folder in dict.fromkeys(folders) if folder != "/"]
+    walked = [folder for folder in dict.fromkeys(folders) if not local_paths.is_root(folder)]
 
     def is_reached(folder: str, other: str) -> bool:
         return folder.startswith(f"{other}/") and archive_of(folder) is archive_of(other)

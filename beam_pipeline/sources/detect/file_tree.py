@@ -1,12 +1,12 @@
 """Lists every file below a source folder in one walk, and sorts the images from the rest."""
 
-import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.names import is_litter, looks_like_image
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.images.formats import SIGNATURE_BYTES, image_format
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.joins.mask_folder import MaskFolder
@@ -184,7 +184,7 @@ def _output_within(folder: str, output: str | None) -> str | None:
     if output is None:
         return None
     if not paths.scheme(folder) and not paths.scheme(output):
-        folder, output = posixpath.realpath(folder), posixpath.realpath(output)
+        folder, output = local_paths.real(folder), local_paths.real(output)
     if output == folder:
         raise UsageError(
             "OUTPUT is the source folder itself. Name another folder, or one below it."

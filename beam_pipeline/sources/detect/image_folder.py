@@ -4,7 +4,6 @@ A sample of the listed names shows the folder where they start. Only if some of 
 --images names several folders, does `image_search` look for each image.
 """
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -85,7 +84,7 @@ def locate_images(
         return _locate_in_several(folders, names, hints)
     start, failure = "", None
     try:
-        start, seems_complete = find_start(folders, near or [os.getcwd()], names)
+        start, seems_complete = find_start(folders, near or [paths.current_folder()], names)
         may_be_masks = not folders and _may_be_masks(start, near, hints)
         if may_be_masks and (elsewhere := _locate_apart_from_masks(near, names, hints)):
             return elsewhere

@@ -1,12 +1,12 @@
 """Turns the result of a search for images into what a listing needs, and says what it did."""
 
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
+from beam_pipeline.core.system import shell
 from beam_pipeline.sources.detect.folder_words import series_of
 from beam_pipeline.sources.detect.image_search import Match, Matches
 from beam_pipeline.storage import paths
@@ -130,7 +130,7 @@ def ambiguous_folders(
 
 def as_options(folders: Sequence[str]) -> str:
     """Returns --images for each distinct folder, as a user would type it."""
-    words = (shlex.quote(paths.shown(folder)) for folder in dict.fromkeys(folders))
+    words = (shell.quote(paths.shown(folder)) for folder in dict.fromkeys(folders))
     return printable(" ".join(f"--images {word}" for word in words))
 
 

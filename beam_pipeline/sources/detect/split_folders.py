@@ -3,13 +3,13 @@
 It finds each split's images, and names whatever else in the tree is not used.
 """
 
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.names import is_litter, looks_like_image, split_name
+from beam_pipeline.core.system import shell
 from beam_pipeline.core.vocabulary import TRAIN
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, tree_of
 from beam_pipeline.sources.detect.name_samples import count_found, evenly_spaced
@@ -113,7 +113,7 @@ def _folder_that_holds(roots: Sequence[str], names: Sequence[str]) -> str | None
 
 def as_source(path: str, split: str | None) -> str:
     """Returns the words that advise one label file as SOURCE, in a way that keeps its split."""
-    words = f"{shlex.quote(paths.shown(path))} as SOURCE"
+    words = f"{shell.quote(paths.shown(path))} as SOURCE"
     return printable(words if split in (None, TRAIN) else f"{words}, with --split {split}=rest")
 
 

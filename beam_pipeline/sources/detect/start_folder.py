@@ -1,12 +1,12 @@
 """Finds the folder where the listed paths start, by a sample of them, or says why none does."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import StorageError, UsageError
 from beam_pipeline.core.messages import log, printable, quoted
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.sources.detect.image_locations import (
     ambiguous_folders,
     as_options,
@@ -72,8 +72,8 @@ def _near(usual: Sequence[str], names: Sequence[str]) -> _Start:
         # A sample may miss a small last part.
         is_a_part = paths.parent(best) == likeliest and bool(other_parts(best))
         return _Start(best, not is_a_part and count_found(best, tried) == len(tried))
-    if not paths.scheme(likeliest) and (found := count_found(os.getcwd(), tried)):
-        return _Start(os.getcwd(), found == len(tried))
+    if not paths.scheme(likeliest) and (found := count_found(paths.current_folder(), tried)):
+        return _Start(paths.current_folder(), found == len(tried))
     with suppress(StorageError):
         for folder in existing_folders(usual):
             if lists_any(folder, names):
@@ -99,7 +99,7 @@ def _has_as_spelled(folder: str, names: Sequence[str]) -> bool:
 
 def _warn_of_rivals(best: str, others: Sequence[str], tried: Sequence[str]) -> None:
     """Warns if other folders have the same names: beside test.csv, both 0.jpg and test/0.jpg."""
-    if not others or any(name.startswith("/") or paths.scheme(name) for name in tried):
+    if not others or any(local_paths.is_absolute(name) or paths.scheme(name) for name in tried):
         return
     for folder in existing_folders([best, *others]):
         if folder != best and 2 * count_found(folder, tried) > len(tried):

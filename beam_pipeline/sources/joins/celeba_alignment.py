@@ -45,7 +45,7 @@ def check_lists_fit_images(options: LabelOptions, aligned: bool, image_folder: s
             "aligned ones. Leave --boxes out, or give the folder of the photos, which CelebA "
             "calls img_celeba, as the only --images."
         )
-    landmarks = paths.basename(os.fspath(options.landmarks or ""))
+    landmarks = os.path.basename(options.landmarks or "")
     if aligned:
         is_wrong_list = landmarks.startswith(UNALIGNED_LANDMARKS)
     else:

@@ -1,6 +1,6 @@
 """Applies --pair, which gives each row further images: from a folder by name, or from a column."""
 
-import os
+import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -61,11 +61,11 @@ class PairedSource:
 
     def _in_folder(self, name: str, option: str, images: Collection[str]) -> _Partners:
         folder = MaskFolder.of(option)
-        own_paths = {os.path.normpath(paths.join(self._image_folder, image)) for image in images}
+        own_paths = {posixpath.normpath(paths.join(self._image_folder, image)) for image in images}
         files = [
             file
             for file in folder.list_masks(f"--pair {name}", bool(self._options.takes_any_file))
-            if os.path.normpath(f"{folder.path}/{file}") not in own_paths
+            if posixpath.normpath(f"{folder.path}/{file}") not in own_paths
         ]
         by_pairing_name = {folder.pairing_name(file): file for file in files}
         found = pair_up(images, by_pairing_name, are_masks=True) or _by_shared_start(

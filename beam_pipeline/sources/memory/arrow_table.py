@@ -1,6 +1,5 @@
 """Copies a pandas, Polars or Arrow table to the spool as Parquet, which is then the source."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +7,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
 from beam_pipeline.sources.formats.parquet.schema import holds_bytes
 from beam_pipeline.sources.options import LabelOptions
-from beam_pipeline.storage import store_for
+from beam_pipeline.storage import paths, store_for
 from beam_pipeline.storage.archives.mounts import Mounts
 from beam_pipeline.storage.base import NewFile
 
@@ -43,7 +42,7 @@ def spool_table(table: Any, options: LabelOptions, mounts: Mounts) -> tuple[str,
         ) from None
     file.commit()
     if options.images is None and not any(holds_bytes(column.type) for column in columns):
-        options = replace(options, images=os.getcwd())
+        options = replace(options, images=paths.current_folder())
     return path, options
 
 

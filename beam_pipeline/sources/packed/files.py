@@ -11,6 +11,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.core.names import is_litter, split_name
 from beam_pipeline.core.vocabulary import split_of_hugging_face_shard, split_purpose_of_path
+from beam_pipeline.dataset.globbing import names_matching
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
 from beam_pipeline.sources.detect.folder_evidence import has_classes
 from beam_pipeline.sources.detect.probe import Probe
@@ -66,7 +67,7 @@ def named_files(probe: Probe) -> list[str]:
     present = {file for file in store.children(folder)[1] if not is_litter(file)}
     if has_braces(name):
         return _named_by_braces(name, present, probe.name)
-    return sorted(fnmatch.filter(present, name))
+    return sorted(names_matching(present, name))
 
 
 def _named_by_braces(pattern: str, present: set[str], source_name: str) -> list[str]:
@@ -78,7 +79,7 @@ def _named_by_braces(pattern: str, present: set[str], source_name: str) -> list[
     for name in names:
         if name in present:
             found.add(name)
-        elif glob.has_magic(name) and (matches := fnmatch.filter(present, name)):
+        elif glob.has_magic(name) and (matches := names_matching(present, name)):
             found.update(matches)
         else:
             missing.append(name)

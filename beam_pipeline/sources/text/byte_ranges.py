@@ -10,7 +10,7 @@ from itertools import chain, repeat
 import numpy as np
 
 from beam_pipeline.core import limits
-from beam_pipeline.core.memory import reuse_freed_memory
+from beam_pipeline.core.system.allocator import reuse_freed_memory
 from beam_pipeline.sources.text.text_file import CODE_PAGES, LINE_LITTER, Span, TextFile
 from beam_pipeline.storage.archives.mounts import input_store
 

@@ -1,13 +1,13 @@
 """A large file that is read by range, on a disk or in an object store."""
 
 import io
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
 from beam_pipeline.core.errors import JobError
 from beam_pipeline.core.messages import printable
+from beam_pipeline.core.system.local_paths import openable
 from beam_pipeline.storage import paths, store_for
 
 LARGE_RANGE = 8 << 20
@@ -48,9 +48,11 @@ class Container(NamedTuple):
 
     def read_local(self, ranges: Sequence[tuple[int, int]]) -> list[bytes]:
         """Returns several ranges of a file on a disk, as `read` would."""
-        with suppress(OSError), open(self.path, "rb", buffering=0) as file:
-            descriptor = file.fileno()
-            found = [os.pread(descriptor, end - start, start) for start, end in ranges]
+        with suppress(OSError), open(openable(self.path), "rb", buffering=0) as file:
+            found = []
+            for start, end in ranges:
+                file.seek(start)
+                found.append(file.read(end - start))
             self.read(0, 1)  # which raises if the file has changed, now or before
             if sum(map(len, found)) == sum(end - start for start, end in ranges):
                 return found

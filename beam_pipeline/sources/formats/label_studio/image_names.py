@@ -1,6 +1,5 @@
 """Finds the image in a task's `data`, whose keys each project chooses for itself."""
 
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
@@ -8,6 +7,7 @@ from urllib.parse import unquote
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, printable, quoted
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.core.system import shell
 from beam_pipeline.sources.text.cells import path_text
 
 _LOCAL_FILES = "/data/local-files/?d="
@@ -59,6 +59,6 @@ def image_key(
     if len(keys) > 1:
         raise UsageError(
             f"{file_name}: the image could be any of {listed(keys)} in the tasks' `data`. Choose "
-            f"the one that was annotated, as in --image-column {printable(shlex.quote(keys[0]))}."
+            f"the one that was annotated, as in --image-column {printable(shell.quote(keys[0]))}."
         )
     return keys[0]

@@ -1,7 +1,6 @@
 """Scans one Parquet file: reads its label columns, and registers where its images are."""
 
 import json
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable
+from beam_pipeline.core.system import shell
 from beam_pipeline.records.digests import file_digest
 from beam_pipeline.sources.formats.parquet.image_column import ImageColumnScanner
 from beam_pipeline.sources.formats.parquet.opening import open_parquet
@@ -119,7 +119,7 @@ def _check_layout(
         difference = "classes"
     else:
         return
-    pattern = printable(shlex.quote(paths.shown(pattern_of_series(path))))
+    pattern = printable(shell.quote(paths.shown(pattern_of_series(path))))
     raise UsageError(
         f"{printable(paths.shown(path))} and {layout.first_file} differ in their {difference}. "
         f"Give files of one kind, such as {pattern}."

@@ -4,7 +4,6 @@ A first conversion takes a table's only spare column for its labels. Here that c
 a table without labels, so a column needs evidence that it is the one which the dataset means.
 """
 
-import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.manifest import all_shards
 from beam_pipeline.core.messages import listed, printable, quoted
+from beam_pipeline.core.system import shell
 from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.dataset.ledger import StoredLedger, scanned_row_digests
 from beam_pipeline.records.digests import name_digests
@@ -154,7 +154,7 @@ def _refusal(
     if manifest.label_type != "class" and not recorded:
         advice += f" If they are in {listed(names)}, name the columns as the dataset does."
     elif len(names) == 1:
-        flag_text = f"--label-column {printable(shlex.quote(names[0]))}"
+        flag_text = f"--label-column {printable(shell.quote(names[0]))}"
         advice += f" If {quoted(names[0])} holds them, give {flag_text}."
     else:
         advice += f" If one of {listed(names)} holds them, name it with --label-column."

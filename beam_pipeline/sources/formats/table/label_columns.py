@@ -1,12 +1,12 @@
 """Chooses which of a table's columns hold its labels, and infers the type of those labels."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import listed, quoted
+from beam_pipeline.core.system import shell
 from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.sources.formats.table import label_cells, validation_warnings
 from beam_pipeline.sources.formats.table.columns import TableColumns, mostly
@@ -105,7 +105,7 @@ def _holds_lists(columns: TableColumns, column: int) -> bool:
         raise UsageError(
             f"{columns.file}: {quoted(columns.names[column])} holds lists of "
             "numbers. Give --label-type tags if each names a class, or to keep them as they are, "
-            f"--label-type none --keep-columns {shlex.quote(f'{columns.names[column]}=numbers')}."
+            f"--label-type none --keep-columns {shell.quote(f'{columns.names[column]}=numbers')}."
         )
     return bool(lists)
 

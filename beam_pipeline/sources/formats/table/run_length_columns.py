@@ -4,7 +4,6 @@ An image may have a row for each class or each instance. All are painted into on
 """
 
 import re
-import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
@@ -12,6 +11,7 @@ from itertools import combinations, pairwise
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.core.system import shell
 from beam_pipeline.core.vocabulary import LABEL_NAMES, fold
 from beam_pipeline.fields.numbering import BACKGROUNDS
 from beam_pipeline.fields.rows import Annotations, Row
@@ -249,7 +249,7 @@ def _number_classes(
         if chosen[0] not in BACKGROUNDS:
             raise UsageError(
                 "In a run-length mask, class 0 is the background, so --classes starts with it: "
-                f"give --classes {shlex.quote(','.join([BACKGROUNDS[0], *chosen]))}."
+                f"give --classes {shell.quote(','.join([BACKGROUNDS[0], *chosen]))}."
             )
         names = list(chosen)
     elif are_integers and all(0 <= number < _MOST_CLASSES for number in integers.values()):

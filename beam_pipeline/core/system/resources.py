@@ -2,13 +2,16 @@
 
 import math
 import os
-import resource
+import sys
 from contextlib import suppress
 from functools import cache
 
-from beam_pipeline.core import cgroups
+from beam_pipeline.core.system import cgroups
 
-_AMPLE_OPEN_FILES = 8192  # the limit is never raised beyond this
+if sys.platform != "win32":
+    import resource
+
+_AMPLE_OPEN_FILES = 8192  # the limit is never raised beyond this, and on Windows it is this
 
 
 def usable_cores() -> int:
@@ -20,16 +23,22 @@ def usable_cores() -> int:
 @cache
 def usable_memory() -> int:
     """Returns the bytes of memory that the machine or its container has, in use or not."""
-    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if sys.platform == "win32":
+        import psutil
+
+        machine = psutil.virtual_memory().total
+    else:
+        machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return int(min(machine, cgroups.memory_limit()))
 
 
 def max_open_files() -> int:
     """Returns the limit on open files that `allow_open_files` would set."""
-    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if hard_limit == resource.RLIM_INFINITY:
-        return _AMPLE_OPEN_FILES
-    return min(hard_limit, _AMPLE_OPEN_FILES)
+    if sys.platform != "win32":
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if hard_limit != resource.RLIM_INFINITY:
+            return min(hard_limit, _AMPLE_OPEN_FILES)
+    return _AMPLE_OPEN_FILES
 
 
 def allow_open_files() -> None:
@@ -37,7 +46,8 @@ def allow_open_files() -> None:
 
     The limit holds for the whole process, so call this only in one that is ours, and not a user's.
     """
-    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft_limit < max_open_files():
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max_open_files(), hard_limit))
+    if sys.platform != "win32":
+        soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft_limit < max_open_files():
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max_open_files(), hard_limit))

@@ -1,0 +1,13 @@
+"""This package holds all that differs between Linux, macOS and Windows.
+
+No other module asks which system it runs on. A system that is neither Linux nor Windows gets the
+choices that are made for macOS, which assume nothing beyond POSIX.
+
+Code that uses what only one system's Python has tests `sys.platform` itself, since that is the form
+which type checkers understand.
+"""
+
+import sys
+
+IS_LINUX = sys.platform == "linux"
+IS_WINDOWS = sys.platform == "win32"

@@ -1,0 +1,84 @@
+"""Translates between the system's paths and ours, which have forward slashes on every system.
+
+An absolute path on Windows is written `C:/data/a.jpg` or `//server/share/a.jpg`. Like any other
+folder, the root of a drive or a share has no final slash: it is `C:` or `//server/share`.
+"""
+
+import ntpath
+import os
+import re
+
+from beam_pipeline.core.system import IS_WINDOWS
+
+_SHORT_PATH_CHARS = 120  # the limit is 260, and this leaves room for the names within a folder
+_DRIVE = re.compile(r"[A-Za-z]:(/|$)")
+_FORBIDDEN_ON_WINDOWS = re.compile(r'[<>:"|?*\\]|[. ]$')
+_DEVICE_NAME = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(?=\.|$)", re.I)
+
+
+def with_slashes(path: str) -> str:
+    """Returns a path with forward slashes in place of the system's own separator."""
+    return path.replace("\\", "/") if IS_WINDOWS else path
+
+
+def absolute(path: str) -> str:
+    """Returns a local path as an absolute one in our form."""
+    path = os.path.expanduser(path)
+    if not IS_WINDOWS:
+        return os.path.abspath(path)
+    # The prefix //?/ marks a long path, and /C:/ is how a file:// URL has its drive.
+    path = re.sub(r"^//\?/UNC/", "//", with_slashes(path))
+    path = re.sub(r"^(//\?)?/(?=[A-Za-z]:)", "", path)
+    full_path = os.path.abspath(_with_final_slash_if_root(path))
+    drive, rest = ntpath.splitdrive(with_slashes(full_path))
+    return (drive.upper() if _DRIVE.match(drive) else drive) + rest.rstrip("/")
+
+
+def real(path: str) -> str:
+    """Returns a path with all links resolved, and on Windows in the case that the disk has."""
+    real_path = os.path.realpath(openable(path))
+    return absolute(real_path) if IS_WINDOWS else real_path
+
+
+def openable(path: str) -> str:
+    """Returns a path in our form as the system's calls need it."""
+    if not IS_WINDOWS:
+        return path
+    if len(path) <= _SHORT_PATH_CHARS:
+        return _with_final_slash_if_root(path)
+    # Without this prefix, Windows says of a file with a long path that it does not exist.
+    full_path = os.path.abspath(path)
+    if full_path.startswith("\\\\"):
+        return rf"\\?\UNC{full_path[1:]}"
+    return rf"\\?\{full_path}"
+
+
+def _with_final_slash_if_root(path: str) -> str:
+    """Windows takes a bare `C:` for the current folder on that drive."""
+    return f"{path}/" if is_root(path) else path
+
+
+def is_absolute(path: str) -> bool:
+    """Returns whether a path in our form starts at a root."""
+    return path.startswith("/") or (IS_WINDOWS and _DRIVE.match(path) is not None)
+
+
+def is_root(path: str) -> bool:
+    """Returns whether a path is the root of the file system, of a drive or of a share."""
+    if IS_WINDOWS and path and ntpath.splitdrive(path)[0] == path:
+        return True
+    return path == "/"
+
+
+def is_one_step(name: str) -> bool:
+    """Returns whether the system takes a name without a slash for a file within one folder."""
+    return not (IS_WINDOWS and ("\\" in name or ":" in name))
+
+
+def storable_name(name: str) -> str:
+    """Returns a file's or folder's name, with `_` wherever the system would not take it."""
+    if not IS_WINDOWS:
+        return name
+    name = _FORBIDDEN_ON_WINDOWS.sub("_", name)
+    device = _DEVICE_NAME.match(name)  # such as `aux.jpg`, which would open a device
+    return f"{device[0]}_{name[device.end() :]}" if device else name
