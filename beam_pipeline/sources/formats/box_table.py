@@ -23,7 +23,7 @@ from beam_pipeline.sources.formats.table.columns import TableColumns, mostly
 from beam_pipeline.sources.formats.table.conditions import TableConditions
 from beam_pipeline.sources.formats.table.dataset_columns import inherit_columns
 from beam_pipeline.sources.formats.table.dataset_labels import refuse_other_class_column
-from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
+from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, only_kept_columns
 from beam_pipeline.sources.formats.table.label_cells import class_reader, number_reader
 from beam_pipeline.sources.formats.table.size_columns import find_size_columns
 from beam_pipeline.sources.formats.table.source import columns_of, table_of
@@ -141,9 +141,7 @@ def _choose_roles(columns: TableColumns, sides: BoxColumns, options: LabelOption
     not_splits = taken if columns.table.header else range(_PLAIN_WIDTH)
     split = columns.split(options.split_column, not_splits)
     if not options.label_column:
-        # A column that is named like a class may be the class, even if it is kept as well.
-        only_kept = asked_columns(columns, options).keys() - set(columns.named(*LABEL_NAMES))
-        unavailable = {*taken, *only_kept, split}
+        unavailable = {*taken, *only_kept_columns(columns, options), split}
         candidates = [column for column in range(columns.table.width) if column not in unavailable]
         if candidates and options.label_type != NONE:
             if options.dataset:

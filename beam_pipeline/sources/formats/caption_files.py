@@ -20,6 +20,7 @@ from beam_pipeline.sources.detect.name_samples import evenly_spaced
 from beam_pipeline.sources.detect.pairing import NO_SPLIT
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.detect.split_folders import describe_unused_files
+from beam_pipeline.sources.formats.class_folders import NO_CLASS, refuse_images_option
 from beam_pipeline.sources.options import NONE
 from beam_pipeline.sources.text.text_file import decode_text
 
@@ -87,8 +88,7 @@ def _caption_files_of(probe: Probe) -> dict[str, str]:
 def open_source(probe: Probe) -> Source:
     """Pairs the images with their captions, and takes splits and classes from the folders."""
     options = probe.options
-    if options.images is not None:
-        raise UsageError(f"--images is for label files, but {probe.name} is a folder of images.")
+    refuse_images_option(probe)
     if options.label_type not in (None, "class", NONE):
         raise UsageError(
             f"--label-type {options.label_type} is not supported for a text file beside each "
@@ -170,5 +170,5 @@ class CaptionFilesSource(PerImageFileSource):
         if self._classes is None:
             return row
         label = self._classes[folder_of(row.filename)]
-        problem = None if label else "the image is in no class folder"
+        problem = None if label else NO_CLASS
         return row._replace(label=label, problem=row.problem or problem)

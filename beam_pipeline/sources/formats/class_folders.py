@@ -27,6 +27,7 @@ from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import ARCHIVES
 
 OPTIONS = ("label_type",)
+NO_CLASS = "the image is in no class folder"
 
 
 def detect(probe: Probe) -> Evidence | None:
@@ -59,13 +60,18 @@ def open_source(probe: Probe) -> Source:
 def _check_options(probe: Probe) -> None:
     if not probe.is_folder:
         raise UsageError(f"--format folders needs a folder, but {probe.file.name} is a file.")
-    if probe.options.images is not None:
-        raise UsageError(f"--images is for label files, but {probe.name} is a folder of images.")
+    refuse_images_option(probe)
     if probe.options.label_type not in (None, "class", NONE):
         raise UsageError(
             f"--label-type {probe.options.label_type} is for tables and lists. The labels of a "
             f"folder such as {probe.name} are `class` or `none`."
         )
+
+
+def refuse_images_option(probe: Probe) -> None:
+    """Raises UsageError for --images, since the folder holds the images itself."""
+    if probe.options.images is not None:
+        raise UsageError(f"--images is for label files, but {probe.name} is a folder of images.")
 
 
 def _archives(probe: Probe) -> list[str]:
@@ -200,5 +206,5 @@ class FolderSource:
         if self._splits and role.split is None:
             return NO_SPLIT
         if self._roles.classes and role.label is None:
-            return "the image is in no class folder"
+            return NO_CLASS
         return None

@@ -16,7 +16,6 @@ from beam_pipeline.sources.detect.split_folders import describe_unused_files
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.run_length_columns import find_run_lengths
-from beam_pipeline.sources.formats.table.sniffing import sniff
 from beam_pipeline.sources.formats.table.split_files import in_split_folders, listed_stem
 
 OPTIONS = table.OPTIONS
@@ -41,7 +40,7 @@ def _tables_of(probe: Probe) -> dict[str, TableColumns]:
         if in_split_folders([name]):
             continue
         try:
-            columns = TableColumns(sniff(probe.open_text(tree.path(name)), probe.options))
+            columns = table.columns_of_file(probe, name)
             if find_run_lengths(columns, replace(probe.options, rle=None)) is not None:
                 tables[name] = columns
         except UsageError:

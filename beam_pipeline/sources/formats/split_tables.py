@@ -19,7 +19,6 @@ from beam_pipeline.sources.formats.box_table import evidence_of_boxes, open_box_
 from beam_pipeline.sources.formats.table import source as table
 from beam_pipeline.sources.formats.table.columns import TableColumns
 from beam_pipeline.sources.formats.table.joined_sheet import join_tables
-from beam_pipeline.sources.formats.table.sniffing import sniff
 from beam_pipeline.sources.formats.table.spec import TableSpec
 from beam_pipeline.sources.formats.table.split_files import (
     ROBOFLOW_BOXES,
@@ -62,7 +61,7 @@ def _tables_of(probe: Probe) -> dict[str, TableColumns]:
     tables = {}
     for name in files[:MOST_OPENED]:
         try:
-            columns = TableColumns(sniff(probe.open_text(tree.path(name)), probe.options))
+            columns = table.columns_of_file(probe, name)
         except UsageError:
             continue  # it is no table, and the source summary will name it as unused
         if columns.table.width > 1 and _lists_images(columns, stems, probe.options):
@@ -120,7 +119,7 @@ def _check_roboflows_tables(probe: Probe, tables: Container[str]) -> None:
     tree = probe.once(tree_of)
     for name in in_split_folders(tree.named(ROBOFLOW_BOXES, ROBOFLOW_FLAGS)):
         if name not in tables and folder_of(name) in tree.folders:
-            TableColumns(sniff(probe.open_text(tree.path(name)), probe.options))
+            table.columns_of_file(probe, name)
 
 
 def _names_in(columns: TableColumns, options: LabelOptions) -> list[str]:

@@ -7,14 +7,13 @@ from typing import NamedTuple
 from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable
 from beam_pipeline.fields.rows import Annotations, Row, SourceInfo
+from beam_pipeline.sources.annotations.exports.model import VISIBLE
 from beam_pipeline.sources.annotations.selection import Selection, select_object_kinds
 from beam_pipeline.sources.detect.file_tree import folder_of
 from beam_pipeline.sources.detect.pairing import NO_SPLIT
 from beam_pipeline.sources.formats.labelme.json_file import LabelMeFile
 from beam_pipeline.sources.formats.labelme.shapes import BACKGROUND, Instance, mask_of
 from beam_pipeline.sources.options import LabelOptions
-
-_VISIBLE = 2  # COCO's code for a keypoint that is labelled and visible
 
 
 class PairedFile(NamedTuple):
@@ -116,7 +115,7 @@ class LabelMeSource:
         values: list[float] = []
         for name in self._keypoint_names:
             if name in instance.keypoints:
-                values += (*instance.keypoints[name], _VISIBLE)
+                values += (*instance.keypoints[name], VISIBLE)
             else:
                 values += (0, 0, 0)
         return values

@@ -8,6 +8,7 @@ import msgspec
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.fields.rows import Box
+from beam_pipeline.sources.annotations.exports.outlines import bounds_of
 
 # The types of shape that are read, and how many points each needs.
 MIN_POINTS = {
@@ -97,8 +98,8 @@ def mask_of(instance: Instance, image_size: tuple[int, int] | None) -> list[Any]
 
 
 def _box_around(shapes: Sequence[Shape]) -> Box:
-    xs, ys = zip(*(vertex for shape in shapes for vertex in _outline(shape)), strict=True)
-    return Box(min(xs), min(ys), max(xs), max(ys), shapes[0].label)
+    vertices = (vertex for shape in shapes for vertex in _outline(shape))
+    return Box(*bounds_of(vertices), shapes[0].label)
 
 
 def _overlap(first: Box, second: Box) -> bool:

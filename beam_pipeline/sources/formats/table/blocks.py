@@ -14,7 +14,7 @@ from types import NoneType
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.sources.formats.table.spec import COMMENT_MARKS, TOTALS
+from beam_pipeline.sources.formats.table.spec import may_start_skipped_line
 from beam_pipeline.sources.text.sheets import Untyped, cell_of
 
 Entry = tuple[int, dict[str, Any]]  # a line's number, and its values by key
@@ -180,4 +180,4 @@ def _may_skip_rows(block: Block, first_key: str) -> bool:
     cells = set(map(str.strip, block.texts(first_key)))
     if "" in cells or first_key in cells:
         return True
-    return any(cell.startswith(COMMENT_MARKS) or cell.lower() in TOTALS for cell in cells)
+    return may_start_skipped_line(cells)

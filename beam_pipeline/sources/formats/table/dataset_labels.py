@@ -17,6 +17,7 @@ from beam_pipeline.dataset.ledger import StoredLedger, scanned_row_digests
 from beam_pipeline.records.digests import name_digests
 from beam_pipeline.sources.dataset_defaults import DatasetDefaults
 from beam_pipeline.sources.formats.table.columns import TableColumns, mostly
+from beam_pipeline.sources.formats.table.label_columns import is_fraction
 from beam_pipeline.sources.text.cells import flag, integer, is_number, path_text
 
 _USUAL_NAMES = (*LABEL_NAMES, "cls", "jsoncls", "jsonlabel", "tags", "tag")
@@ -76,8 +77,7 @@ def dataset_label_type(
     if not labels or manifest.label_type is None:
         return None
     if manifest.label_type == "class":
-        values = columns.sampled(labels[0])
-        has_fractions = any(is_number(cell) and integer(cell) is None for cell in values)
+        has_fractions = any(map(is_fraction, columns.sampled(labels[0])))
         may_be_numbers = has_fractions and dataset.recorded("label_type") != "class"
         is_quantity = may_be_numbers and not _holds_classes(columns, dataset, labels[0])
         return "class" if len(labels) == 1 and not is_quantity else None

@@ -17,7 +17,11 @@ from collections.abc import Callable
 from itertools import chain
 
 from beam_pipeline.core import limits
-from beam_pipeline.sources.formats.table.spec import COMMENT_MARKS, TOTALS, TableSpec
+from beam_pipeline.sources.formats.table.spec import (
+    COMMENT_MARKS,
+    TableSpec,
+    may_start_skipped_line,
+)
 from beam_pipeline.sources.text.text_file import LINE_LITTER
 
 _ROW_END = "\0"  # an extra cell that marks where a line ended
@@ -75,7 +79,7 @@ def has_comment_or_total(text: str, first_cells: Callable[[], list[str]]) -> boo
     """
     if not any(mark[0] in text for mark in COMMENT_MARKS) and "total" not in text.lower():
         return False
-    return any(cell.startswith(COMMENT_MARKS) or cell.lower() in TOTALS for cell in first_cells())
+    return may_start_skipped_line(first_cells())
 
 
 def plain_text(table: TableSpec) -> str | None:

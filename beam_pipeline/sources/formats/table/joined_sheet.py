@@ -31,7 +31,7 @@ def _in_any_case(names: Sequence[str]) -> list[str]:
 
 
 def join_tables(
-    top: str, tables: Sequence[TableSpec], splits: Sequence[str], absent: str | None = None
+    top: str, tables: Sequence[TableSpec], splits: Sequence[str], absent: str | None
 ) -> TableSpec:
     """Returns one table with the rows of all, each of which is in its own table's split.
 
@@ -39,7 +39,7 @@ def join_tables(
         top: The folder that holds the tables.
         tables: The tables. Their columns are matched by name, or without headers by position.
         splits: The split of each.
-        absent: The cell for a column that a table lacks. Without it, that raises UsageError.
+        absent: The cell for a column that a table lacks. If it is None, that raises UsageError.
     """
     first = tables[0]
     header = first.header

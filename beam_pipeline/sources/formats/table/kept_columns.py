@@ -10,6 +10,7 @@ from typing import Any
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
+from beam_pipeline.core.vocabulary import LABEL_NAMES
 from beam_pipeline.fields.columns import MISSING_INT
 from beam_pipeline.sources.formats.table.column_types import (
     ColumnType,
@@ -30,7 +31,15 @@ _DIGITS = re.compile(r"[+-]?[0-9]{1,40}")
 _FLOAT32_EXACT = 2**24  # up to here, a float32 holds every whole number
 
 
-def asked_columns(columns: TableColumns, options: LabelOptions) -> dict[int, str]:
+def only_kept_columns(columns: TableColumns, options: LabelOptions) -> set[int]:
+    """Returns the columns that are kept, and so are not taken for labels.
+
+    A column that is named like a label may be the label, even if it is kept as well.
+    """
+    return _asked_columns(columns, options).keys() - set(columns.named(*LABEL_NAMES))
+
+
+def _asked_columns(columns: TableColumns, options: LabelOptions) -> dict[int, str]:
     """Returns the columns that --keep-columns and --group-column name, with their stored names."""
     asked = {column: name for column, name, _ in _items(columns, options)}
     if options.group_column:
@@ -70,7 +79,7 @@ class KeptColumnsReader:
         if ALL in (options.keep_columns or ()):
             unused = (i for i in range(len(columns.names)) if i not in used)
             self.names = {column: _default_name(columns, column) for column in unused}
-        self.names |= asked_columns(columns, options)
+        self.names |= _asked_columns(columns, options)
         if twice := [name for name, count in Counter(self.names.values()).items() if count > 1]:
             raise UsageError(
                 f"--keep-columns: {columns.file} has two columns named {quoted(twice[0])}. "

@@ -118,7 +118,7 @@ def _are_attributes(columns: TableColumns, labels: Sequence[int]) -> bool:
     cells = sum(map(columns.sampled, labels), Counter())
     others = Counter({cell: count for cell, count in cells.items() if flag(cell) is None})
     flag_count = cells.total() - others.total()
-    has_fractions = any(map(_is_fraction, others))
+    has_fractions = any(map(is_fraction, others))
     most_others = max(1, flag_count // (20 if has_fractions else 3))
     return others.total() <= most_others and flag_count > others.total()
 
@@ -129,12 +129,13 @@ def _type_of_one_column(columns: TableColumns, column: int) -> str:
     flag_values = {1, -1, 0} if table.count else {1, -1}  # a count of rows is CelebA's mark
     if has_own_name and {integer(value) for value in values} <= flag_values:
         return "attributes"
-    fractions = list(filter(_is_fraction, values))
+    fractions = list(filter(is_fraction, values))
     if not fractions or not mostly(is_number, values):
         return "class"
     validation_warnings.warn_of_numbers(columns, column, fractions)
     return "number"
 
 
-def _is_fraction(cell: str) -> bool:
+def is_fraction(cell: str) -> bool:
+    """Returns whether a cell looks like a number, but not like a whole one."""
     return is_number(cell) and integer(cell) is None

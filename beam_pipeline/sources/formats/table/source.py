@@ -10,6 +10,7 @@ from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.vocabulary import LABEL_NAMES
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
+from beam_pipeline.sources.detect.file_tree import tree_of
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.format import load_format
 from beam_pipeline.sources.formats.table import run_length_columns, validation_warnings
@@ -22,7 +23,7 @@ from beam_pipeline.sources.formats.table.dataset_labels import (
     dataset_label_type,
     find_dataset_labels,
 )
-from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
+from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, only_kept_columns
 from beam_pipeline.sources.formats.table.label_columns import (
     choose_label_columns,
     infer_label_type,
@@ -49,6 +50,12 @@ def table_of(probe: Probe) -> TableSpec:
 
 def columns_of(probe: Probe) -> TableColumns:
     return TableColumns(probe.once(table_of))
+
+
+def columns_of_file(probe: Probe, name: str) -> TableColumns:
+    """Returns the columns of a table within a folder. Raises UsageError if the file is no table."""
+    file = probe.open_text(probe.once(tree_of).path(name))
+    return TableColumns(sniff(file, probe.options))
 
 
 def detect(probe: Probe) -> Evidence | None:
@@ -100,9 +107,8 @@ class TableSource:
             asked_labels = [columns.find("--label-column", options.label_column)]
         self._split = columns.split(options.split_column, [self._image, *asked_labels])
 
-        kept = asked_columns(columns, options).keys() - set(columns.named(*LABEL_NAMES))
-        free = [i for i in range(self._table.width) if i not in (self._image, self._split, *kept)]
-        free = [i for i in free if i != run_lengths]
+        taken = {self._image, self._split, run_lengths, *only_kept_columns(columns, options)}
+        free = [i for i in range(self._table.width) if i not in taken]
         candidates = [i for i in free if may_hold_labels(columns, i, len(free) == 1)]
         self._extras = extras = find_annotation_columns(
             columns, options, self._image, free, candidates, run_lengths

@@ -6,7 +6,7 @@ Each line that holds something is the header or a row, or is skipped for a reaso
 import csv
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -195,6 +195,11 @@ def _spans(lines: list[int]) -> str:
 def is_run_length_name(name: str) -> bool:
     """Returns whether a column's name says that it holds run lengths, as `EncodedPixels` does."""
     return "rle" in words_of(name) or fold(name) in RUN_LENGTH_NAMES
+
+
+def may_start_skipped_line(first_cells: Iterable[str]) -> bool:
+    """Returns whether any of these first cells of rows may be that of a comment or a total."""
+    return any(cell.startswith(COMMENT_MARKS) or cell.lower() in TOTALS for cell in first_cells)
 
 
 def commonest_width(widths: list[int]) -> int:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -55,11 +56,18 @@ def scan_file(
         recovery = copy.deepcopy(recovery)
     scanner = _FileScanner(name, split, recovery, FileSummary(recovery if learns else None))
     if size_of(path):
-        try:
+        with as_usage_error():
             mounts.add(path, ArchiveIndex(scanner.members(mounts, path)))
-        except DatasetError as error:
-            raise UsageError(str(error)) from None
     return scanner.result()
+
+
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    """Reports a damaged dataset as a fault of the command's input, since here it is the source."""
+    try:
+        yield
+    except DatasetError as error:
+        raise UsageError(str(error)) from None
 
 
 class _FileScanner:

@@ -3,11 +3,10 @@
 import copy
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from beam_pipeline.core.errors import DatasetError, UsageError
+from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.flags import inherited_lines
 from beam_pipeline.core.messages import listed
 from beam_pipeline.core.names import MANIFEST
@@ -20,7 +19,12 @@ from beam_pipeline.sources.formats.tfrecord.dataset_features import (
     inherited_options,
     resolved_options,
 )
-from beam_pipeline.sources.formats.tfrecord.scan import FileSummary, ScannedLine, scan_file
+from beam_pipeline.sources.formats.tfrecord.scan import (
+    FileSummary,
+    ScannedLine,
+    as_usage_error,
+    scan_file,
+)
 from beam_pipeline.sources.options import NONE
 from beam_pipeline.sources.packed.files import (
     Files,
@@ -119,7 +123,7 @@ def open_source(probe: Probe) -> Source:
 
 def _files(probe: Probe) -> Files:
     refuse_images(probe, "records")
-    with _as_usage_error():
+    with as_usage_error():
         is_own = probe.is_folder and manifest_in(probe.path)
     side_files = _OWN_SIDE_FILES if is_own else _FOREIGN_SIDE_FILES
     return find_files(probe, _files_in_folder, "TFRecords", side_files)
@@ -130,21 +134,12 @@ def _records(probe: Probe) -> RecordSet:
     files = probe.once(_files)
     if probe.context.output == files.top:
         raise UsageError("OUTPUT is the folder of the records that are read. Name another.")
-    with _as_usage_error():
+    with as_usage_error():
         records = record_set_of(files, probe.is_folder, probe.options, keeps_all=False)
         if records.manifest is None and (inherited := inherited_options(probe.options)):
             options = replace(probe.options, **inherited)
             records = record_set_of(files, probe.is_folder, options, keeps_all=False)
     return records
-
-
-@contextmanager
-def _as_usage_error() -> Iterator[None]:
-    """Reports a damaged dataset as a fault of the command's input, since here it is the source."""
-    try:
-        yield
-    except DatasetError as error:
-        raise UsageError(str(error)) from None
 
 
 def _scan(probe: Probe, name: str, recovery: Recovery) -> Scan[ScannedFile[FileSummary]]:

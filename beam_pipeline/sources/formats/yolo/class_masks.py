@@ -1,24 +1,17 @@
 """Translates Ultralytics' settings for semantic segmentation into the terms of a source's masks."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.mask_values import IGNORE, rules_text
 from beam_pipeline.core.messages import counted, quoted
+from beam_pipeline.sources.detect.mask_class_table import MaskClasses
 
 _IGNORE_LABEL = 255  # Ultralytics' masks have 8 bits, and this is their value for no class
 _IGNORE_WORDS = ("ignore_label", "")  # the second is a null
 
 
-class ClassMasks(NamedTuple):
-    """What the values in a dataset's masks stand for."""
-
-    names: Sequence[str]  # by class number
-    values: str | None  # as --mask-values would say it; None if the values are the class numbers
-
-
-def class_masks(class_names: Sequence[str], label_mapping: Mapping[str, str]) -> ClassMasks:
+def class_masks(class_names: Sequence[str], label_mapping: Mapping[str, str]) -> MaskClasses:
     """Returns the masks' classes, from `names` and `label_mapping`. Raises UsageError.
 
     A single name is that of the foreground, as for Ultralytics. A value that `label_mapping` does
@@ -28,7 +21,7 @@ def class_masks(class_names: Sequence[str], label_mapping: Mapping[str, str]) ->
     if len(names) == 1:
         names.insert(0, "__background__" if names == ["background"] else "background")
     if not label_mapping:
-        return ClassMasks(names, None)
+        return MaskClasses(names)
 
     classes = {value: value for value in (*range(len(names)), _IGNORE_LABEL)}
     for written_value, written_class in label_mapping.items():
@@ -45,7 +38,7 @@ def class_masks(class_names: Sequence[str], label_mapping: Mapping[str, str]) ->
         (value, value, IGNORE if number == _IGNORE_LABEL else number)
         for value, number in sorted(classes.items())
     ]
-    return ClassMasks(names, rules_text(rules, by_colour=False))
+    return MaskClasses(names, rules_text(rules, by_colour=False))
 
 
 def _integer(text: str) -> int:

@@ -12,8 +12,9 @@ from beam_pipeline.core.messages import counted, log, quoted
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.sources.annotations.per_image_files import read_annotation, threads_for
 from beam_pipeline.sources.annotations.selection import is_wanted, select_kinds, select_object_kinds
+from beam_pipeline.sources.detect.mask_class_table import MaskClasses
 from beam_pipeline.sources.detect.name_samples import evenly_spaced
-from beam_pipeline.sources.formats.yolo.class_masks import ClassMasks, class_masks
+from beam_pipeline.sources.formats.yolo.class_masks import class_masks
 from beam_pipeline.sources.formats.yolo.label_file import LabelParser, label_rows
 from beam_pipeline.sources.formats.yolo.settings import Settings, numbered_names, unique_names
 from beam_pipeline.sources.options import LabelOptions
@@ -29,7 +30,7 @@ class Contents(NamedTuple):
     parser: LabelParser | None  # None if no label file is read
     keypoint_names: Sequence[str]
     flip_idx: Sequence[int]
-    class_masks: ClassMasks | None  # None if the records get no mask of classes from the settings
+    class_masks: MaskClasses | None  # None unless the settings give the records a mask of classes
     reads_mask_files: bool  # whether those masks come from `masks_dir`, and not from --masks
     expects_polygons: bool  # whether the sampled label files have any
     used_keys: Collection[str]  # among `Settings.keys`
@@ -74,7 +75,7 @@ def choose_contents(
             masks = masks._replace(names=_named_by_option(masks.names, options.classes))
         if not options.masks:
             used_keys.add("masks_dir")
-        if masks.values and not options.mask_values:
+        if masks.mask_values and not options.mask_values:
             used_keys.add("label_mapping")
             summary.append("The masks' values are mapped by `label_mapping`.")
     if label_files and (not masks or stored - {"masks"}):

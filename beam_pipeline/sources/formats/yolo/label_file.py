@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import counted, quoted
 from beam_pipeline.fields.rows import Annotations, Box
+from beam_pipeline.sources.annotations.exports.model import VISIBLE
 
 # The keys under which the remarks count lines.
 REPEATED = "repeated"
@@ -40,8 +41,8 @@ class LabelParser:
 
     class_names: Sequence[str]
     kinds: Collection[str]  # of annotation that are stored
-    keypoint_count: int = 0
-    values_per_keypoint: int = 3
+    keypoint_count: int
+    values_per_keypoint: int
 
     def parse(self, data: bytes, remarks: Counter[str]) -> Annotations:
         """Returns a file's objects, without repeated lines. Raises Rejected if one is invalid."""
@@ -103,7 +104,7 @@ def _add_visibility(pairs: list[float]) -> list[float]:
     keypoints: list[float] = []
     for x, y in zip(pairs[::2], pairs[1::2], strict=True):
         is_labelled = min(x, y) >= 0 and max(x, y) > 0
-        keypoints += (x, y, 2 if is_labelled else 0)
+        keypoints += (x, y, VISIBLE if is_labelled else 0)
     return keypoints
 
 
@@ -115,7 +116,7 @@ def _without_confidences(triples: list[float]) -> list[float]:
     keypoints: list[float] = []
     for x, y, confidence in zip(triples[::3], triples[1::3], triples[2::3], strict=True):
         is_labelled = confidence > 0 and (x, y) != (0, 0)
-        keypoints += (x, y, 2 if is_labelled else 0)
+        keypoints += (x, y, VISIBLE if is_labelled else 0)
     return keypoints
 
 

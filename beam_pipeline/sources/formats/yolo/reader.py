@@ -42,7 +42,7 @@ class YoloSource(PerImageFileSource):
             masks=contents.reads_mask_files,
             mask_folder=self.top if contents.reads_mask_files else "",
             mask_names=masks.names if masks else (),
-            mask_values=masks.values if masks else None,
+            mask_values=masks.mask_values if masks else None,
             reading=[*self._summary, *self._describe_remarks()],
         )
 
