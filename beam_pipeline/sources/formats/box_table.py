@@ -5,6 +5,7 @@ reads the rows strictly.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from beam_pipeline.core.errors import Rejected, UsageError
@@ -48,6 +49,17 @@ class _Roles(NamedTuple):
     label: int | None
     split: int | None
     kept: KeptColumnsReader
+
+
+@dataclass(slots=True)
+class _ImageLines:
+    """What the lines of one image have given so far."""
+
+    filtered_out: str | None  # the mark of --where, for as long as no line has passed it
+    boxes: list[Box] = field(default_factory=list)
+    size: list[int] | None = None
+    kept_values: dict[str, Any] | None = None
+    problem: str | None = None  # the first reason to reject it
 
 
 def detect(probe: Probe) -> Evidence | None:
@@ -235,6 +247,16 @@ class BoxTableSource:
         return self._conditions.described(info)
 
     def rows(self) -> Iterator[Row]:
+        images = self._read_images()
+        has_annotations = self._stores_boxes or any(one.kept_values for one in images.values())
+        for (filename, split), image in images.items():
+            annotations = None
+            if has_annotations:
+                annotations = Annotations(image.boxes, size=image.size, columns=image.kept_values)
+            yield Row(filename, None, split, image.filtered_out or image.problem, annotations)
+
+    def _read_images(self) -> dict[_ImageKey, _ImageLines]:
+        """Reads the whole table, and groups its lines by image."""
         columns, options, file = self._columns, self._options, self._file
         image_column, sides, size_columns, label_column, split_column, kept = self._roles
         read_class = None if label_column is None else class_reader(columns, label_column, options)
@@ -242,11 +264,7 @@ class BoxTableSource:
         read_size = number_reader(columns, size_columns, options)
         read_split = columns.split_reader(split_column)
 
-        boxes: dict[_ImageKey, list[Box]] = {}
-        sizes: dict[_ImageKey, list[int]] = {}
-        problems: dict[_ImageKey, str] = {}
-        kept_values: dict[_ImageKey, dict[str, Any]] = {}
-        marks: dict[_ImageKey, str | None] = {}  # an image is filtered out if all its lines are
+        images: dict[_ImageKey, _ImageLines] = {}
         for line, cells in columns.table.rows():
             # A box whose image or split is unknown stops the job. Otherwise that image would be
             # stored without it.
@@ -257,17 +275,19 @@ class BoxTableSource:
             except Rejected as reason:
                 raise file.error(line, f"{reason}.") from None
             filename = path_text(cells[image_column])
-            key = (filename, split)
-            image_boxes = boxes.setdefault(key, [])
-            if mark := self._conditions.problem_of(cells):
-                marks.setdefault(key, mark)
+            filtered_out = self._conditions.problem_of(cells)
+            image = images.get((filename, split))
+            if image is None:
+                image = images[filename, split] = _ImageLines(filtered_out)
+            if filtered_out:
                 continue
-            marks[key] = None
+            image.filtered_out = None
             if not filename:
-                problems.setdefault(key, file.problem(line, "the file name is empty"))
-            values = kept.read(cells)
-            if values and kept_values.setdefault(key, values) != values:
-                raise self._kept_values_differ(line, kept_values[key], values)
+                image.problem = image.problem or file.problem(line, "the file name is empty")
+            if values := kept.read(cells):
+                image.kept_values = image.kept_values or values
+                if image.kept_values != values:
+                    raise self._kept_values_differ(line, image.kept_values, values)
             if not self._stores_boxes:
                 continue
 
@@ -276,25 +296,19 @@ class BoxTableSource:
                 if size_columns and not any(is_missing(cells[column]) for column in size_columns):
                     size = [round(side) for side in read_size(line, cells)]
                     # Labelling tools write 0 for a size that they failed to read.
-                    if all(size) and sizes.setdefault(key, size) != size:
-                        raise Rejected(
-                            f"the size differs from that in an earlier row, {sizes[key]}"
-                        )
+                    if all(size):
+                        image.size = image.size or size
+                        if image.size != size:
+                            raise Rejected(
+                                f"the size differs from that in an earlier row, {image.size}"
+                            )
                 if not all(is_missing(cells[column]) for column in sides.columns):
                     corners = sides.corners(read_sides(line, cells))
                     label = read_class(line, cells) if read_class else 0
-                    image_boxes.append(Box(*corners, label))
+                    image.boxes.append(Box(*corners, label))
             except Rejected as reason:
-                problems.setdefault(key, file.problem(line, str(reason)))
-
-        for key, image_boxes in boxes.items():
-            filename, split = key
-            annotations = None
-            if self._stores_boxes or kept_values:
-                annotations = Annotations(
-                    image_boxes, size=sizes.get(key), columns=kept_values.get(key)
-                )
-            yield Row(filename, None, split, marks[key] or problems.get(key), annotations)
+                image.problem = image.problem or file.problem(line, str(reason))
+        return images
 
     def _kept_values_differ(
         self, line: int, earlier: dict[str, Any], values: dict[str, Any]

@@ -77,8 +77,13 @@ class AnnotationColumns:
         kept_summary = self.kept.summary_lines() if self.kept else ()
         if runs := self.run_lengths:
             summary = [*info.reading, runs.summary_line()]
-            info = replace(info, mask_names=runs.names, mask_values=KEEP, reading=summary)
-            info = replace(info, first_mask_label=runs.first_label)
+            info = replace(
+                info,
+                mask_names=runs.names,
+                mask_values=KEEP,
+                first_mask_label=runs.first_label,
+                reading=summary,
+            )
         return replace(
             info,
             masks=bool(self.mask or runs),

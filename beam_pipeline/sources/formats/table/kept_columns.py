@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import repeat
 from typing import Any
@@ -12,6 +12,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import counted, listed, log, printable, quoted
 from beam_pipeline.core.vocabulary import LABEL_NAMES
 from beam_pipeline.fields.columns import MISSING_INT
+from beam_pipeline.sources.formats.table.blocks import CountedCells
 from beam_pipeline.sources.formats.table.column_types import (
     ColumnType,
     cell_parser,
@@ -73,7 +74,13 @@ class KeptColumnsReader:
     def __init__(
         self, columns: TableColumns, options: LabelOptions, used: Collection[int | None]
     ) -> None:
-        """The `used` columns have another role, so `--keep-columns all` leaves them out."""
+        """Chooses the columns, and infers their types. Raises UsageError.
+
+        Args:
+            columns: The table's columns.
+            options: The user's options.
+            used: The columns that have another role, which `--keep-columns all` leaves out.
+        """
         self._columns, self._options = columns, options
         self.names: dict[int, str] = {}  # the stored name of each column
         if ALL in (options.keep_columns or ()):
@@ -87,9 +94,9 @@ class KeptColumnsReader:
             )
         self._stores_nothing = list(self.names.values()) == [GROUP]
         self._missing_counts = Counter[int]()  # by column
-        self._asked_types = {column: kind for column, _, kind in _items(columns, options) if kind}
+        given_types = {column: kind for column, _, kind in _items(columns, options) if kind}
+        self._asked_types = self._types_asked_of_dataset() | given_types
         self._required_types = self._types_in_dataset()
-        self._asked_types = self._types_asked_of_dataset() | self._asked_types
         self._types = self._infer_types() if self.names else {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -124,33 +131,33 @@ class KeptColumnsReader:
         return {column: by_name[name] for column, name in self.names.items() if name in by_name}
 
     def _check_fits(self, column: int, cell: str, value: Any) -> None:
-        """Raises UsageError if a value cannot be stored under the dataset's type of its column."""
-        asked = self._asked_types.get(column)
-        if asked and not _fits(
-            value, ColumnType(asked, isinstance(value, list) and asked is not str)
-        ):
-            is_ambiguous = isinstance(value, str) and _GROUPED_NUMBER.fullmatch(value)
-            advice = _DECIMAL_ADVICE if is_ambiguous else "Fix or empty that cell."
-            raise UsageError(
-                f"{self._columns.file} has {quoted(cell)} in the column "
-                f"{quoted(self._columns.names[column])}, which --keep-columns asks to store as "
-                f"{_TYPE_WORDS[asked]}. {advice}"
-            )
+        """Raises UsageError if a value lacks the type that --keep-columns or the dataset sets."""
+        if asked := self._asked_types.get(column):
+            is_list = isinstance(value, list) and asked is not str
+            if not _fits(value, ColumnType(asked, is_list)):
+                is_ambiguous = isinstance(value, str) and _GROUPED_NUMBER.fullmatch(value)
+                advice = _DECIMAL_ADVICE if is_ambiguous else "Fix or empty that cell."
+                raise UsageError(
+                    f"{self._describe_cell(column, cell)}, which --keep-columns asks to store as "
+                    f"{_TYPE_WORDS[asked]}. {advice}"
+                )
         required = self._required_types.get(column)
-        if required is None or _fits(value, required):
-            return
-        raise UsageError(
-            f"{self._columns.file} has {quoted(cell)} in the column "
-            f"{quoted(self._columns.names[column])}, which the dataset stores as "
-            f"{_words_for(required)}. Fix or empty that cell, or convert anew with --overwrite."
-        )
+        if required is not None and not _fits(value, required):
+            raise UsageError(
+                f"{self._describe_cell(column, cell)}, which the dataset stores as "
+                f"{_words_for(required)}. Fix or empty that cell, or convert anew with --overwrite."
+            )
+
+    def _describe_cell(self, column: int, cell: str) -> str:
+        columns = self._columns
+        return f"{columns.file} has {quoted(cell)} in the column {quoted(columns.names[column])}"
 
     @property
     def only_group_column(self) -> int | None:
         """The column of --group-column, if it is the only one and is not stored."""
         return next(iter(self.names)) if self._stores_nothing else None
 
-    def _cells_to_type(self) -> Iterator[tuple[int, Iterable[tuple[str, int]]]]:
+    def _cells_to_type(self) -> Iterator[tuple[int, CountedCells]]:
         """Yields what `all_cells` does. Of a column that is not stored, fewer cells will do."""
         table, column = self._columns.table, self.only_group_column
         if column is None or not table.parts:
@@ -230,6 +237,7 @@ class KeptColumnsReader:
 
     @property
     def stored(self) -> list[int]:
+        """The columns that the records hold."""
         return [column for column, name in self.names.items() if name != GROUP]
 
     def summary_lines(self) -> list[str]:
@@ -248,22 +256,27 @@ class KeptColumnsReader:
 
     def resolved_options(self) -> dict[str, Any]:
         """Returns --keep-columns and --group-column, with names in place of `all` and numbers."""
-        columns, resolved = self._columns, dict[str, Any]()
-
-        def name_of(column: int) -> str:
-            is_unique = columns.names[column] and columns.names.count(columns.names[column]) == 1
-            return columns.names[column] if is_unique else str(column + 1)
-
+        resolved: dict[str, Any] = {}
         if self.stored:
-            resolved["keep_columns"] = [
-                (name if name == name_of(column) else f"{name_of(column)}={name}")
-                + (f":{self._asked_types[column].__name__}" if column in self._asked_types else "")
-                for column, name in self.names.items()
-                if name != GROUP
-            ]
+            resolved["keep_columns"] = list(map(self._option_item, self.stored))
         if group := self._options.group_column:
-            resolved["group_column"] = name_of(columns.find("--group-column", group))
+            column = self._columns.find("--group-column", group)
+            resolved["group_column"] = self._name_or_number(column)
         return resolved
+
+    def _option_item(self, column: int) -> str:
+        """Returns the `NAME[=NEW][:TYPE]` by which --keep-columns stores a column in this way."""
+        item = self._name_or_number(column)
+        if self.names[column] != item:
+            item += f"={self.names[column]}"
+        if column in self._asked_types:
+            item += f":{self._asked_types[column].__name__}"
+        return item
+
+    def _name_or_number(self, column: int) -> str:
+        """Returns a column's name in the table, or its number if that name is not unique."""
+        name = self._columns.names[column]
+        return name if name and self._columns.names.count(name) == 1 else str(column + 1)
 
     def roles(self) -> dict[str, list[int]]:
         """Returns its columns as `TableColumns.summary_lines` takes them."""

@@ -32,9 +32,9 @@ class MaskColumn(NamedTuple):
 
 
 def _path_in(cell: str, dropped: int) -> str:
-    if dropped <= 1:
-        return path_text(cell).lstrip("/") if dropped else path_text(cell)
-    return path_text(cell).split("/", dropped)[-1]
+    """Returns the path in a cell without its first `dropped` steps."""
+    path = path_text(cell)
+    return path.lstrip("/") if dropped == 1 else path.split("/", dropped)[-1]
 
 
 def locate_masks(

@@ -101,14 +101,13 @@ def _can_only_be_runs(columns: TableColumns, column: int) -> bool:
 
 def check_left_out_on_purpose(columns: TableColumns, column: int, options: LabelOptions) -> None:
     """Raises UsageError for run lengths without --rle, unless the options ask for other things."""
-    other_labels = bool(options.attributes)
+    wants_other_labels = bool(options.attributes)
     if options.label_column and options.label_column != NONE:
-        other_labels = columns.find("--label-column", options.label_column) != column
+        wants_other_labels = columns.find("--label-column", options.label_column) != column
     kept = set(kept_column_names(options))
     is_kept = ALL in kept or columns.names[column] in kept
-    wants_other_kinds = bool(options.annotations)
     wants_masks = options.mask_column or "masks" in (options.annotations or ())
-    wants_others = other_labels or is_kept or wants_other_kinds or options.masks
+    wants_others = wants_other_labels or is_kept or options.annotations or options.masks
     if wants_masks or not (wants_others or options.label_type == NONE):
         raise UsageError(
             f"{columns.file}: the column {quoted(columns.names[column])} holds run-length masks, "
@@ -244,17 +243,14 @@ def _number_classes(
     integers = {label: number for label in labels if (number := integer(label)) is not None}
     are_integers = len(integers) == len(labels)
     # The table's own 0 is a class, since the background has no runs.
-    shift = 1 if 0 in integers.values() else 0
+    first_label = 0 if 0 in integers.values() else 1
+    shifted = {label: number - first_label + 1 for label, number in integers.items()}
     if chosen:
-        if chosen[0] not in BACKGROUNDS:
-            raise UsageError(
-                "In a run-length mask, class 0 is the background, so --classes starts with it: "
-                f"give --classes {shlex.quote(','.join([BACKGROUNDS[0], *chosen]))}."
-            )
+        _check_starts_with_background(chosen)
         names = list(chosen)
     elif are_integers and all(0 <= number < _MOST_CLASSES for number in integers.values()):
         highest = max(integers.values(), default=0)
-        names = [BACKGROUNDS[0], *map(str, range(1 - shift, highest + 1))]
+        names = [BACKGROUNDS[0], *map(str, range(first_label, highest + 1))]
     else:
         names = [BACKGROUNDS[0], *sorted(set(labels) - {BACKGROUNDS[0]})]
     if len(names) > _MOST_CLASSES:
@@ -264,15 +260,21 @@ def _number_classes(
     spellings = {label: str(integers.get(label, label)) for label in labels}  # 1.0 is 1
     spellings |= {label: label for label in labels if label in positions}
     numbers = {label: positions[name] for label, name in spellings.items() if name in positions}
-    is_by_position = are_integers and not numbers
-    if is_by_position:
-        shifted = {label: number + shift for label, number in integers.items()}
+    if are_integers and not numbers:  # none is a name, so they are positions among the names
         numbers = {label: number for label, number in shifted.items() if 0 < number < len(names)}
-    is_by_value = are_integers and not chosen and names[1:2] == [str(1 - shift)]
-    is_consecutive = is_by_value and all(
-        integers[label] + shift == number for label, number in numbers.items()
-    )
-    return names, numbers, 1 - shift if is_by_position or is_consecutive else None
+        return names, numbers, first_label
+    is_by_value = are_integers and not chosen and names[1:2] == [str(first_label)]
+    if is_by_value and all(shifted[label] == number for label, number in numbers.items()):
+        return names, numbers, first_label
+    return names, numbers, None
+
+
+def _check_starts_with_background(chosen: Sequence[str]) -> None:
+    if chosen[0] not in BACKGROUNDS:
+        raise UsageError(
+            "In a run-length mask, class 0 is the background, so --classes starts with it: "
+            f"give --classes {shlex.quote(','.join([BACKGROUNDS[0], *chosen]))}."
+        )
 
 
 def with_run_lengths_merged(rows: Iterable[Row]) -> Iterator[Row]:

@@ -91,13 +91,17 @@ class TableSource:
         guesses_labels: bool = True,
         class_names: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        """Unless it `guesses_labels`, a column holds labels only if it is named so.
+        """Finds the role of each column. Raises UsageError if one is unclear.
 
-        `class_names` has the names that a typed table gives to the numbers in some of its columns.
+        Args:
+            columns: The table's columns.
+            options: The user's options.
+            guesses_labels: If this is false, a column holds labels only if it is named so.
+            class_names: The names that a typed table gives to the numbers in some of its columns.
         """
         options, self._inherited_summary = inherit_columns(columns, options)
         self._columns, self._table, self._options = columns, columns.table, options
-        self._version = _version(self._table.file)
+        self._signature = _file_signature(self._table.file)
         run_lengths = run_length_columns.find_run_lengths(columns, options)
         if run_lengths is not None and not options.rle:
             run_length_columns.check_left_out_on_purpose(columns, run_lengths, options)
@@ -274,19 +278,18 @@ class TableSource:
 
     def read_partition(self, part: TextFile) -> tuple[RowBatch | Iterable[Row], SkippedLines]:
         table = self._table.within(part)
-        return self.row_reader.read_columns(table) or self.row_reader.one_by_one(
-            table
-        ), table.skipped
+        rows = self.row_reader.read_columns(table) or self.row_reader.one_by_one(table)
+        return rows, table.skipped
 
     def finish(self, remarks: Sequence[SkippedLines], rows: int) -> None:
-        if _version(self._table.file) != self._version:
+        if _file_signature(self._table.file) != self._signature:
             raise UsageError(f"{self._table.file.name} changed while it was being read.")
         for skipped in remarks:
             self._table.skipped.update(skipped)
         self._table.check_count(rows)
 
 
-def _version(file: TextFile) -> tuple[int, float] | None:
+def _file_signature(file: TextFile) -> tuple[int, float] | None:
     """Returns a file's size and modification time, which show whether it has changed."""
     info = input_store(file.path).info(file.path)
     return None if info is None else (info.size, info.modified)

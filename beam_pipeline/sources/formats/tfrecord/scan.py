@@ -71,6 +71,8 @@ def as_usage_error() -> Iterator[None]:
 
 
 class _FileScanner:
+    """Goes through one file's records, and collects their lines in blocks."""
+
     def __init__(
         self, name: str, split: str | None, recovery: Recovery, summary: FileSummary
     ) -> None:
@@ -121,8 +123,9 @@ class _FileScanner:
         line.mask = f"{self._name}/{mask_path}" if mask else None
         files = {f"{folder}/{image_name}": image, mask_path: mask}
         for name, data in pairs.items():
-            files[path := f"{folder}p/{name}"] = data
-            line.values[PAIR + name] = f"{self._name}/{path}"
+            pair_path = f"{folder}p/{name}"
+            files[pair_path] = data
+            line.values[PAIR + name] = f"{self._name}/{pair_path}"
         self._keep(line, folder, None)
         return {member_name: data for member_name, data in files.items() if data}
 

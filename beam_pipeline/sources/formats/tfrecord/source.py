@@ -116,9 +116,8 @@ def open_source(probe: Probe) -> Source:
     lines += inherited_lines(inherited)
     template = LineSource(lambda: examples, outline, options, description, files.top, lines)
     template.lines = tuple  # which, unlike the lambda, can be pickled
-    return _RecordSource(
-        template, partitions, {} if records.manifest else resolved_options(options)
-    )
+    resolved = {} if records.manifest else resolved_options(options)
+    return _RecordSource(template, partitions, resolved)
 
 
 def _files(probe: Probe) -> Files:

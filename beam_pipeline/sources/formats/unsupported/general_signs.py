@@ -59,9 +59,9 @@ def _top_folder_of_masks(pair: MaskPair) -> str:
 def archives(probe: Probe) -> Finding | None:
     """Finds a folder that holds archives, and no images outside them."""
     tree = probe.once(tree_of)
-    files = (
-        [] if tree.images else [one for one in tree.ending(*ARCHIVES) if not medium_by_name(one)]
-    )
+    if tree.images:
+        return None
+    files = [name for name in tree.ending(*ARCHIVES) if not medium_by_name(name)]
     if not files:
         return None
     if not tree.ending(*mounts.ARCHIVES):  # none is of a kind that can be mounted

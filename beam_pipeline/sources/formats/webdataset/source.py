@@ -59,7 +59,8 @@ def detect(probe: Probe) -> Evidence | None:
             return Evidence(f"a .{field} beside each image", Strength.PACKED)
         return None
     if probe.is_folder:
-        top, names = probe.path, probe.once(_tars_in_folder) if has_few_images(probe) else []
+        top = probe.path
+        names = probe.once(_tars_in_folder) if has_few_images(probe) else []
         if names and probe.once(tree_of).images:
             names = list(filter(_NUMBERED_TAR.search, names))
     else:
@@ -196,7 +197,9 @@ class _Roles:
         columns: dict[str, Collection[Any]] = {self.image: self._images(tar_name, samples)}
         if self.mask:
             masks = (images.get(self.mask) for images in samples.images)
-            columns[self.mask] = [n and Untyped(f"{tar_name}{FOLDER_END}{n}") for n in masks]
+            columns[self.mask] = [
+                Untyped(f"{tar_name}{FOLDER_END}{name}") if name else None for name in masks
+            ]
         for key, values in samples.labels.columns.items():
             columns[self._column_name(key)] = values
         return Block(samples.labels.lines, columns)
