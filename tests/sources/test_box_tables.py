@@ -98,4 +98,4 @@ def test_a_box_without_a_file_name_is_not_lost(tmp_path):
 @pytest.mark.parametrize("angle", ["0.0", "30"])
 def test_a_column_of_angles_is_reported(tmp_path, caplog, angle):
     read(tmp_path, f"image,cx,cy,w,h,angle,label\na.jpg,9,9,4,2,{angle},cat")
-    assert ("'angle' may turn the boxes" in caplog.text) == (angle == "30")
+    assert ("'angle' may rotate the boxes" in caplog.text) == (angle == "30")

@@ -42,7 +42,7 @@ def changed(kind="annotations", **changes):
         ({"category_id": MISSING}, "`category_id` is missing"),
         ({"category_id": 9}, "the category 9, which"),
         ({"iscrowd": "maybe"}, '`iscrowd` is "maybe"'),
-        ({"angle": 0.5}, "a box is turned by"),
+        ({"angle": 0.5}, "a box is rotated by"),
         ({"attributes": {"rotation": nan}}, "`rotation` is NaN"),
     ],
     ids=str,

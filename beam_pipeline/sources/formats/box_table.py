@@ -192,8 +192,8 @@ def _warn_of_angles(columns: TableColumns) -> None:
     for column in columns.named("angle", "rotation", "theta"):
         if any(cell.strip("-0.,") for cell in columns.whole(column)):
             log.warning(
-                f"The column {quoted(columns.names[column])} may turn the boxes, but they are "
-                "stored unturned. For turned boxes, list the corners that enclose them."
+                f"The column {quoted(columns.names[column])} may rotate the boxes, but they are "
+                "stored upright. For rotated boxes, list the corners that enclose them."
             )
 
 

@@ -1,4 +1,4 @@
-"""Hugging Face's imagefolder: images with a metadata file at the top, or in each split's folder."""
+"""Reads Hugging Face's imagefolder, which has a metadata file at its top or for each split."""
 
 import posixpath
 import re
@@ -33,6 +33,7 @@ _IMAGE_KEY = re.compile(r"(.*_)?file_name")
 
 
 def detect(probe: Probe) -> Evidence | None:
+    """Returns evidence for a folder that has a metadata file."""
     metadata_files = probe.once(_metadata_files) if probe.is_folder else []
     return Evidence(metadata_files[0]) if metadata_files else None
 
@@ -47,6 +48,7 @@ def _metadata_files(probe: Probe) -> list[str]:
 
 
 def open_source(probe: Probe) -> Source:
+    """Opens the rows of all metadata files as one table."""
     metadata_files = _checked_metadata_files(probe)
     tree = probe.once(tree_of)
     listed_images, splits_by_folder = _survey(_entries(probe, metadata_files))

@@ -1,4 +1,4 @@
-"""JSON Lines: an object for each image, read as a table."""
+"""Reads JSON Lines, with an object for each image, as a table."""
 
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.probe import Evidence, Probe
@@ -13,12 +13,14 @@ OPTIONS = table.OPTIONS
 
 
 def detect(probe: Probe) -> Evidence | None:
+    """Returns evidence for a file that is named or begins as JSON Lines."""
     if probe.is_folder or not is_json_lines(probe.file):
         return None
     return Evidence("JSON Lines")
 
 
 def open_source(probe: Probe) -> Source:
+    """Opens a file as a table, or under --format a folder as an imagefolder."""
     if probe.is_folder:
         return imagefolder.open_source(probe)
     spec = table_of_entries(probe, json_lines(probe.file), "JSON Lines")

@@ -73,7 +73,7 @@ class ObjectBuilder:
         if rotated_count:
             log.warning(
                 f"{file.name}: {counted(rotated_count, 'box')} with a rotation. Records hold "
-                "upright boxes, so the one around each turned box is stored."
+                "upright boxes, so the one around each rotated box is stored."
             )
         if keypoint_file:
             keypoint_file.warn_of_unjoined()
@@ -128,7 +128,7 @@ def _rotation(annotation: Annotation) -> float:
     """Returns CVAT's rotation of a box, from 0 to 180 degrees. Raises Rejected for any other."""
     if angle := annotation.rotation or annotation.angle:
         raise Rejected(
-            f"a box is turned by {quoted(angle)}, in an unknown unit. "
+            f"a box is rotated by {quoted(angle)}, in an unknown unit. "
             "Give it in degrees, as `attributes.rotation`"
         )
     if not isinstance(annotation.attributes, Attributes):

@@ -1,1 +1,5 @@
-"""The Parquet format."""
+"""Reads Parquet files.
+
+`source` detects them, and chooses their columns' roles with `schema`. `scan` reads each file's
+labels, and `image_column` locates its images.
+"""

@@ -1,4 +1,4 @@
-"""Parquet files, with embedded images or with paths, as Hugging Face and others write them.
+"""Reads Parquet files, with embedded images or with paths, as Hugging Face and others write them.
 
 Opening them copies no image: each file is scanned for its labels (see `scan.py`), and its images
 are read from their cells when they are needed.
@@ -51,6 +51,7 @@ _SIGNATURE = b"PAR1\x15"  # the format's mark, and the first byte of a page's he
 
 
 def detect(probe: Probe) -> Evidence | None:
+    """Returns evidence for Parquet files, or for a folder that has them and few loose images."""
     if probe.is_folder:
         names = probe.once(_files_in_folder) if has_few_images(probe) else []
     else:
@@ -71,6 +72,7 @@ def scans(probe: Probe) -> list[Scan[ScannedFile[FileSummary]]]:
 
 
 def open_source(probe: Probe) -> Source:
+    """Opens the scanned files as one table."""
     files = probe.once(_files)
     warn_of_missing_files(files)
     layout, names = probe.once(_first_schema)

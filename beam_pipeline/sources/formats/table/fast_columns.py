@@ -74,7 +74,7 @@ def has_comment_or_total(text: str, first_cells: Callable[[], list[str]]) -> boo
     """Returns whether any line may be a comment or a total.
 
     Args:
-        text: Any text that includes each line's first cell. Searching it settles most cases.
+        text: Any text that includes each line's first cell. Searching it decides most cases.
         first_cells: Returns each line's first cell. It is called only if that search finds a mark.
     """
     if not any(mark[0] in text for mark in COMMENT_MARKS) and "total" not in text.lower():

@@ -10,7 +10,7 @@ Merge = Callable[[Annotations, Annotations], Annotations | None]
 
 
 def merged_by_image(rows: Iterable[Row], merge: Merge, kind: str) -> Iterator[Row]:
-    """Yields one row for each image within a split, in the order of their first rows.
+    """Returns one row for each image within a split, in the order of their first rows.
 
     It has a problem if any of them has one, or if they differ in more than their `kind` of value.
     It is filtered out only if all of them are.

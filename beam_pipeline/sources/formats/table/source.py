@@ -1,4 +1,4 @@
-"""Tables and lists with one row for each image: CSV, TSV, `path label`, CelebA's attributes."""
+"""Reads tables and lists with one row for each image, such as CSV, `path label` and CelebA's."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -43,12 +43,14 @@ OPTIONS = TABLE_OPTIONS
 
 
 def table_of(probe: Probe) -> TableSpec:
+    """Returns the layout of a source that is one table. Call it through `Probe.once`."""
     if probe.is_folder:
         raise probe.lacks_files()
     return sniff(probe.file, probe.options)
 
 
 def columns_of(probe: Probe) -> TableColumns:
+    """Returns the columns of a source that is one table. Call it through `Probe.once`."""
     return TableColumns(probe.once(table_of))
 
 
@@ -59,6 +61,7 @@ def columns_of_file(probe: Probe, name: str) -> TableColumns:
 
 
 def detect(probe: Probe) -> Evidence | None:
+    """Accepts any text file, with evidence so weak that a more particular format outweighs it."""
     if probe.is_folder:
         return None
     name = "csv" if probe.once(table_of).delimiter else "list"
@@ -71,6 +74,7 @@ def open_table(probe: Probe) -> "TableSource":
 
 
 def open_source(probe: Probe) -> Source:
+    """Opens a table or a list."""
     if probe.is_folder:  # --format names this module for a folder of tables too
         return load_format("split_tables").open_source(probe)
     source = open_table(probe)

@@ -110,12 +110,18 @@ def _check_splits_without_files(tree: Tree, files: Sequence[str]) -> None:
 
 
 class SplitFilesSource:
-    """Wraps a source whose rows have their splits, and gives each row its split's folder."""
+    """Wraps a source whose rows have their splits, and gives each row its split's folder.
+
+    Args:
+        source: The rows of all splits.
+        probe: The tree.
+        splits: Each split's label file, with the folder of its images.
+        used: The paths of any other files that the source reads.
+    """
 
     def __init__(
         self, source: Source, probe: Probe, splits: Sequence[SplitFolder], used: Sequence[str] = ()
     ) -> None:
-        """`used` has the paths of any files that the source reads besides those of the `splits`."""
         self._source, self._tree = source, probe.once(tree_of)
         self._folders = {split.split: split.folder for split in splits}
         self._image_root = (probe.options.image_folders or [probe.path])[0]

@@ -1,1 +1,4 @@
-"""TFRecord files as a source."""
+"""Reads TFRecord files as a source.
+
+`source` detects them, and `scan` recovers each file's labels and locates its images.
+"""

@@ -1,4 +1,4 @@
-"""TFRecords, this program's or another tool's. Where it can be, an image is read in place."""
+"""Reads TFRecords, this program's or another tool's. Where it can, it reads an image in place."""
 
 import copy
 import re
@@ -65,6 +65,7 @@ _Scanned = tuple[FileSummary, list[BlockHandle]]  # of one file
 
 
 def detect(probe: Probe) -> Evidence | None:
+    """Returns evidence for record files, or for a folder that has them in place of images."""
     if probe.is_folder:
         tree = probe.once(tree_of)
         is_alone = not tree.images or (tree.named(MANIFEST) and has_few_images(probe))
@@ -94,6 +95,7 @@ def scans(probe: Probe) -> list[Scan[ScannedFile[FileSummary]]]:
 
 
 def open_source(probe: Probe) -> Source:
+    """Opens the scanned files, with classes that are numbered alike in all of them."""
     files = probe.once(_files)
     warn_of_missing_files(files)
     records = probe.once(_records)

@@ -21,6 +21,7 @@ _ANY_IMAGE_KINDS = ("image", "img")  # these hold an image file of any format
 
 
 def mounted_tar(path: str) -> ArchiveStore:
+    """Returns the tar that is mounted at a path. Raises UsageError if none is."""
     archive = archive_of(path)
     if archive is None or archive.top != path:
         raise UsageError(f"{printable(paths.shown(path))} is not named like a tar.")

@@ -1,4 +1,4 @@
-"""WebDataset: tars of samples (see `samples.py`), which are read as the rows of a table."""
+"""Reads a WebDataset, whose tars hold samples (see `samples.py`), as the rows of a table."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -51,6 +51,7 @@ _TRIED_TEXTS = 10
 
 
 def detect(probe: Probe) -> Evidence | None:
+    """Returns evidence for tars that are numbered, or that have labels beside their images."""
     if tar := _sole_tar(probe):
         field = _usual_label_field(tar)
         if field == "cls":
@@ -126,6 +127,7 @@ def scans(probe: Probe) -> list[Scan[ScannedFile[TarSummary]]]:
 
 
 def open_source(probe: Probe) -> Source:
+    """Gives the fields of the scanned tars their roles, and opens the samples as one table."""
     files, options = probe.once(_files), probe.options
     if not _sole_tar(probe):
         warn_of_missing_files(files)

@@ -54,8 +54,8 @@ def renamed_paths(written: str, roots: Sequence[str]) -> Iterator[str]:
     """
     steps = _steps(path_text(written))
     # An image's own name, such as train_1.jpg, says nothing of the folder that it must be in.
-    telling_steps = steps[:-1] if looks_like_image(written) else steps
-    split_steps = [index for index, step in enumerate(telling_steps) if _split_of(step)]
+    folder_steps = steps[:-1] if looks_like_image(written) else steps
+    split_steps = [index for index, step in enumerate(folder_steps) if _split_of(step)]
     last_start = split_steps[-1] if split_steps else len(steps) - 1
     yield from _endings_below(roots, steps, range(last_start + 1))
 
