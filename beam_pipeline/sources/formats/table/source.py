@@ -1,4 +1,4 @@
-"""Tables and lists with one row for each image: CSV, TSV, `path label`, CelebA's attributes."""
+"""Reads tables and lists with one row for each image, such as CSV, `path label` and CelebA's."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,6 +10,7 @@ from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.vocabulary import LABEL_NAMES
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import Row, Source, SourceInfo
+from beam_pipeline.sources.detect.file_tree import tree_of
 from beam_pipeline.sources.detect.probe import Evidence, Probe, Strength
 from beam_pipeline.sources.format import load_format
 from beam_pipeline.sources.formats.table import run_length_columns, validation_warnings
@@ -22,7 +23,7 @@ from beam_pipeline.sources.formats.table.dataset_labels import (
     dataset_label_type,
     find_dataset_labels,
 )
-from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, asked_columns
+from beam_pipeline.sources.formats.table.kept_columns import KeptColumnsReader, only_kept_columns
 from beam_pipeline.sources.formats.table.label_columns import (
     choose_label_columns,
     infer_label_type,
@@ -42,16 +43,25 @@ OPTIONS = TABLE_OPTIONS
 
 
 def table_of(probe: Probe) -> TableSpec:
+    """Returns the layout of a source that is one table. Call it through `Probe.once`."""
     if probe.is_folder:
         raise probe.lacks_files()
     return sniff(probe.file, probe.options)
 
 
 def columns_of(probe: Probe) -> TableColumns:
+    """Returns the columns of a source that is one table. Call it through `Probe.once`."""
     return TableColumns(probe.once(table_of))
 
 
+def columns_of_file(probe: Probe, name: str) -> TableColumns:
+    """Returns the columns of a table within a folder. Raises UsageError if the file is no table."""
+    file = probe.open_text(probe.once(tree_of).path(name))
+    return TableColumns(sniff(file, probe.options))
+
+
 def detect(probe: Probe) -> Evidence | None:
+    """Accepts any text file, with evidence so weak that a more particular format outweighs it."""
     if probe.is_folder:
         return None
     name = "csv" if probe.once(table_of).delimiter else "list"
@@ -64,6 +74,7 @@ def open_table(probe: Probe) -> "TableSource":
 
 
 def open_source(probe: Probe) -> Source:
+    """Opens a table or a list."""
     if probe.is_folder:  # --format names this module for a folder of tables too
         return load_format("split_tables").open_source(probe)
     source = open_table(probe)
@@ -84,13 +95,17 @@ class TableSource:
         guesses_labels: bool = True,
         class_names: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        """Unless it `guesses_labels`, a column holds labels only if it is named so.
+        """Finds the role of each column. Raises UsageError if one is unclear.
 
-        `class_names` has the names that a typed table gives to the numbers in some of its columns.
+        Args:
+            columns: The table's columns.
+            options: The user's options.
+            guesses_labels: If this is false, a column holds labels only if it is named so.
+            class_names: The names that a typed table gives to the numbers in some of its columns.
         """
         options, self._inherited_summary = inherit_columns(columns, options)
         self._columns, self._table, self._options = columns, columns.table, options
-        self._version = _version(self._table.file)
+        self._signature = _file_signature(self._table.file)
         run_lengths = run_length_columns.find_run_lengths(columns, options)
         if run_lengths is not None and not options.rle:
             run_length_columns.check_left_out_on_purpose(columns, run_lengths, options)
@@ -100,9 +115,8 @@ class TableSource:
             asked_labels = [columns.find("--label-column", options.label_column)]
         self._split = columns.split(options.split_column, [self._image, *asked_labels])
 
-        kept = asked_columns(columns, options).keys() - set(columns.named(*LABEL_NAMES))
-        free = [i for i in range(self._table.width) if i not in (self._image, self._split, *kept)]
-        free = [i for i in free if i != run_lengths]
+        taken = {self._image, self._split, run_lengths, *only_kept_columns(columns, options)}
+        free = [i for i in range(self._table.width) if i not in taken]
         candidates = [i for i in free if may_hold_labels(columns, i, len(free) == 1)]
         self._extras = extras = find_annotation_columns(
             columns, options, self._image, free, candidates, run_lengths
@@ -268,19 +282,18 @@ class TableSource:
 
     def read_partition(self, part: TextFile) -> tuple[RowBatch | Iterable[Row], SkippedLines]:
         table = self._table.within(part)
-        return self.row_reader.read_columns(table) or self.row_reader.one_by_one(
-            table
-        ), table.skipped
+        rows = self.row_reader.read_columns(table) or self.row_reader.one_by_one(table)
+        return rows, table.skipped
 
     def finish(self, remarks: Sequence[SkippedLines], rows: int) -> None:
-        if _version(self._table.file) != self._version:
+        if _file_signature(self._table.file) != self._signature:
             raise UsageError(f"{self._table.file.name} changed while it was being read.")
         for skipped in remarks:
             self._table.skipped.update(skipped)
         self._table.check_count(rows)
 
 
-def _version(file: TextFile) -> tuple[int, float] | None:
+def _file_signature(file: TextFile) -> tuple[int, float] | None:
     """Returns a file's size and modification time, which show whether it has changed."""
     info = input_store(file.path).info(file.path)
     return None if info is None else (info.size, info.modified)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -55,14 +56,23 @@ def scan_file(
         recovery = copy.deepcopy(recovery)
     scanner = _FileScanner(name, split, recovery, FileSummary(recovery if learns else None))
     if size_of(path):
-        try:
+        with as_usage_error():
             mounts.add(path, ArchiveIndex(scanner.members(mounts, path)))
-        except DatasetError as error:
-            raise UsageError(str(error)) from None
     return scanner.result()
 
 
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    """Reports a damaged dataset as a fault of the command's input, since here it is the source."""
+    try:
+        yield
+    except DatasetError as error:
+        raise UsageError(str(error)) from None
+
+
 class _FileScanner:
+    """Goes through one file's records, and collects their lines in blocks."""
+
     def __init__(
         self, name: str, split: str | None, recovery: Recovery, summary: FileSummary
     ) -> None:
@@ -113,8 +123,9 @@ class _FileScanner:
         line.mask = f"{self._name}/{mask_path}" if mask else None
         files = {f"{folder}/{image_name}": image, mask_path: mask}
         for name, data in pairs.items():
-            files[path := f"{folder}p/{name}"] = data
-            line.values[PAIR + name] = f"{self._name}/{path}"
+            pair_path = f"{folder}p/{name}"
+            files[pair_path] = data
+            line.values[PAIR + name] = f"{self._name}/{pair_path}"
         self._keep(line, folder, None)
         return {member_name: data for member_name, data in files.items() if data}
 

@@ -1,4 +1,4 @@
-"""WebDataset: tars of samples (see `samples.py`), which are read as the rows of a table."""
+"""Reads a WebDataset, whose tars hold samples (see `samples.py`), as the rows of a table."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -51,6 +51,7 @@ _TRIED_TEXTS = 10
 
 
 def detect(probe: Probe) -> Evidence | None:
+    """Returns evidence for tars that are numbered, or that have labels beside their images."""
     if tar := _sole_tar(probe):
         field = _usual_label_field(tar)
         if field == "cls":
@@ -59,7 +60,8 @@ def detect(probe: Probe) -> Evidence | None:
             return Evidence(f"a .{field} beside each image", Strength.PACKED)
         return None
     if probe.is_folder:
-        top, names = probe.path, probe.once(_tars_in_folder) if has_few_images(probe) else []
+        top = probe.path
+        names = probe.once(_tars_in_folder) if has_few_images(probe) else []
         if names and probe.once(tree_of).images:
             names = list(filter(_NUMBERED_TAR.search, names))
     else:
@@ -125,6 +127,7 @@ def scans(probe: Probe) -> list[Scan[ScannedFile[TarSummary]]]:
 
 
 def open_source(probe: Probe) -> Source:
+    """Gives the fields of the scanned tars their roles, and opens the samples as one table."""
     files, options = probe.once(_files), probe.options
     if not _sole_tar(probe):
         warn_of_missing_files(files)
@@ -196,7 +199,9 @@ class _Roles:
         columns: dict[str, Collection[Any]] = {self.image: self._images(tar_name, samples)}
         if self.mask:
             masks = (images.get(self.mask) for images in samples.images)
-            columns[self.mask] = [n and Untyped(f"{tar_name}{FOLDER_END}{n}") for n in masks]
+            columns[self.mask] = [
+                Untyped(f"{tar_name}{FOLDER_END}{name}") if name else None for name in masks
+            ]
         for key, values in samples.labels.columns.items():
             columns[self._column_name(key)] = values
         return Block(samples.labels.lines, columns)
