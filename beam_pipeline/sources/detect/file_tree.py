@@ -2,14 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.names import is_litter, looks_like_image
 from beam_pipeline.images.formats import SIGNATURE_BYTES, image_format
+from beam_pipeline.sources.detect.folder_words import without_mask_word
 from beam_pipeline.sources.detect.probe import Probe
-from beam_pipeline.sources.joins.mask_folder import MaskFolder
+from beam_pipeline.sources.joins.companion_folder import CompanionFolder
 from beam_pipeline.sources.text.text_file import read_head
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
@@ -85,21 +87,62 @@ class Tree:
 def tree_of(probe: Probe) -> Tree:
     """Walks the source, without OUTPUT, --masks, --pair and hidden files. For `Probe.once`."""
     names = input_store(probe.path).walk(probe.path, _skipper(probe))
-    mask_folder = MaskFolder.of(probe.options.masks) if probe.options.masks else None
+    takes_any_file = bool(probe.options.takes_any_file)
+    mask_folder = CompanionFolder.of(probe.options.masks) if probe.options.masks else None
     if mask_folder is None or mask_folder.pattern is None:
-        return Tree(probe.path, names, bool(probe.options.takes_any_file))
+        return Tree(probe.path, names, takes_any_file)
     masks: list[str] = []
     files: list[str] = []
     for name in names:
-        (masks if mask_folder.holds(f"{probe.path}/{name}") else files).append(name)
-    beside_masks = set(mask_folder.files_beside(masks, files))
-    tree = Tree(
-        probe.path,
-        (name for name in files if name not in beside_masks),
-        bool(probe.options.takes_any_file),
-    )
+        (masks if mask_folder.selects_file(f"{probe.path}/{name}") else files).append(name)
+    beside_masks = set(_files_beside_masks(mask_folder, masks, files))
+    tree = Tree(probe.path, (name for name in files if name not in beside_masks), takes_any_file)
     tree.beside_masks = sorted(beside_masks)
     return tree
+
+
+def _files_beside_masks(
+    mask_folder: CompanionFolder, masks: Sequence[str], files: Sequence[str]
+) -> list[str]:
+    """Returns those of a source's files that accompany the pattern's masks, and are no images.
+
+    Cityscapes has three masks and a JSON file for each image, of which a pattern selects one.
+
+    Args:
+        mask_folder: The value of --masks, which has a pattern.
+        masks: The names of the masks that the pattern selects.
+        files: The names of all other files, from the same folder.
+    """
+    stems = {stem_of(mask_folder.pairing_name(name)) for name in masks}
+    keys = set(map(without_mask_word, stems))
+    mask_folders = set(map(folder_of, masks))
+    beside = [name for name in files if folder_of(name) in mask_folders]
+    elsewhere = sorted(
+        stem_of(name)
+        for name in files
+        if looks_like_image(name) and folder_of(name) not in mask_folders
+    )
+    are_images_elsewhere = 2 * sum(_begins_a_stem(key, elsewhere) for key in keys) > len(keys)
+    mask_extension = masks[0].rpartition(".")[2] if masks else ""
+
+    def accompanies(name: str) -> bool:
+        stem = stem_of(name)
+        if looks_like_image(name) and (stem in stems or not name.endswith(mask_extension)):
+            return False
+        key = without_mask_word(stem)
+        return are_images_elsewhere or (key != stem and key in keys)
+
+    return list(filter(accompanies, beside))
+
+
+def _begins_a_stem(key: str, stems: Sequence[str]) -> bool:
+    """Returns whether one of the sorted stems is the key, or the key and further words."""
+    for prefix in (key, f"{key}_", f"{key}-"):
+        position = bisect_left(stems, prefix)
+        stem = stems[position] if position < len(stems) else ""
+        if stem == key or (prefix != key and stem.startswith(prefix)):
+            return True
+    return False
 
 
 def partial_tree(probe: Probe, names: Iterable[str]) -> Tree:
@@ -122,17 +165,18 @@ def partial_tree(probe: Probe, names: Iterable[str]) -> Tree:
 def _skipper(probe: Probe) -> Callable[[str], bool]:
     """Returns a function that says whether a name is no part of the source."""
     output = _output_within(probe.path, probe.context.output)
-    masks = MaskFolder.of(probe.options.masks) if probe.options.masks else None
-
-    paired = [MaskFolder.of(folder) for folder in probe.options.pairs.values() if folder]
+    masks = CompanionFolder.of(probe.options.masks) if probe.options.masks else None
+    paired = [CompanionFolder.of(folder) for folder in probe.options.pairs.values() if folder]
 
     def skip(name: str) -> bool:
         if name == output or is_litter(name.rpartition("/")[2]):
             return True
-        if masks is not None and masks.is_all_masks(f"{probe.path}/{name}"):
-            return True
         path = f"{probe.path}/{name}"
-        return bool(paired) and any(one.is_all_masks(path) or one.holds(path) for one in paired)
+        if masks is not None and masks.selects_folder(path):
+            return True
+        return bool(paired) and any(
+            folder.selects_folder(path) or folder.selects_file(path) for folder in paired
+        )
 
     return skip
 

@@ -1,1 +1,1 @@
-"""Joins further files to a source by file name: splits, identities, landmarks and masks."""
+"""Joins further files to a source by file name: side lists, masks and paired images."""

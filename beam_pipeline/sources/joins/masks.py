@@ -14,7 +14,7 @@ from beam_pipeline.sources.detect.file_tree import folder_of
 from beam_pipeline.sources.detect.image_folder import find_images
 from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.pairing import pair_up, unpaired, warn_left_out
-from beam_pipeline.sources.joins.mask_folder import MaskFolder
+from beam_pipeline.sources.joins.companion_folder import CompanionFolder
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths
 
@@ -27,10 +27,10 @@ class MaskedSource:
 
     def __init__(self, base: Source, options: LabelOptions) -> None:
         assert options.masks is not None
-        mask_folder = MaskFolder.of(options.masks)
+        mask_folder = CompanionFolder.of(options.masks)
         self._base = base
         self._mask_folder = mask_folder.path
-        masks = mask_folder.list_masks()
+        masks = mask_folder.list_files("--masks")
         with captured_log():  # the source's warnings come again when its rows are read
             images = dict.fromkeys(paths.join(row.folder, row.filename) for row in base.rows())
             images.pop("", None)

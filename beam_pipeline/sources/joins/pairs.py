@@ -14,7 +14,7 @@ from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.file_tree import folder_of, stem_of
 from beam_pipeline.sources.detect.image_folder import find_images
 from beam_pipeline.sources.detect.pairing import pair_up, unpaired, warn_left_out
-from beam_pipeline.sources.joins.mask_folder import MaskFolder
+from beam_pipeline.sources.joins.companion_folder import CompanionFolder
 from beam_pipeline.sources.options import ALL, LabelOptions
 from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.storage import paths
@@ -60,11 +60,11 @@ class PairedSource:
         return islice(self._base.rows(), _SAMPLED_IMAGES)
 
     def _in_folder(self, name: str, option: str, images: Collection[str]) -> _Partners:
-        folder = MaskFolder.of(option)
+        folder = CompanionFolder.of(option)
         own_paths = {os.path.normpath(paths.join(self._image_folder, image)) for image in images}
         files = [
             file
-            for file in folder.list_masks(f"--pair {name}", bool(self._options.takes_any_file))
+            for file in folder.list_files(f"--pair {name}", bool(self._options.takes_any_file))
             if os.path.normpath(f"{folder.path}/{file}") not in own_paths
         ]
         by_pairing_name = {folder.pairing_name(file): file for file in files}

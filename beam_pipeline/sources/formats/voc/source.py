@@ -14,7 +14,7 @@ from beam_pipeline.sources.formats.voc.entries import build_entries, list_images
 from beam_pipeline.sources.formats.voc.image_sets import find_image_sets
 from beam_pipeline.sources.formats.voc.mask_colours import read_label_map
 from beam_pipeline.sources.formats.voc.reader import VocSource
-from beam_pipeline.sources.joins.mask_folder import MaskFolder
+from beam_pipeline.sources.joins.companion_folder import CompanionFolder
 from beam_pipeline.sources.joins.masks import pair_masks
 
 OPTIONS = ()
@@ -52,10 +52,10 @@ def open_source(probe: Probe) -> Source:
     kinds, not_stored = _select_kinds(probe, has_xml=bool(xml_files), has_masks=bool(masks))
     stores_boxes = "boxes" in kinds
     stores_masks = "masks" in kinds or bool(options.masks)
-    mask_folder = MaskFolder(tree.top)
+    mask_folder = CompanionFolder(tree.top)
     if options.masks:
-        mask_folder = MaskFolder.of(options.masks)
-        masks = mask_folder.list_masks()
+        mask_folder = CompanionFolder.of(options.masks)
+        masks = mask_folder.list_files("--masks")
 
     image_sets = find_image_sets(probe, for_masks=stores_masks)
     xml_pairs = pair_xml_files(tree, images, xml_files) if stores_boxes else None
