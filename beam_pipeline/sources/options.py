@@ -209,6 +209,12 @@ class LabelOptions:
         return absolute_folders(self.images)
 
     @property
+    def side_lists(self) -> list[PathLike]:
+        """The lists that --partition, --identity, --landmarks and --boxes join to the source."""
+        lists = (self.partition, self.identity, self.landmarks, self.boxes)
+        return [path for path in lists if path]
+
+    @property
     def describes_a_table(self) -> bool:
         """Whether the caller has said what the columns are, which no evidence overrules."""
         columns = (self.attributes, self.image_column, self.label_column, self.mask_column)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.flags import flag_of
 from beam_pipeline.core.messages import captured_log
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.other_media import medium_by_name
@@ -141,7 +142,7 @@ def _with_table_options(
         # Any source may be told that its labels are classes.
         if getattr(options, name) not in (None, "class") and name not in allowed:
             is_for_pair = name == "keep_columns" and not all(options.pairs.values())
-            option = "--pair without =DIR" if is_for_pair else f"--{name.replace('_', '-')}"
+            option = "--pair without =DIR" if is_for_pair else flag_of(name)
             raise UsageError(
                 f"{option} is for tables and lists, but the source is {source.info().description}."
             )

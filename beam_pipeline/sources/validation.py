@@ -14,6 +14,7 @@ from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.fields.validation import ValidationWarning
 from beam_pipeline.records.digests import digests
+from beam_pipeline.sources.detect.folder_words import splits_named_in
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths
@@ -62,7 +63,7 @@ def warn_if_images_of_other_split(label_file: str, image_folder: str) -> None:
     Splits often number their images alike, so a search for one's may find those of another.
     """
     file_name, folder_name = paths.basename(label_file), paths.basename(image_folder)
-    file_splits, folder_splits = _splits_named_in(file_name), _splits_named_in(folder_name)
+    file_splits, folder_splits = splits_named_in(file_name), splits_named_in(folder_name)
     if not file_splits or not folder_splits or file_splits & folder_splits:
         return
     if file_splits == {vocabulary.VALIDATION} and folder_splits == {vocabulary.TRAIN}:
@@ -71,11 +72,6 @@ def warn_if_images_of_other_split(label_file: str, image_folder: str) -> None:
         f"The images of {quoted(file_name)} are read from {quoted(folder_name)}, which is named "
         "for another split. Confirm or change that with --images."
     )
-
-
-def _splits_named_in(name: str) -> set[str | None]:
-    split_words = filter(vocabulary.is_plain_split_word, vocabulary.words_of(name))
-    return set(map(vocabulary.split_purpose, split_words))
 
 
 def _conflicting_label_warnings(listing: Listing) -> Iterator[ValidationWarning]:

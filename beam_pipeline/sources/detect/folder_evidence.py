@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from beam_pipeline.sources.detect.class_folder_warnings import why_not_classes
 from beam_pipeline.sources.detect.file_tree import Tree, tree_of
 from beam_pipeline.sources.detect.folder_classes import folder_roles_of
-from beam_pipeline.sources.detect.name_samples import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import sample_of
 from beam_pipeline.sources.detect.probe import Probe
 
 
@@ -25,7 +25,7 @@ def outweigh_classes(probe: Probe, files: Sequence[str]) -> bool:
 
 def heads_of(tree: Tree, files: Sequence[str]) -> list[str]:
     """Returns the beginnings of a few of the files, from the first to the last."""
-    return [tree.head(files[i]) for i in evenly_spaced(len(files), 5)]
+    return [tree.head(name) for name in sample_of(files, 5)]
 
 
 def name_files(files: Sequence[str]) -> str:

@@ -82,6 +82,12 @@ def split_of(folder: str) -> str | None:
     return vocabulary.split_purpose(word) if word else None
 
 
+def splits_named_in(name: str) -> set[str | None]:
+    """Returns the purposes of all the splits that a file's or a folder's name spells plainly."""
+    split_words = filter(vocabulary.is_plain_split_word, words_of(name))
+    return set(map(vocabulary.split_purpose, split_words))
+
+
 def series_of(names: Collection[str]) -> str | None:
     """Returns the words that all names share, if the names differ only in their numbers."""
     series = {" ".join(word for word in words_of(name) if not word.isdecimal()) for name in names}

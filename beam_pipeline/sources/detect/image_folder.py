@@ -13,12 +13,8 @@ from typing import NamedTuple, TypeAlias
 from beam_pipeline.core.errors import StorageError, UsageError
 from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.core.options import PathLike
-from beam_pipeline.core.vocabulary import (
-    has_mask_word,
-    is_plain_split_word,
-    split_purpose,
-    words_of,
-)
+from beam_pipeline.core.vocabulary import has_mask_word
+from beam_pipeline.sources.detect.folder_words import splits_named_in
 from beam_pipeline.sources.detect.image_locations import (
     ImageLocations,
     ambiguous_folders,
@@ -26,10 +22,7 @@ from beam_pipeline.sources.detect.image_locations import (
     locations_of,
 )
 from beam_pipeline.sources.detect.image_search import search_images
-from beam_pipeline.sources.detect.name_samples import (
-    count_found,
-    sample_of,
-)
+from beam_pipeline.sources.detect.name_samples import count_found, sample_of
 from beam_pipeline.sources.detect.nearby_folders import (
     existing_folders,
     other_parts,
@@ -176,8 +169,7 @@ def _split_of_label_file(source: str) -> str | None:
     """Returns the purpose of the split that a file is named for, unless it names several."""
     if not source or input_store(source).is_folder(source):
         return None
-    words = filter(is_plain_split_word, words_of(paths.basename(source)))
-    purposes = set(map(split_purpose, words))
+    purposes = splits_named_in(paths.basename(source))
     return purposes.pop() if len(purposes) == 1 else None
 
 

@@ -11,6 +11,8 @@ from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths
 
 WRITE_A_TABLE = "Write the labels to a CSV, or boxes to COCO JSON, and give that file as SOURCE."
+# For annotation files, one for each image, that no format has taken.
+ADVICE_FOR_SIDECARS = f"Such files, in this place, are not supported. {WRITE_A_TABLE}"
 
 
 def as_argument(path: str) -> str:
@@ -30,11 +32,6 @@ def advice_for_file(path: str) -> str:
     if info.label_type == "number" and len(info.names) > 1:
         return f"{give}, if that is the one. If one column is the class, add --label-column."
     return f"{give}, if that is the one."
-
-
-def advice_for_sidecars() -> str:
-    """Returns the advice for annotation files, one for each image, that no format has taken."""
-    return f"Such files, in this place, are not supported. {WRITE_A_TABLE}"
 
 
 def _info_on_trial(path: str) -> SourceInfo:

@@ -1,10 +1,10 @@
 """Decides whether a folder of images that joins a dataset of classes is itself one class."""
 
 import re
-import unicodedata
 
 from beam_pipeline.core.messages import log, quoted
 from beam_pipeline.core.vocabulary import words_of
+from beam_pipeline.fields.numbering import normalized
 from beam_pipeline.sources.detect import folder_words
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.options import NONE
@@ -34,7 +34,7 @@ def lone_class(probe: Probe) -> str | None:
     asked_for = set(probe.context.split_names)
     if not asked_for <= labelled:
         return None
-    if unicodedata.normalize("NFC", name) in manifest.classes:
+    if normalized(name) in manifest.classes:
         return name
     has_unlabelled_split = len(labelled) < len(manifest.splits)
     if (has_unlabelled_split and not asked_for) or not _may_name_a_class(name):

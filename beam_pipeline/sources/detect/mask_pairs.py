@@ -16,7 +16,7 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.sources.detect import folder_words
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, stem_of, tree_of
 from beam_pipeline.sources.detect.folder_words import without_mask_word
-from beam_pipeline.sources.detect.name_samples import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import evenly_spaced, sample_of
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.storage.image_files import read_image_file
 
@@ -172,8 +172,8 @@ def _is_plainer(mask: _PixelStatistics, image: _PixelStatistics) -> bool:
 def _sample_statistics(tree: Tree, pairs: list[MaskPair]) -> list[_PairStatistics]:
     """Decodes a few of the pairs. It leaves out those that cannot be decoded."""
     statistics = []
-    for position in evenly_spaced(len(pairs), _TRIED_PAIRS):
-        image, mask = (_pixel_statistics(tree.path(name)) for name in pairs[position])
+    for pair in sample_of(pairs, _TRIED_PAIRS):
+        image, mask = (_pixel_statistics(tree.path(name)) for name in pair)
         if image and mask:
             statistics.append((image, mask))
     return statistics

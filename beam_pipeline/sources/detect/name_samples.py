@@ -1,13 +1,15 @@
 """Tries a sample of a source's image names in a folder, without a search."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 from beam_pipeline.storage.image_files import image_size
+
+T = TypeVar("T")
 
 _TRIED_ROWS = 12
 _MOST_LISTINGS = 1000
@@ -18,9 +20,9 @@ def evenly_spaced(count: int, most: int) -> list[int]:
     return sorted({i * (count - 1) // (most - 1) for i in range(most)}) if count else []
 
 
-def sample_of(names: Sequence[str]) -> list[str]:
-    """Returns the few names by which a folder is tried."""
-    return [names[i] for i in evenly_spaced(len(names), _TRIED_ROWS)]
+def sample_of(items: Sequence[T], most: int = _TRIED_ROWS) -> list[T]:
+    """Returns up to `most` evenly spaced items: by default, the few by which a folder is tried."""
+    return [items[i] for i in evenly_spaced(len(items), most)]
 
 
 def count_found(folder: str, names: Sequence[str]) -> int:

@@ -9,7 +9,7 @@ from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import printable, quoted
 from beam_pipeline.sources.detect.file_tree import Tree
 from beam_pipeline.sources.detect.label_advice import as_argument
-from beam_pipeline.sources.detect.name_samples import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import sample_of
 from beam_pipeline.sources.joins.pairs import without_shared_ending
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.image_files import read_image_file
@@ -52,7 +52,7 @@ def _show_same_scenes(tree: Tree, first: list[str], second: list[str]) -> bool:
         return False
     import numpy as np
 
-    sampled = (keys[position] for position in evenly_spaced(len(keys), _TRIED_SCENES))
+    sampled = sample_of(keys, _TRIED_SCENES)
     edges = [[_edges(tree.path(names[key])) for names in by_key] for key in sampled]
     edges = [pair for pair in edges if pair[0] is not None and pair[1] is not None]
     if len(edges) < _LEAST_SCENES:

@@ -12,7 +12,7 @@ from beam_pipeline.core.messages import listed, log, printable
 from beam_pipeline.core.names import is_litter, looks_like_image, split_name
 from beam_pipeline.core.vocabulary import TRAIN
 from beam_pipeline.sources.detect.file_tree import Tree, folder_of, tree_of
-from beam_pipeline.sources.detect.name_samples import count_found, evenly_spaced
+from beam_pipeline.sources.detect.name_samples import count_found, sample_of
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.text.text_file import TextFile
 from beam_pipeline.storage import paths
@@ -104,7 +104,7 @@ def _usual_folder_under(images: str, member: SplitLabelFile) -> str | None:
 
 def _folder_that_holds(roots: Sequence[str], names: Sequence[str]) -> str | None:
     """Returns "" or "images", whichever of those below --images holds some of the names."""
-    tried = [names[i] for i in evenly_spaced(len(names), _TRIED_NAMES)]
+    tried = sample_of(names, _TRIED_NAMES)
     for folder in ("", "images"):
         if any(count_found(paths.join(root, folder), tried) for root in roots):
             return folder

@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 from beam_pipeline.core.errors import StorageError, UsageError
 from beam_pipeline.core.messages import log, printable, quoted
-from beam_pipeline.sources.detect.image_locations import (
-    ambiguous_folders,
-    as_options,
-)
+from beam_pipeline.sources.detect.image_locations import ambiguous_folders, as_options
 from beam_pipeline.sources.detect.name_samples import (
     WithoutLeadingSlash,
     count_found,

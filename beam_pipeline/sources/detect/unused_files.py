@@ -20,9 +20,9 @@ from beam_pipeline.sources.detect.file_tree import (
 )
 from beam_pipeline.sources.detect.folder_words import split_of
 from beam_pipeline.sources.detect.label_files import OUR_OUTPUTS, is_submission
-from beam_pipeline.sources.detect.name_samples import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import sample_of
 from beam_pipeline.sources.detect.probe import Probe
-from beam_pipeline.sources.options import NONE, LabelOptions
+from beam_pipeline.sources.options import NONE
 from beam_pipeline.storage import paths
 
 SAMPLE_SIZE = 200  # images of each split
@@ -67,7 +67,7 @@ def find_unused_files(probe: Probe) -> UnusedFiles | None:
     if tree.unused is not None or probe.unused:
         named = {*(tree.unused or ()), *probe.unused}
         unused = [name for name in files if is_within(name, named)]
-    side_lists = _side_lists(options)
+    side_lists = set(map(paths.absolute, options.side_lists))
     names = [
         name for name in unused if _may_hold_labels(name) and tree.path(name) not in side_lists
     ]
@@ -79,11 +79,6 @@ def find_unused_files(probe: Probe) -> UnusedFiles | None:
     kinds_read = set(map(extension_of, set(files).difference(unused)))
     known = {stem_of(name) for name in files if extension_of(name) in kinds_read}
     return UnusedFiles(tree.top, names, list(_samples_by_split(tree, without=known)))
-
-
-def _side_lists(options: LabelOptions) -> set[str]:
-    lists = (options.partition, options.identity, options.landmarks, options.boxes)
-    return {paths.absolute(path) for path in lists if path}
 
 
 def _may_hold_labels(name: str) -> bool:
@@ -100,7 +95,7 @@ def _samples_by_split(tree: Tree, without: set[str]) -> Iterable[ImageSample]:
     for folder, images in tree.folders.items():
         images_by_split[split_of(folder)] += images
     for split, images in images_by_split.items():
-        stems = [stem_of(images[i]) for i in evenly_spaced(len(images), SAMPLE_SIZE)]
+        stems = [stem_of(name) for name in sample_of(images, SAMPLE_SIZE)]
         # An image and its mask have one stem, and count once.
         if kept := [stem for stem in dict.fromkeys(stems) if stem not in without]:
             yield ImageSample(

@@ -4,21 +4,19 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import captured_log, listed, printable, quoted
+from beam_pipeline.core.messages import listed, printable, quoted
 from beam_pipeline.core.vocabulary import is_plain_split_word, split_purpose
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.file_tree import folder_of
-from beam_pipeline.sources.detect.image_folder import find_images
 from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.pairing import pair_up, unpaired, warn_left_out
 from beam_pipeline.sources.joins.companion_folder import CompanionFolder
+from beam_pipeline.sources.joins.listed_images import find_listed_images
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.storage import paths
 
-_SAMPLED_IMAGES = 1000  # by which the folder of images is found
 _NOT_CLASS_NUMBERS = re.compile(r"colou?r|rgb|inst|viz|visual|overlay", re.IGNORECASE)
 
 
@@ -31,11 +29,7 @@ class MaskedSource:
         self._base = base
         self._mask_folder = mask_folder.path
         masks = mask_folder.list_files("--masks")
-        with captured_log():  # the source's warnings come again when its rows are read
-            images = dict.fromkeys(paths.join(row.folder, row.filename) for row in base.rows())
-            images.pop("", None)
-            sample = list(islice(images, _SAMPLED_IMAGES))
-            image_folder = find_images(options.images, base.info().images, sample, mask_folder.path)
+        images, image_folder = find_listed_images(base, options, mask_folder.path)
         if _overlap(image_folder, mask_folder.path):  # an image must not be taken for a mask
             image_paths = {posixpath.normpath(paths.join(image_folder, name)) for name in images}
             masks = [
@@ -62,7 +56,7 @@ class MaskedSource:
 
 
 def pair_masks(
-    images: Collection[str], masks: Sequence[str], pairing_name: Callable[[str], str] = str
+    images: Collection[str], masks: Sequence[str], pairing_name: Callable[[str], str]
 ) -> dict[str, list[str]]:
     """Returns the masks that fit each image's name, and warns of masks that fit none.
 
@@ -157,4 +151,4 @@ def _usual_split_name(split: str | None) -> str | None:
 
 def _overlap(first: str, second: str) -> bool:
     """Returns whether two folders are the same, or one lies within the other."""
-    return f"{first}/".startswith(f"{second}/") or second.startswith(f"{first}/")
+    return paths.is_below(first, second) or paths.is_below(second, first)

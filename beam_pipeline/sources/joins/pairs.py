@@ -12,15 +12,14 @@ from beam_pipeline.core.messages import captured_log, listed, printable, quoted
 from beam_pipeline.fields.pairs import Pair
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
 from beam_pipeline.sources.detect.file_tree import folder_of, stem_of
-from beam_pipeline.sources.detect.image_folder import find_images
 from beam_pipeline.sources.detect.pairing import pair_up, unpaired, warn_left_out
 from beam_pipeline.sources.joins.companion_folder import CompanionFolder
+from beam_pipeline.sources.joins.listed_images import SAMPLED_IMAGES, find_listed_images
 from beam_pipeline.sources.options import ALL, LabelOptions
 from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
-_SAMPLED_IMAGES = 1000  # by which the folder of images is found
 _TRIED_CELLS = 12
 
 
@@ -45,19 +44,13 @@ class PairedSource:
     def __init__(self, base: Source, options: LabelOptions) -> None:
         self._base, self._options = base, options
         self._columns = [name for name, folder in options.pairs.items() if not folder]
-        with captured_log():  # the source's warnings come again when its rows are read
-            rows = base.rows() if len(self._columns) < len(options.pairs) else self._first_rows()
-            images = dict.fromkeys(paths.join(row.folder, row.filename) for row in rows)
-            images.pop("", None)
-            sample = list(islice(images, _SAMPLED_IMAGES))
-            self._image_folder = find_images(options.images, base.info().images, sample)
+        # Only a folder's files must be compared with the names of all the images.
+        most_rows = None if any(options.pairs.values()) else SAMPLED_IMAGES
+        images, self._image_folder = find_listed_images(base, options, most_rows=most_rows)
         self._partners = [
             self._in_folder(name, folder, images) if folder else self._in_column(name)
             for name, folder in options.pairs.items()
         ]
-
-    def _first_rows(self) -> Iterator[Row]:
-        return islice(self._base.rows(), _SAMPLED_IMAGES)
 
     def _in_folder(self, name: str, option: str, images: Collection[str]) -> _Partners:
         folder = CompanionFolder.of(option)
@@ -94,7 +87,7 @@ class PairedSource:
                 f"folder, give --pair {printable(name)}=DIR."
             )
         with captured_log():
-            cells = (_cell(row, name) for row in self._first_rows())
+            cells = (_cell(row, name) for row in islice(self._base.rows(), SAMPLED_IMAGES))
             names = list(islice(filter(None, cells), _TRIED_CELLS))
         for folder in dict.fromkeys([self._image_folder, *info.images]):
             files = [paths.join(folder, one) for one in names]

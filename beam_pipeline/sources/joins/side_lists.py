@@ -30,8 +30,7 @@ _SAMPLED_ROWS = 100  # how many file names are used to find the folder of images
 
 def join_side_lists(base: Source, options: LabelOptions) -> Source:
     """Returns the source with the lists that the options name, or as it is if they name none."""
-    has_lists = options.partition or options.identity or options.landmarks or options.boxes
-    return JoinedSource(base, options) if has_lists else base
+    return JoinedSource(base, options) if options.side_lists else base
 
 
 class JoinedSource:

@@ -1,6 +1,5 @@
 """Decides the classes of a source's masks: from its own names, --mask-values and --classes."""
 
-import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -15,7 +14,7 @@ from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.class_selection import ClassSelection
 from beam_pipeline.fields.filtering import ONLY_CLASSES_ADVICE
 from beam_pipeline.fields.masks import Masks
-from beam_pipeline.fields.numbering import BACKGROUNDS, Numbering
+from beam_pipeline.fields.numbering import BACKGROUNDS, Numbering, normalized
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.reading import OpenedSource
@@ -42,7 +41,8 @@ def finalize_masks(listing: Listing, opened: OpenedSource, are_numbered: bool) -
     if base and are_numbered:
         own = chosen = catalog.names[Masks.names_key]
     is_by_name = bool(chosen and own) and (
-        moves_a_class(own, chosen) or (opened.reference is not None and _renames(own, chosen) != [])
+        _moves_a_class(own, chosen)
+        or (opened.reference is not None and _renames(own, chosen) != [])
     )
     names = own if is_by_name else chosen or tuple(info.mask_names)
     field, names, summary = infer_mask_field(listing, names, option, info)
@@ -52,8 +52,8 @@ def finalize_masks(listing: Listing, opened: OpenedSource, are_numbered: bool) -
         lines.append(f"The masks' classes are renumbered by name, as {listed(chosen, 6)}.")
     elif renames := _renames(own, names):
         log.warning(f"--classes renames the masks' classes by position: {listed(renames, 4)}.")
-    if moves_a_class(names, base) and not all(map(str.isdecimal, (*base, *names))):
-        merged, _ = Numbering().after(base, list(map(_normalized, names)))
+    if _moves_a_class(names, base) and not all(map(str.isdecimal, (*base, *names))):
+        merged, _ = Numbering().after(base, list(map(normalized, names)))
         field, names = _renumbered(field, names, merged), merged
         lines.append(f"The masks' classes are numbered as the dataset's: {listed(merged, 6)}.")
 
@@ -73,7 +73,7 @@ def select_mask_classes(
     named = {*selection.renames, *selection.only}
     if not given and not named.isdisjoint(other_names):
         return ()  # the options' numbers are those of labels or boxes
-    own = tuple(map(_normalized, given)) or _numbers_as_names(field)
+    own = tuple(map(normalized, given)) or _numbers_as_names(field)
     base = opened.base_manifest.mask_classes if opened.base_manifest else ()
     names, numbers, is_narrowed = selection.apply(own, base)
     if not is_narrowed and names == own:
@@ -157,14 +157,14 @@ def inherited_mask_values(info: SourceInfo, manifest: Manifest) -> str | None:
     highest = max((high for _, high, number in parsed.rules if number != IGNORE), default=0)
     if not parsed.by_colour and highest < max(len(info.mask_names), len(manifest.mask_classes)):
         return KEEP  # the rules only renumbered the classes of another source
-    return None if moves_a_class(info.mask_names, manifest.mask_classes) else manifest.mask_values
+    return None if _moves_a_class(info.mask_names, manifest.mask_classes) else manifest.mask_values
 
 
-def moves_a_class(own: Sequence[str], chosen: Sequence[str]) -> bool:
+def _moves_a_class(own: Sequence[str], chosen: Sequence[str]) -> bool:
     """Returns whether a class has another number among the chosen names, in any letter case."""
-    positions = {_normalized(name).casefold(): number for number, name in enumerate(chosen)}
+    positions = {normalized(name).casefold(): number for number, name in enumerate(chosen)}
     return any(
-        positions.get(_normalized(name).casefold(), number) != number
+        positions.get(normalized(name).casefold(), number) != number
         for number, name in enumerate(own)
         if name not in chosen[number : number + 1]
     )
@@ -182,17 +182,17 @@ def _renames(own: Names, names: Names) -> list[str]:
     return [
         f"{quoted(old)} to {quoted(new)}"
         for old, new in zip(own, names, strict=False)
-        if _normalized(old) != _normalized(new) and not old.isdecimal()
+        if normalized(old) != normalized(new) and not old.isdecimal()
     ]
 
 
 def _renumbered(field: Masks, own: Names, chosen: Names) -> Masks:
     """Returns a field that gives each class the position of its name among the chosen ones."""
-    positions = {_normalized(name): number for number, name in enumerate(chosen)}
+    positions = {normalized(name): number for number, name in enumerate(chosen)}
     numbers = {IGNORE: IGNORE}
     for number, name in enumerate(own):
-        if _normalized(name) in positions:
-            numbers[number] = positions[_normalized(name)]
+        if normalized(name) in positions:
+            numbers[number] = positions[normalized(name)]
     if missing := [name for number, name in enumerate(own) if number not in numbers]:
         log.warning(
             f"The classes that were chosen lack {listed(missing, 4)}, so an image is rejected if "
@@ -206,7 +206,3 @@ def _renumbered(field: Masks, own: Names, chosen: Names) -> Masks:
         bits=max(field.bits, Masks.for_classes(len(chosen)).bits),
         rules=tuple((low, high, numbers[old]) for low, high, old in rules if old in numbers),
     )
-
-
-def _normalized(name: str) -> str:
-    return unicodedata.normalize("NFC", name)

@@ -12,17 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beam_pipeline.core import vocabulary
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import printable, quoted
+from beam_pipeline.core.vocabulary import TRAIN, split_purpose_of_path
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.sources.detect.file_tree import LISTS, STRUCTURED, stem_of
 from beam_pipeline.sources.detect.folder_evidence import name_files
-from beam_pipeline.sources.detect.label_advice import advice_for_file, advice_for_sidecars
+from beam_pipeline.sources.detect.label_advice import ADVICE_FOR_SIDECARS, advice_for_file
 from beam_pipeline.sources.detect.label_entries import has_labels, is_label_column, label_entries
 from beam_pipeline.sources.detect.label_files import MOST_OPENED, image_stems_for
-from beam_pipeline.sources.detect.name_samples import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import evenly_spaced, sample_of
 from beam_pipeline.sources.detect.unused_files import SAMPLE_SIZE, UnusedFiles
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.storage import paths
@@ -48,7 +48,7 @@ def check_unused_labels(
     if unused is None:
         return
     search = _Search(unused, listing)
-    samples = sorted(_samples(unused, listing, info), key=lambda s: s.split != vocabulary.TRAIN)
+    samples = sorted(_samples(unused, listing, info), key=lambda s: s.split != TRAIN)
     loss = next(filter(None, map(search.find_loss, samples)), None)
     if loss is None and detected_format == "folders" and info.label_type:
         loss = search.find_other_classes()
@@ -69,7 +69,7 @@ def _samples(unused: UnusedFiles, listing: Listing, info: SourceInfo) -> Iterato
     row_counts = Counter[str | None]()
     for code, split in enumerate(listing.split_names):
         numbers = np.flatnonzero(listing.split_codes == code)
-        purpose = vocabulary.split_purpose_of_path(split or "")
+        purpose = split_purpose_of_path(split or "")
         row_counts[purpose] += len(numbers)
         if info.label_type or info.masks:  # then a row that lacks its label is rejected
             continue
@@ -114,13 +114,13 @@ class _Search:
             filter(None, ("most" if sample.are_rows else "many", sample.split, "images"))
         )
         fate = "would have no labels" if sample.are_rows else "would be left out"
-        names = [name for name in self._unused.names if _split_of(name) in (None, sample.split)]
-        if not sample.split:
-            names = list(self._unused.names)
+        names = self._unused.names
+        if sample.split:
+            names = [name for name in names if split_purpose_of_path(name) in (None, sample.split)]
         if files := self._sidecars(sample, names):
             return (
                 f"and {which} {fate}, though they have annotation files, such as "
-                f"{quoted(files[0])}. {advice_for_sidecars()}"
+                f"{quoted(files[0])}. {ADVICE_FOR_SIDECARS}"
             )
         if files := self._lists(sample, names):
             return (
@@ -132,9 +132,9 @@ class _Search:
     def find_other_classes(self) -> str | None:
         """Describes a table whose labels have nothing to do with the class folders, if any."""
         names = [name for name in self._unused.names if name.lower().endswith(LISTS)]
-        rows = self._listing.take(evenly_spaced(len(self._listing), SAMPLE_SIZE)) if names else None
-        if rows is None:
+        if not names:
             return None
+        rows = self._listing.take(evenly_spaced(len(self._listing), SAMPLE_SIZE))
         stems = list(map(stem_of, rows.filenames))
         classes = dict(zip(stems, rows.labels, strict=True))
         if 2 * len(classes) <= len(stems):  # the classes number their images alike
@@ -157,7 +157,7 @@ class _Search:
         if 2 * len(files) <= sample.size:
             return []
         lost = sorted(name for stem, name in files.items() if self._is_lost(stem, name, sample))
-        opened = [lost[i] for i in evenly_spaced(len(lost), _OPENED_SIDECARS)]
+        opened = sample_of(lost, _OPENED_SIDECARS)
         with_labels = [name for name in opened if has_labels(self._path(name))]
         return with_labels if 2 * len(lost) * len(with_labels) > sample.size * len(opened) else []
 
@@ -188,7 +188,7 @@ class _Search:
 
     def _is_lost(self, stem: str, file: str, sample: _Sample) -> bool:
         """Returns False if the file may mean a labelled row: a copy, or an image of that name."""
-        if sample.are_rows and sample.split and _split_of(file) == sample.split:
+        if sample.are_rows and sample.split and split_purpose_of_path(file) == sample.split:
             return True
         return stem not in self._labelled_stems
 
@@ -198,10 +198,6 @@ class _Search:
 
     def _path(self, name: str) -> str:
         return f"{self._unused.top}/{name}"
-
-
-def _split_of(name: str) -> str | None:
-    return vocabulary.split_purpose_of_path(name)
 
 
 def _contradicts(labels: Mapping[str, Mapping[str, str]], classes: Mapping[str, object]) -> bool:

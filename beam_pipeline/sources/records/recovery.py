@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, UsageError
+from beam_pipeline.core.flags import flag_of
 from beam_pipeline.core.manifest import ForeignManifest, Manifest, parse_manifest
 from beam_pipeline.core.messages import listed, printable
 from beam_pipeline.dataset.files import RecordFile, find_record_files
@@ -132,7 +133,7 @@ def _refuse_feature_options(options: LabelOptions) -> None:
     for option in OPTIONS:
         if getattr(options, option) not in (None, NONE):
             raise UsageError(
-                f"--{option.replace('_', '-')} is for other tools' records. The manifest says what "
+                f"{flag_of(option)} is for other tools' records. The manifest says what "
                 "these hold, and all of it is kept."
             )
 

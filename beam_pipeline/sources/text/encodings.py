@@ -9,7 +9,7 @@ from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import captured_log
 from beam_pipeline.fields.rows import Source
 from beam_pipeline.sources.detect.image_folder import locate_images
-from beam_pipeline.sources.detect.name_samples import count_found, evenly_spaced
+from beam_pipeline.sources.detect.name_samples import count_found, sample_of
 from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.text.text_file import CODE_PAGES, first_undecodable_line
 from beam_pipeline.storage import paths
@@ -83,5 +83,5 @@ def _read_on_trial(source: Source, images: tuple[str, ...]) -> _Trial:
         names.append(paths.join(row.folder, row.filename))
     located = locate_images(images, info.images, names)
     not_ascii = [name for name in names if not name.isascii()]
-    sample = [not_ascii[i] for i in evenly_spaced(len(not_ascii), _TRIED_NAMES)]
+    sample = sample_of(not_ascii, _TRIED_NAMES)
     return _Trial(count_found("", [located.path_of(name) for name in sample]), digest.digest())

@@ -122,7 +122,7 @@ class Mounts(ExitStack):
         if path not in self.stores:
             with without_collector():
                 index = self._list(path, encoding)
-            self.attach([ArchiveStore(path, lambda: index)])
+            self.add(path, index)
         return self.stores[path]
 
     def add(self, path: str, index: ArchiveIndex) -> None:
