@@ -67,12 +67,6 @@ def resolve_classes(options: LabelOptions) -> tuple[LabelOptions, ClassReference
     return replace(options, classes=reference.names, classes_from=None), reference
 
 
-def open_labels(source: PathLike | Source, options: LabelOptions, context: Context) -> OpenedSource:
-    """Detects and opens a source in this process."""
-    options, reference = resolve_classes(options)
-    return open_resolved(source, options, reference, context)
-
-
 def open_resolved(
     source: PathLike | Source | SourceSpec,
     options: LabelOptions,

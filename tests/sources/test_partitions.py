@@ -11,9 +11,8 @@ from beam_pipeline import UsageError
 from beam_pipeline.job import LabelOptions
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.formats.table.source import TableSource
-from beam_pipeline.sources.reading import open_labels
 from beam_pipeline.sources.text import byte_ranges
-from tests.support.making import listing_of, write_images
+from tests.support.making import listing_of, open_labels, write_images
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.job import LabelOptions
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.listing.finalize import finalize_listing
-from beam_pipeline.sources.reading import open_labels, read_here
+from beam_pipeline.sources.reading import open_resolved, read_here, resolve_classes
 from beam_pipeline.storage.scratch import Scratch
 from beam_pipeline.tools.demo_faces import ATTRIBUTES, write_attribute_list
 
@@ -71,6 +71,11 @@ def many_faces(faces, folder, count):
         (folder / "images" / name).symlink_to(originals[i % len(originals)])
     write_attribute_list(folder / "list.txt", rows)
     return folder / "list.txt"
+
+
+def open_labels(source, options, context):
+    """Opens a source in this process, however large it is."""
+    return open_resolved(source, *resolve_classes(options), context)
 
 
 def listing_of(source, layout=None, **options):

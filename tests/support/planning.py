@@ -6,8 +6,8 @@ from beam_pipeline.output import resume
 from beam_pipeline.output.workspace import Job, Workspace
 from beam_pipeline.plan.planning import plan_here
 from beam_pipeline.sources.detect.probe import Context
-from beam_pipeline.sources.reading import open_labels
 from beam_pipeline.storage.scratch import Scratch
+from tests.support.making import open_labels
 
 
 def make_plan(config, output):

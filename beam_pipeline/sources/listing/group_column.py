@@ -57,7 +57,7 @@ def without_group(info: SourceInfo) -> SourceInfo:
 
 
 def noting_groups(
-    rows: Iterable[Row], name: str, groups: dict[int, int], numbers: dict[int, int] | None = None
+    rows: Iterable[Row], name: str, groups: dict[int, int], numbers: dict[int, int]
 ) -> Iterator[Row]:
     """Yields the rows without the reserved column, and notes their groups on the way.
 
@@ -71,7 +71,7 @@ def noting_groups(
         columns = dict(row.annotations.columns or ()) if row.annotations else {}
         if text := group_text(columns.get(name)):
             groups[position] = group_digest(text)
-            if numbers is not None and (number := group_number(text)) is not None:
+            if (number := group_number(text)) is not None:
                 numbers[groups[position]] = number
         if row.annotations and name == GROUP:
             columns.pop(GROUP, None)

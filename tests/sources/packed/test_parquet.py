@@ -10,11 +10,10 @@ from beam_pipeline.cli.main import main
 from beam_pipeline.job import Config, LabelOptions, ShardOptions
 from beam_pipeline.sources.detect.probe import Context
 from beam_pipeline.sources.formats.parquet import image_column
-from beam_pipeline.sources.reading import open_labels
 from beam_pipeline.storage.archives.ranges import Container
 from beam_pipeline.storage.archives.spool import SpoolWriter
 from tests.support.archives import dataset, files_of, pack, reasons, run
-from tests.support.making import encoded, examples, listing_of, picture
+from tests.support.making import encoded, examples, listing_of, open_labels, picture
 from tests.support.planning import make_plan
 from tests.support.scenes import png, unpng
 from tests.support.stores import upload

@@ -19,13 +19,12 @@ from beam_pipeline.sources.formats.webdataset import scan as webdataset_scan
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.partitions import check_rows
 from beam_pipeline.sources.read_task import ReadTask, begin_reading
-from beam_pipeline.sources.reading import open_labels
 from beam_pipeline.sources.scanning import Scanner
 from beam_pipeline.storage.archives import parquet_pages
 from beam_pipeline.storage.archives.mounts import Mounts, input_store
 from beam_pipeline.storage.scratch import Scratch
 from tests.support.archives import pack
-from tests.support.making import encoded, listing_of, picture
+from tests.support.making import encoded, listing_of, open_labels, picture
 from tests.support.records import example, write_records
 
 PHOTOS = [encoded(picture(seed)) for seed in range(5)]
