@@ -3,6 +3,7 @@
 import pytest
 
 from beam_pipeline import UsageError
+from beam_pipeline.fields.rows import Row, SourceInfo
 from tests.support.making import listing_of, write_images
 
 
@@ -36,3 +37,25 @@ def test_each_image_gets_its_own_row(tmp_path, names, text):
 def test_a_name_that_fits_twice_is_refused(tmp_path, names, text, message):
     with pytest.raises(UsageError, match=message):
         identities(tmp_path, names, text)
+
+
+def test_a_join_refuses_rows_that_come_only_once(tmp_path):
+    names = [f"{number}.jpg" for number in range(130)]  # more than the join looks at first
+    write_images(tmp_path / "images", names)
+    (tmp_path / "points.txt").write_text("".join(f"{name} 1 2 3 4\n" for name in names))
+
+    class Source:
+        def __init__(self, rows):
+            self._rows = rows
+
+        def info(self):
+            return SourceInfo(images=[str(tmp_path / "images")])
+
+        def rows(self):
+            return self._rows
+
+    rows = [Row(name) for name in names]
+    assert listing_of(Source(rows), landmarks=tmp_path / "points.txt").filenames == names
+    assert listing_of(Source(iter(rows))).filenames == names
+    with pytest.raises(UsageError, match="did not start again"):
+        listing_of(Source(iter(rows)), landmarks=tmp_path / "points.txt")

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from beam_pipeline.core.errors import Rejected, UsageError
@@ -36,17 +36,17 @@ def with_images_spooled(source: Source, options: LabelOptions, mounts: Mounts) -
             break
     begun = chain(first_rows, rows)
     if not first_rows or first_rows[-1].image is None:
-        return _BegunSource(source, begun)
+        return _BegunSource(source, begun, _first_name(first_rows))
     if options.images is not None:
         raise UsageError("The rows hold their images, so `images` cannot name a folder of them.")
     return _SpooledSource(source, begun, mounts)
 
 
 class _BegunSource:
-    """Goes on with the rows that were looked at, since a program may give its rows only once."""
+    """A source whose first rows were looked at. It goes on from those, as they may come once."""
 
-    def __init__(self, source: Source, begun: Iterator[Row]) -> None:
-        self._source = source
+    def __init__(self, source: Source, begun: Iterator[Row], first_name: str | None) -> None:
+        self._source, self._first_name = source, first_name
         self._begun: Iterator[Row] | None = begun
 
     def info(self) -> SourceInfo:
@@ -54,7 +54,22 @@ class _BegunSource:
 
     def rows(self) -> Iterable[Row]:
         begun, self._begun = self._begun, None
-        return begun or self._source.rows()
+        if begun is not None:
+            return begun
+        # A join looks at the rows first. Those that it took from an iterator would be lost.
+        rows = iter(self._source.rows())
+        first_rows = list(islice(rows, 1))
+        if _first_name(first_rows) != self._first_name:
+            raise UsageError(
+                "The source's rows() did not start again when it was called a second time, which "
+                "`masks`, `pair`, `landmarks` and `boxes` need. Return a list, or a new iterator "
+                "at each call."
+            )
+        return chain(first_rows, rows)
+
+
+def _first_name(rows: list[Row]) -> str | None:
+    return str(Row(*rows[0]).filename) if rows else None
 
 
 class _SpooledSource:
