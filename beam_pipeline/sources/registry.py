@@ -18,7 +18,7 @@ from beam_pipeline.sources.annotations.unlabelled import Unlabelled
 from beam_pipeline.sources.detect.choose_format import choose_format, is_text_file
 from beam_pipeline.sources.detect.probe import Context, Probe
 from beam_pipeline.sources.format import SourceSpec, load_format
-from beam_pipeline.sources.joins.masks import MaskedSource
+from beam_pipeline.sources.joins.masks import join_masks
 from beam_pipeline.sources.joins.pairs import PairedSource, with_pair_columns
 from beam_pipeline.sources.joins.side_lists import JoinedSource, join_side_lists
 from beam_pipeline.sources.memory.row_list import RowList
@@ -117,11 +117,10 @@ def _open_on_trial(probe: Probe) -> Source:
 
 
 def _with_joins(source: Source, options: LabelOptions) -> Source:
-    """Joins the side lists and the masks that the options name to the source's rows."""
+    """Joins the side lists, the masks and the pairs that the options name to the rows."""
     if not isinstance(source, JoinedSource):
         source = join_side_lists(source, options)
-    if options.masks is not None and not source.info().masks:
-        source = MaskedSource(source, options)
+    source = join_masks(source, options)
     if options.pair:
         source = PairedSource(source, options)
     check_selection(options, source.info())

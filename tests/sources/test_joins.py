@@ -1,10 +1,11 @@
-"""Tests of how a side list's rows are matched to images by name."""
+"""Tests of how side lists and masks are joined to a source by name."""
 
+import numpy as np
 import pytest
 
 from beam_pipeline import UsageError
 from beam_pipeline.fields.rows import Row, SourceInfo
-from tests.support.making import listing_of, write_images
+from tests.support.making import encoded, listing_of, write_images
 
 
 def identities(folder, names, text):
@@ -59,3 +60,16 @@ def test_a_join_refuses_rows_that_come_only_once(tmp_path):
     assert listing_of(Source(iter(rows))).filenames == names
     with pytest.raises(UsageError, match="did not start again"):
         listing_of(Source(iter(rows)), landmarks=tmp_path / "points.txt")
+
+
+def test_masks_are_refused_where_the_source_would_keep_its_own(tmp_path):
+    write_images(tmp_path / "set/images", ["1.jpg", "2.jpg"])
+    for folder in (tmp_path / "set/masks", tmp_path / "newer"):
+        folder.mkdir()
+        for name in ("1.png", "2.png"):
+            (folder / name).write_bytes(encoded(np.eye(24, 36, dtype=np.uint8), "PNG"))
+
+    with pytest.raises(UsageError, match="has masks of its own"):
+        listing_of(tmp_path / "set", format="masks", masks=tmp_path / "newer")
+    as_advised = listing_of(tmp_path / "set/images", masks=tmp_path / "newer")
+    assert as_advised.catalog.masks == str(tmp_path / "newer")

@@ -20,6 +20,25 @@ from beam_pipeline.storage import paths
 _NOT_CLASS_NUMBERS = re.compile(r"colou?r|rgb|inst|viz|visual|overlay", re.IGNORECASE)
 
 
+def join_masks(base: Source, options: LabelOptions) -> Source:
+    """Returns the source with the masks of --masks, which its format may have applied already.
+
+    Raises UsageError if the source has other masks.
+    """
+    if options.masks is None:
+        return base
+    info = base.info()
+    if not info.masks:
+        return MaskedSource(base, options)
+    own_folders = [info.mask_folder] if info.mask_folder else info.images[:1]
+    if CompanionFolder.of(options.masks).path not in map(paths.absolute, own_folders):
+        raise UsageError(
+            "--masks cannot go with a source that has masks of its own, and this one is "
+            f"{info.description}. Leave --masks out, or give the images alone as SOURCE."
+        )
+    return base
+
+
 class MaskedSource:
     """Wraps a source, and gives each of its rows the mask that has the image's name."""
 
