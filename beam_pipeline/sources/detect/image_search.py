@@ -143,6 +143,14 @@ class _Search:
 
     def _find_by_endings(self) -> None:
         """Finds the other names. Their moves can be judged only once all have been seen."""
+        moved = {}
+        for name, ending in self._endings_of_missing().items():
+            if match := self._sole_match(name, ending):
+                moved[name] = match
+        self._accept_unless_shared(self._without_leftovers(moved))
+
+    def _endings_of_missing(self) -> dict[str, Ending]:
+        """Returns the longest ending of each name not found as listed, and notes kept folders."""
         matches = self._matches
         endings = {}
         for name, path in self._listed.items():
@@ -151,36 +159,39 @@ class _Search:
                 endings[name] = ending
                 if ending.steps > 1 and not path.is_upload:
                     self._kept.add(path.steps[: -ending.steps])
+        return endings
 
-        moved = {}
-        for name, (length, files) in endings.items():
-            path = self._listed[name]
-            dropped = path.steps[:-length]
-            if not path.is_upload and self._is_within_kept(dropped):
-                continue
-            if len(files) > _MOST_JUDGED:
-                first = files[:_NAMED_CANDIDATES]
-                self._reject(name, files, [file.rsplit("/", length)[0] for file in first])
-                continue
-            candidates = [Match(file, Move(dropped, file.rsplit("/", length)[0])) for file in files]
-            if self._lookalikes:
-                candidates = [one for one in candidates if one.move.folder not in self._lookalikes]
-            if not any(
-                path.is_upload or self._folders.is_plausible(one.move) for one in candidates
-            ):
-                continue
-            if len(candidates) > 1:
-                candidates = self._in_own_split(name, candidates) or candidates
-            if len(candidates) > 1:
-                folders = [one.move.folder for one in candidates]
-                self._reject(name, [one.path for one in candidates], folders)
-                self._tied.update(folders)
-                if len(splits := set(filter(None, map(self._folders.split_of, folders)))) > 1:
-                    self._tied_splits |= splits
-                    self._matches.other_splits.append(name)
-            else:
-                moved[name] = candidates[0]
-        self._accept_unless_shared(self._without_leftovers(moved))
+    def _sole_match(self, name: str, ending: Ending) -> Match | None:
+        """Returns the one plausible file with a name's ending. If several are, it is rejected."""
+        length, files = ending
+        path = self._listed[name]
+        dropped = path.steps[:-length]
+        if not path.is_upload and self._is_within_kept(dropped):
+            return None
+        if len(files) > _MOST_JUDGED:
+            first = files[:_NAMED_CANDIDATES]
+            self._reject(name, files, [file.rsplit("/", length)[0] for file in first])
+            return None
+        candidates = [Match(file, Move(dropped, file.rsplit("/", length)[0])) for file in files]
+        if self._lookalikes:
+            candidates = [one for one in candidates if one.move.folder not in self._lookalikes]
+        if not any(path.is_upload or self._folders.is_plausible(one.move) for one in candidates):
+            return None
+        if len(candidates) > 1:
+            candidates = self._in_own_split(name, candidates) or candidates
+        if len(candidates) == 1:
+            return candidates[0]
+        self._reject_tie(name, candidates)
+        return None
+
+    def _reject_tie(self, name: str, candidates: list[Match]) -> None:
+        """Rejects a name that fits several files equally, and notes their folders and splits."""
+        folders = [one.move.folder for one in candidates]
+        self._reject(name, [one.path for one in candidates], folders)
+        self._tied.update(folders)
+        if len(splits := set(filter(None, map(self._folders.split_of, folders)))) > 1:
+            self._tied_splits |= splits
+            self._matches.other_splits.append(name)
 
     @cached_property
     def _row_splits(self) -> dict[str, tuple[str, ...]]:

@@ -85,11 +85,8 @@ def infer_mask_field(
         option: The value of --mask-values.
         info: What the source says of itself. It may have a mapping, or a colour for each class.
     """
-    field, given, colours = (
-        Masks.for_classes(len(names)),
-        option or info.mask_values,
-        info.mask_colors,
-    )
+    field = Masks.for_classes(len(names))
+    given, colours = option or info.mask_values, info.mask_colors
     if given and given != KEEP:
         field, names = _mapped_by_option(given, names)
         shown = listed(given.split(","), 6)

@@ -7,7 +7,7 @@ from typing import Any
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import printable, quoted
-from beam_pipeline.sources.detect.file_tree import Tree
+from beam_pipeline.sources.detect.file_tree import Tree, folder_of
 from beam_pipeline.sources.detect.label_advice import as_argument
 from beam_pipeline.sources.detect.name_samples import sample_of
 from beam_pipeline.sources.joins.pairs import without_shared_ending
@@ -29,9 +29,11 @@ def paired_folder_warnings(tree: Tree) -> Iterator[str]:
         return
     siblings: dict[str, list[str]] = {}
     for folder in filter(None, tree.folders):
-        siblings.setdefault(folder.rpartition("/")[0], []).append(folder)
+        siblings.setdefault(folder_of(folder), []).append(folder)
     for folders in siblings.values():
-        for first, second in combinations(folders, 2) if len(folders) <= _MOST_SIBLINGS else ():
+        if len(folders) > _MOST_SIBLINGS:
+            continue
+        for first, second in combinations(folders, 2):
             if _show_same_scenes(tree, tree.folders[first], tree.folders[second]):
                 source, partner = (as_argument(tree.path(one)) for one in (first, second))
                 name = re.sub(r"\W", "_", paths.basename(second))

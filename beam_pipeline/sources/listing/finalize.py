@@ -87,14 +87,8 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
     merged = _MergedSummaries([set() for _ in opened.schema.fields])
     for summary in _load_summaries(scratch, count):
         merged.add(summary)
-    row_count = sum(merged.sizes)
-
-    source_summary = list(info.reading)
-    if opened.source is not None and isinstance(opened.source, Partitioned):
-        opened.source.finish(merged.remarks, row_count)
-        source_summary = list(opened.source.info().reading)
-    source_summary += opened.inherited_summary
-    if not row_count:
+    source_summary = _finish_source(opened, merged)
+    if not any(merged.sizes):
         raise UsageError("The source lists no images.")
 
     selection = class_selection_of(opened)
@@ -110,9 +104,7 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
         check_selected_names(selection, source_names, opened)
     warn_if_boxes_differ(opened.reference, names.get("box_classes", ()))
     starts = list(accumulate(merged.sizes, initial=0))
-    partitions = NumberedPartitions(scratch, starts, schema, numberings)
-    listing = _build_listing(partitions, merged.split_codes)
-    listing.has_regions, listing.has_region_names = merged.has_regions, merged.has_region_names
+    listing = _build_listing(NumberedPartitions(scratch, starts, schema, numberings), merged)
     if opened.group:
         group_keys = [scratch.get(f"group-keys-{index}") for index in range(count)]
         listing.groups = np.concatenate(group_keys)
@@ -120,21 +112,17 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
     check_unused_labels(opened.unused_files, listing, info, opened.detected_format)
     _check_any_usable(listing)
     located = _locate_images(opened, listing, names.get("classes", ()))
-    image_folder = located.folder
     source_summary += located.summary
     if options.images is None and opened.path:
-        warn_if_images_of_other_split(opened.path, image_folder)
-    rooted_names = LazyNames(partitions, merged.rooted_counts, _rooted_names)
-    if not merged.has_folders and are_rooted_in(image_folder, rooted_names):
-        partitions.strip_leading_slashes()
-        source_summary.append("Paths that start with / are read from the images' folder.")
+        warn_if_images_of_other_split(opened.path, located.folder)
+    source_summary += _resolve_rooted_names(listing.partitions, merged, located.folder)
 
     is_append = bool(opened.base_names)
     counts_from = (one.count_from for one in numberings if one.count_from is not None)
     mask_folder = info.mask_folder and paths.absolute(info.mask_folder)
     listing.catalog = Catalog(
         info.description,
-        image_folder,
+        located.folder,
         schema,
         names,
         tuple(source_summary),
@@ -153,6 +141,15 @@ def finalize_listing(opened: OpenedSource, count: int, scratch: Scratch) -> List
 
     validate_listing(listing, info, options, opened.detected_format, is_append)
     return listing
+
+
+def _finish_source(opened: OpenedSource, merged: _MergedSummaries) -> list[str]:
+    """Gives a partitioned source its partitions' remarks, and returns the source summary."""
+    lines = opened.info.reading
+    if opened.source is not None and isinstance(opened.source, Partitioned):
+        opened.source.finish(merged.remarks, sum(merged.sizes))
+        lines = opened.source.info().reading
+    return [*lines, *opened.inherited_summary]
 
 
 def _has_run_lengths(opened: OpenedSource, merged: _MergedSummaries) -> bool:
@@ -181,12 +178,12 @@ def _load_summaries(scratch: Scratch, count: int) -> Iterator[PartitionSummary]:
         yield summary
 
 
-def _build_listing(partitions: NumberedPartitions, split_codes: dict[str | None, int]) -> Listing:
+def _build_listing(partitions: NumberedPartitions, merged: _MergedSummaries) -> Listing:
     """Returns a listing with each row's class, split and rejection, but no catalog yet.
 
     The summaries are loaded again, one at a time, so that they are never all in memory.
     """
-    row_count = partitions.starts[-1]
+    row_count, split_codes = partitions.starts[-1], merged.split_codes
     number_of_class = _class_numbering(partitions)
     class_numbers = None
     if number_of_class is not None:
@@ -210,6 +207,7 @@ def _build_listing(partitions: NumberedPartitions, split_codes: dict[str | None,
             numbers = [number_of_class.get(label, -1) for label in summary.classes.values]
             class_numbers[span] = np.take(numbers, summary.classes.codes)
     listing = Listing(partitions, is_rejected, class_numbers, list(split_codes), row_splits)
+    listing.has_regions, listing.has_region_names = merged.has_regions, merged.has_region_names
     listing.filtered = {cause: np.concatenate(filtered[cause]) for cause in sorted(filtered)}
     return listing
 
@@ -285,7 +283,10 @@ def _locate_images(opened: OpenedSource, listing: Listing, classes: Names) -> Im
 
 
 def _refuse_other_medium(name: str, path: str) -> None:
-    """Such a name may also stand for an image, such as a frame that is named for its video."""
+    """Raises UsageError if a file is named like a video or another medium, and is no image.
+
+    Such a name may also stand for an image, such as a frame that is named for its video.
+    """
     if (medium := medium_by_name(name)) and medium != WEB_ADDRESS:
         store = input_store(path)
         if store.info(path) and not image_format(store.read(path, SIGNATURE_BYTES)):
@@ -316,6 +317,20 @@ def _usable_image_names(listing: Listing) -> LazyNames:
     spans = map(listing.partitions.span, range(len(listing.partitions)))
     counts = [int(np.count_nonzero(~listing.is_rejected[span])) for span in spans]
     return LazyNames(listing.partitions, counts, usable_names)
+
+
+def _resolve_rooted_names(
+    partitions: NumberedPartitions, merged: _MergedSummaries, image_folder: str
+) -> list[str]:
+    """Makes names such as `/a/1.jpg` relative if they start in the folder of images.
+
+    Returns the line of the source summary that says so, if they do.
+    """
+    rooted_names = LazyNames(partitions, merged.rooted_counts, _rooted_names)
+    if merged.has_folders or not are_rooted_in(image_folder, rooted_names):
+        return []
+    partitions.strip_leading_slashes()
+    return ["Paths that start with / are read from the images' folder."]
 
 
 def _rooted_names(rows: RowBatch) -> list[str]:

@@ -40,10 +40,8 @@ def finalize_masks(listing: Listing, opened: OpenedSource, are_numbered: bool) -
     base = before_selection(opened.base_manifest).mask_classes if opened.base_manifest else ()
     if base and are_numbered:
         own = chosen = catalog.names[Masks.names_key]
-    is_by_name = bool(chosen and own) and (
-        _moves_a_class(own, chosen)
-        or (opened.reference is not None and _renames(own, chosen) != [])
-    )
+    differs_from_reference = opened.reference is not None and bool(_renames(own, chosen))
+    is_by_name = bool(chosen and own) and (_moves_a_class(own, chosen) or differs_from_reference)
     names = own if is_by_name else chosen or tuple(info.mask_names)
     field, names, summary = infer_mask_field(listing, names, option, info)
     lines = [summary]

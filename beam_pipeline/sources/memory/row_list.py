@@ -96,6 +96,10 @@ def _column_types(annotations: Sequence[Annotations]) -> dict[str, Any]:
             items.setdefault(name, set()).update(type(item) for item in values if item is not None)
     types: dict[str, Any] = {}
     for name, found in items.items():
-        item: Any = int if found <= {int, bool} else float if found <= {int, float} else str
+        item: Any = str
+        if found <= {int, bool}:
+            item = int
+        elif found <= {int, float}:
+            item = float
         types[name] = list[item] if name in lists else item
     return types
