@@ -198,8 +198,8 @@ def _checked_annotations(
     annotations = annotations or Annotations()
     try:
         for kind in KINDS:
-            if unmet_claim := kind.undeclared(annotations, info):
-                raise ValueError(unmet_claim)
+            if mismatch := kind.undeclared(annotations, info):
+                raise ValueError(mismatch)
         for field in schema.fields:
             annotations = field.validate(annotations)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""Reading a source as steps that any worker can take.
+"""Divides the reading of a source into steps that any worker can take.
 
 scan each file ─▶ open the source ─▶ read each partition
 
@@ -129,6 +129,7 @@ class ReadTask:
         return len(self.scratch.get("scan-keys")) if self.has_scans else 0
 
     def scan(self, number: int) -> None:
+        """Runs one scan, and saves its result, its mounts and what it logged."""
         known = self.scratch.get("mounted-by-detection")
         with self._mounts_for_opening(known) as mounts, captured_log() as messages:
             with without_collector():
@@ -144,6 +145,7 @@ class ReadTask:
         return 0 if isinstance(result, UsageError) else len(result.partitions)
 
     def read(self, index: int) -> None:
+        """Reads one partition of the opened source into the scratch space."""
         with self.mounted():
             read_partition(self.opened()[0], index, self.scratch)
 
@@ -178,7 +180,7 @@ class ReadTask:
             yield
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """What this process has loaded stays behind."""
+        """Pickles the task without the values that this process has cached."""
         return ReadTask, (self.scratch, self.has_scans)
 
     @cached_property
@@ -220,7 +222,10 @@ class ReadTask:
 def _save_opening(
     opened: OpenedSource, mounts: Mounts, scratch: Scratch, saved: list[str], *logs: Messages
 ) -> None:
-    """A source without partitions is read first, since no other process could read it."""
+    """Saves an opened source for the other steps, with its mounts and what was logged.
+
+    A source without partitions is read first, since no other process could read it.
+    """
     partitions = len(opened.partitions)
     if not partitions:
         opened, partitions = read_here(opened, scratch)

@@ -54,7 +54,7 @@ class RowExport:
     read_task: ReadTask
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """What this process has loaded stays behind."""
+        """Pickles the export without the values that this process has cached."""
         return RowExport, (self.read_task,)
 
     def check(self) -> int:
@@ -92,7 +92,7 @@ class RowExport:
         return catalog, partitions
 
     def _lasting(self, location: Location | None) -> Location | None:
-        """The spool goes with the task's folder, so an image that lies there travels in its row."""
+        """Returns a location that outlasts the task's folder: a spooled image comes as bytes."""
         member = location.member if location else None
         if not (location and member):
             return location

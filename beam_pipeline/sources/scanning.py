@@ -63,7 +63,7 @@ class Scanner:
         return ScanResult(self.scratch, scan.key)
 
     def run(self, scan: Scan[Any]) -> None:
-        """An error is kept and not raised, so that the first file's is the one that users see."""
+        """Runs a scan. An error is kept and not raised, so that users see the first file's."""
         try:
             result = scan.function(self.mounts, scan.path, *scan.arguments)
         except UsageError as error:

@@ -1,4 +1,4 @@
-"""Tells whether a table's cell names an image."""
+"""Detects whether a table's cell names an image."""
 
 import threading
 from collections.abc import Sequence

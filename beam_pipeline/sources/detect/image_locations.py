@@ -38,10 +38,10 @@ def locations_of(matches: Matches, start: str, given: Sequence[str]) -> ImageLoc
     """
     known = sorted(filter(None, (start, *given)), key=len, reverse=True)
     found, reasons = matches.found, matches.ambiguous
-    homes = {name: _home(match, known) for name, match in found.items()}
-    counts = Counter(homes.values())
+    folder_by_name = {name: _folder_found_in(match, known) for name, match in found.items()}
+    counts = Counter(folder_by_name.values())
     if start and _are_strays(counts, len(reasons), start):
-        strays = {name: home for name, home in homes.items() if home != start}
+        strays = {name: found_in for name, found_in in folder_by_name.items() if found_in != start}
         _warn_of_strays(strays, found, start)
         found = {name: match for name, match in found.items() if name not in strays}
         counts, reasons = Counter({start: len(found)}), {}
@@ -52,14 +52,14 @@ def locations_of(matches: Matches, start: str, given: Sequence[str]) -> ImageLoc
         name: match.path for name, match in found.items() if match.path != paths.join(folder, name)
     }
     summary = [*_describe_spread(counts), *_describe_endings(found)]
-    if unused := [one for one in given if not any(paths.is_below(home, one) for home in counts)]:
+    if unused := [one for one in given if not any(paths.is_below(used, one) for used in counts)]:
         summary.append(f"No image is read from {listed([paths.shown(one) for one in unused])}.")
     return ImageLocations(
         folder, sorted(counts) if len(counts) > 1 else (), moved, reasons, summary
     )
 
 
-def _home(match: Match, known: Sequence[str]) -> str:
+def _folder_found_in(match: Match, known: Sequence[str]) -> str:
     """Returns the folder in which an image was found. An ending may reach above a `known` one."""
     for folder in known:
         if paths.is_below(match.path, folder):
@@ -68,7 +68,7 @@ def _home(match: Match, known: Sequence[str]) -> str:
 
 
 def _are_strays(counts: Counter[str], ambiguous: int, start: str) -> bool:
-    """Returns whether the files outside `start` are so few that they may have been put aside.
+    """Returns whether the files outside `start` are so few that they may be unwanted ones.
 
     They were not if their folders are numbered like it, as `part2` is like `part1`.
     """
@@ -78,14 +78,14 @@ def _are_strays(counts: Counter[str], ambiguous: int, start: str) -> bool:
     return len(names) == 1 or series_of(names) is None
 
 
-def _warn_of_strays(homes: Mapping[str, str], found: Mapping[str, Match], start: str) -> None:
-    if not homes:
+def _warn_of_strays(strays: Mapping[str, str], found: Mapping[str, Match], start: str) -> None:
+    if not strays:
         return
-    name = next(iter(homes))
+    name = next(iter(strays))
     log.warning(
-        f"{printable(paths.shown(start))} lacks {counted(len(homes), 'image')} whose name is "
+        f"{printable(paths.shown(start))} lacks {counted(len(strays), 'image')} whose name is "
         f"found elsewhere, as {quoted(name)} is at {quoted(paths.shown(found[name].path))}. To "
-        f"use such files, give {as_options([start, *homes.values()])}"
+        f"use such files, give {as_options([start, *strays.values()])}"
     )
 
 

@@ -23,7 +23,7 @@ from beam_pipeline.sources.detect.listed_paths import (
     plain_text,
 )
 from beam_pipeline.sources.detect.path_endings import Ending, PathEndings
-from beam_pipeline.sources.detect.search_area import FolderRoles, Move, SearchArea
+from beam_pipeline.sources.detect.search_area import Move, SearchArea, SearchedFolders
 from beam_pipeline.sources.detect.split_matches import names_in_wrong_split
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
@@ -62,7 +62,7 @@ class _Search:
         self._area = area
         self._listed = {name: parse_listed(name) for name in names if name}
         self._matches = Matches()
-        self._folders = FolderRoles(area, self._listed.values())
+        self._folders = SearchedFolders(area, self._listed.values())
         # The listed folders below which some file is known to have kept its path.
         self._kept: set[tuple[str, ...]] = set()
         # The folders with other files of the names that are found as listed: masks or thumbnails,
@@ -70,7 +70,7 @@ class _Search:
         self._lookalikes: set[str] = set()
         # For each folder, how many of its files share their ending with another folder's.
         self._tied: Counter[str] = Counter()
-        self._outspelled: set[str] = set()  # the folders that lost such a tie by their extension
+        self._lost_by_extension: set[str] = set()  # the folders that lost such a tie
         self._tied_splits: set[str] = set()  # those whose folders have a listed name in common
         self._rival_files: Sequence[str] = ()
 
@@ -233,13 +233,14 @@ class _Search:
 
         They lie in a folder whose other files mostly have rivals, or have an extension that lost.
         """
-        if not self._tied and not self._outspelled:
+        if not self._tied and not self._lost_by_extension:
             return moved
         unrivalled = Counter(match.move.folder for match in moved.values())
 
         def is_leftover(name: str, match: Match) -> bool:
             folder, file = match.move.folder, self._listed[name].file
-            if folder in self._outspelled and not match.path.endswith(file.rpartition(".")[2]):
+            extension = file.rpartition(".")[2]
+            if folder in self._lost_by_extension and not match.path.endswith(extension):
                 return True
             return self._tied[folder] > unrivalled[folder]
 
@@ -255,7 +256,7 @@ class _Search:
             as_spelled = self._by_spelling.longest_ending(path.steps)
             if as_spelled and as_spelled.steps == ending.steps:
                 losers = set(ending.paths[:_MOST_JUDGED]) - set(as_spelled.paths[:_MOST_JUDGED])
-                self._outspelled.update(file.rsplit("/", ending.steps)[0] for file in losers)
+                self._lost_by_extension.update(file.rsplit("/", ending.steps)[0] for file in losers)
                 return as_spelled
         return ending
 
@@ -272,23 +273,23 @@ class _Search:
         found = self._matches.found
         taken = {_path_key(match.path) for match in found.values()}
         uses = Counter(match.path for match in moved.values())
-        claims = defaultdict(list)
+        names_by_file = defaultdict(list)
         for name, match in moved.items():
             if taken and _path_key(match.path) in taken:
                 continue
             if uses[match.path] == 1:
                 found[name] = match
             else:
-                claims[match.path].append(name)
-        for file, names in claims.items():
+                names_by_file[match.path].append(name)
+        for file, names in names_by_file.items():
             shortest_move = min(len(moved[name].move.folder) for name in names)
             best = [name for name in names if len(moved[name].move.folder) == shortest_move]
             images = {_path_key("/".join(self._listed[name].steps)) for name in best}
             if len(images) == 1:  # the names are only spelled differently
                 found.update((name, moved[name]) for name in best)
             else:
-                claimants = listed(best, _NAMED_CANDIDATES)
-                reason = f"the file {self._shown(file)} could be that of any of {claimants}"
+                rivals = listed(best, _NAMED_CANDIDATES)
+                reason = f"the file {self._shown(file)} could be that of any of {rivals}"
                 self._matches.ambiguous.update(dict.fromkeys(best, reason))
 
     def _reject(self, name: str, files: Sequence[str], folders: Sequence[str]) -> None:

@@ -26,7 +26,7 @@ def advice_for_file(path: str) -> str:
     try:
         info = _info_on_trial(path)
     except UsageError as error:
-        if path.lower().endswith((*LISTS, ".parquet")):  # an option usually settles these
+        if path.lower().endswith((*LISTS, ".parquet")):  # an option usually fixes these
             return f"{give}, with regard to this: {error}"
         return f"That file's format is not supported. {WRITE_A_TABLE}"
     if info.label_type == "number" and len(info.names) > 1:

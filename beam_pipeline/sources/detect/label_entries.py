@@ -1,7 +1,7 @@
 """Finds which images a file gives labels to, without knowing the file's format.
 
-This only has to tell labels from other things that list images: plain lists of names, checksums,
-credits and sizes. Reading the labels is a format's job.
+This only has to distinguish labels from other things that list images: plain lists of names,
+checksums, credits and sizes. Reading the labels is a format's job.
 """
 
 import csv

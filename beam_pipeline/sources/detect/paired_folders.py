@@ -20,7 +20,7 @@ _TRIED_SCENES = 8
 _LEAST_SCENES = 5  # among fewer, unrelated images often match their namesakes by chance
 _MOST_PIXELS = 25_000_000
 _SIDE = 32  # of the thumbnails that are compared
-_LEAST_LIKENESS = 0.3
+_LEAST_SIMILARITY = 0.3
 
 
 def paired_folder_warnings(tree: Tree) -> Iterator[str]:
@@ -59,9 +59,9 @@ def _show_same_scenes(tree: Tree, first: list[str], second: list[str]) -> bool:
     edges = [pair for pair in edges if pair[0] is not None and pair[1] is not None]
     if len(edges) < _LEAST_SCENES:
         return False
-    likeness = np.array([pair[0] for pair in edges]) @ np.array([pair[1] for pair in edges]).T
-    is_best = likeness.argmax(1) == np.arange(len(edges))
-    return bool(np.mean(is_best & (likeness.diagonal() > _LEAST_LIKENESS)) > 0.7)
+    similarity = np.array([pair[0] for pair in edges]) @ np.array([pair[1] for pair in edges]).T
+    is_best = similarity.argmax(1) == np.arange(len(edges))
+    return bool(np.mean(is_best & (similarity.diagonal() > _LEAST_SIMILARITY)) > 0.7)
 
 
 def _edges(path: str) -> Any:

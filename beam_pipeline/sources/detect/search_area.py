@@ -38,8 +38,8 @@ class Move(NamedTuple):
         return _split_named_in(self.listed[-2:])
 
 
-class FolderRoles:
-    """Tells from a folder's name whether it holds masks, one split, or a listed folder's images."""
+class SearchedFolders:
+    """Infers from a folder's name if it holds masks, one split, or a listed folder's images."""
 
     def __init__(self, area: SearchArea, listed: Collection[ListedPath]) -> None:
         self._area = area

@@ -21,8 +21,8 @@ from beam_pipeline.sources.listing.repeated_images import Repeats
 class Listing:
     """All rows of a source, which are numbered from 0 in the source's order.
 
-    It holds only a few bytes for each row, in arrays. The rows themselves are loaded from `parts`
-    when they are needed.
+    It holds only a few bytes for each row, in arrays. The rows themselves are loaded from
+    `partitions` when they are needed.
     """
 
     partitions: NumberedPartitions
@@ -49,7 +49,7 @@ class Listing:
 
     @property
     def usable(self) -> int:
-        """Returns how many rows are not rejected."""
+        """How many rows are not rejected."""
         return len(self) - int(np.count_nonzero(self.is_rejected))
 
     @property
@@ -67,7 +67,7 @@ class Listing:
 
     @cached_property
     def repeats(self) -> Repeats:
-        """Returns the images that more than one row names."""
+        """The images that more than one row names."""
         return Repeats(self.partitions)
 
     @cached_property

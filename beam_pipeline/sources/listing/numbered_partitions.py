@@ -119,9 +119,9 @@ class NumberedPartitions:
         """Gives some rows another name to store. Each comes with the path of the row's image."""
         for index, rows in groupby(sorted(names_and_paths), self._partition_of):
             key = self._key("renamed", index)
-            earlier = self.scratch.get(key) if index in self.with_new_names else {}
+            saved = self.scratch.get(key) if index in self.with_new_names else {}
             by_position = {row - self.starts[index]: names_and_paths[row] for row in rows}
-            self.scratch.put(key, earlier | by_position)
+            self.scratch.put(key, saved | by_position)
             self.with_new_names |= {index}
         self._loaded.clear()
 

@@ -48,7 +48,7 @@ def spool_table(table: Any, options: LabelOptions, mounts: Mounts) -> tuple[str,
 
 
 def _writable(column: Any) -> Any:
-    """Parquet's writer cannot take the categories of Polars, which are views of strings."""
+    """Returns a column in a type that Parquet can hold, which Polars' categories are not."""
     import pyarrow as pa
 
     is_coded = pa.types.is_dictionary(column.type)

@@ -28,7 +28,7 @@ def image_as_file(image: Any) -> bytes:
 
 
 def with_images_spooled(source: Source, options: LabelOptions, mounts: Mounts) -> Source:
-    """Returns a source whose rows name files. Its first usable row shows whether any is to copy."""
+    """Returns a source whose rows name files. Its first usable row shows if they hold images."""
     rows, first_rows = iter(source.rows()), []
     for row in rows:
         first_rows.append(Row(*row))
@@ -73,7 +73,7 @@ def _first_name(rows: list[Row]) -> str | None:
 
 
 class _SpooledSource:
-    """Has copied the images, and keeps the rest of each row."""
+    """A source whose images are copied to the spool, and whose rows are kept without them."""
 
     def __init__(self, source: Source, rows: Iterator[Row], mounts: Mounts) -> None:
         self._source, self._top = source, f"{mounts.spool_folder}/rows"

@@ -24,6 +24,7 @@ from beam_pipeline.sources.packed.files import Files, splits_of
 
 
 def warn_of_unlabelled(splits: Sequence[str | None]) -> None:
+    """Warns that each of these splits is left out, since it has no labels."""
     for split in splits:
         log.warning(
             f"The split {quoted(split)} has no labels, and is left out. To convert it, give its "
@@ -63,7 +64,7 @@ class PackedSource:
     def __init__(
         self, packed: PackedTable, options: LabelOptions, guesses_labels: bool = True
     ) -> None:
-        """Unless it `guesses_labels`, a column holds labels only if it is named so."""
+        """Detects the columns. Without `guesses_labels`, only its name makes one the label."""
         self._packed, files = packed, packed.files
         split_by_name = splits_of(files.names)
         file_splits = [split_by_name[name] for name in files.names]
@@ -86,7 +87,7 @@ class PackedSource:
 
         left_out = _unlabelled_splits(set(file_splits), partitions, self._table.label_names)
         warn_of_unlabelled(sorted(left_out, key=str))
-        self._partitions = [part for part in partitions if part.split not in left_out]
+        self._partitions = [one for one in partitions if one.split not in left_out]
 
     def info(self) -> SourceInfo:
         info, packed, table = self._table.info(), self._packed, self._table
@@ -156,7 +157,7 @@ class PackedSource:
             if images is not None and not self._packed.has_only_paths:
                 if images.folders[position]:
                     folder, name = images.folders[position], images.names[position]
-                else:  # Releases have split such a path too, and stored names must not change.
+                else:  # A file's path is split at FOLDER_END too: stored names must not change.
                     folder, _, name = name.rpartition(FOLDER_END)
             yield Row(name, row.label, row.split or split, problem, row.annotations, folder)
 

@@ -127,8 +127,8 @@ class LineSource:
             "captions": old.captions,
         }
         present = [kind for kind in has if has[kind]]
-        kinds, reading = select_kinds(self.options, present, present)
-        self.reading += reading
+        kinds, summary = select_kinds(self.options, present, present)
+        self.reading += summary
         instance_masks = old.instance_masks and "masks" in kinds
         new = msgspec.structs.replace(
             old,

@@ -55,8 +55,9 @@ class RecordSet(NamedTuple):
 def merged(recoveries: Sequence[Recovery]) -> Recovery:
     """Returns one recovery that knows what copies learned from a file each, given in file order.
 
-    Its `outline()` and `reading()` are those of one recovery that read all the files. The copies
-    are left unchanged. They may be of a new recovery, or of one that has read the first record.
+    Its `outline()` and `summary_lines()` are those of one recovery that read all the files. The
+    copies are left unchanged. They may be of a new recovery, or of one that has read the first
+    record.
 
     Two things remain for the caller:
     - Each file's lines must go through `class_renames(...).apply`, or classes can be confused.
@@ -163,8 +164,8 @@ def open_records(
     by_name = {file.path[len(top) :].lstrip("/"): file for file in record_files}
     first_pattern = paths.absolute(patterns[0])
     is_whole = store_for(first_pattern).is_folder(first_pattern)
-    reading = record_set_of(Files(top, list(by_name)), is_whole, options, keeps_all)
-    return {by_name[name]: split for name, split in reading.splits.items()}, reading
+    record_set = record_set_of(Files(top, list(by_name)), is_whole, options, keeps_all)
+    return {by_name[name]: split for name, split in record_set.splits.items()}, record_set
 
 
 def _common_folder(file_paths: Sequence[str]) -> str:

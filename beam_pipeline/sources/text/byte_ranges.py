@@ -32,9 +32,9 @@ def cut_into_spans(file: TextFile, delimiter: str | None) -> list[TextFile]:
     if not encoding.startswith(_STATELESS):
         return []
     reuse_freed_memory()
-    parts: list[TextFile] = []
+    spans: list[TextFile] = []
     start, line = 0, 1
-    pending = b""  # what was read, and is in no part yet
+    pending = b""  # what was read, and is in no span yet
     with input_store(file.path).open(file.path) as stream:
         while True:
             chunk = stream.read(PART_BYTES)
@@ -47,9 +47,9 @@ def cut_into_spans(file: TextFile, delimiter: str | None) -> list[TextFile]:
             if is_last:  # the last row needs no line ending
                 size = len(pending)
             if size:
-                parts.append(replace(file, encoding=encoding, span=Span(start, size, line)))
+                spans.append(replace(file, encoding=encoding, span=Span(start, size, line)))
             if is_last:
-                return parts
+                return spans
             start, line, pending = start + size, line + line_count, pending[size:]
             if len(pending) > 8 * limits.MAX_LINE_CHARS:  # a row that never ends
                 return []

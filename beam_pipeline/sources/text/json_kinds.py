@@ -1,7 +1,7 @@
 """Recognizes JSON, and some tools' kinds of it, from no more than a file's beginning.
 
-The kinds serve to tell COCO, LabelMe and Label Studio from other JSON, and to say in a message what
-a file is. A new JSON format needs no entry here, since its own detection runs before that.
+The kinds serve to detect COCO, LabelMe and Label Studio among other JSON, and to say in a message
+what a file is. A new JSON format needs no entry here, since its own detection runs first.
 """
 
 import re

@@ -50,5 +50,8 @@ def _may_hold_labels(name: str, size: int) -> bool:
 
 @lru_cache(maxsize=64)
 def _is_mask_folder(folder: str) -> bool:
-    """Only the last two steps count, since a top folder such as `seg_data` has the images too."""
+    """Returns whether a folder is named for masks.
+
+    Only its last two steps count, since a top folder such as `seg_data` has the images too.
+    """
     return any(map(has_mask_word, folder.split("/")[-2:]))

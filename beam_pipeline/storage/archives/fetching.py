@@ -78,7 +78,7 @@ def _windows(locations: Locations, most_bytes: int) -> Iterator[Locations]:
 
 
 def _read_local_window(window: Locations) -> _Window:
-    """Opens each container once, which on a disk saves more than joining its ranges would."""
+    """Reads from a disk. Opening each container once saves more than joining ranges would."""
     by_container: dict[Container, list[Member]] = {}
     for member in _members(window):
         by_container.setdefault(member.container, []).append(member)

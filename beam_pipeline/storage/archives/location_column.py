@@ -24,7 +24,7 @@ NO_CONTAINER = -1
 
 @dataclass
 class LocationColumn:
-    """Holds what a list of `Location | None` would."""
+    """A list of `Location | None`, stored as one array of integers."""
 
     containers: list[Container]
     members: NDArray[np.int64]  # a row for each image

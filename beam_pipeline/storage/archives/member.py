@@ -43,7 +43,7 @@ class Member(NamedTuple):
 
     @classmethod
     def parquet_cell(cls, column: Container, row: int, usual_size: int) -> "Member":
-        """`column` has a `parquet_column`. The cell's own size is not known until it is read."""
+        """Returns a cell of a Parquet column, whose own size is not known until it is read."""
         return cls(column, row, row + 1, max(1, min(usual_size, limits.MAX_IMAGE_BYTES)))
 
     @classmethod

@@ -58,7 +58,10 @@ def archives_above(path: str) -> Iterator[str]:
 
 @lru_cache(maxsize=1024)
 def _is_stored_file(path: str) -> bool:
-    """Without the cache, a folder named like an archive would cost a request for each image."""
+    """Returns whether a URL names an object.
+
+    Without the cache, a folder named like an archive would cost a request for each image.
+    """
     return "/" in path[5:] and store_for(path).info(path) is not None
 
 
@@ -92,10 +95,12 @@ class Mounts(ExitStack):
     def __init__(
         self, make_spool_folder: Callable[[], str] | None = None, spools_images: bool = True
     ) -> None:
-        """`make_spool_folder` returns a folder that every worker can read.
+        """Starts with nothing mounted.
 
-        With `spools_images`, a gzipped TFRecord file's images are copied there as it is listed.
-        That saves a second pass over it where all of them will be needed.
+        Args:
+            make_spool_folder: Returns a folder that every worker can read.
+            spools_images: Whether a gzipped TFRecord file's images are copied there as it is
+                listed. That saves a second pass over it where all of them will be needed.
         """
         super().__init__()
         self._make_spool_folder, self.spools_images = make_spool_folder, spools_images
@@ -104,7 +109,7 @@ class Mounts(ExitStack):
         self.callback(self.detach_all)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickled source may refer to its mounts, which only this process has."""
+        """Pickles as empty: a source may refer to its mounts, which only this process has."""
         return Mounts, ()
 
     def enter(self, path: str, encoding: str | None) -> bool:
