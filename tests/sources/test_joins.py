@@ -1,9 +1,11 @@
-"""Tests of how a side list's rows are matched to images by name."""
+"""Tests of how side lists and masks are joined to a source by name."""
 
+import numpy as np
 import pytest
 
 from beam_pipeline import UsageError
-from tests.support.making import listing_of, write_images
+from beam_pipeline.fields.rows import Row, SourceInfo
+from tests.support.making import encoded, listing_of, write_images
 
 
 def identities(folder, names, text):
@@ -36,3 +38,38 @@ def test_each_image_gets_its_own_row(tmp_path, names, text):
 def test_a_name_that_fits_twice_is_refused(tmp_path, names, text, message):
     with pytest.raises(UsageError, match=message):
         identities(tmp_path, names, text)
+
+
+def test_a_join_refuses_rows_that_come_only_once(tmp_path):
+    names = [f"{number}.jpg" for number in range(130)]  # more than the join looks at first
+    write_images(tmp_path / "images", names)
+    (tmp_path / "points.txt").write_text("".join(f"{name} 1 2 3 4\n" for name in names))
+
+    class Source:
+        def __init__(self, rows):
+            self._rows = rows
+
+        def info(self):
+            return SourceInfo(images=[str(tmp_path / "images")])
+
+        def rows(self):
+            return self._rows
+
+    rows = [Row(name) for name in names]
+    assert listing_of(Source(rows), landmarks=tmp_path / "points.txt").filenames == names
+    assert listing_of(Source(iter(rows))).filenames == names
+    with pytest.raises(UsageError, match="did not start again"):
+        listing_of(Source(iter(rows)), landmarks=tmp_path / "points.txt")
+
+
+def test_masks_are_refused_where_the_source_would_keep_its_own(tmp_path):
+    write_images(tmp_path / "set/images", ["1.jpg", "2.jpg"])
+    for folder in (tmp_path / "set/masks", tmp_path / "newer"):
+        folder.mkdir()
+        for name in ("1.png", "2.png"):
+            (folder / name).write_bytes(encoded(np.eye(24, 36, dtype=np.uint8), "PNG"))
+
+    with pytest.raises(UsageError, match="has masks of its own"):
+        listing_of(tmp_path / "set", format="masks", masks=tmp_path / "newer")
+    as_advised = listing_of(tmp_path / "set/images", masks=tmp_path / "newer")
+    assert as_advised.catalog.masks == str(tmp_path / "newer")

@@ -23,7 +23,7 @@ from beam_pipeline.sources.detect.listed_paths import (
     plain_text,
 )
 from beam_pipeline.sources.detect.path_endings import Ending, PathEndings
-from beam_pipeline.sources.detect.search_area import FolderRoles, Move, SearchArea
+from beam_pipeline.sources.detect.search_area import Move, SearchArea, SearchedFolders
 from beam_pipeline.sources.detect.split_matches import names_in_wrong_split
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
@@ -62,7 +62,7 @@ class _Search:
         self._area = area
         self._listed = {name: parse_listed(name) for name in names if name}
         self._matches = Matches()
-        self._folders = FolderRoles(area, self._listed.values())
+        self._folders = SearchedFolders(area, self._listed.values())
         # The listed folders below which some file is known to have kept its path.
         self._kept: set[tuple[str, ...]] = set()
         # The folders with other files of the names that are found as listed: masks or thumbnails,
@@ -70,7 +70,7 @@ class _Search:
         self._lookalikes: set[str] = set()
         # For each folder, how many of its files share their ending with another folder's.
         self._tied: Counter[str] = Counter()
-        self._outspelled: set[str] = set()  # the folders that lost such a tie by their extension
+        self._lost_by_extension: set[str] = set()  # the folders that lost such a tie
         self._tied_splits: set[str] = set()  # those whose folders have a listed name in common
         self._rival_files: Sequence[str] = ()
 
@@ -143,6 +143,14 @@ class _Search:
 
     def _find_by_endings(self) -> None:
         """Finds the other names. Their moves can be judged only once all have been seen."""
+        moved = {}
+        for name, ending in self._endings_of_missing().items():
+            if match := self._sole_match(name, ending):
+                moved[name] = match
+        self._accept_unless_shared(self._without_leftovers(moved))
+
+    def _endings_of_missing(self) -> dict[str, Ending]:
+        """Returns the longest ending of each name not found as listed, and notes kept folders."""
         matches = self._matches
         endings = {}
         for name, path in self._listed.items():
@@ -151,36 +159,39 @@ class _Search:
                 endings[name] = ending
                 if ending.steps > 1 and not path.is_upload:
                     self._kept.add(path.steps[: -ending.steps])
+        return endings
 
-        moved = {}
-        for name, (length, files) in endings.items():
-            path = self._listed[name]
-            dropped = path.steps[:-length]
-            if not path.is_upload and self._is_within_kept(dropped):
-                continue
-            if len(files) > _MOST_JUDGED:
-                first = files[:_NAMED_CANDIDATES]
-                self._reject(name, files, [file.rsplit("/", length)[0] for file in first])
-                continue
-            candidates = [Match(file, Move(dropped, file.rsplit("/", length)[0])) for file in files]
-            if self._lookalikes:
-                candidates = [one for one in candidates if one.move.folder not in self._lookalikes]
-            if not any(
-                path.is_upload or self._folders.is_plausible(one.move) for one in candidates
-            ):
-                continue
-            if len(candidates) > 1:
-                candidates = self._in_own_split(name, candidates) or candidates
-            if len(candidates) > 1:
-                folders = [one.move.folder for one in candidates]
-                self._reject(name, [one.path for one in candidates], folders)
-                self._tied.update(folders)
-                if len(splits := set(filter(None, map(self._folders.split_of, folders)))) > 1:
-                    self._tied_splits |= splits
-                    self._matches.other_splits.append(name)
-            else:
-                moved[name] = candidates[0]
-        self._accept_unless_shared(self._without_leftovers(moved))
+    def _sole_match(self, name: str, ending: Ending) -> Match | None:
+        """Returns the one plausible file with a name's ending. If several are, it is rejected."""
+        length, files = ending
+        path = self._listed[name]
+        dropped = path.steps[:-length]
+        if not path.is_upload and self._is_within_kept(dropped):
+            return None
+        if len(files) > _MOST_JUDGED:
+            first = files[:_NAMED_CANDIDATES]
+            self._reject(name, files, [file.rsplit("/", length)[0] for file in first])
+            return None
+        candidates = [Match(file, Move(dropped, file.rsplit("/", length)[0])) for file in files]
+        if self._lookalikes:
+            candidates = [one for one in candidates if one.move.folder not in self._lookalikes]
+        if not any(path.is_upload or self._folders.is_plausible(one.move) for one in candidates):
+            return None
+        if len(candidates) > 1:
+            candidates = self._in_own_split(name, candidates) or candidates
+        if len(candidates) == 1:
+            return candidates[0]
+        self._reject_tie(name, candidates)
+        return None
+
+    def _reject_tie(self, name: str, candidates: list[Match]) -> None:
+        """Rejects a name that fits several files equally, and notes their folders and splits."""
+        folders = [one.move.folder for one in candidates]
+        self._reject(name, [one.path for one in candidates], folders)
+        self._tied.update(folders)
+        if len(splits := set(filter(None, map(self._folders.split_of, folders)))) > 1:
+            self._tied_splits |= splits
+            self._matches.other_splits.append(name)
 
     @cached_property
     def _row_splits(self) -> dict[str, tuple[str, ...]]:
@@ -222,13 +233,14 @@ class _Search:
 
         They lie in a folder whose other files mostly have rivals, or have an extension that lost.
         """
-        if not self._tied and not self._outspelled:
+        if not self._tied and not self._lost_by_extension:
             return moved
         unrivalled = Counter(match.move.folder for match in moved.values())
 
         def is_leftover(name: str, match: Match) -> bool:
             folder, file = match.move.folder, self._listed[name].file
-            if folder in self._outspelled and not match.path.endswith(file.rpartition(".")[2]):
+            extension = file.rpartition(".")[2]
+            if folder in self._lost_by_extension and not match.path.endswith(extension):
                 return True
             return self._tied[folder] > unrivalled[folder]
 
@@ -244,7 +256,7 @@ class _Search:
             as_spelled = self._by_spelling.longest_ending(path.steps)
             if as_spelled and as_spelled.steps == ending.steps:
                 losers = set(ending.paths[:_MOST_JUDGED]) - set(as_spelled.paths[:_MOST_JUDGED])
-                self._outspelled.update(file.rsplit("/", ending.steps)[0] for file in losers)
+                self._lost_by_extension.update(file.rsplit("/", ending.steps)[0] for file in losers)
                 return as_spelled
         return ending
 
@@ -261,23 +273,23 @@ class _Search:
         found = self._matches.found
         taken = {_path_key(match.path) for match in found.values()}
         uses = Counter(match.path for match in moved.values())
-        claims = defaultdict(list)
+        names_by_file = defaultdict(list)
         for name, match in moved.items():
             if taken and _path_key(match.path) in taken:
                 continue
             if uses[match.path] == 1:
                 found[name] = match
             else:
-                claims[match.path].append(name)
-        for file, names in claims.items():
+                names_by_file[match.path].append(name)
+        for file, names in names_by_file.items():
             shortest_move = min(len(moved[name].move.folder) for name in names)
             best = [name for name in names if len(moved[name].move.folder) == shortest_move]
             images = {_path_key("/".join(self._listed[name].steps)) for name in best}
             if len(images) == 1:  # the names are only spelled differently
                 found.update((name, moved[name]) for name in best)
             else:
-                claimants = listed(best, _NAMED_CANDIDATES)
-                reason = f"the file {self._shown(file)} could be that of any of {claimants}"
+                rivals = listed(best, _NAMED_CANDIDATES)
+                reason = f"the file {self._shown(file)} could be that of any of {rivals}"
                 self._matches.ambiguous.update(dict.fromkeys(best, reason))
 
     def _reject(self, name: str, files: Sequence[str], folders: Sequence[str]) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import printable, quoted
-from beam_pipeline.sources.detect.file_tree import Tree
+from beam_pipeline.sources.detect.file_tree import Tree, folder_of
 from beam_pipeline.sources.detect.label_advice import as_argument
-from beam_pipeline.sources.detect.name_samples import evenly_spaced
+from beam_pipeline.sources.detect.name_samples import sample_of
 from beam_pipeline.sources.joins.pairs import without_shared_ending
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.image_files import read_image_file
@@ -20,7 +20,7 @@ _TRIED_SCENES = 8
 _LEAST_SCENES = 5  # among fewer, unrelated images often match their namesakes by chance
 _MOST_PIXELS = 25_000_000
 _SIDE = 32  # of the thumbnails that are compared
-_LEAST_LIKENESS = 0.3
+_LEAST_SIMILARITY = 0.3
 
 
 def paired_folder_warnings(tree: Tree) -> Iterator[str]:
@@ -29,9 +29,11 @@ def paired_folder_warnings(tree: Tree) -> Iterator[str]:
         return
     siblings: dict[str, list[str]] = {}
     for folder in filter(None, tree.folders):
-        siblings.setdefault(folder.rpartition("/")[0], []).append(folder)
+        siblings.setdefault(folder_of(folder), []).append(folder)
     for folders in siblings.values():
-        for first, second in combinations(folders, 2) if len(folders) <= _MOST_SIBLINGS else ():
+        if len(folders) > _MOST_SIBLINGS:
+            continue
+        for first, second in combinations(folders, 2):
             if _show_same_scenes(tree, tree.folders[first], tree.folders[second]):
                 source, partner = (as_argument(tree.path(one)) for one in (first, second))
                 name = re.sub(r"\W", "_", paths.basename(second))
@@ -52,14 +54,14 @@ def _show_same_scenes(tree: Tree, first: list[str], second: list[str]) -> bool:
         return False
     import numpy as np
 
-    sampled = (keys[position] for position in evenly_spaced(len(keys), _TRIED_SCENES))
+    sampled = sample_of(keys, _TRIED_SCENES)
     edges = [[_edges(tree.path(names[key])) for names in by_key] for key in sampled]
     edges = [pair for pair in edges if pair[0] is not None and pair[1] is not None]
     if len(edges) < _LEAST_SCENES:
         return False
-    likeness = np.array([pair[0] for pair in edges]) @ np.array([pair[1] for pair in edges]).T
-    is_best = likeness.argmax(1) == np.arange(len(edges))
-    return bool(np.mean(is_best & (likeness.diagonal() > _LEAST_LIKENESS)) > 0.7)
+    similarity = np.array([pair[0] for pair in edges]) @ np.array([pair[1] for pair in edges]).T
+    is_best = similarity.argmax(1) == np.arange(len(edges))
+    return bool(np.mean(is_best & (similarity.diagonal() > _LEAST_SIMILARITY)) > 0.7)
 
 
 def _edges(path: str) -> Any:
