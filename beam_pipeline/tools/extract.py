@@ -3,7 +3,6 @@
 import json
 import os
 import posixpath
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from beam_pipeline.core.messages import listed, log, printable, quoted
 from beam_pipeline.core.names import inside_name, split_name
 from beam_pipeline.core.regions import original_name
 from beam_pipeline.core.system import local_paths
+from beam_pipeline.core.system.local_paths import disk_key
 from beam_pipeline.core.typed_json import to_json
 from beam_pipeline.dataset.access import Records
 from beam_pipeline.dataset.files import RecordFile
@@ -127,7 +127,7 @@ class _Folder:
 
     def __init__(self, top: str) -> None:
         self._top, self.count = top, 0
-        # Each of these holds paths by their `_key`.
+        # Each of these holds paths by their `disk_key`.
         self._files: set[str] = set()
         self._folders: set[str] = set()
         self._repeats: Counter[str] = Counter()
@@ -167,17 +167,17 @@ class _Folder:
         *folders, filename = map(local_paths.storable_name, name.split("/"))
         path = ""
         for step in folders:
-            while _key(path + step) in self._files:
+            while disk_key(path + step) in self._files:
                 step += "~"
-            self._folders.add(_key(path + step))
+            self._folders.add(disk_key(path + step))
             path += f"{step}/"
         stem, ending = posixpath.splitext(filename)
         name = path + filename
-        first = _key(name)
-        while _key(name) in self._files or _key(name) in self._folders:
+        first = disk_key(name)
+        while disk_key(name) in self._files or disk_key(name) in self._folders:
             self._repeats[first] += 1
             name = f"{path}{stem}~{self._repeats[first] + 1}{ending}"
-        self._files.add(_key(name))
+        self._files.add(disk_key(name))
         return name
 
     def _path(self, name: str) -> Path:
@@ -191,8 +191,3 @@ class _Folder:
     def finish(self, header: Header) -> None:
         """Writes the outline of the labels, which marks the folder as finished."""
         self._path(OUTLINE).write_bytes(to_json(header, indent=1))
-
-
-def _key(name: str) -> str:
-    """Returns what two names have in common if some file system takes them for one."""
-    return unicodedata.normalize("NFC", name).casefold()

@@ -7,8 +7,10 @@ folder, the root of a drive or a share has no final slash: it is `C:` or `//serv
 import ntpath
 import os
 import re
+import unicodedata
+from contextlib import suppress
 
-from beam_pipeline.core.system import IS_WINDOWS
+from beam_pipeline.core.system import IS_LINUX, IS_WINDOWS
 
 _SHORT_PATH_CHARS = 120  # the limit is 260, and this leaves room for the names within a folder
 _DRIVE = re.compile(r"[A-Za-z]:(/|$)")
@@ -25,19 +27,40 @@ def absolute(path: str) -> str:
     """Returns a local path as an absolute one in our form."""
     path = os.path.expanduser(path)
     if not IS_WINDOWS:
-        return os.path.abspath(path)
+        return as_on_disk(os.path.abspath(path))
     # The prefix //?/ marks a long path, and /C:/ is how a file:// URL has its drive.
     path = re.sub(r"^//\?/UNC/", "//", with_slashes(path))
     path = re.sub(r"^(//\?)?/(?=[A-Za-z]:)", "", path)
     full_path = os.path.abspath(_with_final_slash_if_root(path))
     drive, rest = ntpath.splitdrive(with_slashes(full_path))
-    return (drive.upper() if _DRIVE.match(drive) else drive) + rest.rstrip("/")
+    return as_on_disk((drive.upper() if _DRIVE.match(drive) else drive) + rest.rstrip("/"))
+
+
+def as_on_disk(path: str) -> str:
+    """Returns an absolute path with each of its folders spelled as the disk lists it.
+
+    Windows and macOS find `Masks` under the name `masks` too, but we compare paths as text.
+    """
+    parent, _, name = path.rpartition("/")
+    if IS_LINUX or is_root(path) or not (name and is_absolute(path)):
+        return path
+    parent = as_on_disk(parent)
+    if os.path.isdir(openable(path)):
+        with suppress(OSError):  # the parent may not be listed
+            siblings = os.listdir(openable(parent or "/"))
+            if name not in siblings:
+                name = next((one for one in siblings if disk_key(one) == disk_key(name)), name)
+    return f"{parent}/{name}"
+
+
+def disk_key(name: str) -> str:
+    """Returns what two names have in common if some file system takes them for one."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def real(path: str) -> str:
-    """Returns a path with all links resolved, and on Windows in the case that the disk has."""
-    real_path = os.path.realpath(openable(path))
-    return absolute(real_path) if IS_WINDOWS else real_path
+    """Returns a path with all links resolved."""
+    return absolute(os.path.realpath(openable(path)))
 
 
 def openable(path: str) -> str:

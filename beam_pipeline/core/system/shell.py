@@ -13,8 +13,13 @@ def quote(word: str) -> str:
     """Returns text as one word. On Windows that takes double quotes: cmd.exe knows no others."""
     if not IS_WINDOWS:
         return shlex.quote(word)
-    if _PLAIN_ON_WINDOWS.fullmatch(word):
-        return word
+    return word if _PLAIN_ON_WINDOWS.fullmatch(word) else in_quotes(word)
+
+
+def in_quotes(word: str) -> str:
+    """Returns text as one word in quotes, also where it needs none."""
+    if not IS_WINDOWS:
+        return "'" + word.replace("'", "'\"'\"'") + "'"
     # Backslashes are special only before a quote, where each must be doubled.
     escaped = re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""')
     return f'"{escaped}"'

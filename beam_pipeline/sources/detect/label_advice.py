@@ -2,6 +2,7 @@
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import captured_log
+from beam_pipeline.core.system import shell
 from beam_pipeline.fields.rows import SourceInfo
 from beam_pipeline.sources.detect.choose_format import choose_format
 from beam_pipeline.sources.detect.file_tree import LISTS
@@ -17,7 +18,7 @@ ADVICE_FOR_SIDECARS = f"Such files, in this place, are not supported. {WRITE_A_T
 
 def as_argument(path: str) -> str:
     """Returns a path as a user would type it in a command, always in quotes."""
-    return "'" + paths.shown(path).replace("'", "'\"'\"'") + "'"
+    return shell.in_quotes(paths.shown(path))
 
 
 def advice_for_file(path: str) -> str:

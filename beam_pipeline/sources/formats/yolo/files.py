@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from beam_pipeline.core.names import is_litter, looks_like_image
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.sources.detect.file_tree import stem_of
 from beam_pipeline.sources.detect.listed_paths import image_key
 from beam_pipeline.sources.formats.yolo.written_paths import normalize
@@ -133,7 +134,7 @@ def is_named_like_labels(path: str) -> bool:
 def _parallel_folders(image_folder: str, *names: str) -> list[str]:
     """Returns the folder's path with each of the names, unless empty, in place of `images`."""
     folders = [
-        normalize(match["before"] + name + match["after"])
+        normalize(local_paths.as_on_disk(match["before"] + name) + match["after"])
         for pattern in _IMAGES_STEPS
         if (match := pattern.fullmatch(image_folder))
         for name in filter(None, names)

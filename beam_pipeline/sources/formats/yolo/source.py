@@ -90,9 +90,7 @@ def open_source(probe: Probe) -> Source:
     used_files = {*label_files, *settings.files, *split_images.list_files}
     near = finder.label_files_near({paths.parent(image.place) for image in images})
     orphans = [path for path in near if path not in used_files]
-    warn_left_out(
-        [path.removeprefix(f"{top}/") for path in orphans], "label file", "without an image"
-    )
+    warn_left_out([_relative_to(top, path) for path in orphans], "label file", "without an image")
     if probe.is_folder:
         masks = (entry.mask for entry in entries if entry.mask)
         accounted_for = (*used_files, *masks, *(entry.image for entry in entries))
@@ -248,8 +246,8 @@ def _relative_entry(entry: ImageEntry, top: str, image_folders: Sequence[str]) -
     image = entry.image.removeprefix(f"{start}/")
     if entry.split == NO_SPLIT:
         return ImageEntry(image, problem=NO_SPLIT)
-    label_file = entry.annotation_file and entry.annotation_file.removeprefix(f"{top}/")
-    mask = entry.mask and entry.mask.removeprefix(f"{top}/")
+    label_file = entry.annotation_file and _relative_to(top, entry.annotation_file)
+    mask = entry.mask and _relative_to(top, entry.mask)
     return ImageEntry(image, entry.split or None, label_file, entry.problem, mask)
 
 
@@ -257,7 +255,7 @@ def _describe_splits(top: str, split_locations: dict[str, list[str]]) -> list[st
     """Returns the summary line that says where the settings file's splits were found."""
     descriptions = []
     for split, locations in split_locations.items():
-        names = [location.removeprefix(f"{top}/") for location in locations]
+        names = [_relative_to(top, location) for location in locations]
         descriptions.append(f"{split} from {listed(names, 2)}")
     return [f"Splits: {'; '.join(descriptions)}."] if descriptions else []
 
@@ -280,3 +278,8 @@ def _describe_unused_keys(settings: Settings, contents: Contents) -> list[str]:
     if "download" in settings.keys:
         lines.append("Its `download` is never run.")
     return lines
+
+
+def _relative_to(top: str, path: str) -> str:
+    """Returns a path from `top`. Where that is the root, paths stay absolute."""
+    return path if top == "/" else path.removeprefix(f"{top}/")
