@@ -1,11 +1,12 @@
 """Names the media that no built-in decoder reads, and the recipe that converts each."""
 
 _VIDEO = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
-_RECIPES = "docs/own-code.md"
-NUMPY = f"a NumPy array, which needs decode= (see 'NumPy and NIfTI files' in {_RECIPES})"
-NIFTI = f"a NIfTI volume, which needs decode= (see 'NumPy and NIfTI files' in {_RECIPES})"
-VIDEO = f"a video, whose frames need a source of your own (see 'Video frames' in {_RECIPES})"
-WEB_ADDRESS = f"a web address, which is not fetched (see 'Web addresses' in {_RECIPES})"
+_FUNCTIONS = "docs/how-to/custom-functions.md"
+_SOURCES = "docs/how-to/custom-source.md"
+NUMPY = f"a NumPy array, which needs decode= (see 'NumPy and NIfTI files' in {_FUNCTIONS})"
+NIFTI = f"a NIfTI volume, which needs decode= (see 'NumPy and NIfTI files' in {_FUNCTIONS})"
+VIDEO = f"a video, whose frames need a source of your own (see 'Video frames' in {_SOURCES})"
+WEB_ADDRESS = f"a web address, which is not fetched (see 'Web addresses' in {_FUNCTIONS})"
 
 
 def medium_by_name(name: str) -> str | None:

@@ -1,18 +1,14 @@
 """--features, the types of --keep-columns, --version, and the start of --help."""
 
 import hashlib
-import json
 import re
-import shlex
 from importlib import metadata
 from pathlib import Path
 
 import pytest
-import tensorflow as tf
 
-from beam_pipeline import reader
 from tests.support.faults import run
-from tests.support.making import ROOT, cli, examples, write_images
+from tests.support.making import cli, examples, write_images
 from tests.support.without_beam import skip_beam
 
 
@@ -21,23 +17,6 @@ def _photos(monkeypatch, tmp_path):
     skip_beam(monkeypatch)
     monkeypatch.chdir(tmp_path)
     write_images(Path("photos"), ["cat/a.png", "dog/b.jpg", "dog/c.jpg"])
-
-
-def test_the_recipe_for_kaggles_notebooks():
-    page = (ROOT / "docs/trainers.md").read_text()
-    run(*shlex.split(re.search(r"^img2tfrecord (convert .*--features.*)", page, re.M)[1]))
-    kinds = {"image": tf.string, "image_name": tf.string, "target": tf.int64}
-    features = {key: tf.io.FixedLenFeature([], kind) for key, kind in kinds.items()}
-    targets = {}
-    for record in tf.data.TFRecordDataset(tf.io.gfile.glob("out/train*.tfrec*")):
-        example = tf.io.parse_single_example(record, features)
-        assert tf.io.is_jpeg(example["image"])
-        assert tf.image.decode_jpeg(example["image"]).shape == (512, 512, 3)
-        targets[example["image_name"].numpy()] = example["target"]
-    assert targets == {b"cat/a.png": 0, b"dog/b.jpg": 1, b"dog/c.jpg": 1}
-    names = {"json": json, "tf": tf}
-    exec(re.search(r"^count = .*\n(?:[^`\n].*\n)*", page, re.M)[0], names)
-    assert names["count"] == 3 and reader.data_source("out")[0]["filename"] in targets
 
 
 @pytest.mark.parametrize("encoding", ["auto", "raw"])

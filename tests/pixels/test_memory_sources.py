@@ -1,5 +1,6 @@
 """Lists of rows, images within rows, and tables as sources."""
 
+import re
 from dataclasses import fields
 from pathlib import Path
 
@@ -28,7 +29,7 @@ from beam_pipeline.job import (
 from beam_pipeline.job.keywords import Options
 from beam_pipeline.records.example import parse_example
 from tests.support.faults import run
-from tests.support.making import contents, encoded, inodes, picture, write_images
+from tests.support.making import ROOT, contents, encoded, inodes, picture, write_images
 from tests.support.pixels import by_name, noise, reasons
 
 
@@ -188,4 +189,6 @@ def test_other_media_are_refused_by_name(name, words):
         sources += ["in", name]
     for source in sources:
         said = run("convert", source, "out", status=2)
-        assert words in said and "docs/own-code.md" in said
+        assert words in said
+        heading, page = re.search(r"see '(.*?)' in (docs/\S+\.md)", said).groups()
+        assert f"# {heading}\n" in (ROOT / page).read_text(encoding="utf-8")
