@@ -1,4 +1,4 @@
-# A worker image with every dependency installed, for Dataflow or Flink. See docs/dataflow.md.
+# A worker image with every dependency installed, for Dataflow or Flink. See docs/how-to/dataflow.md.
 # The job still brings its own copy of img2tfrecord, which installs without the network as long as
 # the image has the launcher's library versions:
 #

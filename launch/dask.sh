@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Converts on Dask. See docs/dask.md.
+# Converts on Dask. See docs/how-to/dask.md.
 #
 #   launch/dask.sh SOURCE OUTPUT --dask_client_address HOST:PORT [options]   on that cluster
 #   launch/dask.sh SOURCE OUTPUT [options]      on one that lasts for this job, on loopback

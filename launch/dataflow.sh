@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Converts on Google Cloud Dataflow. See docs/dataflow.md.
+# Converts on Google Cloud Dataflow. See docs/how-to/dataflow.md.
 #
 #   launch/dataflow.sh SOURCE gs://BUCKET/OUTPUT --project P --region R \
 #     --temp_location gs://BUCKET/tmp [options]

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Converts on Flink. Needs Java 11 or 17. See docs/flink.md, which says what has been run.
+# Converts on Flink. Needs Java 11 or 17. See docs/how-to/flink.md, which says what has been run.
 #
 #   launch/flink.sh SOURCE OUTPUT --flink_master HOST:PORT [options]    on that cluster
 #   launch/flink.sh SOURCE OUTPUT [options]     on one that lasts for this job, on loopback
