@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from beam_pipeline.core.errors import JobError, Rejected
-from beam_pipeline.core.geometry import frame_for
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.core.regions import Region, region_text
@@ -29,7 +28,6 @@ from beam_pipeline.encode.user_transform import UserTransform, unresized
 from beam_pipeline.fields.batches import DecodedRow, once
 from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.catalog import CheckedRow
-from beam_pipeline.fields.declared_size import declared_size
 from beam_pipeline.fields.record_format import RecordFormat
 from beam_pipeline.fields.regions import check_measured_size, region_of
 from beam_pipeline.fields.rows import Annotations
@@ -78,7 +76,7 @@ class Encoder:
     ) -> None:
         self._record, self._fields = record, schema.fields
         self.decode = record.decode  # the caller's own, if there is one
-        self._fractions, self._for_ledger = schema.fractions, for_ledger
+        self._for_ledger = for_ledger
         self._guard = DecodeGuard(record.image, children, trusts)
 
         self._values = values = RowValues(record, schema, self._guard)
@@ -89,9 +87,7 @@ class Encoder:
         self._user_transform = None
         if record.transform:
             whole_guard = DecodeGuard(unresized(record.image), children, trusts)
-            self._user_transform = UserTransform(
-                record, values, self._guard, whole_guard, schema.fractions
-            )
+            self._user_transform = UserTransform(record, values, self._guard, whole_guard)
         self._as_floats = values.image_feature.content == "float_image"
 
     def batches(self, rows: Iterable[FetchedRow]) -> Iterator[list[Surveyed]]:
@@ -175,13 +171,10 @@ class Encoder:
                         image = self._cut(ready, annotations, route)
                     else:
                         image = convert(ready.files[0].data, route)
-                    size = declared_size(annotations)
-                    frame = frame_for(size, image.placement, image.orientation)
-                    if self._fractions:
-                        frame = frame.for_fractions()
-                    decoded = DecodedRow(row, annotations, frame, image.format, image.orientation)
+                    decoded = values.decoded_row(
+                        fetched, annotations, image.placement, image.format, image.orientation
+                    )
                     if values.moving:
-                        decoded.shared = fetched.shared
                         moved = values.move(decoded, values.load_media(ready))
                 if values.moving:
                     valid.transformed.append(moved)

@@ -7,12 +7,15 @@ import msgspec
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import IMAGE_CONTENTS, FeatureSpec
+from beam_pipeline.core.geometry import Placement, frame_for
 from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.fields.base import Field, Stationary
 from beam_pipeline.fields.batches import DecodedRow, EncodeBatch, once
 from beam_pipeline.fields.capabilities import HasStatistics
+from beam_pipeline.fields.declared_size import declared_size
 from beam_pipeline.fields.media import CompanionField, Decoder
 from beam_pipeline.fields.record_format import RecordFormat
+from beam_pipeline.fields.rows import Annotations
 from beam_pipeline.fields.schema import Schema
 from beam_pipeline.records.wire import FeatureWriter
 
@@ -39,6 +42,7 @@ class RowValues:
 
     def __init__(self, record: RecordFormat, schema: Schema, decoder: Decoder) -> None:
         self._record, self._decoder, self.fields = record, decoder, schema.fields
+        self._fractions = schema.fractions
         owners = {
             content: position
             for position, owner in enumerate(schema.fields)
@@ -64,6 +68,22 @@ class RowValues:
         is_image = [feature.content in IMAGE_CONTENTS for feature in self.features]
         self.image_position = is_image.index(True)
         self.image_feature = self.features.pop(self.image_position)
+
+    def decoded_row(
+        self,
+        fetched: FetchedRow,
+        annotations: Annotations,
+        placement: Placement,
+        encoding: str,
+        orientation: int,
+    ) -> DecodedRow:
+        """Returns a row as the fields see it. Raises Rejected if it declares another size."""
+        frame = frame_for(declared_size(annotations), placement, orientation)
+        if self._fractions:
+            frame = frame.for_fractions()
+        return DecodedRow(
+            fetched.row, annotations, frame, encoding, orientation, None, fetched.shared
+        )
 
     def load_media(self, fetched: FetchedRow) -> dict[int, Any]:
         """Returns each companion's decoded file, by the companion's position in the schema."""

@@ -31,18 +31,21 @@ class SampleEntries:
 
     def __init__(self, values: RowValues) -> None:
         self._values = values
-        by_content = {feature.content: feature for feature in values.features}
+        feature_of = {feature.content: feature for feature in values.features}
         grouped = [
-            Entry(element.name, [by_content[one] for one in element.contents], has_points)
-            for group in element_groups(by_content)
+            Entry(
+                element.name,
+                [feature_of[content] for content in element.contents],
+                has_points=bool(element.per_box_names),
+            )
+            for group in element_groups(feature_of)
             for element in group
-            for has_points in [bool(element.per_box_names)]
         ]
         taken = {feature.content for entry in grouped for feature in entry.features}
         single = [Entry(one.key, [one]) for one in values.features if one.content not in taken]
         self.entries = {entry.name: entry for entry in (*single, *grouped)}
-        if "filename" in by_content:
-            self.entries.setdefault("filename", Entry("filename", [by_content["filename"]]))
+        if "filename" in feature_of:
+            self.entries.setdefault("filename", Entry("filename", [feature_of["filename"]]))
         self._with_pixels = {
             one.name for one in (*single, *grouped) if self.has_pixels(one.features[0])
         }

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.geometry import Frame, Placement, Size, frame_for, place, place_region
+from beam_pipeline.core.geometry import Frame, Placement, Size, place, place_region
 from beam_pipeline.core.messages import listed, quoted
 from beam_pipeline.core.options import ImageOptions
+from beam_pipeline.core.regions import Region
 from beam_pipeline.encode.decode_guard import DecodeGuard
 from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.encode.row_values import RowValues
 from beam_pipeline.encode.sample_entries import SampleEntries, by_content, checked_entry, in_dtype
 from beam_pipeline.fields.batches import DecodedRow, once
 from beam_pipeline.fields.capabilities import Replaceable
-from beam_pipeline.fields.declared_size import declared_size
 from beam_pipeline.fields.filtering import TRANSFORM, filtered
 from beam_pipeline.fields.media import CompanionField
 from beam_pipeline.fields.record_format import RecordFormat
@@ -56,7 +56,6 @@ class UserTransform:
     Args:
         guard: Converts by the record's options.
         whole_guard: Decodes by the `unresized` ones.
-        fractions: Whether the source's coordinates are fractions.
     """
 
     def __init__(
@@ -65,10 +64,9 @@ class UserTransform:
         values: RowValues,
         guard: DecodeGuard,
         whole_guard: DecodeGuard,
-        fractions: bool,
     ) -> None:
         assert record.transform is not None
-        self._function, self._record, self._fractions = record.transform, record, fractions
+        self._function, self._record = record.transform, record
         self._values, self._guard, self._whole_guard = values, guard, whole_guard
         self.survey = whole_guard.survey_whole
         self._entries = entries = SampleEntries(values)
@@ -87,34 +85,25 @@ class UserTransform:
 
     def apply(self, fetched: FetchedRow, route: Route) -> Transformed:
         """Returns the row as the function leaves it. Raises Rejected, also to filter it out."""
-
-        data, options = fetched.files[0].data, self._record.image
+        data, options, values = fetched.files[0].data, self._record.image, self._values
         annotations = fetched.row.annotations or Annotations()
         whole = once(fetched.shared, "pixels", self._whole_guard.decode_whole, data, route)
         check_measured_size(annotations, whole.size)
         region = region_of(annotations)
-        pixels, placement = whole.pixels, place(whole.size, None, None, "stretch")
-        if region:
-            placement = place_region(whole.size, region, None, None, "stretch")
-            pixels = resize_unblended(pixels, placement)
+        pixels, placement = _unresized_pixels(whole, region)
         encoding = options.stored_encoding(whole.format)
-        row = self._row(fetched, annotations, placement, encoding, whole.orientation)
-        media = self._values.load_media(fetched)
-        before = self._entries.sample(row, self._values.move(row, media))
+        row = values.decoded_row(fetched, annotations, placement, encoding, whole.orientation)
+        media = values.load_media(fetched)
+        before = self._entries.sample(row, values.move(row, media))
 
         # Only a file that could be stored as it is makes it worth noticing an unchanged image.
         stays_jpeg = not region and route.format == encoding == "jpeg"
-        own_route = self._guard.survey(data) if stays_jpeg else None
-        may_pass_through = own_route is not None and own_route.is_ready
-        is_ours_alone = pixels.flags.writeable and not (may_pass_through or fetched.shared)
-        given = {name: _copy(value) for name, value in before.items()}
-        given["image"] = pixels if is_ours_alone else pixels.copy()
-        result = self._result(given)
-        new_pixels = self._image(result.get("image", given["image"]), pixels)
-        changed = self._changed(before, given, result, new_pixels.shape != pixels.shape)
+        pass_through = self._pass_through_route(data) if stays_jpeg else None
+        are_pixels_needed_again = bool(pass_through or fetched.shared)
+        new_pixels, changed = self._call(before, pixels, are_pixels_needed_again)
 
-        if own_route and may_pass_through and np.array_equal(new_pixels, pixels):
-            image = self._guard.convert(data, own_route)
+        if pass_through and np.array_equal(new_pixels, pixels):
+            image = self._guard.convert(data, pass_through)
         else:
             image = self._stored(whole._replace(pixels=new_pixels))
         if changed or new_pixels.shape != pixels.shape:
@@ -124,22 +113,27 @@ class UserTransform:
             placement = place_region(
                 whole.size, region, options.width, options.height, options.resize
             )
-        row = self._row(fetched, annotations, placement, image.format, whole.orientation)
-        return Transformed(image, row, self._values.move(row, media))
+        row = values.decoded_row(fetched, annotations, placement, image.format, whole.orientation)
+        return Transformed(image, row, values.move(row, media))
 
-    def _row(
-        self,
-        fetched: FetchedRow,
-        annotations: Annotations,
-        placement: Placement,
-        encoding: str,
-        orientation: int,
-    ) -> DecodedRow:
-        frame = frame_for(declared_size(annotations), placement, orientation)
-        frame = frame.for_fractions() if self._fractions else frame
-        return DecodedRow(
-            fetched.row, annotations, frame, encoding, orientation, None, fetched.shared
-        )
+    def _pass_through_route(self, data: bytes) -> Route | None:
+        """Returns the route by which a file is stored as it is, or None if it must be converted."""
+        route = self._guard.survey(data)
+        return route if route.is_ready else None
+
+    def _call(
+        self, before: dict[str, Any], pixels: Any, keeps_pixels: bool
+    ) -> tuple[Any, dict[str, Any]]:
+        """Calls the function. Returns its image, and the other entries that it has changed.
+
+        It may write to what it gets, so that is a copy of `before`, and with `keeps_pixels` of
+        `pixels` too.
+        """
+        given = {name: _copy(value) for name, value in before.items()}
+        given["image"] = pixels.copy() if keeps_pixels or not pixels.flags.writeable else pixels
+        result = self._result(given)
+        new_pixels = self._image(result.get("image", given["image"]), pixels)
+        return new_pixels, self._changed(before, given, result, new_pixels.shape != pixels.shape)
 
     def _result(self, given: dict[str, Any]) -> Mapping[str, Any]:
         result = self._function(dict(given))
@@ -244,6 +238,14 @@ class UserTransform:
             raise Rejected(f"in transform's result, {fault}") from None
         new_row.orientation = row.orientation
         return Transformed(image, new_row, moved)
+
+
+def _unresized_pixels(whole: WholeImage, region: Region | None) -> tuple[Any, Placement]:
+    """Returns the pixels that the function gets, and where they lie in the whole image."""
+    if not region:
+        return whole.pixels, place(whole.size, None, None, "stretch")
+    placement = place_region(whole.size, region, None, None, "stretch")
+    return resize_unblended(whole.pixels, placement), placement
 
 
 def _box_names(row: DecodedRow, new: Annotations) -> list[str]:
