@@ -4,14 +4,12 @@ import argparse
 import re
 import textwrap
 from contextlib import closing
-from dataclasses import fields
 from typing import Any, NamedTuple
 
 from beam_pipeline.core.memory import without_collector
-from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.fields.layouts import LAYOUTS
-from beam_pipeline.plan.config import Config, ShardOptions
-from beam_pipeline.sources.options import ANNOTATIONS, FORMATS, LabelOptions
+from beam_pipeline.plan.config import config_from_options
+from beam_pipeline.sources.options import ANNOTATIONS, FORMATS
 
 
 class _Option(NamedTuple):
@@ -229,27 +227,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> list[str]:
     return flags
 
 
-def config_from(arguments: argparse.Namespace) -> Config:
-    """Builds the conversion's Config from the parsed command line. Raises UsageError."""
-    image, shards = _given_values(ImageOptions, arguments), _given_values(ShardOptions, arguments)
-    return Config(
-        **_given_values(Config, arguments),
-        labels=LabelOptions(**_given_values(LabelOptions, arguments)),
-        image=ImageOptions(**image),
-        shards=ShardOptions(**shards),
-        given=frozenset(image | shards),
-    )
-
-
-def _given_values(options_class: Any, arguments: argparse.Namespace) -> dict[str, Any]:
-    """Returns the values that the command line gives for the fields of a dataclass."""
-    values = {field.name: getattr(arguments, field.name, None) for field in fields(options_class)}
-    return {name: value for name, value in values.items() if value is not None}
-
-
 def run(arguments: argparse.Namespace) -> int:
     """Converts the source, or only prints the plan with --dry-run. Returns the exit status."""
-    config = config_from(arguments)
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    config = config_from_options(given)
     from beam_pipeline.runners.targets import find_target
 
     make_runner = find_target(arguments.beam_flags, arguments.own_flags, owns_process=True)

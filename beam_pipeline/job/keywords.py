@@ -1,15 +1,13 @@
 """The keywords of `convert(source, output, ...)`, and the Config that they stand for."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
 from typing import Any, TypedDict
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted, suggestion
-from beam_pipeline.core.options import ImageOptions, PathLike
+from beam_pipeline.core.options import PathLike
 from beam_pipeline.fields.layouts import Layout
-from beam_pipeline.plan.config import Config, ShardOptions
-from beam_pipeline.sources.options import LabelOptions
+from beam_pipeline.plan.config import Config, config_from_options
 
 # Each of these takes a list of names, or the command line's text with commas between them.
 _NAME_LISTS = ("attributes", "classes", "only_classes", "annotations", "keep_columns")
@@ -102,22 +100,5 @@ def config_from_keywords(source: Any, output: PathLike, options: Mapping[str, An
             raise UsageError(f"convert has no option {quoted(name)}.{advice}")
 
     texts = {name: options[name] for name in _NAME_LISTS if isinstance(options.get(name), str)}
-    options = {
-        **options,
-        **{name: list(map(str.strip, text.split(","))) for name, text in texts.items()},
-    }
-
-    def values_for(options_class: Any) -> dict[str, Any]:
-        names = (field.name for field in fields(options_class))
-        return {name: options[name] for name in names if name in options}
-
-    image, shards = values_for(ImageOptions), values_for(ShardOptions)
-    return Config(
-        source,
-        output,
-        **values_for(Config),
-        labels=LabelOptions(**values_for(LabelOptions)),
-        image=ImageOptions(**image),
-        shards=ShardOptions(**shards),
-        given=frozenset(image | shards),
-    )
+    lists = {name: list(map(str.strip, text.split(","))) for name, text in texts.items()}
+    return config_from_options({"source": source, "output": output, **options, **lists})

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from typing import Any
 
@@ -151,3 +151,24 @@ class Config:
         if re.fullmatch(r"[0-9]*\.?[0-9]+%", text) and Fraction(text[:-1]) <= 100:
             return int(rows * Fraction(text[:-1]) / 100)
         raise UsageError(f"--max-bad is {quoted(text)}, but must be a count or a share such as 1%.")
+
+
+def config_from_options(options: Mapping[str, Any]) -> Config:
+    """Returns the Config for a source, an output and options, all by name. Raises UsageError.
+
+    Each value goes to the field of its name, in the Config or in one of its groups of options.
+    Any other name is ignored.
+    """
+
+    def values_for(options_class: Any) -> dict[str, Any]:
+        names = (option.name for option in fields(options_class))
+        return {name: options[name] for name in names if name in options}
+
+    image, shards = values_for(ImageOptions), values_for(ShardOptions)
+    return Config(
+        **values_for(Config),
+        labels=LabelOptions(**values_for(LabelOptions)),
+        image=ImageOptions(**image),
+        shards=ShardOptions(**shards),
+        given=frozenset(image | shards),
+    )
