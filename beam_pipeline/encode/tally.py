@@ -7,7 +7,7 @@ from typing import Any
 from beam_pipeline.core.messages import counted, listed
 from beam_pipeline.fields.filtering import is_filtered
 
-_PRIME = 2**61 - 1
+SUM_MODULUS = 2**61 - 1  # of the sums of signatures and of contents
 _MAX_NAMED = 1000  # file names that are kept for each note
 
 STAND_IN = "found under another extension than the listed one"
@@ -15,7 +15,7 @@ STAND_IN = "found under another extension than the listed one"
 
 def sum_by_row(values: Iterable[tuple[int, int]]) -> int:
     """Returns a digest of (row id, value) pairs. It is a sum, so partial ones can be added."""
-    return sum([(2 * row + 1) * value for row, value in values]) % _PRIME
+    return sum([(2 * row + 1) * value for row, value in values]) % SUM_MODULUS
 
 
 @dataclass
@@ -111,5 +111,5 @@ class Tally:
                 own[name] = own.get(name, 0) + count
         if sizes := self.sizes + other.sizes:
             self.sizes = [min(sizes), max(sizes)]
-        self.signatures = (self.signatures + other.signatures) % _PRIME
-        self.contents = (self.contents + other.contents) % _PRIME
+        self.signatures = (self.signatures + other.signatures) % SUM_MODULUS
+        self.contents = (self.contents + other.contents) % SUM_MODULUS

@@ -18,6 +18,7 @@ from beam_pipeline.core.names import split_name
 from beam_pipeline.core.regions import original_name, split_region
 from beam_pipeline.fields.regions import record_names
 from beam_pipeline.plan.config import Config
+from beam_pipeline.plan.fetching import batches_of_names
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.splitting import listed_splits
 from beam_pipeline.plan.update.name_spellings import spellings
@@ -31,7 +32,6 @@ Digests = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
 
 ANY_SPLIT = ""
-_BATCH_ROWS = 10_000  # whose spellings are in memory together
 
 
 class ExcludedName(NamedTuple):
@@ -143,9 +143,8 @@ class Exclusions:
         """Returns those of the rising `rows` whose name is excluded in another spelling."""
         splits, codes = _source_splits(listing, follows_source)
         found = set()
-        for start in range(0, len(rows), _BATCH_ROWS):
-            numbers = rows[start : start + _BATCH_ROWS].tolist()
-            named = zip(numbers, listing.partitions.take(numbers).filenames, strict=True)
+        for numbers, names in batches_of_names(listing, rows):
+            named = zip(numbers, names, strict=True)
             spelled = [(row, other) for row, name in named for other in spellings(name)]
             owners = np.array([row for row, _ in spelled])
             digests = name_digests([other for _, other in spelled])

@@ -1,27 +1,46 @@
 """Loads some rows of a listing with their files, for the steps of planning that need images."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from beam_pipeline.encode.fetch import FetchedRow, fetch_in_order, fetch_located
 from beam_pipeline.fields.catalog import CheckedRow
+from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import archive_of
 
 _STORE_THREADS = 16
+_NAMES_IN_A_BATCH = 10_000  # whose other spellings are in memory together
+
+
+def batches_by_partition(listing: Listing, rows: RowNumbers) -> Iterator[tuple[slice, RowBatch]]:
+    """Yields the rising `rows` of each partition, after their positions in `rows`."""
+    partitions = listing.partitions
+    bounds = np.searchsorted(rows, partitions.starts).tolist()
+    for index, (start, end) in enumerate(pairwise(bounds)):
+        if start == end:
+            continue
+        batch = partitions.get(index)
+        if end - start < len(batch):
+            batch = batch.take((rows[start:end] - partitions.starts[index]).tolist())
+        yield slice(start, end), batch
+
+
+def batches_of_names(listing: Listing, rows: RowNumbers) -> Iterator[tuple[list[int], list[str]]]:
+    """Yields the rising `rows` in batches: their numbers, and their file names."""
+    for start in range(0, len(rows), _NAMES_IN_A_BATCH):
+        numbers = rows[start : start + _NAMES_IN_A_BATCH].tolist()
+        yield numbers, listing.partitions.take(numbers).filenames
 
 
 def checked_rows_of(listing: Listing, numbers: RowNumbers) -> Iterator[CheckedRow]:
     """Yields the rows with these rising numbers, which become their ids."""
-    parts = listing.partitions
-    by_partition = np.split(numbers, np.searchsorted(numbers, parts.starts[1:-1]))
-    for index, ids in enumerate(by_partition):
-        if len(ids):
-            batch = parts.get(index).take((ids - parts.starts[index]).tolist())
-            yield from listing.catalog.checked_rows(batch.with_ids(ids.tolist()))
+    for span, batch in batches_by_partition(listing, numbers):
+        yield from listing.catalog.checked_rows(batch.with_ids(numbers[span].tolist()))
 
 
 def fetch_all(rows: Iterable[CheckedRow], images: str) -> Iterator[FetchedRow]:

@@ -13,14 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_pipeline.encode.fetch import joint_signature, signature_of
-from beam_pipeline.encode.tally import sum_by_row
+from beam_pipeline.encode.tally import SUM_MODULUS
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.image_files import FileSignatures
 
 T = TypeVar("T")
-
-_MODULUS = 2**61 - 1  # of the sums in receipts
 
 
 @dataclass(slots=True)
@@ -83,7 +81,7 @@ class FileChangeDetector:
             sums.current += weights[rows].dot(current[rows])
             if by_md5 is not None:
                 sums.by_md5 += weights[rows].dot(by_md5[rows])
-        return list(current % _MODULUS)
+        return list(current % SUM_MODULUS)
 
     def _joint_signatures(
         self, media_paths: Sequence[Sequence[str | None]], by_md5: bool
@@ -94,7 +92,7 @@ class FileChangeDetector:
 
     def signature_sum(self, shard: str) -> int:
         """Returns the sum that the shard's receipt would hold if it were written now."""
-        return _as_in_receipts(self._sums.get(shard, _SignatureSums()).current)
+        return self._sums.get(shard, _SignatureSums()).current % SUM_MODULUS
 
     def find_changes(
         self, recorded: Mapping[str, int | None], compare_bytes: Callable[[list[str]], Iterable[T]]
@@ -113,9 +111,4 @@ class FileChangeDetector:
         if recorded == self.signature_sum(shard):
             return True
         sums = self._sums.get(shard, _SignatureSums())
-        return sums.is_remote and recorded == _as_in_receipts(sums.by_md5)
-
-
-def _as_in_receipts(weighted_sum: int) -> int:
-    """Reduces a sum that is weighted already. The id 0 has the weight 1."""
-    return sum_by_row([(0, weighted_sum)])
+        return sums.is_remote and recorded == sums.by_md5 % SUM_MODULUS

@@ -25,16 +25,18 @@ from beam_pipeline.encode.row_digests import (
 from beam_pipeline.fields.capabilities import HasChecks
 from beam_pipeline.fields.catalog import CheckedRow
 from beam_pipeline.fields.declared_size import is_size_rejection
-from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.values import shown_text
-from beam_pipeline.plan.fetching import checked_rows_of, fetch_all, fetched_rows
+from beam_pipeline.plan.fetching import (
+    batches_by_partition,
+    checked_rows_of,
+    fetch_all,
+    fetched_rows,
+)
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.update.changed_files import FileChangeDetector
 from beam_pipeline.plan.update.record_comparison import Change, change_between
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.sources.listing.listing import Listing
-
-__all__ = ["Change", "RowChanges", "compare_rows"]
 
 _BATCH_ROWS = 4096
 
@@ -71,26 +73,13 @@ def compare_rows(
 def _confirm_count(listing: Listing, index: RecordIndex, unchanged: RowNumbers) -> None:
     """Refuses labels that were taken to count from 1, unless a known row shows that they do."""
     schema = listing.catalog.schema
-    if not any(any(schema.class_labels(batch)) for _, batch in _batches(listing, unchanged)):
+    batches = batches_by_partition(listing, unchanged)
+    if not any(any(schema.class_labels(batch)) for _, batch in batches):
         raise index.base_dataset.refusal(
             "that does not say whether its labels counted from 0 or from 1, and the source's "
             "could do either",
             "Write the classes' names in place of their numbers",
         )
-
-
-def _batches(listing: Listing, rows: RowNumbers) -> Iterator[tuple[slice, RowBatch]]:
-    """Yields the ascending `rows` of each partition, after their positions in `rows`."""
-    partitions = listing.partitions
-    ends = np.searchsorted(rows, partitions.starts).tolist()
-    for number in range(len(partitions)):
-        span = slice(ends[number], ends[number + 1])
-        if span.start == span.stop:
-            continue
-        batch = partitions.get(number)
-        if span.stop - span.start < len(batch):
-            batch = batch.take((rows[span] - partitions.starts[number]).tolist())
-        yield span, batch
 
 
 class _RowComparison:
@@ -150,7 +139,7 @@ class _RowComparison:
         signatures = np.zeros(len(self._rows), np.uint64)
         labels = np.zeros(len(self._rows), np.uint32)
         has_source_id = np.zeros(len(self._rows), bool)
-        for span, batch in _batches(self._listing, self._rows):
+        for span, batch in batches_by_partition(self._listing, self._rows):
             labels[span] = labels_digests(batch)
             with_id = [row for row, given in batch.annotations.items() if given.source_id]
             has_source_id[span][with_id] = True

@@ -13,11 +13,12 @@ from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.fields.filtering import NO_BOX, OTHER_CLASSES
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.splitting import listed_splits
-from beam_pipeline.plan.update.changed_rows import Change, compare_rows
+from beam_pipeline.plan.update.changed_rows import compare_rows
 from beam_pipeline.plan.update.compatibility import is_labelled
 from beam_pipeline.plan.update.image_pairing import ImagePairing
 from beam_pipeline.plan.update.moved_files import match_by_content
-from beam_pipeline.plan.update.name_matching import NO_MATCH, match_rows
+from beam_pipeline.plan.update.name_matching import NO_MATCH, is_unmatched, match_rows
+from beam_pipeline.plan.update.record_comparison import Change
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.sources.listing.listing import Listing
 
@@ -148,7 +149,7 @@ def _match_moved_files(
     has_other_image &= matches != NO_MATCH
     rows = pairing.rows
     rows = rows[(matches[rows] == NO_MATCH) | has_other_image[rows]]
-    is_free = _is_unmatched(len(index), matches)
+    is_free = is_unmatched(len(index), matches)
     is_free[matches[has_other_image]] = True
     records = pairing.records[is_free[pairing.records]]
     if not is_labelled(listing.catalog):  # its rows would wipe out the records' labels
@@ -174,24 +175,17 @@ def _without_a_row(
         fails_where[rows] = cause not in (OTHER_CLASSES, NO_BOX)
     # An image that fails --where, or cannot be read, says nothing of what its records should be.
     speaking = np.setdiff1d(images[~fails_where[images]], listing.unreadable, assume_unique=True)
-    is_superseded = ~_is_unmatched(len(index), matches[speaking])[pairing.first_record]
-    is_superseded &= _is_unmatched(len(index), record_of)
+    is_superseded = ~is_unmatched(len(index), matches[speaking])[pairing.first_record]
+    is_superseded &= is_unmatched(len(index), record_of)
     if not is_labelled(listing.catalog):
         is_superseded &= ~index.is_labelled
     return np.flatnonzero(is_superseded), images[fails_where[images]]
 
 
 def _gone(pairing: ImagePairing, matches: RowNumbers, filtered_out: RowNumbers) -> RowNumbers:
-    is_gone = _is_unmatched(len(pairing.first_record), matches)
+    is_gone = is_unmatched(len(pairing.first_record), matches)
     is_gone[matches[filtered_out]] = True
     return np.flatnonzero(is_gone[pairing.first_record])
-
-
-def _is_unmatched(count: int, matches: RowNumbers) -> NDArray[np.bool_]:
-    """Returns whether each of `count` records is missing from `matches`."""
-    is_unmatched = np.ones(count, bool)
-    is_unmatched[matches[matches != NO_MATCH]] = False
-    return is_unmatched
 
 
 def named_rows(listing: Listing, rows: RowNumbers) -> str:

@@ -13,8 +13,9 @@ from beam_pipeline.plan.settings import REPLACED_SPLITS
 from beam_pipeline.plan.shares import apportion, counts_as_shares
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.splitting import NO_CLASS, ExistingSplits, listed_splits
+from beam_pipeline.plan.update.name_matching import filename_digests
 from beam_pipeline.plan.update.record_index import RecordIndex
-from beam_pipeline.records.digests import file_digest, name_digests
+from beam_pipeline.records.digests import file_digest
 from beam_pipeline.sources.listing.listing import Listing
 
 _COMPARED_IMAGES = 16
@@ -74,7 +75,7 @@ def replaced_source_splits(listing: Listing, index: RecordIndex, share_names: li
         return True
     if manifest.settings.get("folds") and "train" in listed.keys() - index.splits:
         return True
-    names = np.concatenate([name_digests(rows.filenames) for rows in listing.partitions])
+    names = filename_digests(listing)
     is_shared_out = np.isin(index.splits, share_names)[index.split_codes]
     for split, rows in listed.items():
         is_other_split = (np.array(index.splits) != split)[index.split_codes]

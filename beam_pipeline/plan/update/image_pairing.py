@@ -11,7 +11,7 @@ from beam_pipeline.encode.row_digests import labels_digests
 from beam_pipeline.fields.regions import region_of
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below
 from beam_pipeline.plan.update.name_matching import NO_MATCH, Keys, match_remaining
-from beam_pipeline.plan.update.record_index import RecordIndex
+from beam_pipeline.plan.update.record_index import RecordIndex, best_with_same_key
 from beam_pipeline.records.digests import region_digest
 from beam_pipeline.sources.listing.listing import Listing
 
@@ -35,14 +35,10 @@ class ImagePairing:
             self.first_record = index.first_of_image
 
     def _first_rows(self) -> RowNumbers:
-        """An image's first usable row stands for it, since no other's files are read."""
+        """Returns each row's image's first usable row, since no other row's files are read."""
         listing = self._listing
         keys = listing.image_keys ^ listing.split_codes.astype(np.uint64)
-        by_fitness = np.argsort(
-            listing.is_rejected.astype(np.int8) + self._is_filtered, kind="stable"
-        )
-        distinct, firsts = np.unique(keys[by_fitness], return_index=True)
-        return by_fitness[firsts][np.searchsorted(distinct, keys)]
+        return best_with_same_key(keys, listing.is_rejected.astype(np.int8) + self._is_filtered)
 
     @property
     def rows(self) -> RowNumbers:

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from beam_pipeline.core.errors import DatasetError, UsageError
-from beam_pipeline.core.features import IMAGE_CONTENTS
-from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.core.resources import usable_cores
 from beam_pipeline.dataset.ledger import records_of
@@ -16,9 +14,9 @@ from beam_pipeline.encode.row_digests import labels_digest
 from beam_pipeline.plan.fetching import fetched_rows
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.update.name_matching import NO_MATCH, Keys, pair_keys
+from beam_pipeline.plan.update.record_comparison import stored_image_digest
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.records.digests import file_digest
-from beam_pipeline.records.example import parse_example
 from beam_pipeline.sources.listing.listing import Listing
 
 _UNKNOWN = 0  # in place of a digest
@@ -73,10 +71,11 @@ def _encoded_image_digests(
     listing: Listing, index: RecordIndex, rows: RowNumbers, encoder: Encoder
 ) -> Keys:
     """Returns a digest of the image that each row's record would hold."""
+    manifest = index.base_dataset.manifest
 
     def digest(fetched: FetchedRow) -> int:
         record = next(iter(encoder.encode_one(fetched)[0]), None)
-        return _UNKNOWN if record is None else _image_digest(record, index.base_dataset.manifest)
+        return _UNKNOWN if record is None else stored_image_digest(record, manifest)
 
     return np.fromiter(ordered_map(digest, fetched_rows(listing, rows), usable_cores()), np.uint64)
 
@@ -90,12 +89,6 @@ def _stored_image_digests(index: RecordIndex, records: RowNumbers) -> Iterator[i
         try:
             for position, record in enumerate(stored):
                 if position in wanted:
-                    yield _image_digest(record, dataset.manifest)
+                    yield stored_image_digest(record, dataset.manifest)
         except DatasetError as error:
             raise UsageError(f"{str(error).rstrip('.')}. Add --repair.") from None
-
-
-def _image_digest(record: bytes, manifest: Manifest) -> int:
-    key = next(key for key, spec in manifest.features.items() if spec.content in IMAGE_CONTENTS)
-    kind, values = (parse_example(record) or {})[key]
-    return file_digest(values[0] if kind == "bytes" else np.asarray(values).tobytes())

@@ -38,9 +38,7 @@ def match_rows(
     to one of the `candidates` among the records.
     """
     firsts = np.flatnonzero(first_row == numbers_below(len(listing)))
-    row_names = np.concatenate([name_digests(rows.filenames) for rows in listing.partitions])[
-        firsts
-    ]
+    row_names = filename_digests(listing)[firsts]
     by_id = candidates[np.argsort(index.row_digests["id"][candidates], kind="stable")]
     records = index.row_digests[by_id]
     record_names = records["name"]
@@ -67,6 +65,18 @@ def match_rows(
         for row, record in matcher.match(rows, free_records).items():
             record_of[row] = record
     return record_of
+
+
+def filename_digests(listing: Listing) -> Keys:
+    """Returns the digest of each row's file name, as the ledger has those of the records."""
+    return np.concatenate([name_digests(rows.filenames) for rows in listing.partitions])
+
+
+def is_unmatched(count: int, matches: RowNumbers) -> NDArray[np.bool_]:
+    """Returns whether each of `count` records is missing from `matches`."""
+    flags = np.ones(count, bool)
+    flags[matches[matches != NO_MATCH]] = False
+    return flags
 
 
 def pair_keys(keys: Keys, candidates: Keys) -> RowNumbers:
@@ -96,8 +106,7 @@ def _image_digests(listing: Listing, rows: RowNumbers) -> Keys:
 def match_remaining(matches: RowNumbers, row_keys: Keys, record_keys: Keys) -> None:
     """Pairs the rows and records that have no partner yet, and notes that in `matches`."""
     rows = np.flatnonzero(matches == NO_MATCH)
-    is_free = np.ones(len(record_keys), bool)
-    is_free[matches[matches != NO_MATCH]] = False
+    is_free = is_unmatched(len(record_keys), matches)
     among_free = pair_keys(row_keys[rows], record_keys[is_free])
     matches[rows] = _look_up(np.flatnonzero(is_free), among_free)
 

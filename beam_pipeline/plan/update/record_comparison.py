@@ -10,6 +10,8 @@ from beam_pipeline.core.features import IMAGE_CONTENTS, MASK_CONTENTS, FeatureSp
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.dataset.samples import stored_pixels, stored_values
 from beam_pipeline.fields.stored import Values
+from beam_pipeline.records.digests import file_digest
+from beam_pipeline.records.example import parse_example
 
 # A row has been matched with its record already, so these say nothing more.
 _IDENTIFYING = ("id", "filename")
@@ -55,6 +57,13 @@ def change_between(old: bytes, new: bytes, manifest: Manifest, is_same_file: boo
     if "box_xmin" in specs and _sorted_boxes(before, per_box) == _sorted_boxes(now, per_box):
         differing -= {spec.content for spec in per_box}
     return Change.LABELS if differing - {"source_id"} else Change.SOURCE_ID
+
+
+def stored_image_digest(record: bytes, manifest: Manifest) -> int:
+    """Returns the digest of a record's image, which is a file, raw pixels or a list of floats."""
+    key = next(key for key, spec in manifest.features.items() if spec.content in IMAGE_CONTENTS)
+    kind, values = (parse_example(record) or {}).get(key, (None, ()))
+    return file_digest(b"".join(values) if kind == "bytes" else np.asarray(values).tobytes())
 
 
 def _have_same_image(before: Values, now: Values, manifest: Manifest) -> bool:

@@ -1,6 +1,7 @@
 """An index of a dataset's records: the id, digests, shard and split of each."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,13 @@ from beam_pipeline.records.ledger import RowDigests, section_of
 _LEDGER_THREADS = 8
 # This stands in the ledger for a group that is lost, once the record's other digests are known.
 UNKNOWN_GROUP = np.uint64(2**64 - 1)
+
+
+def best_with_same_key(keys: NDArray[np.uint64], ranks: NDArray[Any]) -> RowNumbers:
+    """Returns, for each key, the position of the first equal one among those of the lowest rank."""
+    by_rank = np.argsort(ranks, kind="stable")
+    distinct, firsts = np.unique(keys[by_rank], return_index=True)
+    return by_rank[firsts][np.searchsorted(distinct, keys)]
 
 
 class RecordIndex:
@@ -99,9 +107,7 @@ class RecordIndex:
         any_image = np.zeros(len(self), np.uint64)
         np.maximum.at(any_image, names, images)
         keys ^= np.where(images == 0, any_image[names], images)
-        with_digest_first = np.argsort(images == 0, kind="stable")
-        distinct, firsts = np.unique(keys[with_digest_first], return_index=True)
-        return with_digest_first[firsts][np.searchsorted(distinct, keys)]
+        return best_with_same_key(keys, ranks=images == 0)
 
     @property
     def next_id(self) -> int:

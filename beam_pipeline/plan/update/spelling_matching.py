@@ -11,7 +11,7 @@ where the names themselves leave no doubt:
 
 import unicodedata
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
@@ -19,8 +19,6 @@ from itertools import compress
 import numpy as np
 
 from beam_pipeline.core.errors import DatasetError, Rejected
-from beam_pipeline.core.features import IMAGE_CONTENTS
-from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.core.regions import split_region
@@ -29,7 +27,7 @@ from beam_pipeline.dataset.offsets import name_in, name_key
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.fields.values import shown_text
 from beam_pipeline.images.formats import image_file_name
-from beam_pipeline.plan.fetching import fetched_rows
+from beam_pipeline.plan.fetching import batches_of_names, fetched_rows
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.plan.update.name_spellings import (
     common_spelling,
@@ -37,12 +35,10 @@ from beam_pipeline.plan.update.name_spellings import (
     spellings,
     without_extension,
 )
+from beam_pipeline.plan.update.record_comparison import stored_image_digest
 from beam_pipeline.plan.update.record_index import RecordIndex
 from beam_pipeline.records.digests import file_digest, name_digests
-from beam_pipeline.records.example import parse_example
 from beam_pipeline.sources.listing.listing import Listing
-
-_BATCH_ROWS = 10_000  # whose spellings are in memory together
 
 
 @dataclass(slots=True)
@@ -116,7 +112,7 @@ class SpellingMatcher:
         stored_names = np.sort(entries["name"])
         name_of_digest: dict[int, str] = {}
         candidates: set[int] = set()
-        for numbers, names in self._batches_of_names(rows):
+        for numbers, names in batches_of_names(self._listing, rows):
             owners, others = [], []
             for number, name in zip(numbers, names, strict=True):
                 if series_of(name) is not None:
@@ -142,11 +138,6 @@ class SpellingMatcher:
             split = int(self._record_splits[number])
             self._records[int(number)] = _Record(known_name, split, int(entry["image"]))
 
-    def _batches_of_names(self, rows: RowNumbers) -> Iterator[tuple[list[int], list[str]]]:
-        for start in range(0, len(rows), _BATCH_ROWS):
-            numbers = rows[start : start + _BATCH_ROWS].tolist()
-            yield numbers, self._listing.partitions.take(numbers).filenames
-
     def _read_rows(self, numbers: RowNumbers) -> None:
         for fetched in fetched_rows(self._listing, numbers):
             row = fetched.row
@@ -171,7 +162,7 @@ class SpellingMatcher:
                         if dataset.manifest.has_regions:
                             name, _ = split_region(name)
                         record.name = name or record.name
-                        record.stored_image = _stored_image_digest(data, dataset.manifest)
+                        record.stored_image = stored_image_digest(data, dataset.manifest)
 
     def _encode_rows(self) -> None:
         """Learns the stored images of those rows whose record may be one that the ledger lacks."""
@@ -182,7 +173,7 @@ class SpellingMatcher:
         for fetched in fetched_rows(self._listing, np.array(rows, np.int64)):
             records, _ = self._encoder.encode_one(fetched)
             for record in records:
-                self._rows[fetched.row.id].stored_image = _stored_image_digest(record, manifest)
+                self._rows[fetched.row.id].stored_image = stored_image_digest(record, manifest)
 
     def _pair_images(
         self, of_row: Callable[[_Row], int], of_record: Callable[[_Record], int]
@@ -278,10 +269,3 @@ class SpellingMatcher:
 
 def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
-
-
-def _stored_image_digest(record: bytes, manifest: Manifest) -> int:
-    """Returns the digest of a record's image, which is a file, raw pixels or a list of floats."""
-    key = next(key for key, spec in manifest.features.items() if spec.content in IMAGE_CONTENTS)
-    kind, values = (parse_example(record) or {}).get(key, (None, ()))
-    return file_digest(b"".join(values) if kind == "bytes" else np.asarray(values).tobytes())

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from beam_pipeline.plan.update import changed_rows, dataset_diff
-from beam_pipeline.plan.update.changed_rows import Change
+from beam_pipeline.plan.update.record_comparison import Change
 from tests.support import scenes, second_release
 from tests.support.faults import run
 from tests.support.making import encoded, picture, write_images
