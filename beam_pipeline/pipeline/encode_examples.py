@@ -185,10 +185,8 @@ class _EncodeRowsFn(beam.DoFn):
         rejected = deque(tally.rejected)
         for element in elements:
             row = element.value
-            if not rejected or (rejected[0]["id"], rejected[0]["filename"]) != (
-                row.id,
-                row.filename,
-            ):
+            next_rejected = (rejected[0]["id"], rejected[0]["filename"]) if rejected else None
+            if next_rejected != (row.id, row.filename):
                 yield element.with_value(next(records))
             elif self._with_rejections:
                 yield beam.pvalue.TaggedOutput("rejected", element.with_value(rejected.popleft()))

@@ -13,7 +13,7 @@ from beam_pipeline.core.user_functions import UserFunction
 from beam_pipeline.encode.subprocess_pool import SubprocessPool
 from beam_pipeline.plan.config import Config
 from beam_pipeline.plan.duplicates import ImageDigest, digest_images
-from beam_pipeline.plan.regions.expansion import Expansion, Sizes, rows_to_measure
+from beam_pipeline.plan.regions.expansion import Expansion, ImageSizes, rows_to_measure
 from beam_pipeline.plan.regions.measuring import measure_images
 from beam_pipeline.plan.shuffling import RowNumbers
 from beam_pipeline.sources.listing.listing import Listing
@@ -22,7 +22,7 @@ CHUNK_ROWS = 2000  # for one worker to read at a time
 
 
 class _Chunk(NamedTuple):
-    sizes: Sizes
+    sizes: ImageSizes
     digests: list[ImageDigest]
 
 
@@ -49,7 +49,7 @@ def inspect_chunk(
 
 def _sizes(
     listing: Listing, rows: RowNumbers, pool: SubprocessPool | None, decode: UserFunction | None
-) -> Sizes:
+) -> ImageSizes:
     rows = rows_to_measure(listing, rows)
     return dict(zip(rows.tolist(), measure_images(listing, rows, pool, decode), strict=True))
 
@@ -66,7 +66,7 @@ class ImageFacts:
     is_saved: bool
     decode: UserFunction | None
 
-    def sizes(self, rows: RowNumbers) -> Sizes:
+    def sizes(self, rows: RowNumbers) -> ImageSizes:
         """Returns the size of each image that is to be cut."""
         if not self.is_saved:
             return _sizes(self.source, rows, self.pool, self.decode)

@@ -106,9 +106,8 @@ class _Sample:
     def _facts(self, facts_of: Any) -> Iterator[Any]:
         listing = self._listing
         rows = listing.one_row_of_each_image(np.flatnonzero(~listing.is_rejected))
-        for fetched in fetch_sample(
-            listing, rows[evenly_spaced(len(rows), _SAMPLED_ROWS)].tolist()
-        ):
+        sample = rows[evenly_spaced(len(rows), _SAMPLED_ROWS)].tolist()
+        for fetched in fetch_sample(listing, sample):
             try:
                 if fetched.rejection:
                     raise fetched.rejection

@@ -145,10 +145,8 @@ def place_rows(
     process decodes the plain ones among the sampled images itself. `is_inspected` says that
     workers have saved what planning needs to know of the images.
     """
-    options, facts = (
-        config.shards,
-        ImageFacts(source, pool, is_inspected, config.functions["decode"]),
-    )
+    options = config.shards
+    facts = ImageFacts(source, pool, is_inspected, config.functions["decode"])
     expansion, selection = Expansion(source, source), None
     if config.image.cuts:
         # An update can select only once it has compared every row with the dataset.
@@ -156,14 +154,7 @@ def place_rows(
         to_cut = selection.numbers() if selection else numbers_below(len(source))
         expansion = expand(source, to_cut, facts.sizes(to_cut), config)
     listing = expansion.listing
-    base_manifest = base_dataset.manifest if base_dataset else None
-    image, listing.catalog = with_image_types(config, listing, pool, base_manifest)
-    config = with_source_layout(replace(config, image=image), listing.catalog)
-    if base_dataset:
-        record, listing.catalog = fit_to_dataset(base_dataset, config, listing.catalog)
-    else:
-        record = record_format(config.layout, config.image, listing.catalog.schema)
-    record = replace(record, **config.functions)
+    config, record = _fit_records(config, listing, pool, base_dataset)
     _check_first_class(reference, record)
     catalog, edited = listing.catalog, {}
     encoder = Encoder(record, catalog.schema, pool)
@@ -184,17 +175,13 @@ def place_rows(
         shards[name] = rows
         planned.append(PlannedShard(name, rows.split, edit.num_records, "", is_edited=True))
         listing.partitions.scratch.put(f"edit-{name}", edit)
-    settings = settings_of(record, config)
-    described = {key: value for key, value in asdict(record).items() if key not in FUNCTIONS}
-    described["image"] = image_settings(record.image)
-    common = json.dumps([settings, described, catalog.all_names()]) + catalog.schema.fingerprint
     first = next(catalog.checked_rows(listing.take([int(listing.is_rejected.argmin())])))
     first_paths = [ref.path for ref in first.media if ref]
     has_members = any(map(archive_of, (*first_paths, *catalog.spread_folders)))
     spec = JobSpec(
         record,
         catalog,
-        settings,
+        settings_of(record, config),
         tuple(planned),
         sizes,
         max(0, selection.bad_rows_allowed + placed.excused),
@@ -207,24 +194,44 @@ def place_rows(
         source_options=source_options_of(config, listing),
     )
     rows_of = {name: one.rows for name, one in shards.items()}
+    builder = ShardRowsBuilder.begin(
+        listing.partitions,
+        rows_of,
+        _fingerprint_start(spec),
+        placed.ids,
+        catalog if has_members else None,
+    )
+    rebuilt_rows = {one.split: one.rows for one in placed.rebuilt.values() if len(one.rows)}
     return Plan(
         spec,
-        ShardRowsBuilder.begin(
-            listing.partitions,
-            rows_of,
-            common.encode(),
-            placed.ids,
-            catalog if has_members else None,
-        ),
-        first.path,
-        "".join(first_paths[1:2]),
-        row_costs(
-            listing,
-            {one.split: one.rows for one in placed.rebuilt.values() if len(one.rows)}
-            | placed.splits,
-        ),
-        selection.row_count + sum(selection.filtered.values()),
+        builder,
+        first_image=first.path,
+        first_mask=first_paths[1] if len(first_paths) > 1 else "",
+        row_costs=row_costs(listing, rebuilt_rows | placed.splits),
+        listed=selection.row_count + sum(selection.filtered.values()),
     )
+
+
+def _fit_records(
+    config: Config, listing: Listing, pool: SubprocessPool, base_dataset: BaseDataset | None
+) -> tuple[Config, RecordFormat]:
+    """Returns the completed config and the records' format, and fits `listing.catalog` to those."""
+    base_manifest = base_dataset.manifest if base_dataset else None
+    image, listing.catalog = with_image_types(config, listing, pool, base_manifest)
+    config = with_source_layout(replace(config, image=image), listing.catalog)
+    if base_dataset:
+        record, listing.catalog = fit_to_dataset(base_dataset, config, listing.catalog)
+    else:
+        record = record_format(config.layout, config.image, listing.catalog.schema)
+    return config, replace(record, **config.functions)
+
+
+def _fingerprint_start(spec: JobSpec) -> bytes:
+    """Returns what every shard's fingerprint digests before its rows. It must never change."""
+    record = {key: value for key, value in asdict(spec.record).items() if key not in FUNCTIONS}
+    record["image"] = image_settings(spec.record.image)
+    text = json.dumps([spec.settings, record, spec.catalog.all_names()])
+    return (text + spec.catalog.schema.fingerprint).encode()
 
 
 def _placed_anew(

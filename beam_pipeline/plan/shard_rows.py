@@ -48,10 +48,13 @@ class ShardRowsBuilder:
         partitions: NumberedPartitions,
         shards: dict[str, RowNumbers],
         fingerprint_start: bytes,
-        ids: RowNumbers | None = None,
-        locator: Catalog | None = None,
+        ids: RowNumbers | None,
+        locator: Catalog | None,
     ) -> "ShardRowsBuilder":
-        """`shards` has each one's rows. `ids` are those to store, if not the rows' numbers."""
+        """Deals the shards to buckets, saves which rows each has, and returns the builder.
+
+        `shards` has each one's rows. `ids` are those to store, if not the rows' numbers.
+        """
         usual_rows = max(_LEAST_BUCKET_ROWS, sum(map(len, shards.values())) // _USUAL_BUCKETS)
         buckets = _buckets(
             shards, min(usual_rows, _MOST_BUCKET_ROWS // partitions.schema.row_weight)

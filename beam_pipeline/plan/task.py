@@ -54,14 +54,14 @@ class Planning:
         exclude = read_exclude_file(config)  # which a cluster's workers may not see
         settings = _Settings(replace(config, source="", output="unused"), exclude, base)
         read_task.scratch.put("settings", settings)
-        return cls(read_task, inspects_images=config.image.cuts or _digests(config, base))
+        return cls(read_task, inspects_images=config.image.cuts or _needs_digests(config, base))
 
     @property
     def scratch(self) -> Scratch:
         return self.read_task.scratch
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """What this process has loaded stays behind."""
+        """Pickles the task without what this process has loaded."""
         return Planning, (self.read_task, self.inspects_images, self.trusts_images)
 
     def count_image_chunks(self) -> int:
@@ -71,23 +71,20 @@ class Planning:
         if isinstance(checked.result, UsageError):
             return 0
         config, exclude, base = self._settings
-        try:
-            with captured_log():  # `place` selects again, and then warns and refuses
-                listing = checked.result
-                rows = (
-                    numbers_below(len(listing))
-                    if base
-                    else select_anew(listing, config, exclude).numbers()
-                )
-        except UsageError:
-            return 0
+        rows = numbers_below(len(checked.result))
+        if base is None:
+            try:
+                with captured_log():  # `place` selects again, and then warns and refuses
+                    rows = select_anew(checked.result, config, exclude).numbers()
+            except UsageError:
+                return 0
         self.scratch.put("rows-to-inspect", rows)
         return image_facts.count_chunks(rows)
 
     def inspect_images(self, chunk: int) -> None:
         (listing, rows), (config, _, base) = self._rows_to_inspect, self._settings
         with self.read_task.mounted():
-            image_facts.inspect_chunk(listing, rows, chunk, config, _digests(config, base))
+            image_facts.inspect_chunk(listing, rows, chunk, config, _needs_digests(config, base))
 
     def place(self) -> int:
         """Gives each row its shard. Returns how many partitions are to sort: none if it refuses."""
@@ -161,6 +158,9 @@ class Planning:
         return builder
 
 
-def _digests(config: Config, base: BaseDataset | None) -> bool:
-    """An append digests only its new rows, and those are known only while they are placed."""
+def _needs_digests(config: Config, base: BaseDataset | None) -> bool:
+    """Returns whether workers are to digest every image before the rows are placed.
+
+    An append digests only its new rows, and those are known only while they are placed.
+    """
     return config.drop_duplicates and base is None

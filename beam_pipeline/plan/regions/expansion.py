@@ -23,7 +23,7 @@ from beam_pipeline.sources.listing.listing import Listing
 from beam_pipeline.sources.listing.numbered_partitions import NumberedPartitions
 from beam_pipeline.sources.reading import MOST_HELD_ROWS, PART_ROWS
 
-Sizes = Mapping[int, Measured | Unmeasured]  # by the source's rows
+ImageSizes = Mapping[int, Measured | Unmeasured]  # by the source's rows
 _PREFIX = "cut-"  # of the new partitions' names in scratch space
 _NAMED_IMAGES = 3
 
@@ -60,7 +60,7 @@ def rows_to_measure(listing: Listing, rows: RowNumbers) -> RowNumbers:
     return rows[~(listing.is_rejected | listing.is_filtered)[rows]]
 
 
-def expand(source: Listing, rows: RowNumbers, sizes: Sizes, config: Config) -> Expansion:
+def expand(source: Listing, rows: RowNumbers, sizes: ImageSizes, config: Config) -> Expansion:
     """Cuts the rising `rows` of a source. `sizes` has those that `rows_to_measure` gives.
 
     Raises UsageError if the options would give an absurd number of records.
@@ -72,7 +72,7 @@ def expand(source: Listing, rows: RowNumbers, sizes: Sizes, config: Config) -> E
         return expander.expand(rows)
 
 
-def _check_tile_counts(source: Listing, sizes: Sizes, config: Config) -> None:
+def _check_tile_counts(source: Listing, sizes: ImageSizes, config: Config) -> None:
     rows_by_size = Counter(one.size for one in sizes.values() if isinstance(one, Measured))
     tiles_by_size = {size: count_tiles(size, config.image) for size in rows_by_size}
     advice = "Give a larger --tile, or less --overlap."
@@ -115,7 +115,7 @@ class _Partition:
 class _Expander:
     """Saves the new rows in partitions, and gathers the few bytes of each that a Listing holds."""
 
-    def __init__(self, source: Listing, sizes: Sizes, config: Config) -> None:
+    def __init__(self, source: Listing, sizes: ImageSizes, config: Config) -> None:
         self._source, self._sizes, self._options = source, sizes, config.image
         keeps_empty = bool(config.labels.keep_empty)
         self._cutter = Cutter(source.catalog, config.image, keeps_empty, config.layout)
@@ -197,11 +197,8 @@ class _Expander:
         return cut
 
     def _save(self, partition: _Partition, source_rows: RowBatch, source_start: int) -> None:
-        scratch, index, start = (
-            self._source.partitions.scratch,
-            len(self._starts) - 1,
-            self._starts[-1],
-        )
+        scratch = self._source.partitions.scratch
+        index, start = len(self._starts) - 1, self._starts[-1]
         rows = replace(
             replace(source_rows, annotations={}, problems={}).take(partition.positions),
             labels=partition.labels,

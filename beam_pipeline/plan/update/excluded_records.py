@@ -128,10 +128,8 @@ class ExcludedRecords:
         rows = np.flatnonzero(diff.record_of_image != NO_MATCH)
         images = self._index.row_digests["image"][diff.record_of_image[rows]]
         rows, images = rows[images != 0], images[images != 0]
-        keys, names = (
-            images ^ region_digests(self._listing)[rows],
-            self._row_names.with_region[rows],
-        )
+        keys = images ^ region_digests(self._listing)[rows]
+        names = self._row_names.with_region[rows]
         is_listed = self.rows[rows] & np.isin(names, exclusions.digests)
         for name, key in zip(names[is_listed].tolist(), keys[is_listed].tolist(), strict=True):
             exclusions.images.setdefault(name, set()).add(key)
