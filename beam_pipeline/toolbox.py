@@ -47,7 +47,7 @@ class _AuditReport:
         return "\n".join(map(printable, summary_lines(self.findings)))
 
     def _repr_html_(self) -> str:
-        """A frame keeps the page's style from the notebook's."""
+        """Returns the page in a frame, which keeps its style apart from the notebook's."""
         style = "width:100%;height:32em;border:0;resize:vertical"
         return f'<iframe sandbox style="{style}" srcdoc="{escape(self.html)}"></iframe>'
 

@@ -50,7 +50,7 @@ _OPTIONS: dict[str, list[_Option]] = {
             "a folder, zip or tar of the images; may be repeated (default: near the label file)",
             {"action": "append"},
         ),
-        _Option("--format NAME", f"{_one_of(FORMATS)} (default: told from the content)"),
+        _Option("--format NAME", f"{_one_of(FORMATS)} (default: detected from the content)"),
         _Option(
             "--attributes A,B",
             "columns to store, by name or number from 1 (default: all)",
@@ -60,7 +60,7 @@ _OPTIONS: dict[str, list[_Option]] = {
         _Option("--label-column NAME", "a table's column of labels"),
         _Option(
             "--label-type NAME",
-            "class, attributes, tags, number, none (default: told from the values)",
+            "class, attributes, tags, number, none (default: inferred from the values)",
         ),
         _Option("--split-column NAME", "a table's column of splits, or none"),
         _Option("--header-line N", "the line of a table's header; 0 for none", _INTEGER),
@@ -184,7 +184,7 @@ _OPTIONS: dict[str, list[_Option]] = {
         _Option("--repair", "read the shards in OUTPUT, and rebuild the damaged ones"),
         _Option("--detach", "submit the job to a cluster, and return"),
         _Option("--dry-run", "print the plan, and write nothing"),
-        _Option("--quiet", "show neither the reading nor progress"),
+        _Option("--quiet", "show neither the source summary nor progress"),
     ],
 }
 

@@ -16,7 +16,9 @@ def add_paths(parser: argparse.ArgumentParser) -> None:
 
 def add_feature_options(parser: argparse.ArgumentParser) -> None:
     """Adds the options that say which features of another tool's records to use."""
-    group = parser.add_argument_group("another tool's records, if their usual names do not tell")
+    group = parser.add_argument_group(
+        "another tool's records, if their features have unusual names"
+    )
     group.add_argument("--image-column", metavar="KEY", help="the feature of the image")
     group.add_argument("--mask-column", metavar="KEY", help="the feature of its mask")
     group.add_argument("--label-column", metavar="KEY", help="the feature of its label")

@@ -43,14 +43,12 @@ class DecodeGuard:
     for a reason that may not be the file's.
 
     Args:
-        children: The processes to use. By default, this process has a pool of its own.
+        pool: The processes to use. By default, this process has a pool of its own.
         trusts: Whether to decode ordinary files here. If not, the children decode all.
     """
 
-    def __init__(
-        self, options: ImageOptions, children: SubprocessPool | None, trusts: bool
-    ) -> None:
-        self._options, self._children = options, children or _children_of(os.getpid())
+    def __init__(self, options: ImageOptions, pool: SubprocessPool | None, trusts: bool) -> None:
+        self._options, self._pool = options, pool or _default_pool(os.getpid())
         self._converter = _converter(options, repairs=False)
         self._plain_samples = min(_PLAIN_SAMPLE_BYTES, usable_memory() // 16) if trusts else -1
         self.fill, self.cut = self._converter.fill, self._converter.cut
@@ -130,11 +128,11 @@ class DecodeGuard:
             limits.DECODE_SECONDS + int(limits.DECODE_SECONDS_PER_MB * size / 1e6),
             limits.DECODE_BYTES + limits.DECODE_BYTES_PER_BYTE * size,
         )
-        return self._children.call(budget, step, *arguments)
+        return self._pool.call(budget, step, *arguments)
 
 
 @cache
-def _children_of(pid: int) -> SubprocessPool:
+def _default_pool(pid: int) -> SubprocessPool:
     """Returns a process's default pool. It goes by id, since a fork must not use its parent's."""
     return SubprocessPool()
 

@@ -62,7 +62,7 @@ class Encoder:
     """Encodes the rows of one schema in one record format. Several threads may share it.
 
     Args:
-        children: The processes that decode risky files. See DecodeGuard, also for `trusts`.
+        pool: The processes that decode risky files. See DecodeGuard, also for `trusts`.
         for_ledger: Whether each tally should hold the digests of its rows.
     """
 
@@ -70,14 +70,14 @@ class Encoder:
         self,
         record: RecordFormat,
         schema: Schema,
-        children: SubprocessPool | None = None,
+        pool: SubprocessPool | None = None,
         trusts: bool = True,
         for_ledger: bool = False,
     ) -> None:
         self._record, self._fields = record, schema.fields
         self.decode = record.decode  # the caller's own, if there is one
         self._for_ledger = for_ledger
-        self._guard = DecodeGuard(record.image, children, trusts)
+        self._guard = DecodeGuard(record.image, pool, trusts)
 
         self._values = values = RowValues(record, schema, self._guard)
         # About how many times as much memory a row's paired images take as its main one.
@@ -86,7 +86,7 @@ class Encoder:
         )
         self._user_transform = None
         if record.transform:
-            whole_guard = DecodeGuard(unresized(record.image), children, trusts)
+            whole_guard = DecodeGuard(unresized(record.image), pool, trusts)
             self._user_transform = UserTransform(record, values, self._guard, whole_guard)
         self._as_floats = values.image_feature.content == "float_image"
 
@@ -262,4 +262,4 @@ def _joined(columns: list[list[bytes]]) -> list[bytes]:
 
 def _job_error(row: CheckedRow, cause: TransientDecodeError) -> JobError:
     """Returns the error that stops the job, since to reject the row could lose a valid image."""
-    return JobError(printable(f"Cannot convert {row.path}, which may well be sound: {cause}."))
+    return JobError(printable(f"Cannot convert {row.path}, which may well be valid: {cause}."))

@@ -38,7 +38,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Beam and OpenCV take seconds to import, so they load with the first name that needs them."""
+    """Imports a name on its first use, since Beam and OpenCV take seconds to import."""
     if name in _MODULES:
         return getattr(import_module(f"beam_pipeline.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -18,6 +18,7 @@ from beam_pipeline.storage.scratch import Scratch
 def audit(
     patterns: Sequence[str], options: LabelOptions, runner: Runner
 ) -> tuple[Findings, Recovery]:
+    """Audits the records. Returns the findings, and the way to turn a record back into a row."""
     found, reading = open_records(patterns, options, keeps_all=False)
     splits = {file: split or "all" for file, split in found.items()}
     parts, shared = slices_of([*splits]), runner.shared_folder

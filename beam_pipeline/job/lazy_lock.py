@@ -12,8 +12,9 @@ from beam_pipeline.storage import paths
 
 
 class LazyOutputLock:
+    """Takes the output lock when it is first needed, and holds it until `stack` is closed."""
+
     def __init__(self, work: Workspace, stack: ExitStack) -> None:
-        """The lock is released when `stack` is closed."""
         self._work, self._stack = work, stack
         self._lock: lock.OutputLock | None = None
         self._made_folders: list[str] = []  # OUTPUT and its parents, if locking made them
@@ -26,7 +27,7 @@ class LazyOutputLock:
             self._made_folders = _missing_folders(self._work)
             self._lock = self._stack.enter_context(lock.lock_output(self._work))
             if finish_publishing(self._work):
-                log.info("Completed the switch to the dataset that an earlier run had finished.")
+                log.info("Published the dataset that an earlier run had finished.")
                 self.has_published = True
         return self._lock
 
@@ -41,7 +42,7 @@ class LazyOutputLock:
         return work.path(SPOOL)
 
     def _remove_unused_spool(self) -> None:
-        """A source that is refused leaves nothing behind."""
+        """Removes the spool unless a job was submitted, so that a refusal leaves nothing behind."""
         work, store = self._work, self._work.store
         if self.is_submitted:
             return

@@ -109,20 +109,29 @@ def _is_likely_partitioned(path: str) -> bool:
 
 
 def _needs_workers(source: OpenedSource, config: Config) -> bool:
-    """A source of the caller's own stays here, since its values need not survive pickling."""
+    """Returns whether workers should plan the job, and not this process.
+
+    A source of the caller's own stays here, since its values need not survive pickling.
+    """
     reads_images = config.drop_duplicates or config.image.cuts
     return len(source.partitions) > 1 or (reads_images and source.path is not None)
 
 
 def _cluster_can_open(source: OpenedSource | UnopenedSource, config: Config) -> bool:
-    """A worker that opens a source reads its side lists too, so those must be in a store."""
+    """Returns whether a cluster's workers can see all the files that they would have to open.
+
+    A worker that opens a source reads its side lists too, so those must be in a store.
+    """
     if isinstance(source, OpenedSource):
         return True
     return all(map(paths.scheme, input_paths(config.labels)))
 
 
 def _plan_locally(task: Planning, runner: Runner, schemes: set[str]) -> None:
-    """A worker decodes a few images itself, which saves starting a process, unless that crashes."""
+    """Runs the planning on this machine's workers.
+
+    A worker decodes a few images itself, which saves starting a process, unless that crashes.
+    """
     try:
         runner.run_task(replace(task, trusts_images=True), None, schemes)
     except WorkerCrash:

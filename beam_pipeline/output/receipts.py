@@ -43,7 +43,7 @@ class Receipt:
     dataset_files: tuple[str, ...] = ()
     # Until the commit, a whole shard's receipt holds its section of offsets.bin, in base64.
     offsets: str = ""
-    # It also holds a copy of the manifest, which a source that has changed could not give again.
+    # The first receipt also holds a copy of the manifest, which a changed source cannot give again.
     manifest: str = ""
 
     @property

@@ -91,7 +91,10 @@ class EncodeExamples(beam.PTransform):
         return transform
 
     def expand(self, rows: beam.PCollection[Any]) -> Any:
-        """Beam would enforce a narrower input type here, and `_checked` gives a clearer error."""
+        """Returns the records, or with `with_rejections` the records and the rejections.
+
+        Beam would enforce a narrower input type here, and `_checked` gives a clearer error.
+        """
         if self._takes_shards:
             return rows | "Encode" >> beam.FlatMap(_encode_shard).with_output_types(EncodedBatch)
         stop_timed_flushes()

@@ -47,7 +47,10 @@ def build(pipeline: beam.Pipeline, task: Task, spreading: Spreading = Spreading.
 
 
 def _build_planning(pipeline: beam.Pipeline, task: Planning, spreading: Spreading) -> None:
-    """The rows go from step to step through files, since a local shuffle would hold them all."""
+    """Adds the steps of planning.
+
+    The rows go from step to step through files, since a local shuffle would hold them all.
+    """
     tasks: beam.PCollection[Planning] = (
         pipeline
         | ReadLabels._of_task(task.read_task, spreading)

@@ -90,7 +90,10 @@ def _is_stored(
     listing: Listing,
     encoder: Encoder,
 ) -> bool:
-    """The ledger cannot show what a user's `decode` made of a file, which may go by its name."""
+    """Returns whether the dataset is known to have this image, with the same paired images.
+
+    The ledger cannot show what a user's `decode` made of a file, which may go by its name.
+    """
     if encoder.decode or image.as_in_ledger not in stored:
         return False
     labels = stored[image.as_in_ledger]

@@ -171,7 +171,7 @@ goroutine 7 [running]:
 
 
 _DECODER_KILLED = (
-    "beam_pipeline.core.errors.JobError: Cannot convert a.tif, which may well be sound: "
+    "beam_pipeline.core.errors.JobError: Cannot convert a.tif, which may well be valid: "
     f"the decoder's process died (Killed), {MAY_LACK_MEMORY}. [while running 'Encode']"
 )
 

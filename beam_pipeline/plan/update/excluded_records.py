@@ -73,7 +73,10 @@ class ExcludedRecords:
         return resolve_exclusions(lines, self._listing, self._row_names, stored, remembered)
 
     def _find_records_and_rows(self) -> None:
-        """A row that has a record is in its record's split, whatever the source says."""
+        """Marks the records and the rows that the list names.
+
+        A row that has a record is in its record's split, whatever the source says.
+        """
         index, names, covers = self._index, self._row_names, self.exclusions.covers
         known = self._diff.known
         records = self._diff.record_of[known]

@@ -133,7 +133,10 @@ class UpdatePlanner:
         return select_regions(selection, expansion, excluded.rows)
 
     def _renews_ledger(self, learned: dict[str, bytes]) -> bool:
-        """An append without new rows writes only changed groups, which later rows must join."""
+        """Returns whether ledger.bin is to be written even if nothing else changes.
+
+        An append without new rows writes only changed groups, which later rows must join.
+        """
         if self._config.sync:
             return bool(learned)
         return self._config.append and self._index.has_regrouped()
@@ -200,7 +203,10 @@ class UpdatePlanner:
             )
 
     def _warn_of_possibly_moved_records(self, changes: RecordChanges) -> None:
-        """The files of other classes are never read, so a move into one looks like a deletion."""
+        """Warns of records whose files may have moved to a class that is left out.
+
+        The files of other classes are never read, so a move into one looks like a deletion.
+        """
         kept = np.setdiff1d(self._diff.gone, changes.removed)
         if self._config.sync and len(kept) and OTHER_CLASSES in self._listing.filtered:
             log.warning(

@@ -48,7 +48,10 @@ def retry_rejected_rows(
 def _retry_regions(
     listing: Listing, rows: RowNumbers, dataset: BaseDataset, encoder: Encoder
 ) -> Retried:
-    """An image stays listed as rejected while any of its regions is, even if those have changed."""
+    """Tries rows that are tiles or crops.
+
+    An image stays listed as rejected while any of its regions is, even if those have changed.
+    """
     retried = Retried([], [], [])
     passing: dict[str, set[str]] = {}  # by each image's name, the regions that give a record
     failing = set()
