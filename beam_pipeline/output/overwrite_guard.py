@@ -6,7 +6,7 @@ from beam_pipeline.core.manifest import Manifest, all_shards
 from beam_pipeline.core.messages import printable
 from beam_pipeline.output.existing_output import ExistingOutput
 from beam_pipeline.output.metadata import planned_manifest
-from beam_pipeline.output.shard_checker import ShardChecker, lacks_decodable_images
+from beam_pipeline.output.shard_checker import ShardChecker, newly_decodable_format
 from beam_pipeline.output.workspace import Workspace
 from beam_pipeline.plan.settings import changed_setting
 from beam_pipeline.plan.spec import JobSpec
@@ -69,8 +69,9 @@ def _find_difference(spec: JobSpec, existing: ExistingOutput, checker: ShardChec
         return _OTHER_ROWS
     if not manifest and planned.keys() - {receipt.shard for receipt in receipts}:
         return "that has no manifest, and no receipt for some of these shards"
-    if any(map(lacks_decodable_images, receipts)):
-        return "that lacks its HEIC images, which can now be read"
+    for receipt in receipts:
+        if image_format := newly_decodable_format(receipt):
+            return f"that lacks its {image_format} images, which can now be read"
     for receipt in receipts:
         if not checker.is_up_to_date(receipt):
             masks = " or masks" if "mask_classes" in spec.catalog.names else ""

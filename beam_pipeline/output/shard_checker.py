@@ -55,7 +55,7 @@ class ShardChecker:
 
     def is_up_to_date(self, receipt: Receipt) -> bool:
         """Returns whether the shard was made from this job's settings, rows and images."""
-        if not fits_plan(self._plan.spec, receipt) or lacks_decodable_images(receipt):
+        if not fits_plan(self._plan.spec, receipt) or newly_decodable_format(receipt):
             return False
         return not self._files_have_changed(receipt)
 
@@ -122,14 +122,28 @@ def fits_plan(spec: JobSpec, receipt: Receipt) -> bool:
     return all(_is_possible(count, num_classes.get(key)) for key, count in tally.counts.items())
 
 
-def lacks_decodable_images(receipt: Receipt) -> bool:
-    """Returns whether rows were rejected for want of a decoder that may be installed now."""
+def newly_decodable_format(receipt: Receipt) -> str | None:
+    """Returns a format whose files were rejected for want of a decoder that is installed now."""
     reasons = {row["reason"] for row in receipt.tally.rejected}
-    return (
-        (NO_HEIC_DECODER in reasons and has_heic_decoder())
-        or (NO_DICOM_DECODER in reasons and has_dicom_decoder())
-        or any(reason.startswith(NO_DICOM_CODEC) for reason in reasons)
-    )
+    if NO_HEIC_DECODER in reasons and has_heic_decoder():
+        return "HEIC"
+    lacked_codec = [reason for reason in reasons if reason.startswith(NO_DICOM_CODEC)]
+    if NO_DICOM_DECODER in reasons and has_dicom_decoder():
+        return "DICOM"
+    if lacked_codec and has_dicom_decoder() and any(map(_has_dicom_codec, lacked_codec)):
+        return "DICOM"
+    return None
+
+
+def _has_dicom_codec(reason: str) -> bool:
+    """Returns whether pydicom can decode the transfer syntax that a rejection names."""
+    from pydicom.pixels import get_decoder
+    from pydicom.uid import AllTransferSyntaxes
+
+    for syntax in AllTransferSyntaxes:
+        if reason.startswith(f"{NO_DICOM_CODEC} {syntax.name};"):
+            return bool(get_decoder(syntax).is_available)
+    return False
 
 
 def _classes_by_tally_key(spec: JobSpec) -> dict[str, int]:

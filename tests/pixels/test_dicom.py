@@ -2,12 +2,14 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pydicom
 import pytest
 from pydicom.dataset import Dataset
 
+from beam_pipeline import UsageError
 from beam_pipeline.job import Row, convert
 from tests.support.faults import run
 from tests.support.pixels import by_name, reasons
@@ -128,3 +130,16 @@ def test_what_cannot_be_read_is_named():
     found = reasons("out")
     assert list(by_name("out")) == ["CT_small.dcm"] and "60000×60000" in found["ct.dcm"]
     assert all(cause in found[f"{name}.dcm"] for name, cause in causes.items() if cause)
+
+
+def test_a_missing_codec_outdates_a_dataset_only_once_it_is_installed(monkeypatch):
+    Path("in").mkdir()
+    for name in ("CT_small", "MR_small_jpeg_ls_lossless"):
+        shutil.copy(TEST_FILES / f"{name}.dcm", "in")
+    manifest = convert("in", "out", max_bad=1)
+    assert manifest.num_rejected == 1
+    assert convert("in", "out", max_bad=1) == manifest
+
+    monkeypatch.setattr("pydicom.pixels.get_decoder", lambda _: SimpleNamespace(is_available=True))
+    with pytest.raises(UsageError, match="lacks its DICOM images, which can now be read"):
+        convert("in", "out", max_bad=1)
