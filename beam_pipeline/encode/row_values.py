@@ -7,7 +7,7 @@ import msgspec
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import IMAGE_CONTENTS, FeatureSpec
-from beam_pipeline.core.geometry import Placement, frame_for
+from beam_pipeline.core.geometry import Frame, Placement, frame_for
 from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.fields.base import Field, Stationary
 from beam_pipeline.fields.batches import DecodedRow, EncodeBatch, once
@@ -78,7 +78,9 @@ class RowValues:
         orientation: int,
     ) -> DecodedRow:
         """Returns a row as the fields see it. Raises Rejected if it declares another size."""
-        frame = frame_for(declared_size(annotations), placement, orientation)
+        size = declared_size(annotations)
+        # This is a measured hot path, so the usual row, which declares no size, saves a call.
+        frame = Frame(placement) if size is None else frame_for(size, placement, orientation)
         if self._fractions:
             frame = frame.for_fractions()
         return DecodedRow(
