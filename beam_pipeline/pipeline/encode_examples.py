@@ -91,7 +91,10 @@ class EncodeExamples(beam.PTransform):
         return transform
 
     def expand(self, rows: beam.PCollection[Any]) -> Any:
-        """Beam would enforce a narrower input type here, and `_checked` gives a clearer error."""
+        """Returns the records, or with `with_rejections` the records and the rejections.
+
+        Beam would enforce a narrower input type here, and `_checked` gives a clearer error.
+        """
         if self._takes_shards:
             return rows | "Encode" >> beam.FlatMap(_encode_shard).with_output_types(EncodedBatch)
         stop_timed_flushes()
@@ -185,10 +188,8 @@ class _EncodeRowsFn(beam.DoFn):
         rejected = deque(tally.rejected)
         for element in elements:
             row = element.value
-            if not rejected or (rejected[0]["id"], rejected[0]["filename"]) != (
-                row.id,
-                row.filename,
-            ):
+            next_rejected = (rejected[0]["id"], rejected[0]["filename"]) if rejected else None
+            if next_rejected != (row.id, row.filename):
                 yield element.with_value(next(records))
             elif self._with_rejections:
                 yield beam.pvalue.TaggedOutput("rejected", element.with_value(rejected.popleft()))

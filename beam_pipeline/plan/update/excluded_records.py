@@ -73,7 +73,10 @@ class ExcludedRecords:
         return resolve_exclusions(lines, self._listing, self._row_names, stored, remembered)
 
     def _find_records_and_rows(self) -> None:
-        """A row that has a record is in its record's split, whatever the source says."""
+        """Marks the records and the rows that the list names.
+
+        A row that has a record is in its record's split, whatever the source says.
+        """
         index, names, covers = self._index, self._row_names, self.exclusions.covers
         known = self._diff.known
         records = self._diff.record_of[known]
@@ -128,10 +131,8 @@ class ExcludedRecords:
         rows = np.flatnonzero(diff.record_of_image != NO_MATCH)
         images = self._index.row_digests["image"][diff.record_of_image[rows]]
         rows, images = rows[images != 0], images[images != 0]
-        keys, names = (
-            images ^ region_digests(self._listing)[rows],
-            self._row_names.with_region[rows],
-        )
+        keys = images ^ region_digests(self._listing)[rows]
+        names = self._row_names.with_region[rows]
         is_listed = self.rows[rows] & np.isin(names, exclusions.digests)
         for name, key in zip(names[is_listed].tolist(), keys[is_listed].tolist(), strict=True):
             exclusions.images.setdefault(name, set()).add(key)
