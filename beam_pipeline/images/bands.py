@@ -31,7 +31,7 @@ def read_bands(data: bytes, repairs: bool = True) -> Samples:
     else:
         samples = read_samples(data, file_format)
     is_inverted_dicom = file_format == "dicom" and samples.model == "negative"
-    return samples if is_inverted_dicom else samples._replace(model=BANDS)
+    return samples if is_inverted_dicom else samples._replace(model=BANDS, is_premultiplied=False)
 
 
 def chosen_bands(samples: Samples, options: ImageOptions) -> tuple[Pixels, tuple[str, ...]]:
@@ -51,8 +51,7 @@ def chosen_bands(samples: Samples, options: ImageOptions) -> tuple[Pixels, tuple
 
 def _with_only(samples: Samples, positions: list[int]) -> Samples:
     windowed = samples.windowed and _with_only(samples.windowed, positions)
-    model = BANDS if samples.model != "negative" else samples.model
-    return samples._replace(values=samples.values[..., positions], windowed=windowed, model=model)
+    return samples._replace(values=samples.values[..., positions], windowed=windowed)
 
 
 def as_tiff(pixels: NDArray[Any]) -> bytes:

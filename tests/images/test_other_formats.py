@@ -1,9 +1,11 @@
 """PGM, PPM, AVIF and HEIC."""
 
+import io
 import os
 
 import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 
@@ -76,6 +78,14 @@ def test_avif_and_heic_keep_their_depth_and_alpha():
     clear = np.dstack([PIXELS, np.zeros_like(PIXELS[..., 0])])
     for data in (encoded(clear, "AVIF"), heic(clear)):
         assert raw(data).min() == 255
+
+
+def test_the_bands_of_a_heic_with_premultiplied_alpha_are_kept_as_stored():
+    values = np.full((64, 64, 4), (60, 60, 60, 100), np.uint8)
+    file = pillow_heif.from_bytes("RGBa", (64, 64), values.tobytes())
+    file.save(buffer := io.BytesIO(), quality=-1, chroma=444)
+    assert np.array_equal(raw(buffer.getvalue(), bands="all", band_count=4), values)
+    assert np.array_equal(raw(buffer.getvalue(), bands="4"), values[..., 3:])
 
 
 def test_an_animated_avif_gives_its_first_frame():
