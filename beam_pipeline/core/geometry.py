@@ -37,6 +37,11 @@ ORIENTATION_STEPS = {
 }
 
 
+def rotated_size(size: Size, orientation: int) -> Size:
+    """Returns an image's size once an EXIF orientation is applied to it, or undone."""
+    return (size[1], size[0]) if ORIENTATION_STEPS[orientation].swaps_axes else size
+
+
 class Rect(NamedTuple):
     """A rectangle of whole pixels, given by its top left corner and its size."""
 
@@ -152,22 +157,25 @@ class Frame(NamedTuple):
     """The coordinate system of an image's annotations, and how it maps to the stored image."""
 
     placement: Placement
-    turn: int = 1  # the EXIF orientation that has yet to be applied to the coordinates
+    orientation: int = 1  # as in EXIF; it has yet to be applied to the coordinates
     unit: Size = (1, 1)  # the pixels that a coordinate of 1 stands for: all of them, for fractions
+
+    @property
+    def listed_size(self) -> Size:
+        """The size of the image as its annotations see it, which may be before its rotation."""
+        return rotated_size(self.placement.source, self.orientation)
 
     def for_fractions(self) -> "Frame":
         """Returns the frame for coordinates that run from 0 to 1 over the listed image."""
-        width, height = self.placement.source
-        swaps_axes = ORIENTATION_STEPS[self.turn].swaps_axes
-        return self._replace(unit=(height, width) if swaps_axes else (width, height))
+        return self._replace(unit=self.listed_size)
 
     def upright(self, x: float, y: float) -> tuple[float, float]:
         """Maps a point from the annotations' coordinates to pixels of the upright source."""
         x_unit, y_unit = self.unit
         x, y = x * x_unit, y * y_unit
-        if self.turn == 1:
+        if self.orientation == 1:
             return x, y
-        swaps_axes, mirrors_x, mirrors_y = ORIENTATION_STEPS[self.turn]
+        swaps_axes, mirrors_x, mirrors_y = ORIENTATION_STEPS[self.orientation]
         width, height = self.placement.source
         if swaps_axes:
             x, y = y, x
@@ -183,7 +191,7 @@ def frame_for(declared: Sequence[int] | None, placement: Placement, orientation:
     upright = placement.source
     if declared is None or tuple(declared) == upright:
         return Frame(placement)
-    if ORIENTATION_STEPS[orientation].swaps_axes and tuple(declared) == upright[::-1]:
+    if tuple(declared) == rotated_size(upright, orientation):
         return Frame(placement, orientation)
     raise Rejected(
         f"the labels declare {declared[0]}×{declared[1]} (width×height), "
@@ -191,6 +199,6 @@ def frame_for(declared: Sequence[int] | None, placement: Placement, orientation:
     )
 
 
-def pairs(values: Sequence[float]) -> list[tuple[float, float]]:
+def as_points(values: Sequence[float]) -> list[tuple[float, float]]:
     """Groups the flat list x0, y0, x1, y1 and so on into points."""
     return list(zip(values[::2], values[1::2], strict=True))

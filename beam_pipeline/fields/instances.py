@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import ORIENTATION_STEPS, Size
+from beam_pipeline.core.geometry import Size
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.fields.base import Names
@@ -72,19 +72,17 @@ class InstanceMasks(HasPixels, HasStatistics, Drawable, HasForeignForm, Replacea
         from beam_pipeline.images.masks import as_png, resize_mask
 
         frame = row.frame
-        width, height = frame.placement.source
-        swaps_axes, _, _ = ORIENTATION_STEPS[frame.turn]
-        size = (height, width) if swaps_axes else (width, height)
         is_region, crop = bool(region_of(row.annotations)), frame.placement.crop
         # Painting all of a large image for each object of each tile would take most of the time.
-        columns = range(crop.x, crop.x + crop.width) if is_region and frame.turn == 1 else None
+        paints_a_part = is_region and frame.orientation == 1
+        columns = range(crop.x, crop.x + crop.width) if paints_a_part else None
         pngs, has_empty = [], False
         for position in kept_boxes(row):
             shape = row.annotations.instance_masks[position]
             try:
                 if type(shape) is str:
                     shape = json.loads(shape)
-                plane = rasterize(shape, size, frame.unit, columns)
+                plane = rasterize(shape, frame.listed_size, frame.unit, columns)
             except (Rejected, ValueError, RecursionError) as reason:
                 raise Rejected(
                     f"the mask of its object {position + 1} is faulty: {reason}"

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, Self
 
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import Size, pairs
+from beam_pipeline.core.geometry import Size, as_points
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import Axis, ViewOptions, Views
@@ -54,7 +54,7 @@ class Landmarks(HasChecks, Drawable, HasForeignForm, Replaceable, frozen=True):
         return {"landmarks": FeatureSpec("float32", (self.size, 2))}
 
     def transform(self, row: DecodedRow) -> list[float]:
-        frame, points = row.frame, pairs(row.annotations.landmarks)
+        frame, points = row.frame, as_points(row.annotations.landmarks)
         centres = (frame.upright(x + _CENTRE, y + _CENTRE) for x, y in points)
         return [value for centre in centres for value in frame.placement.move(*centre)]
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import ORIENTATION_STEPS, Frame
+from beam_pipeline.core.geometry import Frame, rotated_size
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.mask_values import COLOUR, IGNORE, KEEP, Rule, format_mask_value, rules_text
 from beam_pipeline.core.messages import counted, printable
@@ -329,7 +329,8 @@ def _painted(row: DecodedRow) -> "Mask":
     """Returns a row's run lengths as a mask, which is painted once for the tiles of an image."""
     if row.shared is None:
         return painted_mask(row)
-    return once(row.shared, (run_lengths_key(row.annotations), row.frame.turn), painted_mask, row)
+    key = (run_lengths_key(row.annotations), row.frame.orientation)
+    return once(row.shared, key, painted_mask, row)
 
 
 def _check_black_and_white(mask: "Mask") -> None:
@@ -346,9 +347,9 @@ def _frame_of(mask: "Mask", row: DecodedRow) -> tuple[Frame, bool]:
     """
     placement = row.frame.placement
     width, height = placement.source
-    swaps_axes, _, _ = ORIENTATION_STEPS[row.orientation]
+    fits_before_rotation = mask.size == rotated_size(placement.source, row.orientation)
     if mask.size == (width, height):
-        return Frame(placement), row.orientation != 1 and (not swaps_axes or width == height)
-    if swaps_axes and mask.size == (height, width):
+        return Frame(placement), row.orientation != 1 and fits_before_rotation
+    if fits_before_rotation:
         return Frame(placement, row.orientation), False
     raise Rejected(f"its mask is {mask.size[0]}×{mask.size[1]}, but the image is {width}×{height}")

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import pairs
+from beam_pipeline.core.geometry import as_points
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import ViewOptions
@@ -76,7 +76,7 @@ class Mtcnn(HasChecks, Drawable, frozen=True):
         width, height = placement.source
         return [
             value - origin
-            for (x, y), origin in zip(pairs(values), _ORIGINS[len(values)], strict=True)
+            for (x, y), origin in zip(as_points(values), _ORIGINS[len(values)], strict=True)
             for value in placement.move((x + origin) * width, (y + origin) * height)
         ]
 

@@ -6,7 +6,6 @@ Its size is its image's, so it is painted only once a worker has decoded that.
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict
 
-from beam_pipeline.core.geometry import ORIENTATION_STEPS
 from beam_pipeline.fields.batches import DecodedRow
 from beam_pipeline.fields.rows import Annotations
 
@@ -57,6 +56,4 @@ def painted_mask(row: DecodedRow) -> "Mask":
 
     assert row.annotations.values is not None
     runs: RunLengths = row.annotations.values[RUN_LENGTHS]
-    width, height = row.frame.placement.source
-    size = (height, width) if ORIENTATION_STEPS[row.frame.turn].swaps_axes else (width, height)
-    return Mask(paint(runs["layers"], runs["order"], size))
+    return Mask(paint(runs["layers"], runs["order"], row.frame.listed_size))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from beam_pipeline.core.geometry import ORIENTATION_STEPS
 
 Pixels: TypeAlias = NDArray[Any]  # of uint8, or of uint16 where 16 bits were asked for
+_INVERSE_ORIENTATIONS = {6: 8, 8: 6}  # each of the others undoes itself
 
 
 def with_channel_axis(array: NDArray[Any]) -> NDArray[Any]:
@@ -40,6 +41,11 @@ def upright(pixels: Pixels, orientation: int) -> Pixels:
     if orientation == 1:
         return pixels
     return np.ascontiguousarray(upright_view(pixels, orientation))
+
+
+def as_stored(pixels: Pixels, orientation: int) -> Pixels:
+    """Undoes `upright`: returns the pixels as a file with this EXIF orientation holds them."""
+    return upright(pixels, _INVERSE_ORIENTATIONS.get(orientation, orientation))
 
 
 def upright_view(pixels: Pixels, orientation: int) -> Pixels:

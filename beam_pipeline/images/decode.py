@@ -12,7 +12,7 @@ import numpy as np
 
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.geometry import ORIENTATION_STEPS, Placement, Size, place
+from beam_pipeline.core.geometry import Placement, Size, place, rotated_size
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.images import jpeg
 from beam_pipeline.images.arrays import (
@@ -167,10 +167,7 @@ class Decoder:
 
     def _jpeg_route(self, header: jpeg.Header) -> Route:
         width, height, components, _, orientation = header
-        upright_size = (
-            (height, width) if ORIENTATION_STEPS[orientation].swaps_axes else (width, height)
-        )
-        placement = self._place(upright_size, "jpeg")
+        placement = self._place(rotated_size((width, height), orientation), "jpeg")
         sample_bytes = self._sample_bytes(width, height)
         has_wanted_pixels = (
             orientation == 1 and components == self._options.channels and header.is_portable

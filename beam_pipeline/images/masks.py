@@ -153,7 +153,7 @@ def has_grey_area(values: Plane) -> bool:
 def resize_mask(values: Plane, frame: Frame) -> Plane:
     """Rotates, crops and resizes a mask as its image is, by nearest neighbour. It does not pad."""
     crop, target = frame.placement.crop, frame.placement.target
-    values = upright_view(values, frame.turn)
+    values = upright_view(values, frame.orientation)
     if (crop.width, crop.height) == (target.width, target.height):
         return values[crop.y : crop.y + crop.height, crop.x : crop.x + crop.width]
     rows = crop.y + _nearest_indexes(crop.height, target.height)

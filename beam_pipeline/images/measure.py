@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from beam_pipeline.core.geometry import ORIENTATION_STEPS, Size
+from beam_pipeline.core.geometry import Size, rotated_size
 from beam_pipeline.images import jpeg
 from beam_pipeline.images.formats import format_of
 from beam_pipeline.images.png import read_png
@@ -21,5 +21,4 @@ def measure(data: bytes) -> Measured:
     file_format = format_of(data)
     header = jpeg.read_header(data) if file_format == "jpeg" else read_header(data, file_format)
     orientation = read_png(data).orientation if file_format == "png" else header.orientation
-    size = (header.width, header.height)
-    return Measured(size[::-1] if ORIENTATION_STEPS[orientation].swaps_axes else size, orientation)
+    return Measured(rotated_size((header.width, header.height), orientation), orientation)

@@ -15,7 +15,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.images import pillow
-from beam_pipeline.images.arrays import upright
+from beam_pipeline.images.arrays import as_stored, upright
 from beam_pipeline.images.bit_depth import Samples, to_depth
 from beam_pipeline.images.formats import ImageHeader, check_size, rejecting
 
@@ -33,7 +33,6 @@ _COLOR_BANDS = {
 }
 _MODELS = {PHOTOMETRIC.MINISWHITE: "negative", PHOTOMETRIC.SEPARATED: "cmyk"}
 _MAX_PREVIEWS = 64  # how many pages are skipped in search of the image
-_INVERSE_ORIENTATIONS = {6: 8, 8: 6}  # each of the others undoes itself
 _ENDS_EARLY = "the TIFF's data ends early: the file is cut short or damaged"
 
 # tifffile would log odd tags that make no difference to the image, and without the file's name.
@@ -250,7 +249,7 @@ def _read_with_libtiff(data: bytes, page: Any, orientation: int) -> Samples:
         image = pillow.open_image(data)
         image.seek(page.index)
         samples = pillow.samples_of(image)  # Pillow has rotated these upright
-        stored = upright(samples.values, _INVERSE_ORIENTATIONS.get(orientation, orientation))
+        stored = as_stored(samples.values, orientation)
         return samples._replace(values=stored, orientation=orientation)
     _check_ycbcr_size(page, len(data))
     # Pillow takes uncompressed YCbCr for RGB. This call mirrors the image, but never rotates it.

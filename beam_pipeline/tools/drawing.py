@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from beam_pipeline.core.geometry import pairs
+from beam_pipeline.core.geometry import as_points
 from beam_pipeline.core.messages import printable
 from beam_pipeline.dataset.samples import Sample
 from beam_pipeline.fields.sketch import Sketch
@@ -161,7 +161,7 @@ def _is_dark(color: Color) -> bool:
 def _draw_points(image: Image.Image, sketch: Sketch) -> list[CaptionLine]:
     """Draws the keypoints and the landmarks, and returns the legend's lines for the keypoints."""
     pen = ImageDraw.Draw(image)
-    landmarks = [(x, y, _VISIBLE) for x, y in pairs(sketch.points)]
+    landmarks = [(x, y, _VISIBLE) for x, y in as_points(sketch.points)]
     for x, y, visibility in [*sketch.keypoints, *landmarks]:
         pen.circle((x * image.width, y * image.height), 2.5, _mark(visibility).swatch, "black")
     return list(dict.fromkeys(_mark(visibility) for _, _, visibility in sketch.keypoints))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from beam_pipeline.core.errors import Rejected
-from beam_pipeline.core.geometry import ORIENTATION_STEPS
+from beam_pipeline.core.geometry import rotated_size
 from beam_pipeline.dataset.foreign.image_headers import FORMATS_WITH_EXIF, ImageFacts, facts_of
 from beam_pipeline.images.formats import image_format
 from beam_pipeline.records.example import Feature
@@ -76,9 +76,7 @@ class ImageStats:
         self.has_unread_parts |= facts.has_unread_parts
         size = facts.size
         if self.upright or facts.format not in FORMATS_WITH_EXIF:
-            swaps_sides, *_ = ORIENTATION_STEPS[facts.orientation]
-            if swaps_sides:
-                size = size[::-1]
+            size = rotated_size(size, facts.orientation)
         _keep_two(self.sizes, size)
         return size
 

@@ -4,17 +4,13 @@ from beam_pipeline.core.errors import DatasetError, Rejected
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.messages import log, quoted
 from beam_pipeline.dataset.foreign.image_headers import exif_orientation
-from beam_pipeline.images.arrays import Pixels, upright
+from beam_pipeline.images.arrays import Pixels, as_stored
 from beam_pipeline.images.decode_any import decode_upright, stored_bits
-
-_INVERSE_ORIENTATIONS = {6: 8, 8: 6}  # each other orientation is its own inverse
 
 
 def decode_stored(data: bytes, channels: int | None, bits: int) -> Pixels:
     """Decodes an image as `convert` does, but ignores its EXIF orientation. Raises Rejected."""
-    pixels = decode_upright(data, channels, bits)
-    orientation = exif_orientation(data)
-    return upright(pixels, _INVERSE_ORIENTATIONS.get(orientation, orientation))
+    return as_stored(decode_upright(data, channels, bits), exif_orientation(data))
 
 
 class FeatureDecoder:
