@@ -59,12 +59,10 @@ def check_flags(**flags: Any) -> None:
             raise UsageError(f"{option} is {quoted(repr(value))}, but must be True or False.")
 
 
-def check_type(option: str, value: Any, kind: type, advice: str = "") -> None:
-    """Raises UsageError, with `advice` at its end, unless an option's value is a `kind`."""
+def check_type(option: str, value: Any, kind: type) -> None:
+    """Raises UsageError unless an option's value is a `kind`."""
     if not isinstance(value, kind):
-        raise UsageError(
-            f"{option} is {quoted(repr(value))}, but must be {kind.__name__}(...).{advice}"
-        )
+        raise UsageError(f"{option} is {quoted(repr(value))}, but must be {kind.__name__}(...).")
 
 
 @dataclass(frozen=True, kw_only=True)

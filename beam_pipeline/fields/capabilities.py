@@ -143,11 +143,6 @@ class HasStatistics(Field, frozen=True):
         """Returns what one stored record has added to the `counted` numbers, by name."""
         return Counter()
 
-    @classmethod
-    def is_placeholder(cls, counts: Counter[str]) -> bool:
-        """Returns whether `count_stored` gives this for a record of an unlabelled split."""
-        return not counts
-
     def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
         """Returns the positions of rows to warn of, by words that can follow "3 images"."""
         return {}

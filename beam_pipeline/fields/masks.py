@@ -262,10 +262,6 @@ class Masks(CompanionField, HasNames, HasChecks, HasStatistics, Drawable, frozen
             counts[IGNORED if is_ignored else manifest.mask_classes[number]] += count
         return counts
 
-    @classmethod
-    def is_placeholder(cls, counts: Counter[str]) -> bool:
-        return counts.keys() == {IGNORED}
-
     def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
         return {
             _AMBIGUOUS: [i for i, mask in enumerate(batch.values) if mask.is_ambiguous],

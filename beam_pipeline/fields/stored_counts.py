@@ -9,9 +9,7 @@ from beam_pipeline.fields.registry import KINDS
 from beam_pipeline.fields.stored import Values
 
 
-def stored_counts(
-    values: Values, manifest: Manifest, split: Split | None = None
-) -> dict[str, Counter[str]]:
+def stored_counts(values: Values, manifest: Manifest, split: Split) -> dict[str, Counter[str]]:
     """Returns a record's counts by name, under keys such as "label_counts".
 
     A key is left out if the dataset lacks that kind of label, or its layout does not store it.
@@ -20,18 +18,12 @@ def stored_counts(
     Args:
         values: The record's values, by content.
         manifest: The dataset's manifest.
-        split: The record's split. Give it where it is known: nothing else shows whether a mask
-            that is all ignored is a real one, or the placeholder of an unlabelled split.
+        split: The record's split. Nothing else shows whether a mask that is all ignored is a real
+            one, or the placeholder of an unlabelled split.
     """
-    if split and split.is_unlabelled:
+    if split.is_unlabelled:
         return {}
-    may_be_unlabelled = not split and any(one.is_unlabelled for one in manifest.splits.values())
-    counts = {}
-    for key, kind in _countable_kinds(manifest):
-        found = kind.count_stored(values, manifest)
-        if not (may_be_unlabelled and kind.is_placeholder(found)):
-            counts[key] = found
-    return counts
+    return {key: kind.count_stored(values, manifest) for key, kind in _countable_kinds(manifest)}
 
 
 def can_count_stored(manifest: Manifest) -> bool:

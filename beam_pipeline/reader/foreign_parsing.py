@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from beam_pipeline.core.messages import printable
-from beam_pipeline.dataset.foreign.guessing import is_mask
+from beam_pipeline.core.vocabulary import is_mask_feature
 from beam_pipeline.dataset.foreign.inference import ForeignSpec
 from beam_pipeline.reader.decoding import decode_any
 from beam_pipeline.reader.parsing import STORED_TYPES, Tensors, check_batchable, parse_features
@@ -76,7 +76,7 @@ class ForeignParser:
     def _decode_file(self, key: str, file: Any) -> Any:
         spec = self.features[key]
         image = tf.ensure_shape(decode_any(file, key, spec, self.upright), spec.shape[-3:])
-        return self.pixels.resize(image, nearest=is_mask(key))
+        return self.pixels.resize(image, nearest=is_mask_feature(key))
 
     def _decode_and_stack(self, key: str, files: Any) -> Any:
         """Decodes files whose images are of one size."""

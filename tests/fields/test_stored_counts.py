@@ -19,26 +19,24 @@ KEYS = ("label_counts", "box_counts", "pixel_counts")
 RELEASED = sorted(path.parent for path in ROOT.glob("tests/data/release-0.*/*/manifest.json"))
 
 
-def counted(folder, name, give_split=False):
+def counted(folder, name):
     manifest = reader.info(folder)
     split = manifest.splits[name]
     totals = defaultdict(Counter)
     for shard in split.shards:
         for record in records_of(str(folder), manifest, shard):
             values = stored_values(record, manifest)
-            for key, counts in stored_counts(
-                values, manifest, split if give_split else None
-            ).items():
+            for key, counts in stored_counts(values, manifest, split).items():
                 totals[key].update(counts)
     return {key: dict(counts) for key, counts in totals.items() if counts}
 
 
-def assert_counts_add_up(folder, give_split=False):
+def assert_counts_add_up(folder):
     manifest = reader.info(folder)
     assert can_count_stored(manifest)
     for name, split in manifest.splits.items():
         listed = {key: getattr(split, key) for key in KEYS if getattr(split, key)}
-        assert counted(folder, name, give_split) == listed
+        assert counted(folder, name) == listed
 
 
 @pytest.mark.parametrize("folder", RELEASED, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -57,7 +55,7 @@ def test_only_the_split_shows_whether_an_ignored_mask_is_real(tmp_path):
     assert_counts_add_up(out)
     run("convert", tmp_path / "more", out, "--workers", 1, "--append", "--split", "extra=100%")
     assert counted(out, "extra") == {}
-    assert_counts_add_up(out, give_split=True)
+    assert_counts_add_up(out)
 
 
 @pytest.mark.parametrize("contents", [["class_name"], ["label"], []])

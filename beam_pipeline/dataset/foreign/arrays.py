@@ -9,8 +9,8 @@ import numpy as np
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import Frame, place
 from beam_pipeline.core.views import ViewOptions
+from beam_pipeline.core.vocabulary import is_mask_feature
 from beam_pipeline.dataset.arrays import resized, to_array
-from beam_pipeline.dataset.foreign.guessing import is_mask
 from beam_pipeline.dataset.foreign.image_decoding import FeatureDecoder
 from beam_pipeline.dataset.foreign.inference import ForeignSpec
 from beam_pipeline.images.masks import resize_mask
@@ -68,7 +68,9 @@ class ForeignArrays:
         pixels = np.array(self._decoders[key](file))
         height, width = pixels.shape[:2]
         placement = place((width, height), self._view.width, self._view.height, "stretch")
-        return resize_mask(pixels, Frame(placement)) if is_mask(key) else resized(pixels, placement)
+        if is_mask_feature(key):
+            return resize_mask(pixels, Frame(placement))
+        return resized(pixels, placement)
 
     def _image_list(self, key: str, files: Sequence[bytes]) -> Any:
         spec, view = self._specs[key], self._view

@@ -85,11 +85,6 @@ def is_image_file(feature: Feature) -> bool:
     return kind == "bytes" and len(values) == 1 and image_format(values[0]) is not None
 
 
-def is_mask(key: str) -> bool:
-    """Returns whether a feature's key says that its pixels are class numbers."""
-    return is_mask_feature(key.lower())
-
-
 def main_image_keys(features: Features, mask_key: str | None = None) -> list[str]:
     """Returns the keys that are equally likely to hold the record's main image, as a file.
 
@@ -99,7 +94,7 @@ def main_image_keys(features: Features, mask_key: str | None = None) -> list[str
     keys = [
         key
         for key in sorted(features)
-        if is_image_file(features[key]) and key != mask_key and not is_mask(key)
+        if is_image_file(features[key]) and key != mask_key and not is_mask_feature(key)
     ]
     usual_keys = [key for key in keys if key == _ENCODED_IMAGE_KEY or fold(key) in IMAGE_NAMES]
     return usual_keys or keys
@@ -122,7 +117,7 @@ def image_files(parsed: Parsed) -> list[tuple[str, list[bytes]]]:
 
     def rank(key_and_files: tuple[str, list[bytes]]) -> tuple[bool, bool, bool, str]:
         key, _ = key_and_files
-        return key not in main_keys, is_mask(key), "image" not in key, key
+        return key not in main_keys, is_mask_feature(key), "image" not in key, key
 
     return sorted(found, key=rank)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.messages import quoted
+from beam_pipeline.core.vocabulary import is_mask_feature
 from beam_pipeline.dataset.foreign import guessing
 from beam_pipeline.dataset.foreign.image_decoding import decode_stored
 from beam_pipeline.dataset.foreign.image_headers import exif_orientation
@@ -36,7 +37,7 @@ def guess_samples(record: bytes) -> list[Sample]:
     parsed = _parse(record)
     image_files = guessing.image_files(parsed)
     samples = []
-    if all(guessing.is_mask(key) for key, _ in image_files):
+    if all(is_mask_feature(key) for key, _ in image_files):
         raw = guessing.find_raw_image(parsed.features)
         if raw is not None:
             samples.append(Sample(to_pixels(raw.values, raw.values.shape)[..., :3], Sketch()))
@@ -45,7 +46,7 @@ def guess_samples(record: bytes) -> list[Sample]:
         for index in map(int, indexes):
             caption = _caption(parsed, key, files, index, is_main=not samples)
             pixels = _decode(key, files, index)
-            samples.append(Sample(pixels, Sketch(caption), guessing.is_mask(key)))
+            samples.append(Sample(pixels, Sketch(caption), is_mask_feature(key)))
     if samples:
         main_sketch = samples[0].sketch
         main_sketch.caption += _label_lines(parsed.features)
