@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError
+from beam_pipeline.core.manifest import Manifest, Shard
 from beam_pipeline.core.messages import listed, printable
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.ordered_map import ordered_map
@@ -28,6 +29,19 @@ class RecordFile(NamedTuple):
         """Yields its records in order, and checks each."""
         with store_for(self.path).open(self.path) as file:
             yield from read_records(file, self.compression, self.name)
+
+
+def shard_file(folder: str, manifest: Manifest, shard: Shard) -> RecordFile:
+    """Returns the file of one of a dataset's shards."""
+    return RecordFile(paths.join(folder, shard.file), manifest.compression)
+
+
+def records_of(folder: str, manifest: Manifest, shard: Shard) -> Iterator[bytes]:
+    """Yields a shard's records. Raises DatasetError if it is missing or damaged."""
+    try:
+        yield from shard_file(folder, manifest, shard).records()
+    except FileNotFoundError:
+        raise DatasetError(f"{shard.file} is missing.") from None
 
 
 def find_record_files(patterns: PathLike | Sequence[PathLike]) -> list[RecordFile]:

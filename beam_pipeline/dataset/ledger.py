@@ -4,7 +4,6 @@ A row digest has the row's id, and hashes of its file name, image, mask, labels 
 stored in the dataset's ledger.bin. Without it, the ids and names can be recovered from the records.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -14,7 +13,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, Rejected
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.core.regions import split_region
-from beam_pipeline.dataset.files import RecordFile
+from beam_pipeline.dataset.files import records_of
 from beam_pipeline.dataset.offsets import first_line
 from beam_pipeline.dataset.samples import stored_values
 from beam_pipeline.fields.values import shown_text
@@ -56,14 +55,6 @@ def has_ledger(folder: str, manifest: Manifest) -> bool:
     """Returns whether ledger.bin has a valid section for every shard."""
     stored = StoredLedger(folder)
     return all(stored.row_digests(shard) is not None for shard in all_shards(manifest))
-
-
-def records_of(folder: str, manifest: Manifest, shard: Shard) -> Iterator[bytes]:
-    """Yields a shard's records. Raises DatasetError if it is missing or damaged."""
-    try:
-        yield from RecordFile(paths.join(folder, shard.file), manifest.compression).records()
-    except FileNotFoundError:
-        raise DatasetError(f"{shard.file} is missing.") from None
 
 
 def scanned_row_digests(folder: str, manifest: Manifest, shard: Shard) -> RowDigests:

@@ -7,7 +7,7 @@ import numpy as np
 
 from beam_pipeline.core.errors import DatasetError
 from beam_pipeline.core.manifest import Manifest, Shard
-from beam_pipeline.dataset.ledger import records_of
+from beam_pipeline.dataset.files import records_of
 from beam_pipeline.dataset.offsets import StoredOffsets
 from beam_pipeline.records.framing import OVERHEAD, unframed
 from beam_pipeline.records.offsets import columns_of

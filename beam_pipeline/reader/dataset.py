@@ -13,7 +13,7 @@ from beam_pipeline.core.manifest import Shard
 from beam_pipeline.core.messages import log
 from beam_pipeline.core.options import PathLike
 from beam_pipeline.core.views import ViewOptions, plain
-from beam_pipeline.dataset.files import RecordFile
+from beam_pipeline.dataset.files import shard_file
 from beam_pipeline.dataset.finishing import Finishing
 from beam_pipeline.dataset.folder import open_splits
 from beam_pipeline.dataset.opened_shards import OpenedShards
@@ -102,10 +102,7 @@ def load(
     shaping = Shaping(manifest, view)
     finishing = Finishing(shaping, targets, ragged)
     pixels = replace(pixels, scale=scale or finishing.needs_scaling).with_bits(manifest.image.bits)
-    files = [
-        (RecordFile(paths.join(folder, shard.file), manifest.compression), shard.num_records)
-        for shard in shards
-    ]
+    files = [(shard_file(folder, manifest, shard), shard.num_records) for shard in shards]
     mean_bytes, largest_bytes = _record_bytes(manifest.features[shaping.image], shards)
     order = stream.Shuffle.sized(seed, mean_bytes, shuffle_buffer) if shuffle else None
     # A consecutive range of such a dataset could give a worker only a few of the classes.

@@ -17,7 +17,7 @@ from beam_pipeline.core.views import ViewOptions, plain
 from beam_pipeline.dataset.access import Records
 from beam_pipeline.dataset.arrays import OwnArrays
 from beam_pipeline.dataset.casting import Casting
-from beam_pipeline.dataset.files import RecordFile, find_record_files
+from beam_pipeline.dataset.files import RecordFile, find_record_files, shard_file
 from beam_pipeline.dataset.finishing import Finishing
 from beam_pipeline.dataset.folder import find_dataset, open_splits
 from beam_pipeline.dataset.foreign.arrays import ForeignArrays
@@ -142,10 +142,7 @@ def data_source(
             )
         return _foreign(files, features, view)
     manifest, shards = open_splits(dataset.folder, "train" if split is None else split)
-    shard_files = [
-        (RecordFile(paths.join(dataset.folder, shard.file), manifest.compression), shard)
-        for shard in shards
-    ]
+    shard_files = [(shard_file(dataset.folder, manifest, shard), shard) for shard in shards]
     offsets = StoredOffsets(dataset.folder) if names.OFFSETS in manifest.files else None
     records = Records(
         shard_files, name_key(manifest), OpenedShards(dataset.folder, shards), offsets

@@ -12,7 +12,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import DatasetError, Rejected, UsageError
 from beam_pipeline.core.manifest import Manifest, find_split
 from beam_pipeline.core.messages import listed, log, printable, quoted
-from beam_pipeline.dataset.files import RecordFile, find_record_files
+from beam_pipeline.dataset.files import RecordFile, find_record_files, shard_file
 from beam_pipeline.dataset.folder import Dataset, find_dataset, size_faults
 from beam_pipeline.dataset.foreign.samples import guess_samples, is_not_upright
 from beam_pipeline.dataset.samples import Sample, read_sample
@@ -83,9 +83,7 @@ def _shards_of_split(dataset: Dataset, split: str | None) -> list[RecordFile]:
     if faults := size_faults(dataset.folder, shards[:1]):
         file, fault = faults.popitem()
         raise DatasetError(f"{file} {fault}.")
-    return [
-        RecordFile(paths.join(dataset.folder, shard.file), manifest.compression) for shard in shards
-    ]
+    return [shard_file(dataset.folder, manifest, shard) for shard in shards]
 
 
 def _files_of_split(patterns: Sequence[str], split: str | None) -> list[RecordFile]:

@@ -11,7 +11,7 @@ from beam_pipeline.core.errors import DatasetError, Rejected
 from beam_pipeline.core.manifest import Manifest, Shard, all_shards
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.core.resources import usable_cores
-from beam_pipeline.dataset.files import RecordFile, find_record_files
+from beam_pipeline.dataset.files import RecordFile, find_record_files, shard_file
 from beam_pipeline.dataset.folder import Dataset, find_dataset
 from beam_pipeline.dataset.foreign.samples import check_stored_images
 from beam_pipeline.dataset.ledger import has_ledger
@@ -87,7 +87,7 @@ def _check_file(file: RecordFile, decode: bool) -> int:
 def _check_shard(dataset: Dataset, shard: Shard, decode: bool) -> int:
     """Returns the number of records in a shard. Raises DatasetError for its first fault."""
     manifest, store = dataset.manifest, store_for(dataset.folder)
-    file = RecordFile(paths.join(dataset.folder, shard.file), manifest.compression)
+    file = shard_file(dataset.folder, manifest, shard)
     info = store.info(file.path)
     if info is None:
         raise DatasetError(f"{shard.file} is missing.")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from beam_pipeline import reader
-from beam_pipeline.dataset.ledger import records_of
+from beam_pipeline.dataset.files import records_of
 from beam_pipeline.dataset.samples import stored_values
 from beam_pipeline.fields.layouts import Feature, Layout
 from beam_pipeline.fields.stored_counts import can_count_stored, stored_counts

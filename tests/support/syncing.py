@@ -4,7 +4,7 @@ from collections import Counter
 
 from beam_pipeline import reader
 from beam_pipeline.core.manifest import all_shards
-from beam_pipeline.dataset.ledger import records_of
+from beam_pipeline.dataset.files import records_of
 from beam_pipeline.dataset.offsets import name_in, name_key
 from beam_pipeline.records.example import parse_example
 from tests.support.growing import Pets

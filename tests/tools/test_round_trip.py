@@ -8,7 +8,7 @@ import pytest
 from beam_pipeline import reader
 from beam_pipeline.core import limits
 from beam_pipeline.core.manifest import all_shards
-from beam_pipeline.dataset.ledger import records_of
+from beam_pipeline.dataset.files import records_of
 from beam_pipeline.job import Annotations, Box, Config, Row, ShardOptions, SourceInfo, convert
 from tests.support import faults
 from tests.support.making import write_images

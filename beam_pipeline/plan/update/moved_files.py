@@ -9,7 +9,7 @@ from beam_pipeline.core.features import IMAGE_CONTENTS
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.ordered_map import ordered_map
 from beam_pipeline.core.resources import usable_cores
-from beam_pipeline.dataset.ledger import records_of
+from beam_pipeline.dataset.files import records_of
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.encode.fetch import FetchedRow
 from beam_pipeline.encode.row_digests import labels_digest

@@ -24,7 +24,7 @@ from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.core.regions import split_region
-from beam_pipeline.dataset.ledger import records_of
+from beam_pipeline.dataset.files import records_of
 from beam_pipeline.dataset.offsets import name_in, name_key
 from beam_pipeline.encode.encoder import Encoder
 from beam_pipeline.fields.values import shown_text
