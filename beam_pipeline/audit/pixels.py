@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from beam_pipeline.images.arrays import Pixels
+from beam_pipeline.images.arrays import Pixels, onto_white
 from beam_pipeline.images.bands import for_display
 from beam_pipeline.images.decode_any import decode_upright, stored_bits
 from beam_pipeline.sources.records.lines import Recovered
@@ -23,11 +23,4 @@ def shown_pixels(recovered: Recovered) -> Pixels:
     """Returns a record's image in gray or RGB, to compare and to show. Raises Rejected."""
     if recovered.bands is not None:
         return for_display(recovered.bands)
-    return decode_without_alpha(recovered.image)
-
-
-def decode_without_alpha(image: bytes) -> Pixels:
-    """Returns an image file's pixels, upright, in grey or RGB. Raises Rejected."""
-    bits = stored_bits(image)
-    pixels = decode_upright(image, None, bits)
-    return decode_upright(image, 3, bits) if pixels.shape[2] == 4 else pixels
+    return onto_white(decode_upright(recovered.image, None, stored_bits(recovered.image)))

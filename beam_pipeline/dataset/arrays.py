@@ -7,7 +7,7 @@ import numpy as np
 
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.features import FeatureSpec
-from beam_pipeline.core.geometry import Frame, Placement, Rect, Size, scaled_placement
+from beam_pipeline.core.geometry import Frame, Placement, Rect, Size, place, scaled_placement
 from beam_pipeline.core.views import (
     DRAWS,
     JPEG_SHRINK_FACTORS,
@@ -77,8 +77,7 @@ class OwnArrays:
             placement, is_mirrored = _placement(views), bool(views.mirrored[0])
             self._transform_annotations(stored, views)
         else:
-            canvas = (view.width or width, view.height or height)
-            placement = Placement(size, Rect(0, 0, *size), Rect(0, 0, *canvas), canvas)
+            placement = place(size, view.width, view.height, "stretch")
             is_mirrored = False
         for key in shaping.images:
             pixels = self._image(stored[key], specs[key], placement)

@@ -33,8 +33,8 @@ from beam_pipeline.fields.validation import AllRows, ValidationWarning, refuse_f
 from beam_pipeline.fields.values import in_pixels, packed, stored_text
 
 Point = tuple[float, float, int]
-_AXES = ("keypoint_x", "keypoint_y", "keypoint_visibility")  # in the order of a Point
-_X, _Y, _VISIBILITY = _AXES
+KEYPOINT_AXES = ("keypoint_x", "keypoint_y", "keypoint_visibility")  # in the order of a Point
+_X, _Y, _VISIBILITY = KEYPOINT_AXES
 _DTYPES = {"x": "float32", "y": "float32", "visibility": "int64", "num": "int64", "text": "string"}
 _UNLABELLED = (0.0, 0.0, 0)
 _SLACK = 1e-3  # the part of a pixel by which a point may lie outside the image
@@ -54,7 +54,7 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, Replaceable,
     """The points of a pose dataset. Each feature lists those of all boxes, box after box."""
 
     contents = tuple(f"keypoint_{name}" for name in _DTYPES)
-    elements = ((Element("keypoints", _AXES, rank=Rank.MASK, per_box_names="keypoints"),),)
+    elements = ((Element("keypoints", KEYPOINT_AXES, rank=Rank.MASK, per_box_names="keypoints"),),)
 
     names: tuple[str, ...]
     flip_idx: tuple[int, ...] = ()  # only for the manifest
@@ -143,7 +143,7 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, Replaceable,
                 [sum(visibility > 0 for _, _, visibility in points) for points in boxes]
                 for boxes in moved
             ]
-        axis = _AXES.index(content)
+        axis = KEYPOINT_AXES.index(content)
         rows = [[point[axis] for points in boxes for point in points] for boxes in moved]
         return rows if content == _VISIBILITY else list(map(packed, rows))
 
@@ -152,7 +152,7 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, Replaceable,
 
     @classmethod
     def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
-        stored = [axis in dataset.specs for axis in _AXES]
+        stored = [axis in dataset.specs for axis in KEYPOINT_AXES]
         if not stores_boxes(dataset) or not any(stored):
             return None
         if not all(stored):
@@ -167,7 +167,7 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, Replaceable,
     @classmethod
     def decode_geometry(cls, values: Values, image_size: ImageSize) -> dict[str, Any]:
         box_count = len(values.get("box_xmin", ()))
-        x, y, visibility = (values.get(axis, ()) for axis in _AXES)
+        x, y, visibility = (values.get(axis, ()) for axis in KEYPOINT_AXES)
         if not box_count or not (len(x) or len(y) or len(visibility)):
             return {}
         if not len(x) == len(y) == len(visibility) or len(x) % box_count:
@@ -183,13 +183,13 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, Replaceable,
     ) -> Annotations:
         if _X not in values:  # the layout does not store them
             return annotations._replace(keypoints=[()] * len(annotations.boxes))
-        lists = {content: list(values.get(content, ())) for content in (*_AXES, "box_xmin")}
+        lists = {content: list(values.get(content, ())) for content in (*KEYPOINT_AXES, "box_xmin")}
         decoded = self.decode_geometry(lists, lambda: size)  # type: ignore[arg-type]
         return annotations._replace(keypoints=decoded.get("keypoints", []))
 
     @classmethod
     def check_view(cls, manifest: Manifest, options: ViewOptions) -> None:
-        present = {spec.content for spec in manifest.features.values()} & {*_AXES}
+        present = {spec.content for spec in manifest.features.values()} & {*KEYPOINT_AXES}
         if 0 < len(present) < 3:
             raise UsageError("The records lack a part of their keypoints, so those cannot follow.")
         if present and options.flip:
@@ -233,9 +233,9 @@ class Keypoints(HasChecks, HasStatistics, Drawable, HasForeignForm, Replaceable,
 
     @classmethod
     def draw(cls, values: Values, manifest: Manifest, sketch: Sketch) -> None:
-        if not all(axis in values for axis in _AXES):
+        if not all(axis in values for axis in KEYPOINT_AXES):
             return
-        points = list(zip(*(values[axis] for axis in _AXES), strict=True))
+        points = list(zip(*(values[axis] for axis in KEYPOINT_AXES), strict=True))
         if "box_xmin" in values:
             expected = len(values["box_xmin"]) * len(manifest.keypoints)
             if len(points) != expected:

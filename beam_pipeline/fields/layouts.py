@@ -8,6 +8,7 @@ from beam_pipeline.core.features import IMAGE_CONTENTS
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import listed, quoted, suggestion
 from beam_pipeline.fields.boxes import BOX_KEYS, BOX_SIDES
+from beam_pipeline.fields.keypoints import KEYPOINT_AXES
 from beam_pipeline.fields.masks import MASK_KEYS
 from beam_pipeline.fields.mtcnn import MTCNN_KEYS
 from beam_pipeline.fields.numbering import BACKGROUNDS
@@ -103,7 +104,6 @@ def layout_of(manifest: Manifest) -> str | Layout:
 
 
 _WHOLE_BOX = (*BOX_SIDES, "box_label")
-_WHOLE_KEYPOINT = ("keypoint_x", "keypoint_y", "keypoint_visibility")
 
 
 def parse_features(features: str | Mapping[str, str]) -> Layout:
@@ -121,7 +121,7 @@ def parse_features(features: str | Mapping[str, str]) -> Layout:
     contents = {content for _, content in pairs}
     has_keypoints = any(content.startswith("keypoint_") for content in contents)
     has_boxes = has_keypoints or any(one.startswith(("box_", "instance_")) for one in contents)
-    needed = [*(_WHOLE_BOX if has_boxes else ()), *(_WHOLE_KEYPOINT if has_keypoints else ())]
+    needed = [*(_WHOLE_BOX if has_boxes else ()), *(KEYPOINT_AXES if has_keypoints else ())]
     if lacking := [content for content in needed if content not in contents]:
         raise UsageError(
             f"--features also needs a key for {listed(lacking)}, or the readers and `extract` "

@@ -1,7 +1,6 @@
 """Any number of names for each image. Once all are known, they are stored as attributes."""
 
 import re
-import unicodedata
 from collections.abc import Container, Sequence
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ from beam_pipeline.fields.attributes import Attributes
 from beam_pipeline.fields.base import Field, Names
 from beam_pipeline.fields.capabilities import Counts
 from beam_pipeline.fields.filtering import OTHER_CLASSES, filtered
-from beam_pipeline.fields.numbering import Numbering, number_classes
+from beam_pipeline.fields.numbering import Numbering, normalized, number_classes
 from beam_pipeline.fields.row_batch import RowBatch
 from beam_pipeline.fields.rows import SourceInfo
 
@@ -27,7 +26,7 @@ class Tags(Attributes, frozen=True):
     def validate_label(self, label: Any) -> Any:
         if isinstance(label, str) or not all(isinstance(tag, str) and tag for tag in label):
             raise ValueError
-        return [unicodedata.normalize("NFC", tag) for tag in label]
+        return list(map(normalized, label))
 
     def needs(self) -> str:
         return "a list of names"

@@ -15,7 +15,7 @@ from beam_pipeline.core.mask_values import COLOUR
 from beam_pipeline.images import jpeg, pillow
 from beam_pipeline.images.arrays import upright, upright_view
 from beam_pipeline.images.formats import format_of, rejecting
-from beam_pipeline.images.png import read_png
+from beam_pipeline.images.png import GRAY, PALETTE, read_png
 from beam_pipeline.images.readers import read_samples
 
 Plane = NDArray[Any]  # height×width
@@ -23,7 +23,6 @@ Plane = NDArray[Any]  # height×width
 _SOFT_EDGE_PIXELS = 2  # the width of an anti-aliased edge
 _DARKEST_GRAY, _DARKEST_WHITE = 32, 224  # what counts as gray in a black and white mask
 _FLAT_TOLERANCE = 12  # by which neighbours in a flat area may differ
-_PNG_COLOR_TYPE_OFFSET, _PNG_RGB, _PNG_ALPHA_FLAG = 25, 2, 4
 _PALETTE_BYTES = 256 * 3
 
 
@@ -50,9 +49,7 @@ def read_mask(data: bytes) -> Mask:
     file_format = format_of(data)
     if file_format == "png":
         png = read_png(data)
-        color_type = png.data[_PNG_COLOR_TYPE_OFFSET]
-        is_gray_or_palette = not color_type & _PNG_ALPHA_FLAG and color_type != _PNG_RGB
-        if is_gray_or_palette:
+        if png.color_type in (GRAY, PALETTE):
             return _read_stored_values(pillow.open_image(png.data), png.orientation, png.bits)
     elif file_format in ("gif", "bmp", "tiff"):
         image = None

@@ -15,8 +15,8 @@ from beam_pipeline.images.exif import exif_orientation
 from beam_pipeline.images.formats import ImageHeader, check_size, rejecting
 
 IMAGE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
-_GRAY, _RGB = 0, 2  # the header's colour types
-_CHANNELS_BY_COLOR_TYPE = {_GRAY: 1, _RGB: 3}
+GRAY, RGB, PALETTE, GRAY_ALPHA, RGBA = 0, 2, 3, 4, 6  # the header's colour types
+_CHANNELS_BY_COLOR_TYPE = {GRAY: 1, RGB: 3}
 _SIGNATURE_BYTES = 8
 _CHUNK_OVERHEAD = 12  # the length and the name before a chunk's body, and the CRC after it
 # A decoder skips an unknown chunk whose name has this form. Any other unknown chunk stops it.
@@ -31,6 +31,7 @@ class Png(NamedTuple):
     transparent_gray: int | None  # the decoded gray value that is transparent; OpenCV ignores it
     portable_channels: int  # 1 or 3 if every decoder gives the same image for the file, else 0
     bits: int
+    color_type: int
 
 
 def read_header(data: bytes) -> ImageHeader:
@@ -78,14 +79,14 @@ def read_png(data: bytes) -> Png:
 
     has_transparency, is_animated = b"tRNS" in bodies, b"acTL" in bodies
     transparent_gray = None
-    if color_type == _GRAY and has_transparency and bits:
+    if color_type == GRAY and has_transparency and bits:
         decoder_scale = max(1, 255 // (2**bits - 1))  # decoders scale fewer bits up to 8
         transparent_gray = int.from_bytes(bodies[b"tRNS"][:2]) * decoder_scale
     portable_channels = 0
     if is_well_formed and bits >= 8 and not has_transparency and not is_animated:
         portable_channels = _CHANNELS_BY_COLOR_TYPE.get(color_type, 0)
     orientation = exif_orientation(bytes(bodies.get(b"eXIf", b"")))
-    return Png(b"".join(kept), orientation, transparent_gray, portable_channels, bits)
+    return Png(b"".join(kept), orientation, transparent_gray, portable_channels, bits, color_type)
 
 
 def read_samples(data: bytes) -> Samples:

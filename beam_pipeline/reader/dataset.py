@@ -101,7 +101,7 @@ def load(
     manifest, shards = open_splits(folder, split)
     shaping = Shaping(manifest, view)
     finishing = Finishing(shaping, targets, ragged)
-    pixels = replace(pixels, scale=scale or finishing.needs_scaling).with_bits(manifest.image.bits)
+    pixels = replace(pixels, scale=scale or finishing.needs_scaling, bits=manifest.image.bits)
     files = [(shard_file(folder, manifest, shard), shard.num_records) for shard in shards]
     mean_bytes, largest_bytes = _record_bytes(manifest.features[shaping.image], shards)
     order = stream.Shuffle.sized(seed, mean_bytes, shuffle_buffer) if shuffle else None

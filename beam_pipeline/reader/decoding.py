@@ -10,13 +10,13 @@ import tensorflow as tf
 
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.dataset.foreign.image_decoding import FeatureDecoder
+from beam_pipeline.images.png import GRAY, PALETTE, RGB, RGBA
 
 _PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _DEPTH_AND_COLOR_OFFSET = 24
 _PNG_HEAD_BYTES = 8192
-_GRAY, _RGB, _PALETTE, _RGBA = 0, 2, 3, 6
 # The PNG colour types that TensorFlow decodes as we do, by the number of channels wanted.
-_PLAIN_COLORS = {1: (_GRAY,), 3: (_GRAY, _RGB, _PALETTE), 4: (_RGBA,)}
+_PLAIN_COLORS = {1: (GRAY,), 3: (GRAY, RGB, PALETTE), 4: (RGBA,)}
 
 
 def decode_plain(data: Any, spec: FeatureSpec) -> Any:
@@ -79,9 +79,8 @@ def _is_plain_png(data: Any, spec: FeatureSpec, upright: bool) -> Any:
     padded = head + b" " * _DEPTH_AND_COLOR_OFFSET  # a piece may not start past the end
     pieces = tf.strings.substr(padded, [0, _DEPTH_AND_COLOR_OFFSET], [len(_PNG_START), 2])
     is_plain = tf.reduce_any(tf.strings.reduce_join(pieces) == plain_starts)
-    is_plain &= _contains(head, "IDAT") & ~_contains(
-        head, "tRNS"
-    )  # transparency precedes the pixels
+    # The chunk for transparency precedes the pixels.
+    is_plain &= _contains(head, "IDAT") & ~_contains(head, "tRNS")
     return is_plain & ~_contains(data, "eXIf") if upright else is_plain
 
 

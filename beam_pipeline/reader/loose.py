@@ -49,10 +49,9 @@ def load_images(
     """
     stream.check_passes(batch_size, epochs, seed, shuffle=shuffle, drop_remainder=drop_remainder)
     check_choice("color", color, ("rgb", "gray"))
-    pixels = PixelOptions(height, width, dtype, scale)
     channels = 1 if color == "gray" else 3
     decode = _FileDecoder(channels, bits)
-    pixels = pixels.with_bits(bits)
+    pixels = PixelOptions(height, width, dtype, scale, bits)
     all_files = find_files(path)
     files = [file for file in all_files if is_image_file(file)]
     if not files:

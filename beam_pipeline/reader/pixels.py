@@ -1,6 +1,6 @@
 """Resizes, casts and scales images in TensorFlow."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
@@ -38,9 +38,6 @@ class PixelOptions:
             greatest = float(kind.max) if kind.is_floating or kind.is_integer else 0
             check_pixel_type(kind.name, kind.is_floating, greatest, self.scale, self.bits)
 
-    def with_bits(self, bits: int) -> "PixelOptions":
-        return replace(self, bits=bits)
-
     @property
     def wanted(self) -> Any:
         """The dtype to give, or None to keep the stored one."""
@@ -53,9 +50,9 @@ class PixelOptions:
         size = (self.height, self.width)
         if self.height is None or tuple(image.shape[-3:-1]) == size:
             return image
-        return (
-            tf.image.resize(image, size, "nearest") if nearest else resize_antialiased(image, size)
-        )
+        if nearest:
+            return tf.image.resize(image, size, "nearest")
+        return resize_antialiased(image, size)
 
     def cast(self, image: Any) -> Any:
         """Casts and scales pixels. Stored integers run to the white of `bits`, and floats to 1."""

@@ -6,14 +6,11 @@ from beam_pipeline.images import jpeg, pillow
 from beam_pipeline.images.bit_depth import to_depth
 from beam_pipeline.images.decode_any import stored_bits
 from beam_pipeline.images.formats import format_of, image_format
-from beam_pipeline.images.png import read_png
+from beam_pipeline.images.png import GRAY, GRAY_ALPHA, read_png
 from beam_pipeline.images.readers import read_samples
 
 # Decoders differ on whether to rotate these. In other formats the rotation is part of the image.
 FORMATS_WITH_EXIF = ("jpeg", "png", "webp")
-
-_PNG_COLOR_TYPE_OFFSET = 25
-_PNG_GRAY_TYPES = (0, 4)  # without alpha, and with it
 
 
 class ImageFacts(NamedTuple):
@@ -51,8 +48,9 @@ def _facts_from_pillow(data: bytes, file_format: str) -> ImageFacts:
     image = pillow.open_image(data)
     if file_format == "png":
         # Pillow reads no EXIF after a PNG's pixels, and takes 16-bit grey with alpha for RGBA.
-        orientation = read_png(data).orientation
-        is_gray = data[_PNG_COLOR_TYPE_OFFSET] in _PNG_GRAY_TYPES
+        png = read_png(data)
+        orientation = png.orientation
+        is_gray = png.color_type in (GRAY, GRAY_ALPHA)
     else:
         orientation = pillow.orientation_of(image)
         is_gray = image.mode in ("1", "L", "LA")
