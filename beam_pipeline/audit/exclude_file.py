@@ -107,7 +107,7 @@ class ExcludeFile:
             log.warning(
                 f"The dataset excludes {counted(len(forgotten), 'name')} that {self._shown} "
                 "lacks. --exclude replaces the dataset's list, so their rows would come back: "
-                "first add the lines of the earlier list to this file."
+                "first add the lines of that list to this file."
             )
 
     def _summary(

@@ -19,7 +19,7 @@ from beam_pipeline.audit.summary import (
     ODD_TITLES,
     channels_text,
     groups_text,
-    size_text,
+    sides_text,
 )
 from beam_pipeline.core.messages import counted, printable
 from beam_pipeline.images.arrays import Pixels
@@ -131,7 +131,7 @@ def _splits_table(data: dict[str, Any]) -> str:
         return "<tr>" + "".join(f"<td>{_escape(cell)}" for cell in cells)
 
     rows = [
-        row(name, f"{split['num_pictures']:,}", size_text(split), split)
+        row(name, f"{split['num_pictures']:,}", sides_text(split), split)
         for name, split in data["splits"].items()
     ]
     rows.append(row("all", counted(data["num_records"], "record"), "", data))

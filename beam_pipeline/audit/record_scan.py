@@ -88,7 +88,7 @@ def _num_slices(file: RecordFile, num_files: int) -> int:
 
 @dataclass(frozen=True)
 class RecordScan:
-    """The task that a runner carries out for an audit: to call `look` on each of `numbers`.
+    """The task that a runner carries out for an audit: to call `scan_slice` on each of `numbers`.
 
     Its inputs and results are in a scratch folder, so the Beam graph holds only that folder's name.
     """
@@ -110,18 +110,18 @@ class RecordScan:
         return range(self.scratch.get("count"))
 
     def scan_slice(self, number: int) -> None:
-        """Scans one slice on a worker, and stores the result, or an error for `seen` to raise."""
+        """Scans one slice on a worker, and stores the result, or an error for `result` to raise."""
         cv2.setNumThreads(0)  # every core has a worker already
         recovery = self.scratch.get("recovery")
         try:
             result: SliceResult | Error = _scan_slice(self.scratch.get("parts", number), recovery)
         except Error as error:
             result = error
-        self.scratch.put(f"seen-{number}", result)
+        self.scratch.put(f"result-{number}", result)
 
     def result(self, number: int) -> SliceResult:
         """Returns a slice's result in the launcher, or raises the error that its worker met."""
-        result = self.scratch.get(f"seen-{number}")
+        result = self.scratch.get(f"result-{number}")
         if isinstance(result, Error):
             raise result
         assert isinstance(result, SliceResult)

@@ -21,7 +21,7 @@ def summary_lines(data: dict[str, Any]) -> list[str]:
     for name, split in data["splits"].items():
         images = counted(split["num_pictures"], "image")
         balance = _balance_text(split["classes"], all_classes)
-        lines.append(f"  {name}: {images} of {size_text(split)}{balance}")
+        lines.append(f"  {name}: {images} of {sides_text(split)}{balance}")
     lines.append(f"Mean {channels_text(data['mean'])}; std {channels_text(data['std'])}")
     for kind, title in GROUP_TITLES.items():
         lines.append(f"{title}: {groups_text(data[kind])}")
@@ -36,7 +36,7 @@ def summary_lines(data: dict[str, Any]) -> list[str]:
     return lines
 
 
-def size_text(split: dict[str, Any]) -> str:
+def sides_text(split: dict[str, Any]) -> str:
     """Returns the median width and height of a split's images, and their range if they vary."""
     least, median, most = (
         f"{split['width'][key]}×{split['height'][key]}" for key in ("least", "median", "most")

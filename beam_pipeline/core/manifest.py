@@ -17,7 +17,7 @@ from beam_pipeline.core.messages import filtered_text, listed, quoted, size_text
 from beam_pipeline.core.names import is_inside
 from beam_pipeline.core.options import COLORS, ImageOptions
 from beam_pipeline.core.typed_json import to_json, typed
-from beam_pipeline.core.views import pairs_points
+from beam_pipeline.core.views import is_mutual_pairing
 from beam_pipeline.core.vocabulary import stored_split_name
 
 FORMAT = "img2tfrecord"
@@ -209,7 +209,7 @@ def version_for(image: ImageOptions, has_unlabelled: bool = False, has_pairs: bo
 
 def is_mirror_order(order: Sequence[int], count: int) -> bool:
     """Returns whether `order` pairs off `count` points, so that two flips restore each point."""
-    return len(order) == count and pairs_points(order)
+    return len(order) == count and is_mutual_pairing(order)
 
 
 def all_shards(manifest: Manifest) -> list[Shard]:

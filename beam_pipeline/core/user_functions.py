@@ -22,12 +22,12 @@ class UserFunction:
     pickled: str  # in base64
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """What this process has loaded stays behind."""
+        """Leaves the copies that this process has loaded out of the pickle."""
         return UserFunction, (self.role, self.digest, self.pickled)
 
     @cached_property
     def _idle_copies(self) -> list[Any]:
-        """Each thread takes a copy of its own, so the function need not be safe in threads."""
+        """The loaded copies that no thread is using. A function need not be safe in threads."""
         return []
 
     def __call__(self, *arguments: Any) -> Any:

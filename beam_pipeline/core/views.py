@@ -1,5 +1,4 @@
-"""Computes the crop, resize and flip that a reader applies to images, and moves annotations to
-match.
+"""Computes the crop, resize and flip that a reader applies to images and their annotations.
 
 A "view" is that choice for one image. Both readers share this code: `arrays` is a namespace of
 NumPy's functions, or of TensorFlow's under the same names. Every number is a float64 array with one
@@ -63,7 +62,7 @@ class ViewOptions:
                 raise UsageError("crop_scale needs resize='random-crop'.")
             object.__setattr__(self, "crop_scale", _checked_crop_scale(plain(self.crop_scale)))
         if not isinstance(self.flip, bool):
-            if not pairs_points(self.flip):
+            if not is_mutual_pairing(self.flip):
                 raise UsageError(
                     f"flip is {quoted(repr(self.flip))}, but must be True, False, or a list that "
                     "gives each point the index of its mirror image, in mutual pairs."
@@ -98,7 +97,7 @@ def _checked_crop_scale(value: Any) -> tuple[float, float]:
     )
 
 
-def pairs_points(partners: Any) -> bool:
+def is_mutual_pairing(partners: Any) -> bool:
     """Returns whether this is a list in which each index names a partner that names it back."""
     if not isinstance(partners, list | tuple) or not partners:
         return False

@@ -68,9 +68,8 @@ class Records:
         self._files = [_IndexedFile(*pair) for pair in files]
         self._name_key, self._opened, self._offsets = name_key, opened, offsets
         counts = ordered_map(self._count, self._files, 1 if opened else _THREADS)
-        self._firsts = list(
-            accumulate(counts, initial=0)
-        )  # each file's first number, then the total
+        # The number of each file's first record, and then the total.
+        self._firsts = list(accumulate(counts, initial=0))
 
     def __len__(self) -> int:
         return self._firsts[-1]
@@ -106,7 +105,7 @@ class Records:
             indexed.starts = starts.astype(np.min_scalar_type(starts[-1]))
         return indexed.starts
 
-    def place(self, index: Any) -> int:
+    def number_of(self, index: Any) -> int:
         """Returns the record number for an index, which may count from the end."""
         try:
             number = operator.index(index)

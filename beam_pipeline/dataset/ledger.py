@@ -1,4 +1,4 @@
-"""Reads a shard's row digests, which tell what source row each of its records was made from.
+"""Reads a shard's row digests, which say what source row each of its records was made from.
 
 A row digest has the row's id, and hashes of its file name, image, mask, labels and group. They are
 stored in the dataset's ledger.bin. Without it, the ids and names can be recovered from the records.

@@ -1,4 +1,4 @@
-"""Tells whether the shards that a reader opened are still in place, while their dataset changes.
+"""Checks that the shards that a reader opened are still in place, while their dataset changes.
 
 Publishing removes the manifest before it replaces or removes a shard, so the shards are always as
 the manifest lists them. While there is none, the journal of the publishing job says which files

@@ -62,7 +62,7 @@ def number_field(
     else:
         field, names, numbering = field.numbered(labels, info, chosen)
         if chosen:
-            numbering = _with_count(numbering, integers, names, field.reserved_names)
+            numbering = _with_count_from(numbering, integers, names, field.reserved_names)
         if not (old and field.takes_classes):
             return NumberedField(field, names, numbering)
         refuse_other_kind(old[field.reserved_names :], names[field.reserved_names :])
@@ -135,7 +135,7 @@ def _by_value(
     return tuple(map(str, values)), Numbering(numbers)
 
 
-def _with_count(
+def _with_count_from(
     numbering: Numbering, integers: Mapping[Any, int], names: Names, reserved: int
 ) -> Numbering:
     """Notes from where the integers count, if they were read as positions among the `names`."""

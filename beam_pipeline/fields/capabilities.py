@@ -74,7 +74,7 @@ class Conflict(NamedTuple):
 
 
 class HasChecks(Field, frozen=True):
-    """A kind that can object to a source, to its options, or to the dataset that it would join."""
+    """A kind that checks a source, its options, and the dataset that it would join."""
 
     def validation_warnings(
         self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool

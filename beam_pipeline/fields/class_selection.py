@@ -19,7 +19,7 @@ class SelectedClasses(NamedTuple):
 
 @dataclass(frozen=True)
 class ClassSelection:
-    """The two options, with their names in Unicode's composed form. It is false without them."""
+    """The values of --rename-classes and --only-classes, in NFC. It is false without either."""
 
     renames: Mapping[str, str] = field(default_factory=dict)
     only: Names = ()

@@ -43,7 +43,7 @@ class Label(Stationary, HasNames, HasStatistics, Drawable, frozen=True):
         return cls(len(info.names)) if info.label_type == cls.label_type else None
 
     def validate(self, annotations: Annotations) -> Annotations:
-        return annotations  # the label is not among them; see `checked`
+        return annotations  # the label is not among them; see `validate_label`
 
     @abstractmethod
     def validate_label(self, label: Any) -> Any:
@@ -51,7 +51,7 @@ class Label(Stationary, HasNames, HasStatistics, Drawable, frozen=True):
 
     @abstractmethod
     def needs(self) -> str:
-        """Returns words for what `checked` accepts."""
+        """Returns words for what `validate_label` accepts."""
 
     def __str__(self) -> str:
         return f"{self.noun}s"

@@ -23,7 +23,7 @@ from beam_pipeline.storage import paths
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_TURNED = "whose paired image has another EXIF orientation, so that the two may not line up"
+_ROTATED = "whose paired image has another EXIF orientation, so that the two may not line up"
 
 
 class Pair(CompanionField, HasStatistics, frozen=True, omit_defaults=True):
@@ -40,7 +40,7 @@ class Pair(CompanionField, HasStatistics, frozen=True, omit_defaults=True):
     interpolation: str = "auto"
 
     def __repr__(self) -> str:
-        """Fingerprints hold this, and must not depend on where the source lies."""
+        """Returns the name alone: fingerprints hold this text, which must not have the folder."""
         return f"Pair({self.name!r})"
 
     @property
@@ -108,7 +108,7 @@ class Pair(CompanionField, HasStatistics, frozen=True, omit_defaults=True):
 
     def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
         pairs = enumerate(zip(batch.rows, batch.values, strict=True))
-        return {_TURNED: [i for i, (row, image) in pairs if image.orientation != row.orientation]}
+        return {_ROTATED: [i for i, (row, image) in pairs if image.orientation != row.orientation]}
 
     @classmethod
     def describe_source(cls, dataset: StoredDataset) -> dict[str, Any] | None:
@@ -121,7 +121,10 @@ class Pair(CompanionField, HasStatistics, frozen=True, omit_defaults=True):
 
     @classmethod
     def rasters(cls, manifest: Manifest) -> list[Raster]:
-        return [Raster(PAIR + name, False, scale=scale) for name, scale in manifest.pairs.items()]
+        return [
+            Raster(PAIR + name, is_mask=False, scale=scale)
+            for name, scale in manifest.pairs.items()
+        ]
 
     def with_type(self, **facts: Any) -> "Pair":
         """Returns the field with what planning has found."""

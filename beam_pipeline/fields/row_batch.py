@@ -1,4 +1,4 @@
-"""RowBatch: the one form in which checked rows are held, moved and stored."""
+"""Defines RowBatch, the one form in which checked rows are held, moved and stored."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ def _trimmed(annotations: Annotations) -> tuple[Any, ...]:
 
 @dataclass
 class RowBatch:
-    """Checked rows as columns. This is the one form in which rows are held, moved and stored.
+    """Checked rows as columns.
 
     Row i is position i of each list, and key i of each dict. `ids` is empty until planning
     fills it.

@@ -1,4 +1,4 @@
-"""Defines rows: the public types that a source yields, and RowBatch, which holds checked ones."""
+"""Defines the public types in which a source gives its rows. `row_batch` holds checked ones."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -97,7 +97,7 @@ def _to_one_band(samples: NDArray[Any]) -> Plane:
     is_visible = alpha[..., 0] != 0
     if is_visible.all():
         return values
-    if (values[is_visible] == 0).any():  # these could not be told from the background
+    if (values[is_visible] == 0).any():  # these would merge with the background
         raise Rejected("it is drawn in its alpha channel; save it as grey")
     return np.where(is_visible, values, values.dtype.type(0))
 

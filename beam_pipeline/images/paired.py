@@ -34,19 +34,17 @@ class PairedImage(NamedTuple):
         return self._replace(pixels=pixels, jpeg=None)
 
     def conformed(self, dtype: str, channels: int) -> "PairedImage":
-        """Returns the image with the type and channels of its like, if that loses nothing."""
+        """Returns the image with this dtype and channels. Rejects it if that would lose values."""
         pixels = self.pixels
         own = pixels.shape[2]
         if (pixels.dtype.name, own) == (dtype, channels):
             return self
         if pixels.dtype == dtype and (own, channels) == (1, 3):
             return self.with_pixels(np.repeat(pixels, 3, axis=2))
-        if (
-            pixels.dtype == dtype
-            and (own, channels) == (3, 1)
-            and (pixels == pixels[..., :1]).all()
-        ):
-            return self.with_pixels(pixels[..., :1])
+        if pixels.dtype == dtype and (own, channels) == (3, 1):
+            gray = pixels[..., :1]
+            if (pixels == gray).all():
+                return self.with_pixels(gray)
         raise Rejected(
             f"it has {counted(own, 'channel')} of {pixels.dtype}, but the others have {channels} "
             f"of {dtype}"

@@ -244,7 +244,9 @@ def _needs_libtiff(page: Any, photometric: Any) -> bool:
 def _read_with_libtiff(data: bytes, page: Any, orientation: int) -> Samples:
     """Decodes a page with libtiff, and undoes the orientation that it applies on its own."""
     if _bits_per_sample(page) > 8:
-        raise Rejected("the TIFF has deep YCbCr or a rare compression; save it as plain RGB")
+        raise Rejected(
+            "the TIFF has over 8 bits in YCbCr or in a rare compression; save it as plain RGB"
+        )
     if page.compression != COMPRESSION.NONE:
         image = pillow.open_image(data)
         image.seek(page.index)

@@ -85,23 +85,21 @@ def load(
         input_context: A tf.distribute.InputContext, in place of those two.
     """
     batch_size, height, width = map(plain, (batch_size, height, width))
-    flags = {"shuffle": shuffle, "drop_remainder": drop_remainder, "ragged": ragged}
-    stream.check_passes(batch_size, epochs, seed, as_supervised=as_supervised, **flags)
+    stream.check_passes(
+        batch_size, epochs, seed, shuffle=shuffle, drop_remainder=drop_remainder, ragged=ragged
+    )
     view = ViewOptions(height, width, resize, flip, crop_scale)
     targets = TargetOptions(as_supervised, target, box_format, max_boxes)
     pixels = PixelOptions(height, width, dtype, scale)
     if input_context is not None:
-        if (worker_index, num_workers) != (0, 1):
-            raise UsageError("Pass input_context, or worker_index and num_workers, not both.")
-        if not hasattr(input_context, "input_pipeline_id"):
-            raise UsageError("input_context must be a tf.distribute.InputContext.")
-        worker_index = input_context.input_pipeline_id
-        num_workers = input_context.num_input_pipelines
+        worker_index, num_workers = _worker_in(input_context, worker_index, num_workers)
+
     folder = paths.absolute(path)
     manifest, shards = open_splits(folder, split)
     shaping = Shaping(manifest, view)
     finishing = Finishing(shaping, targets, ragged)
     pixels = replace(pixels, scale=scale or finishing.needs_scaling, bits=manifest.image.bits)
+
     files = [(shard_file(folder, manifest, shard), shard.num_records) for shard in shards]
     mean_bytes, largest_bytes = _record_bytes(manifest.features[shaping.image], shards)
     order = stream.Shuffle.sized(seed, mean_bytes, shuffle_buffer) if shuffle else None
@@ -137,18 +135,29 @@ def load(
         epochs = 1  # all passes are in `batches` already
     else:
         batches = one_pass(seed)
+
     parser = OwnParser(shaping, pixels, worker_index)
     dataset = parser.apply(batches, batch_size, _Finish(shaping, pixels, finishing))
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
-    if not batch_size:
-        ahead = 2 * at_once
-    elif parser.is_light:
-        ahead = 2
-    else:
-        ahead = None  # autotuned
-    dataset = stream.repeated(dataset, epochs, ahead)
+    dataset = stream.repeated(dataset, epochs, _prefetch_size(batch_size, at_once, parser.is_light))
     is_divided = num_workers > 1 or input_context is not None
     return dataset.with_options(_dataset_options(is_divided))
+
+
+def _worker_in(input_context: Any, worker_index: int, num_workers: int) -> tuple[int, int]:
+    """Returns the worker's index and the number of workers that a context gives."""
+    if (worker_index, num_workers) != (0, 1):
+        raise UsageError("Pass input_context, or worker_index and num_workers, not both.")
+    if not hasattr(input_context, "input_pipeline_id"):
+        raise UsageError("input_context must be a tf.distribute.InputContext.")
+    return input_context.input_pipeline_id, input_context.num_input_pipelines
+
+
+def _prefetch_size(batch_size: int | None, at_once: int, is_light: bool) -> int | None:
+    """Returns how many elements to prefetch, or None to have that autotuned."""
+    if not batch_size:
+        return 2 * at_once
+    return 2 if is_light else None
 
 
 def _dataset_options(is_divided: bool) -> tf.data.Options:

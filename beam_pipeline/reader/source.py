@@ -59,7 +59,7 @@ class DataSource:
 
     def get(self, index: int, rng: np.random.Generator | None = None) -> Any:
         """Returns an element, with a crop and flip drawn from `rng`. Fits Grain's `random_map`."""
-        number = self._records.place(index)
+        number = self._records.number_of(index)
         if rng is not None and not isinstance(rng, np.random.Generator):
             raise UsageError(f"rng is {quoted(repr(rng))}, but must be a numpy.random.Generator.")
         if rng is None and self._is_random:
@@ -129,13 +129,8 @@ def data_source(
         )
     if dataset is None:
         files = find_record_files(patterns)
-        if (
-            split is not None
-            or targets != TargetOptions()
-            or dtype is not None
-            or scale
-            or view.moves
-        ):
+        casts = dtype is not None or scale
+        if split is not None or targets != TargetOptions() or casts or view.moves:
             raise UsageError(
                 f"{files[0].name} is read without a manifest, so nothing is known of its splits, "
                 "labels or boxes. It takes only features, height and width."

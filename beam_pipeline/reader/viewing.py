@@ -30,7 +30,8 @@ ARRAYS = SimpleNamespace(
 )
 _MAX_MARGIN = 6
 # The ways from a file to its pixels: decode all of it and resize with antialiasing; decode a JPEG's
-# needed part and resize by area, or bilinearly; or, from _SHRUNK on, shrink it by one of RATIOS.
+# needed part and resize by area, or bilinearly; or, from _SHRUNK on, have the decoder shrink it by
+# one of JPEG_SHRINK_FACTORS.
 _WHOLE, _AREA, _BILINEAR, _SHRUNK = range(4)
 
 

@@ -41,7 +41,9 @@ class Tile(NamedTuple):
 
     image: Image.Image
     caption: list[CaptionLine]
-    marks: list[CaptionLine]  # the legend's lines for what is drawn but is no class
+    legend: list[
+        CaptionLine
+    ]  # the sheet's legend has these lines, for what is drawn but is no class
 
 
 _IGNORED = CaptionLine("ignored pixels", IGNORED_COLOR)
@@ -56,14 +58,14 @@ def draw_tile(sample: Sample, font: Any, palette: Palette) -> Tile:
     is_detailed = sketch.boxes or sketch.texts or sketch.mask is not None
     image = _scaled(pixels, _DETAILED_SIDE if is_detailed else _PLAIN_SIDE)
     mask_classes = _paint_class_mask(image, sketch, palette)
-    marks = [_IGNORED] if _IGNORED in mask_classes else []
+    legend = [_IGNORED] if _IGNORED in mask_classes else []
     _paint_instance_masks(image, sketch, palette)
     _draw_boxes(image, sketch, font, palette)
-    marks += _draw_points(image, sketch)
+    legend += _draw_points(image, sketch)
     texts = [line for text in sketch.texts for line in textwrap.wrap(text[:400], 42, max_lines=2)]
     lines = [CaptionLine(text) for text in (*remarks, *sketch.caption, *texts)]
     caption = _shortened(lines, _MAX_CAPTION_LINES) + _shortened(mask_classes, _MAX_MASK_LINES)
-    return Tile(image, caption, marks)
+    return Tile(image, caption, legend)
 
 
 def _shortened(lines: list[CaptionLine], max_lines: int) -> list[CaptionLine]:
@@ -163,9 +165,11 @@ def _draw_points(image: Image.Image, sketch: Sketch) -> list[CaptionLine]:
     pen = ImageDraw.Draw(image)
     landmarks = [(x, y, _VISIBLE) for x, y in as_points(sketch.points)]
     for x, y, visibility in [*sketch.keypoints, *landmarks]:
-        pen.circle((x * image.width, y * image.height), 2.5, _mark(visibility).swatch, "black")
-    return list(dict.fromkeys(_mark(visibility) for _, _, visibility in sketch.keypoints))
+        pen.circle(
+            (x * image.width, y * image.height), 2.5, _legend_line(visibility).swatch, "black"
+        )
+    return list(dict.fromkeys(_legend_line(visibility) for _, _, visibility in sketch.keypoints))
 
 
-def _mark(visibility: int) -> CaptionLine:
+def _legend_line(visibility: int) -> CaptionLine:
     return _VISIBLE_POINT if visibility == _VISIBLE else _HIDDEN_POINT

@@ -70,9 +70,9 @@ def _report_on_dataset(dataset: Dataset, path: str) -> Report:
         if not (issubclass(kind, HasStatistics) and issubclass(kind, HasNames)):
             continue
         if kind.counted and kind.names_in(manifest):
-            _, attribute, title = kind.counted
-            counts = {name: getattr(split, attribute) for name, split in manifest.splits.items()}
-            lines += _count_table(title, counts)
+            key = kind.counted.in_split
+            counts = {name: getattr(split, key) for name, split in manifest.splits.items()}
+            lines += _count_table(kind.counted.heading, counts)
     if manifest.excluded:
         lines.append(f"Excluded: {counted(len(manifest.excluded), 'name')}")
     if manifest.filtered:

@@ -148,8 +148,8 @@ def _draw_sheet(tiles: list[Tile], font: Any, together: int) -> Image.Image:
 
 def _legend(tiles: list[Tile], palette: Palette) -> list[CaptionLine]:
     """Returns a line for each colour on the sheet."""
-    marks = {mark for tile in tiles for mark in tile.marks}
-    return [*(CaptionLine(name, color) for name, color in palette.classes()), *sorted(marks)]
+    others = {line for tile in tiles for line in tile.legend}
+    return [*(CaptionLine(name, color) for name, color in palette.classes()), *sorted(others)]
 
 
 def _add_legend(sheet: Image.Image, lines: list[CaptionLine], font: Any) -> Image.Image:

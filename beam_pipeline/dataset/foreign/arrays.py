@@ -27,10 +27,10 @@ class ForeignArrays:
             key: FeatureDecoder(key, spec, upright=False) for key, spec in specs.items()
         }
 
-    def __call__(self, record: bytes, chance: object) -> Any:
+    def __call__(self, record: bytes, rng: object) -> Any:
         """Returns the record's arrays by key, or its bytes if the records are no Examples.
 
-        `chance` is unused, since other tools' records get no random crops or flips.
+        `rng` is unused, since other tools' records get no random crops or flips.
         """
         if not self._specs:
             return record

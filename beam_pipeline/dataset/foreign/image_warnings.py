@@ -17,7 +17,7 @@ def warn_of_images(key: str, spec: FeatureSpec, stats: ImageStats, upright: bool
         log.warning(
             f"{subject} has images with an EXIF orientation. Unlike convert, load_records leaves "
             "them as stored, since boxes and masks may refer to the stored pixels. Pass "
-            "upright=True to turn the images alone, or upright=False to keep them so."
+            "upright=True to rotate only the images, or upright=False to keep them so."
         )
     if spec.dtype == "uint16" and stats.bits == {8, 16}:
         log.warning(
