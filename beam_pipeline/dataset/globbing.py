@@ -29,10 +29,11 @@ def files_matching(pattern: str) -> list[str]:
         matches = glob.glob(tail, root_dir=root)
         matches = [name for name in matches if store.info(paths.join(root, name))]
     elif "/" in tail or "**" in tail:
-        matches = fnmatch.filter(store.walk(root, lambda _: False), tail.replace("**/", "*"))
+        below, flat_pattern = store.walk(root, lambda _: False), tail.replace("**/", "*")
+        matches = [name for name in below if fnmatch.fnmatchcase(name, flat_pattern)]
     else:
         _, files = store.children(root)
-        matches = fnmatch.filter(files, tail)
+        matches = [name for name in files if fnmatch.fnmatchcase(name, tail)]
     kept = (name for name in matches if not any(map(names.is_litter, name.split("/"))))
     return [paths.join(root, name) for name in sorted(kept)]
 
