@@ -41,9 +41,7 @@ class Tile(NamedTuple):
 
     image: Image.Image
     caption: list[CaptionLine]
-    legend: list[
-        CaptionLine
-    ]  # the sheet's legend has these lines, for what is drawn but is no class
+    legend: list[CaptionLine]  # the sheet's lines for what is drawn but is no class
 
 
 _IGNORED = CaptionLine("ignored pixels", IGNORED_COLOR)
@@ -165,9 +163,8 @@ def _draw_points(image: Image.Image, sketch: Sketch) -> list[CaptionLine]:
     pen = ImageDraw.Draw(image)
     landmarks = [(x, y, _VISIBLE) for x, y in as_points(sketch.points)]
     for x, y, visibility in [*sketch.keypoints, *landmarks]:
-        pen.circle(
-            (x * image.width, y * image.height), 2.5, _legend_line(visibility).swatch, "black"
-        )
+        color = _legend_line(visibility).swatch
+        pen.circle((x * image.width, y * image.height), 2.5, color, "black")
     return list(dict.fromkeys(_legend_line(visibility) for _, _, visibility in sketch.keypoints))
 
 
