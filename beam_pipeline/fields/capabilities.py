@@ -74,7 +74,7 @@ class Conflict(NamedTuple):
 
 
 class HasChecks(Field, frozen=True):
-    """A kind that can object to a source, to its options, or to the dataset that it would join."""
+    """A kind that checks a source, its options, and the dataset that it would join."""
 
     def validation_warnings(
         self, rows: AllRows, info: SourceInfo, names: Names, chosen: bool
@@ -142,11 +142,6 @@ class HasStatistics(Field, frozen=True):
     def count_stored(cls, values: Values, manifest: Manifest) -> Counter[str]:
         """Returns what one stored record has added to the `counted` numbers, by name."""
         return Counter()
-
-    @classmethod
-    def is_placeholder(cls, counts: Counter[str]) -> bool:
-        """Returns whether `count_stored` gives this for a record of an unlabelled split."""
-        return not counts
 
     def notes(self, batch: EncodeBatch) -> dict[str, list[int]]:
         """Returns the positions of rows to warn of, by words that can follow "3 images"."""

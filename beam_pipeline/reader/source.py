@@ -17,7 +17,7 @@ from beam_pipeline.core.views import ViewOptions, plain
 from beam_pipeline.dataset.access import Records
 from beam_pipeline.dataset.arrays import OwnArrays
 from beam_pipeline.dataset.casting import Casting
-from beam_pipeline.dataset.files import RecordFile, find_record_files
+from beam_pipeline.dataset.files import RecordFile, find_record_files, shard_file
 from beam_pipeline.dataset.finishing import Finishing
 from beam_pipeline.dataset.folder import find_dataset, open_splits
 from beam_pipeline.dataset.foreign.arrays import ForeignArrays
@@ -59,7 +59,7 @@ class DataSource:
 
     def get(self, index: int, rng: np.random.Generator | None = None) -> Any:
         """Returns an element, with a crop and flip drawn from `rng`. Fits Grain's `random_map`."""
-        number = self._records.place(index)
+        number = self._records.number_of(index)
         if rng is not None and not isinstance(rng, np.random.Generator):
             raise UsageError(f"rng is {quoted(repr(rng))}, but must be a numpy.random.Generator.")
         if rng is None and self._is_random:
@@ -129,23 +129,15 @@ def data_source(
         )
     if dataset is None:
         files = find_record_files(patterns)
-        if (
-            split is not None
-            or targets != TargetOptions()
-            or dtype is not None
-            or scale
-            or view.moves
-        ):
+        casts = dtype is not None or scale
+        if split is not None or targets != TargetOptions() or casts or view.moves:
             raise UsageError(
                 f"{files[0].name} is read without a manifest, so nothing is known of its splits, "
                 "labels or boxes. It takes only features, height and width."
             )
         return _foreign(files, features, view)
     manifest, shards = open_splits(dataset.folder, "train" if split is None else split)
-    shard_files = [
-        (RecordFile(paths.join(dataset.folder, shard.file), manifest.compression), shard)
-        for shard in shards
-    ]
+    shard_files = [(shard_file(dataset.folder, manifest, shard), shard) for shard in shards]
     offsets = StoredOffsets(dataset.folder) if names.OFFSETS in manifest.files else None
     records = Records(
         shard_files, name_key(manifest), OpenedShards(dataset.folder, shards), offsets
