@@ -1,1 +1,1 @@
-"""Run with `python -m benchmarks`. docs/performance.md has the method."""
+"""Run with `python -m benchmarks`. docs/reference/performance.md has the method."""

@@ -1,4 +1,4 @@
-"""Prints the table of docs/performance.md, and draws its chart."""
+"""Prints the table of docs/reference/performance.md, and draws its chart."""
 
 import argparse
 import compileall

@@ -9,7 +9,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import JobError, UsageError
 from beam_pipeline.core.manifest import all_files
 from beam_pipeline.core.messages import counted, listed, log, printable
-from beam_pipeline.core.system import shell
+from beam_pipeline.core.system import local_paths, shell
 from beam_pipeline.dataset.folder import find_dataset
 from beam_pipeline.dataset.offsets import name_key
 from beam_pipeline.plan.exclusions import Exclusions
@@ -46,7 +46,8 @@ class ExcludeFile:
         self._shown = printable(paths.shown(self._path))
         store, parent = store_for(self._path), paths.parent(self._path)
         own_files = [names.MANIFEST, *all_files(self._manifest)]
-        if self._path in (paths.join(self._folder, name) for name in own_files):
+        own_paths = (paths.join(self._folder, name) for name in own_files)
+        if local_paths.comparable(self._path) in map(local_paths.comparable, own_paths):
             raise UsageError(f"--write-exclude: {self._shown} is a file of the dataset.")
         if store.is_folder(self._path):
             raise UsageError(f"--write-exclude: {self._shown} is a folder, not a file.")

@@ -38,13 +38,13 @@ def filtered_text(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} for {printable(cause)}" for cause, count in counts.items())
 
 
-def suggestion(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
+def suggestion(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """Returns " Did you mean ...?" with the nearest known name, or "" if none is near.
 
-    `likeness` is the least similarity that counts as near, from 0 to 1.
+    `cutoff` is the least similarity that counts as near, from 0 to 1.
     """
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    near = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=likeness)
+    near = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=cutoff)
     return f" Did you mean {quoted(by_folded[near[0]])}?" if near else ""
 
 

@@ -16,6 +16,7 @@ OFFSETS = "offsets.bin"
 LEDGER = "ledger.bin"
 WORK = ".work"
 COMMIT = ".commit"  # holds the finished files of a --sync while they replace the old ones
+JOURNAL = "commit.json"  # in WORK or COMMIT, while a dataset is being published
 INDEX_FOLDER = "index"
 
 IMAGE_EXTENSIONS = (

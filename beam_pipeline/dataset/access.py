@@ -39,7 +39,7 @@ class _IndexedFile:
     version: str | None = None  # of the file, when it was last read
 
 
-class Records:
+class IndexedRecords:
     """The records of several uncompressed files, numbered in one sequence.
 
     It holds no open file, so it can be pickled and used after a fork.

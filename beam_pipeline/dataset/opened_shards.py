@@ -20,8 +20,8 @@ from beam_pipeline.storage import paths, store_for
 # comes again at the end, since publishing may finish while the others are tried.
 _LISTINGS = (
     names.MANIFEST,
-    f"{names.COMMIT}/commit.json",
-    f"{names.WORK}/commit.json",
+    f"{names.COMMIT}/{names.JOURNAL}",
+    f"{names.WORK}/{names.JOURNAL}",
     names.MANIFEST,
 )
 

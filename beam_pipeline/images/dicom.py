@@ -181,3 +181,14 @@ def _first(value: Any) -> float | None:
     if value is None or value == "":
         return None
     return float(value) if isinstance(value, float | int) else float(value[0])
+
+
+def has_dicom_codec(reason: str) -> bool:
+    """Returns whether pydicom can decode the transfer syntax that a rejection names."""
+    from pydicom.pixels import get_decoder
+    from pydicom.uid import AllTransferSyntaxes
+
+    for syntax in AllTransferSyntaxes:
+        if reason.startswith(f"{NO_DICOM_CODEC} {syntax.name};"):
+            return bool(get_decoder(syntax).is_available)
+    return False

@@ -96,7 +96,7 @@ def config_from_keywords(source: Any, output: PathLike, options: Mapping[str, An
     """Returns the Config for a source, an output and `Options`. Raises UsageError."""
     for name in options:
         if name not in Options.__annotations__:
-            advice = suggestion(name, Options.__annotations__, likeness=0.75)
+            advice = suggestion(name, Options.__annotations__, cutoff=0.75)
             raise UsageError(f"convert has no option {quoted(name)}.{advice}")
 
     texts = {name: options[name] for name in _NAME_LISTS if isinstance(options.get(name), str)}

@@ -12,7 +12,6 @@ import os
 import shutil
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack, overload
 
@@ -115,8 +114,12 @@ def dry_run(config: Config, runner: Runner) -> tuple[Plan, list[str]]:
     work = _open(config, runner)
     with ExitStack() as stack:
         scratch = stack.enter_context(closing(Scratch()))
-        temporary = partial(TemporaryDirectory, prefix="img2tfrecord-")
-        mounts = Mounts(lambda: stack.enter_context(temporary()), config.drop_duplicates)
+        folders = stack.enter_context(ExitStack())  # which are removed once no mount is open
+
+        def make_spool_folder() -> str:
+            return paths.absolute(folders.enter_context(TemporaryDirectory(prefix="img2tfrecord-")))
+
+        mounts = Mounts(make_spool_folder, config.drop_duplicates)
         stack.enter_context(mounts).callback(close_shared_cursors)
         with closing(runner):
             plan = make_plan(config, work, runner, scratch, mounts, is_dry=True)
@@ -153,6 +156,7 @@ def run(config: Config, runner: Runner, observer: Observer) -> Outcome:
         stack.callback(runner.close)  # again, so that the workers end before the lock is released
         found = survey(work, plan, config)
         if found.is_finished:
+            mounts.close()
             work.remove_all()
             return Outcome(find_manifest(work.output), was_finished=not lock.has_published)
         _announce(work, plan.spec, set(found.kept))

@@ -9,6 +9,7 @@ from beam_pipeline.core import names
 from beam_pipeline.core.errors import Error
 from beam_pipeline.core.manifest import FORMAT, Manifest, all_files, all_shards
 from beam_pipeline.core.messages import listed, printable
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.output.existing_output import ExistingOutput
 from beam_pipeline.output.metadata import planned_manifest
 from beam_pipeline.output.receipts import recorded_files
@@ -51,7 +52,10 @@ def owned_files(
     folders, files = _list_output(work)
     ours = _names_on_record(work, spec, wanted, existing) - {names.MANIFEST, names.INDEX_FOLDER}
     owned = files & ours
-    foreign = (files | folders).intersection(wanted) - owned
+    wanted_keys = set(map(local_paths.comparable, wanted))
+    foreign = {
+        name for name in (files | folders) - owned if local_paths.comparable(name) in wanted_keys
+    }
     if names.INDEX_FOLDER in files and has_index(wanted):
         foreign.add(names.INDEX_FOLDER)
     if names.MANIFEST in folders:

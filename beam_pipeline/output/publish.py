@@ -17,7 +17,7 @@ from beam_pipeline.core.typed_json import to_json, typed
 from beam_pipeline.output.existing_output import read_existing_output
 from beam_pipeline.output.integrity import is_intact
 from beam_pipeline.output.ownership import has_index, is_writable_name, refuse_foreign
-from beam_pipeline.output.workspace import JOURNAL, STORE_THREADS, Workspace
+from beam_pipeline.output.workspace import STORE_THREADS, Workspace
 from beam_pipeline.records.framing import ChecksumReader
 
 
@@ -48,7 +48,7 @@ def publish(work: Workspace, journal: Journal, stages: bool = False) -> None:
         _stage(work, waiting.intersection(journal.moves.values()))
         work, waiting = work.staging, set(journal.moves.values())
     store.sync_folder(work.path("data"))
-    store.write(work.path(JOURNAL), to_json(journal))
+    store.write(work.path(names.JOURNAL), to_json(journal))
     store.sync_folder(work.path())
     _carry_out(work, journal, waiting)
 
@@ -68,14 +68,14 @@ def finish_publishing(work: Workspace) -> bool:
     If the journal or any file that it needs is damaged, the journal is discarded instead.
     """
     for place in (work.staging, work):
-        if work.store.info(place.path(JOURNAL)) is None:
+        if work.store.info(place.path(names.JOURNAL)) is None:
             continue
         if _resume_journal(place):
             return True
         log.warning(
             f"Files of a stopped run in {place.folder} are damaged or lost, and are made again."
         )
-        work.store.remove(place.path(JOURNAL))
+        work.store.remove(place.path(names.JOURNAL))
     return False
 
 
@@ -83,8 +83,8 @@ def _resume_journal(work: Workspace) -> bool:
     """Carries out the rest of the stored journal. Returns False if that cannot be done."""
     waiting = set(work.files("data"))
     try:
-        journal = typed(json.loads(work.store.read(work.path(JOURNAL))), Journal)
-        manifest = parse_manifest(journal.manifest.encode(), JOURNAL)
+        journal = typed(json.loads(work.store.read(work.path(names.JOURNAL))), Journal)
+        manifest = parse_manifest(journal.manifest.encode(), names.JOURNAL)
     except (ValueError, RecursionError):
         return False
     _refuse_links(work, journal)
@@ -212,5 +212,5 @@ def _carry_out(work: Workspace, journal: Journal, waiting: set[str]) -> None:
 
     unfinished = Workspace(work.output)
     store.remove_tree(unfinished.path("jobs"))
-    store.remove(work.path(JOURNAL))
+    store.remove(work.path(names.JOURNAL))
     unfinished.remove_all()

@@ -9,6 +9,7 @@ from beam_pipeline.encode.fetch import content_checksum
 from beam_pipeline.encode.tally import sum_by_row
 from beam_pipeline.fields.capabilities import HasStatistics
 from beam_pipeline.fields.registry import KINDS
+from beam_pipeline.images.dicom import has_dicom_codec
 from beam_pipeline.images.formats import (
     NO_DICOM_CODEC,
     NO_DICOM_DECODER,
@@ -130,20 +131,9 @@ def newly_decodable_format(receipt: Receipt) -> str | None:
     lacked_codec = [reason for reason in reasons if reason.startswith(NO_DICOM_CODEC)]
     if NO_DICOM_DECODER in reasons and has_dicom_decoder():
         return "DICOM"
-    if lacked_codec and has_dicom_decoder() and any(map(_has_dicom_codec, lacked_codec)):
+    if lacked_codec and has_dicom_decoder() and any(map(has_dicom_codec, lacked_codec)):
         return "DICOM"
     return None
-
-
-def _has_dicom_codec(reason: str) -> bool:
-    """Returns whether pydicom can decode the transfer syntax that a rejection names."""
-    from pydicom.pixels import get_decoder
-    from pydicom.uid import AllTransferSyntaxes
-
-    for syntax in AllTransferSyntaxes:
-        if reason.startswith(f"{NO_DICOM_CODEC} {syntax.name};"):
-            return bool(get_decoder(syntax).is_available)
-    return False
 
 
 def _classes_by_tally_key(spec: JobSpec) -> dict[str, int]:

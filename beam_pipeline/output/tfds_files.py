@@ -10,6 +10,7 @@ from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.manifest import Manifest, Split
 from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import shard_count_in
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.fields.capabilities import HasNames
 from beam_pipeline.fields.registry import KINDS
 
@@ -72,7 +73,7 @@ def _template(split: Split) -> str:
 
 def labels_name(key: str) -> str:
     """Returns the name of the file in which TFDS looks for a feature's class names."""
-    return f"{key.replace('/', '.')}.labels.txt"
+    return local_paths.storable_name(f"{key.replace('/', '.')}.labels.txt")
 
 
 def _labels_text(classes: Sequence[str]) -> bytes:

@@ -42,7 +42,6 @@ SPOOL = "aside"
 BEGUN = ".begun"
 ROW_DIGESTS = ".marks"
 EDIT = ".edit"
-JOURNAL = "commit.json"
 MARKER = "running.json"
 STORE_THREADS = 16
 
@@ -65,7 +64,7 @@ class Workspace:
 
     def has_journal(self) -> bool:
         """Returns whether publishing has begun, and not ended."""
-        return any(self.store.info(one.path(JOURNAL)) for one in (self, self.staging))
+        return any(self.store.info(one.path(names.JOURNAL)) for one in (self, self.staging))
 
     @property
     def store(self) -> Store:

@@ -14,7 +14,7 @@ from beam_pipeline.core.errors import DatasetError, Error, Rejected, UsageError
 from beam_pipeline.core.messages import printable, quoted
 from beam_pipeline.core.options import PathLike, check_flags, check_range
 from beam_pipeline.core.views import ViewOptions, plain
-from beam_pipeline.dataset.access import Records
+from beam_pipeline.dataset.access import IndexedRecords
 from beam_pipeline.dataset.arrays import OwnArrays
 from beam_pipeline.dataset.casting import Casting
 from beam_pipeline.dataset.files import RecordFile, find_record_files, shard_file
@@ -35,7 +35,7 @@ class DataSource:
 
     def __init__(
         self,
-        records: Records,
+        records: IndexedRecords,
         decode: Callable[[bytes, np.random.Generator | None], Any],
         view: ViewOptions,
         seed: int | None,
@@ -139,7 +139,7 @@ def data_source(
     manifest, shards = open_splits(dataset.folder, "train" if split is None else split)
     shard_files = [(shard_file(dataset.folder, manifest, shard), shard) for shard in shards]
     offsets = StoredOffsets(dataset.folder) if names.OFFSETS in manifest.files else None
-    records = Records(
+    records = IndexedRecords(
         shard_files, name_key(manifest), OpenedShards(dataset.folder, shards), offsets
     )
     shaping = Shaping(manifest, view)
@@ -161,7 +161,7 @@ def _foreign(
     """Returns a source of other tools' files, whose features are inferred from a scan."""
     specs = scan(files, features, None).specs
     key = next((key for key in FILE_NAME_KEYS if key in specs), None)
-    records = Records([(file, None) for file in files], key)
+    records = IndexedRecords([(file, None) for file in files], key)
     content = f"{len(records)} records, {_digest(os.path.basename(file.path) for file in files)}"
     return DataSource(records, ForeignArrays(specs, view), view, None, f"{content}, {view}")
 

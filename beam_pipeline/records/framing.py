@@ -21,9 +21,9 @@ from beam_pipeline.core.errors import DatasetError
 
 _LENGTH = struct.Struct("<Q")
 _CRC = struct.Struct("<I")
-_HEADER_BYTES = 12  # the length and its CRC
+HEADER_BYTES = 12  # the length and its CRC
 _CRC_BYTES = 4
-OVERHEAD = _HEADER_BYTES + _CRC_BYTES  # the bytes that its frame adds to a record
+OVERHEAD = HEADER_BYTES + _CRC_BYTES  # the bytes that its frame adds to a record
 
 _GZIP_WBITS, _ZLIB_WBITS = 31, 15  # the values of `wbits` by which zlib selects each container
 _MAX_RECORD_READ = 2 << 30  # a larger length cannot be a protobuf message's
@@ -73,12 +73,12 @@ class Records:
         data = np.empty(total, np.uint8)
         view = data.data
         spans, gaps = [], []
-        start = _HEADER_BYTES
+        start = HEADER_BYTES
         for head, size, tail in zip(heads, sizes, tails, strict=True):
             gap_start = start + len(head)
             gap_end = gap_start + size
             end = gap_end + len(tail)
-            view[start - _HEADER_BYTES : gap_start] = _header(end - start) + head
+            view[start - HEADER_BYTES : gap_start] = _header(end - start) + head
             view[gap_end:end] = tail
             spans.append((start, end))
             gaps.append(data[gap_start:gap_end])
@@ -96,7 +96,7 @@ class Records:
     def of_frames(cls, frames: Sequence[bytes]) -> "Records":
         """Joins records that have their frames already."""
         bounds = pairwise(accumulate(map(len, frames), initial=0))
-        spans = [(start + _HEADER_BYTES, end - _CRC_BYTES) for start, end in bounds]
+        spans = [(start + HEADER_BYTES, end - _CRC_BYTES) for start, end in bounds]
         return cls(np.frombuffer(b"".join(frames), np.uint8), spans)
 
     def seal(self) -> None:
@@ -108,7 +108,7 @@ class Records:
     def part(self, first: int, end: int) -> "Records":
         """Returns the records from number `first` up to `end`, without copying them."""
         spans = self.spans[first:end]
-        offset = spans[0][0] - _HEADER_BYTES
+        offset = spans[0][0] - HEADER_BYTES
         data = self.data[offset : spans[-1][1] + _CRC_BYTES]
         return Records(data, [(start - offset, stop - offset) for start, stop in spans])
 
@@ -119,7 +119,7 @@ class Records:
 def frame_of(span: tuple[int, int]) -> tuple[int, int]:
     """Returns where the frame around one of `Records.spans` starts and ends."""
     start, end = span
-    return start - _HEADER_BYTES, end + _CRC_BYTES
+    return start - HEADER_BYTES, end + _CRC_BYTES
 
 
 class RecordWriter:
@@ -200,12 +200,12 @@ def find_compression(head: bytes) -> str | None:
 
     Returns `none`, `gzip` or `zlib`, or None if the file holds no TFRecords.
     """
-    if not head or _is_valid_header(head[:_HEADER_BYTES]):
+    if not head or _is_valid_header(head[:HEADER_BYTES]):
         return "none"
     for compression, wbits in (("gzip", _GZIP_WBITS), ("zlib", _ZLIB_WBITS)):
         decompressor = zlib.decompressobj(wbits)
         try:
-            header = decompressor.decompress(head, _HEADER_BYTES)
+            header = decompressor.decompress(head, HEADER_BYTES)
         except zlib.error:
             continue
         is_empty = not header and decompressor.eof
@@ -228,8 +228,8 @@ def read_records(file: BinaryIO, compression: str, name: str) -> Iterator[bytes]
     number = offset = 0
     try:
         # Our own checks raise EOFError, as gzip does for a cut file, so one handler serves all.
-        while header := stream.read(_HEADER_BYTES):
-            if len(header) < _HEADER_BYTES:
+        while header := stream.read(HEADER_BYTES):
+            if len(header) < HEADER_BYTES:
                 raise EOFError("the file ends inside its header")
             length_bytes, length_crc = header[:8], header[8:]
             if _masked_crc(length_bytes) != length_crc:
@@ -267,15 +267,15 @@ def read_batches(file: io.RawIOBase, compression: str) -> Iterator[Records]:
         if size == len(rest):
             break
         spans, offset, next_frame_size = [], 0, 0
-        while offset + _HEADER_BYTES <= size:
-            header = data.data[offset : offset + _HEADER_BYTES]
+        while offset + HEADER_BYTES <= size:
+            header = data.data[offset : offset + HEADER_BYTES]
             (length,) = _LENGTH.unpack_from(header)
             if header != _header(length):
                 raise DatasetError("a record's length fails the CRC check")
             if offset + length + OVERHEAD > size:
                 next_frame_size = length + OVERHEAD
                 break
-            spans.append((offset + _HEADER_BYTES, offset + _HEADER_BYTES + length))
+            spans.append((offset + HEADER_BYTES, offset + HEADER_BYTES + length))
             offset += length + OVERHEAD
         rest = data[offset:size]
         if spans:
@@ -286,9 +286,9 @@ def read_batches(file: io.RawIOBase, compression: str) -> Iterator[Records]:
 
 def unframed(frame: bytes) -> bytes:
     """Returns the record in one whole frame. Raises EOFError if the frame is damaged."""
-    if len(frame) < OVERHEAD or frame[:_HEADER_BYTES] != _header(len(frame) - OVERHEAD):
+    if len(frame) < OVERHEAD or frame[:HEADER_BYTES] != _header(len(frame) - OVERHEAD):
         raise EOFError("its length fails the CRC check, or the file is cut short")
-    record, crc = frame[_HEADER_BYTES:-_CRC_BYTES], frame[-_CRC_BYTES:]
+    record, crc = frame[HEADER_BYTES:-_CRC_BYTES], frame[-_CRC_BYTES:]
     if _masked_crc(record) != crc:
         raise EOFError("its data fails the CRC check")
     return record
@@ -305,7 +305,7 @@ def record_sizes(file: BinaryIO, name: str) -> Iterator[int]:
     offset, file_size = 0, file.seek(0, io.SEEK_END)
     while offset < file_size:
         file.seek(offset)
-        header = file.read(_HEADER_BYTES)
+        header = file.read(HEADER_BYTES)
         size = int.from_bytes(header[:8], "little")
         if not _is_valid_header(header) or offset + size + OVERHEAD > file_size:
             raise DatasetError(f"{name}: the record at byte {offset:,} is damaged or cut short.")

@@ -95,7 +95,7 @@ def _pass_on(unknown: Sequence[str], known: Sequence[str]) -> list[str]:
     """Logs the options that only a runner's Java side can know, and returns the other words."""
     words, passed = list(unknown), []
     while words and _RUNNERS_FLAG.fullmatch(flag := words[0].partition("=")[0]):
-        if suggestion(flag, known, likeness=0.9) or suggestion(flag.replace("_", "-"), known, 0.9):
+        if suggestion(flag, known, cutoff=0.9) or suggestion(flag.replace("_", "-"), known, 0.9):
             break  # a slip in one that we know
         passed.append(flag)
         is_bare = words.pop(0) == flag
@@ -110,8 +110,8 @@ def _refuse(unknown: Sequence[str], own_flags: Sequence[str], beams_flags: Seque
     if unknown and unknown[0].startswith("-"):
         flag = unknown[0].partition("=")[0]
         # Beam has hundreds of options, of which one is faintly like any word.
-        near = suggestion(flag, [*own_flags, *beams_flags], likeness=0.87)
-        near = near or suggestion(flag, own_flags, likeness=0.75)
+        near = suggestion(flag, [*own_flags, *beams_flags], cutoff=0.87)
+        near = near or suggestion(flag, own_flags, cutoff=0.75)
         raise UsageError(f"Neither img2tfrecord nor Beam has the option {quoted(flag)}.{near}")
     if unknown:
         raise UsageError(f"Unexpected argument {quoted(unknown[0])}.")

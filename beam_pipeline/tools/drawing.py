@@ -12,6 +12,7 @@ from beam_pipeline.core.messages import printable
 from beam_pipeline.dataset.samples import Sample
 from beam_pipeline.fields.sketch import Sketch
 from beam_pipeline.images.arrays import Pixels
+from beam_pipeline.sources.annotations.exports.model import VISIBLE
 from beam_pipeline.tools.palette import (
     HIDDEN_POINT_COLOR,
     IGNORED_COLOR,
@@ -25,7 +26,6 @@ LINE_HEIGHT = 14  # of text, in pixels
 _PLAIN_SIDE, _DETAILED_SIDE = 152, 256  # the longer side of a tile's image
 _MAX_CAPTION_LINES, _MAX_MASK_LINES = 6, 12
 _MIN_NAMED_BOX_WIDTH = 20
-_VISIBLE = 2  # COCO's code for a keypoint that can be seen
 _MASK_OPACITY = 128
 
 
@@ -161,7 +161,7 @@ def _is_dark(color: Color) -> bool:
 def _draw_points(image: Image.Image, sketch: Sketch) -> list[CaptionLine]:
     """Draws the keypoints and the landmarks, and returns the legend's lines for the keypoints."""
     pen = ImageDraw.Draw(image)
-    landmarks = [(x, y, _VISIBLE) for x, y in as_points(sketch.points)]
+    landmarks = [(x, y, VISIBLE) for x, y in as_points(sketch.points)]
     for x, y, visibility in [*sketch.keypoints, *landmarks]:
         color = _legend_line(visibility).swatch
         pen.circle((x * image.width, y * image.height), 2.5, color, "black")
@@ -169,4 +169,4 @@ def _draw_points(image: Image.Image, sketch: Sketch) -> list[CaptionLine]:
 
 
 def _legend_line(visibility: int) -> CaptionLine:
-    return _VISIBLE_POINT if visibility == _VISIBLE else _HIDDEN_POINT
+    return _VISIBLE_POINT if visibility == VISIBLE else _HIDDEN_POINT

@@ -19,7 +19,7 @@ from beam_pipeline.core.regions import original_name
 from beam_pipeline.core.system import local_paths
 from beam_pipeline.core.system.local_paths import disk_key
 from beam_pipeline.core.typed_json import to_json
-from beam_pipeline.dataset.access import Records
+from beam_pipeline.dataset.access import IndexedRecords
 from beam_pipeline.dataset.files import RecordFile
 from beam_pipeline.dataset.offsets import StoredOffsets, name_key
 from beam_pipeline.images.formats import image_file_name, name_with_true_extension
@@ -118,7 +118,9 @@ def _records(
     offsets = StoredOffsets(paths.parent(next(iter(files)).path))
     for file in files:
         shard = shards[paths.basename(file.path)]
-        records = Records([(file, shard)], key, None, offsets if offsets.section(shard) else None)
+        records = IndexedRecords(
+            [(file, shard)], key, None, offsets if offsets.section(shard) else None
+        )
         yield from ((file, number, records.read(number)) for number in records.named(name))
 
 

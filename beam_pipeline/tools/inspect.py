@@ -11,6 +11,7 @@ from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.flags import as_flags
 from beam_pipeline.core.manifest import all_shards
 from beam_pipeline.core.messages import counted, filtered_text, log, printable
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.dataset.files import RecordFile, find_record_files
 from beam_pipeline.dataset.folder import REPAIR_HINT, Dataset, find_dataset, size_faults
 from beam_pipeline.dataset.foreign.feature_stats import ImageStats
@@ -56,7 +57,8 @@ def _report_on_dataset(dataset: Dataset, path: str) -> Report:
     for file, fault in size_faults(dataset.folder, all_shards(manifest)).items():
         log.warning(f"{file} {fault}. {REPAIR_HINT}")
     reasons = _rejection_reasons(dataset.folder)
-    code = f"{_IMPORT}\n{load_call(manifest, path.removesuffix('/' + names.MANIFEST))}"
+    folder = local_paths.with_slashes(path).removesuffix(f"/{names.MANIFEST}")
+    code = f"{_IMPORT}\n{load_call(manifest, folder)}"
     lines = [
         f"{counted(manifest.num_records, 'record')}, layout {printable(manifest.layout)}, "
         f"colour {printable(manifest.color)}, compression {printable(manifest.compression)}",

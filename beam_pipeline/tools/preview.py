@@ -21,7 +21,8 @@ from beam_pipeline.tools.drawing import LINE_HEIGHT, CaptionLine, Tile, draw_til
 from beam_pipeline.tools.palette import Palette
 
 _FORMATS = {"png": "PNG", "jpg": "JPEG", "jpeg": "JPEG", "webp": "WEBP"}  # by extension
-_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf")  # they have more scripts than Pillow's own
+# Fonts of Linux, macOS and Windows that have more scripts than Pillow's own.
+_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "segoeui.ttf")
 _FONT_SIZE = 11
 _PAPER = "#f4f4f4"
 _MAX_TILES = 2000

@@ -54,10 +54,7 @@ def test_convert_sync_and_the_tools(system, tmp_path):
         "records = reader.data_source(sys.argv[1], 'test')\n"
         "print(json.dumps([[str(one['filename']), int(one['label'])] for one in records]))"
     )
-    expected = [
-        [one["image/filename"][0].decode(), one["image/class/label"][0]]
-        for one in examples(linux, "test-*")
-    ]
+    expected = [[one["filename"][0].decode(), one["label"][0]] for one in examples(linux, "test-*")]
     assert json.loads(system.python("-c", code, out).stdout) == expected
 
 

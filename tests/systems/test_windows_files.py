@@ -94,7 +94,7 @@ def test_formats_give_the_records_of_linux(windows, macos, tmp_path):
     write_images(tmp_path / "table/photos", NAMES)
     lines = [f"photos\\{name.replace('/', chr(92))},{name[:3]}" for name in NAMES]
     (tmp_path / "table/labels.csv").write_bytes("\r\n".join(["file,label", *lines]).encode())
-    options = {"encoding": "raw"}
+    options = {"encoding": "png"}
     sources = {make.__name__: options for make in makers} | {"table/labels.csv": options}
 
     def jobs(output, masks):
@@ -120,7 +120,7 @@ def test_a_source_of_your_own_stores_forward_slashes(windows, tmp_path):
         "convert([Row(file, file.parent.name) for file in files], 'out', images='.', workers=1)\n"
     )
     windows.python("-c", code, cwd=tmp_path)
-    stored = sorted(one["image/filename"][0].decode() for one in examples(tmp_path / "out"))
+    stored = sorted(one["filename"][0].decode() for one in examples(tmp_path / "out"))
     assert stored == [f"pets/{name}" for name in NAMES]
 
 
@@ -168,6 +168,14 @@ def test_quoted_words_come_through_cmd(windows, tmp_path):
     code = (
         "import json, subprocess, sys\n"
         "from beam_pipeline.core.system import shell\n"
-        "subprocess.run(shell.join([sys.executable, 'echo.py', *json.loads(sys.argv[1])]), shell=True)"
+        "words = [sys.executable, 'echo.py', *json.loads(sys.argv[1])]\n"
+        "subprocess.run(shell.join(words), shell=True)"
     )
     assert json.loads(windows.python("-c", code, json.dumps(words), cwd=tmp_path).stdout) == words
+
+
+def test_a_file_of_the_user_is_not_replaced_under_another_case(windows, tmp_path):
+    pets, out = write_images(tmp_path / "pets", NAMES), tmp_path / "out"
+    write_tree(out, [], {"Features.json": "mine"})
+    assert "has Features.json, which" in windows.cli("convert", pets, out, status=2).stderr
+    assert (out / "Features.json").read_text() == "mine"

@@ -53,6 +53,11 @@ def as_on_disk(path: str) -> str:
     return f"{parent}/{name}"
 
 
+def comparable(path: str) -> str:
+    """Returns a key that two paths share if this system's usual file systems take them for one."""
+    return path if IS_LINUX else disk_key(path)
+
+
 def disk_key(name: str) -> str:
     """Returns what two names have in common if some file system takes them for one."""
     return unicodedata.normalize("NFC", name).casefold()
@@ -60,7 +65,10 @@ def disk_key(name: str) -> str:
 
 def real(path: str) -> str:
     """Returns a path with all links resolved."""
-    return absolute(os.path.realpath(openable(path)))
+    try:
+        return absolute(os.path.realpath(openable(path)))
+    except OSError:  # some of Windows's file systems cannot tell, such as RAM disks
+        return absolute(path)
 
 
 def openable(path: str) -> str:

@@ -6,6 +6,7 @@ The words for splits and for masks come from `core.vocabulary`.
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 
 from beam_pipeline.core import vocabulary
 from beam_pipeline.core.vocabulary import words_of
@@ -76,6 +77,7 @@ def without_mask_word(stem: str) -> str:
     return (before or after).strip("_-. ")
 
 
+@lru_cache(maxsize=4096)
 def split_of(folder: str) -> str | None:
     """Returns the purpose of the first split that a path names plainly, such as "validation"."""
     word = next(filter(vocabulary.is_plain_split_word, subject_of(folder)), None)

@@ -18,6 +18,7 @@ from beam_pipeline.fields.values import json_value, shortest_float
 from beam_pipeline.images.formats import format_of, image_format
 from beam_pipeline.images.metadata import without_metadata
 from beam_pipeline.records.example import Feature, parse_record
+from beam_pipeline.sources.annotations.exports.model import VISIBLE
 from beam_pipeline.sources.options import COMPARED, NONE, LabelOptions
 from beam_pipeline.sources.records.class_names import ClassNames, ClassRenames
 from beam_pipeline.sources.records.extra_features import ExtraFeatures
@@ -31,7 +32,6 @@ _HOLDS_NO_IMAGE = (
     "tensors are not read"
 )
 _NO_CLASS = -1  # as TensorFlow Datasets labels a test split
-_VISIBLE = 2  # COCO's code for a keypoint that can be seen
 _MAX_FRACTION = 2  # a box may reach beyond its image, but a larger coordinate is in pixels
 
 
@@ -194,7 +194,7 @@ class ForeignRecords:
             raise Rejected("its boxes are not fractions of the image")
         box_names = self._box_names(annotations, num_boxes)
         if not annotations.get("keypoint_visibility"):
-            annotations["keypoint_visibility"] = [_VISIBLE] * len(annotations.get("keypoint_x", ()))
+            annotations["keypoint_visibility"] = [VISIBLE] * len(annotations.get("keypoint_x", ()))
         add_geometry(line, annotations, box_names, image)
 
         complete = [name for name, values in line.box_fields.items() if len(values) == num_boxes]

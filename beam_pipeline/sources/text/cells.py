@@ -18,7 +18,7 @@ _SCIENTIFIC = re.compile(r"[-+]?[0-9](?:[.,][0-9]+)?[eE]\+0[0-9]")
 _THOUSANDS = r"[-+]?[1-9][0-9]{0,2}(?:%s[0-9]{3})+"  # %s stands for the mark between the groups
 _DECIMAL_MARKS = {"point": ".", "comma": ","}  # by the value of --decimal
 _FLAG_WORDS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
-_MAX_FLOAT32 = 3.4e38
+MAX_FLOAT32 = 3.4e38
 
 
 def is_missing(cell: str) -> bool:
@@ -105,7 +105,7 @@ class NumberParser:
             value = float(f"{digits}.{decimals}" if decimals else digits)
         except ValueError:
             raise ValueError("is not a number") from None
-        if not math.isfinite(value) or abs(value) > _MAX_FLOAT32:
+        if not math.isfinite(value) or abs(value) > MAX_FLOAT32:
             raise ValueError("is too large for a float32")
         return value
 

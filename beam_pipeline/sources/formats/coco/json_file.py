@@ -110,7 +110,7 @@ class Instances(NamedTuple):
     annotations: list[Annotation | InvalidEntry]
 
 
-class Outline(NamedTuple):
+class FileSummary(NamedTuple):
     """What a file holds."""
 
     categories: list[Category]
@@ -137,7 +137,7 @@ class _InstancesDocument(msgspec.Struct, Generic[AnnotationT]):
     annotations: list[AnnotationT] | None = None
 
 
-def read_outline(file: TextFile) -> Outline:
+def summarize_file(file: TextFile) -> FileSummary:
     """Returns what a file holds, without decoding its images and annotations."""
     data = _read_utf8(file)
     try:
@@ -145,7 +145,7 @@ def read_outline(file: TextFile) -> Outline:
     except _DECODE_ERRORS:
         sections = {}
     if not _BOX_PATTERN.search(data) and _CAPTION_PATTERN.search(data):
-        return Outline([], ["captions"], unused_keys(sections))
+        return FileSummary([], ["captions"], unused_keys(sections))
     kinds = ["boxes"]
     if _MASK_PATTERN.search(data):
         kinds.append("masks")
@@ -153,14 +153,14 @@ def read_outline(file: TextFile) -> Outline:
         kinds.append("keypoints")
     with suppress(KeyError, *_DECODE_ERRORS):
         categories = msgspec.json.decode(sections["categories"], type=list[Category], strict=False)
-        return Outline(categories, kinds, unused_keys(sections))
+        return FileSummary(categories, kinds, unused_keys(sections))
 
     document = _parse_leniently(file, data, _annotation_dropper())
     try:
         categories = msgspec.convert(document, _CategoriesDocument, strict=False).categories
     except msgspec.ValidationError as error:
         raise _not_instances_error(file, str(error)) from None
-    return Outline(categories, kinds, unused_keys(document))
+    return FileSummary(categories, kinds, unused_keys(document))
 
 
 def uses_category_zero(file: TextFile) -> bool:

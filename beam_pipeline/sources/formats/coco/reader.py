@@ -19,7 +19,7 @@ from beam_pipeline.sources.formats.coco.json_file import (
     InvalidEntry,
     read_captions,
     read_instances,
-    read_outline,
+    summarize_file,
 )
 from beam_pipeline.sources.formats.coco.keypoints import KeypointFile, Skeletons
 from beam_pipeline.sources.formats.coco.objects import ObjectBuilder
@@ -79,14 +79,14 @@ class CocoSource:
 
     def _add_split(self, file: TextFile, wants_keypoints: bool) -> dict[str, TextFile]:
         """Adds the categories of a split, and returns its file for each kind of annotation."""
-        categories, kinds_in_file, unused_keys = read_outline(file)
+        categories, kinds_in_file, unused_keys = summarize_file(file)
         self._unused_keys.update(dict.fromkeys(unused_keys))
         files = files_by_kind(file, kinds_in_file)
         self._categories.add(file, categories)
         if wants_keypoints and "keypoints" in files:
             keypoint_file = files["keypoints"]
             if keypoint_file is not file:
-                categories = read_outline(keypoint_file).categories
+                categories = summarize_file(keypoint_file).categories
             self._skeletons.add(keypoint_file, categories)
         return files
 

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from beam_pipeline.fields.columns import MISSING_INT
 from beam_pipeline.sources.formats.table.columns import TableColumns
-from beam_pipeline.sources.text.cells import NumberParser, integer, is_missing
+from beam_pipeline.sources.text.cells import MAX_FLOAT32, NumberParser, integer, is_missing
 from beam_pipeline.sources.text.sheets import Typed, list_in
 
 # Text such as +49, 007 or a very long number, which would lose something as a number.
 _CODE = re.compile(r"\+.*|-?0[0-9].*|-?[0-9]{19,}")
-_FLOAT32_MAX = 3.4e38
 
 
 class ColumnType(NamedTuple):
@@ -73,7 +72,7 @@ def type_of(value: Any) -> type | None:
         return str
     if isinstance(value, int) and MISSING_INT < value < 2**63:
         return int
-    if isinstance(value, float) and not _FLOAT32_MAX < abs(value) < math.inf:
+    if isinstance(value, float) and not MAX_FLOAT32 < abs(value) < math.inf:
         return float
     return object
 

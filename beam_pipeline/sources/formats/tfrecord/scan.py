@@ -12,7 +12,7 @@ from beam_pipeline.core.messages import printable
 from beam_pipeline.core.names import inside_name
 from beam_pipeline.dataset.files import compression_of
 from beam_pipeline.images.formats import image_file_name
-from beam_pipeline.records.framing import OVERHEAD, read_records
+from beam_pipeline.records.framing import HEADER_BYTES, OVERHEAD, read_records
 from beam_pipeline.sources.formats.table.blocks import pickled
 from beam_pipeline.sources.packed.scan_results import BLOCK_ROWS, ScannedFile
 from beam_pipeline.sources.records.lines import Line
@@ -23,8 +23,6 @@ from beam_pipeline.storage.archives.index import ArchiveIndex
 from beam_pipeline.storage.archives.member import Member
 from beam_pipeline.storage.archives.mounts import Mounts, open_input, size_of
 from beam_pipeline.storage.archives.ranges import Container
-
-_HEADER_BYTES = 12  # before each record: its length, and that length's CRC
 
 
 class ScannedLine(NamedTuple):
@@ -90,7 +88,7 @@ class _FileScanner:
             raise DatasetError(f"{shown} is not a TFRecord file, or is damaged at its start.")
         file.seek(0)
         in_place = _container_of_records(path, container, compression, mounts)
-        start = _HEADER_BYTES  # of the record, among the decompressed bytes
+        start = HEADER_BYTES  # of the record, among the decompressed bytes
         with mounts.spool(path, container, 0 if in_place else size_of(path)) as spool:
             for number, record in enumerate(read_records(file, compression, shown)):
                 for member_name, data in self._recover(number, record).items():

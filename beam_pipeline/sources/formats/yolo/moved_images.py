@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from beam_pipeline.core.vocabulary import has_mask_word, is_plain_split_word, split_purpose
 from beam_pipeline.sources.detect.file_tree import folder_of, tree_of
@@ -14,12 +13,10 @@ from beam_pipeline.sources.detect.split_folders import images_for
 from beam_pipeline.sources.formats.yolo.files import DatasetImage
 from beam_pipeline.storage import paths
 
-_split_of = lru_cache(4096)(split_of)
-
 
 def _split_of_folder(folder: str) -> str | None:
     """Returns the split that a path ends in, as `train/images` does, but not `my_test/images`."""
-    return _split_of("/".join(filter(is_structure, folder.split("/")[-2:])))
+    return split_of("/".join(filter(is_structure, folder.split("/")[-2:])))
 
 
 def _with_usual_splits(name: str) -> str:
@@ -47,7 +44,7 @@ class SpareImages:
             # The folder itself may be a split's, as in --images train/images.
             split = _split_of_folder(folder)
             for name in names:
-                needs_split = split and not _split_of(folder_of(name))
+                needs_split = split and not split_of(folder_of(name))
                 self.names[f"{folder}/{name}"] = f"{split}/{name}" if needs_split else name
         if probe.is_folder and probe.options.images is None:
             tree = probe.once(tree_of)
@@ -85,7 +82,7 @@ class SpareImages:
         for path, name in self.names.items():
             if path in taken or folder_of(path) not in splits_by_folder:
                 continue
-            split = _split_of(folder_of(name))
+            split = split_of(folder_of(name))
             if split and split in splits_by_folder[folder_of(path)]:
                 backgrounds.append(DatasetImage(path, split, path))
             else:

@@ -6,7 +6,6 @@ functions only try a few places, since a settings file may lead to folders that 
 
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 
 from beam_pipeline.core.names import looks_like_image
 from beam_pipeline.sources.detect.folder_words import split_of
@@ -15,7 +14,6 @@ from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
 _FALSE_FIRST_STEPS = {"..", "data"}  # as Roboflow and CVAT write them
-_split_of = lru_cache(4096)(split_of)
 
 
 def first_existing(candidates: Iterable[str]) -> str | None:
@@ -55,7 +53,7 @@ def renamed_paths(written: str, roots: Sequence[str]) -> Iterator[str]:
     steps = _steps(path_text(written))
     # An image's own name, such as train_1.jpg, says nothing of the folder that it must be in.
     folder_steps = steps[:-1] if looks_like_image(written) else steps
-    split_steps = [index for index, step in enumerate(folder_steps) if _split_of(step)]
+    split_steps = [index for index, step in enumerate(folder_steps) if split_of(step)]
     last_start = split_steps[-1] if split_steps else len(steps) - 1
     yield from _endings_below(roots, steps, range(last_start + 1))
 
