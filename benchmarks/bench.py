@@ -1,22 +1,25 @@
 """Runs the product and its peers on the same work, and checks that their records agree."""
 
-import hashlib
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from beam_pipeline.records.example import parse_example
 from beam_pipeline.records.framing import read_records
 from benchmarks.data import celeba
+from benchmarks.environments import python_of
 from benchmarks.measure import Run, measure
-from benchmarks.peers.common import ATTRIBUTES
+from benchmarks.peers.common import ATTRIBUTES, digest
 
 Row = tuple[str, str]
 OURS = "img2tfrecord"
 PRODUCT = [sys.executable, "-m", "beam_pipeline"]
 REFERENCE = ("--split", "train=200000,test=rest", "--workers", 2)
+_ENVIRONMENTS = {"ray_data": "ray", "litdata_optimize": "torch", "webdataset_pool": "webdataset"}
+_OWN_FORMATS = ("litdata_optimize", "webdataset_pool")  # these peers write no TFRecords
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Work:
     def command(self, way: str, out: Path, *options: object) -> list[object]:
         if way != OURS:
             sizes = [self.height, self.width, self.shard_rows]
-            return [sys.executable, "-m", f"benchmarks.peers.{way}", self.data, out, *sizes]
+            return [_python(way), "-m", f"benchmarks.peers.{way}", self.data, out, *sizes]
         images = () if "--images" in options else ("--images", self.data / "images")
         return [
             *(*PRODUCT, "convert", self.data / "list_attr_celeba.txt", out),
@@ -70,9 +73,9 @@ class Bench:
                 runs[name].append(run := self.once(command))
                 print(f"  {name}: {run.seconds:.2f} s, {run.megabytes:.0f} MB", file=sys.stderr)
                 if agree and turn == 0 and name != "limit":
-                    digests[name] = digest(self.out)
-        if len(set(digests.values())) > 1:
-            raise SystemExit(f"The records differ: {digests}")
+                    digests[name] = output_digest(name, self.out)
+                    if len(set(digests.values())) > 1:
+                        raise SystemExit(f"The records differ: {digests}")
         return {name: _median(each) for name, each in runs.items()}
 
     def with_other(self, command: list[object], data: Path) -> tuple[Run, Run | None]:
@@ -82,6 +85,26 @@ class Bench:
             commands["the other"] = ["env", "-C", self.against, *command]
         runs = self.in_turn(commands, data)
         return runs["this checkout"], runs.get("the other")
+
+
+def run_sections(bench: Bench, sections: dict[str, Callable[[Bench], Iterator[Row]]]) -> list[str]:
+    """Prints the rows of every section, and returns the names of those that failed."""
+    failed = []
+    print("| Measure | Result |\n|---|---|", flush=True)
+    for name, section in sections.items():
+        try:
+            for title, result in section(bench):
+                print(f"| {title} | {result} |", flush=True)
+        except (Exception, SystemExit) as error:
+            failed.append(name)
+            reason = error if isinstance(error, SystemExit) else traceback.format_exc()
+            print(f"error: section {name} failed. Any others still run.\n{reason}", file=sys.stderr)
+            print(f"| Section `{name}` | **Failed** |", flush=True)
+    return failed
+
+
+def _python(way: str) -> object:
+    return python_of(_ENVIRONMENTS[way]) if way in _ENVIRONMENTS else sys.executable
 
 
 def cost(run: Run) -> str:
@@ -115,12 +138,10 @@ def examples(out: Path) -> Iterator[dict[str, list[object]]]:
                 yield {key: list(found[1]) for key, found in (parse_example(record) or {}).items()}
 
 
-def digest(out: Path) -> tuple[int, int]:
-    """The number of records, and a hash of their values that ignores order and sharding."""
-    count = total = 0
-    for example in examples(out):
-        hasher = hashlib.sha256()
-        for key, (value,) in sorted(example.items()):
-            hasher.update(key.encode() + (value if isinstance(value, bytes) else b"%d" % value))
-        count, total = count + 1, total ^ int.from_bytes(hasher.digest()[:8])
-    return count, total
+def output_digest(way: str, out: Path) -> tuple[int, int]:
+    """Returns the number of records that a way wrote, and a hash of their values."""
+    if way in _OWN_FORMATS:
+        printed = measure([_python(way), "-m", "benchmarks.peers.read_back", way, out]).output
+        count, total = map(int, printed.split()[-2:])
+        return count, total
+    return digest({key: value for key, (value,) in found.items()} for found in examples(out))

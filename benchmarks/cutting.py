@@ -1,28 +1,27 @@
 """What --tile and --crop-boxes cost, against SAHI and against a bare loop."""
 
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import data
 from benchmarks.bench import OURS, PRODUCT, Bench, Row, cost
+from benchmarks.environments import python_of
 
 _WORKERS = 2
 
 
 def tiling(bench: Bench) -> Iterator[Row]:
+    slices = [python_of("sahi"), Path(__file__).parent / "peers/sahi_slices.py"]
     top = data.photos_with_boxes(bench.folder, 50, 6000, 4000, 100)
-    commands = {OURS: _convert(bench, top, "--tile", 512, "--keep-empty")}
-    if environment := os.environ.get("IMG2TFRECORD_SAHI"):
-        script = Path(__file__).parent / "peers/sahi_slices.py"
-        inputs = (top / "instances.json", top / "images")
-        commands["SAHI"] = [f"{environment}/bin/python", script, *inputs, bench.out, 512]
-    ours, *others = bench.in_turn(commands, top).values()
+    commands = {
+        OURS: _convert(bench, top, "--tile", 512, "--keep-empty"),
+        "SAHI": [*slices, top / "instances.json", top / "images", bench.out, 512],
+    }
+    ours, sahi = bench.in_turn(commands, top).values()
     yield "Tiling 50 photos of 6000×4000 to 512 pixels", cost(ours)
-    for sahi in others:
-        ratio = sahi.seconds / ours.seconds
-        yield "The same with SAHI's `slice_coco`", f"{cost(sahi)}: we are {ratio:.2f}× as fast"
+    ratio = sahi.seconds / ours.seconds
+    yield "The same with SAHI's `slice_coco`", f"{cost(sahi)}: we are {ratio:.2f}× as fast"
 
 
 def cropping(bench: Bench) -> Iterator[Row]:

@@ -1,7 +1,6 @@
 """Appending, syncing, and the audit."""
 
 import json
-import os
 import random
 import shutil
 import subprocess
@@ -17,6 +16,7 @@ from beam_pipeline.fields.media import MediaFile
 from beam_pipeline.fields.schema import Schema
 from benchmarks import data
 from benchmarks.bench import OURS, PRODUCT, REFERENCE, Bench, Row, cost, warm
+from benchmarks.environments import python_of
 from benchmarks.measure import Run, measure
 from benchmarks.peers.common import ATTRIBUTES
 
@@ -90,7 +90,7 @@ def _against_first(update: Run, first: Run) -> str:
 
 
 def auditing(bench: Bench) -> Iterator[Row]:
-    """IMG2TFRECORD_CLEANVISION names an environment that has cleanvision."""
+    cleanvision = [python_of("cleanvision"), "-c", _CLEANVISION]
     audits = {}
     for count in (20_000, 200_000):
         images, records = (
@@ -103,15 +103,10 @@ def auditing(bench: Bench) -> Iterator[Row]:
         audits[count] = [*PRODUCT, "audit", records, "--workers", "2", "--json"]
     few = data.planted(bench.folder, 20_000)
     commands = {"few": audits[20_000], "many": audits[200_000]}
-    if peer := os.environ.get("IMG2TFRECORD_CLEANVISION"):
-        commands["peer"] = [Path(peer, "bin/python"), "-c", _CLEANVISION, few / "images"]
-    runs = bench.in_turn(commands, few)
-    ours = runs["few"].seconds
-    against = (
-        runs.get("peer")
-        and f": {runs['peer'].seconds / ours:.1f}× as fast as cleanvision's {cost(runs['peer'])}"
-    )
-    yield "Auditing 20,000 faces", cost(runs["few"]) + (against or "")
+    runs = bench.in_turn(commands | {"peer": [*cleanvision, few / "images"]}, few)
+    ours, peer = runs["few"].seconds, runs["peer"]
+    against = f"{peer.seconds / ours:.1f}× as fast as cleanvision's {cost(peer)}"
+    yield "Auditing 20,000 faces", f"{cost(runs['few'])}: {against}"
     yield "200,000", f"{cost(runs['many'])}: {runs['many'].seconds / ours:.1f}× that time"
     for count, command in audits.items():
         groups = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

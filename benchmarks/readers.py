@@ -1,7 +1,6 @@
 """The measurements of reading."""
 
 import json
-import os
 import statistics
 import sys
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import data
 from benchmarks.bench import OURS, PRODUCT, Bench, Row
+from benchmarks.environments import python_of
 from benchmarks.measure import measure
 
 _OPENING = """
@@ -75,11 +75,7 @@ def decoding(bench: Bench) -> Iterator[Row]:
 
 
 def loaders(bench: Bench) -> Iterator[Row]:
-    if not (torch := os.environ.get("IMG2TFRECORD_TORCH")):
-        raise SystemExit(
-            "Set IMG2TFRECORD_TORCH to an environment as .ci/run makes, with webdataset."
-        )
-    command = [f"{torch}/bin/python", "-m", "benchmarks.loaders", _photos(bench), bench.out]
+    command = [python_of("torch"), "-m", "benchmarks.loaders", _photos(bench), bench.out]
     rates = json.loads(measure(command).output)
     for title, way in (
         ("the loose files with Pillow", "loose"),

@@ -23,6 +23,9 @@ from benchmarks.stores import slow_store
 PEERS = {
     "limit": "The limit: bare pixels on every core",
     "pool": "A process pool with TFRecordWriter",
+    "ray_data": "Ray Data's write_tfrecords",
+    "litdata_optimize": "litdata's optimize, to its own format",
+    "webdataset_pool": "A process pool with WebDataset, to tars",
     "loop": "A plain loop with TFRecordWriter",
     "tutorial": "The tutorial loop: load all, then write",
     "tfds_builder": "A TFDS builder",
@@ -43,7 +46,8 @@ def _against(bench: Bench, count: int, ways: list[str], *options: object) -> Ite
 
 
 def reference(bench: Bench) -> Iterator[Row]:
-    return _against(bench, 202_599, ["limit", "pool"], *REFERENCE)
+    ways = ["limit", "pool", "ray_data", "litdata_optimize", "webdataset_pool"]
+    return _against(bench, 202_599, ways, *REFERENCE)
 
 
 def peers(bench: Bench) -> Iterator[Row]:

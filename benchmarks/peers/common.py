@@ -1,6 +1,8 @@
 """What every peer does alike. ROWS is the number of records in a shard."""
 
+import hashlib
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +17,7 @@ ATTRIBUTES = [
     "Wearing_Necktie",
 ]
 Row = tuple[int, str, list[int]]
+Values = dict[str, bytes | str | int]  # what one record holds
 
 
 class Task(NamedTuple):
@@ -53,6 +56,29 @@ _EYE = np.eye(2)
 
 def one_hot(row: Row) -> Any:
     return _EYE[row[2]]
+
+
+def values(row: Row, pixels: Any) -> Values:
+    return {
+        "image": pixels.tobytes(),
+        "label": one_hot(row).tobytes(),
+        "id": row[0],
+        "filename": row[1],
+        "height": pixels.shape[0],
+        "width": pixels.shape[1],
+    }
+
+
+def digest(records: Iterable[Values]) -> tuple[int, int]:
+    """Returns the number of records, and a hash of their values that ignores their order."""
+    count = total = 0
+    for record in records:
+        hasher = hashlib.sha256()
+        for key, value in sorted(record.items()):
+            data = value if isinstance(value, bytes) else str(value).encode()
+            hasher.update(key.encode() + data)
+        count, total = count + 1, total + int.from_bytes(hasher.digest()[:8])
+    return count, total
 
 
 def example(tf: Any, row: Row, pixels: Any) -> bytes:
