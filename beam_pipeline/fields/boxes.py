@@ -10,7 +10,7 @@ from beam_pipeline.core.errors import Rejected, UsageError
 from beam_pipeline.core.features import FeatureSpec
 from beam_pipeline.core.geometry import Frame, Size
 from beam_pipeline.core.manifest import Manifest
-from beam_pipeline.core.messages import listed
+from beam_pipeline.core.messages import counted, listed
 from beam_pipeline.core.names import LABEL_MAP
 from beam_pipeline.core.options import ImageOptions
 from beam_pipeline.core.views import ViewOptions
@@ -99,6 +99,12 @@ class Boxes(
     further: tuple[str, ...] = ()  # the names of a Box's `fields`
     # The further numbers to store, if a dataset that has other ones is added to.
     stored_further: tuple[str, ...] | None = None
+
+    def summary(self, names: Names) -> str:
+        """Also says if the numbers have gaps, since a model then needs more outputs."""
+        gaps = names.count("")
+        note = f", with {counted(gaps, 'unused number')} among their ids" if gaps else ""
+        return HasNames.summary(self, names) + note
 
     @property
     def _stored(self) -> tuple[str, ...]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.features import COLUMN, PAIR, FeatureSpec
-from beam_pipeline.core.messages import printable, quoted
+from beam_pipeline.core.flags import as_flags
+from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.options import ImageOptions, check_choice
 from beam_pipeline.core.user_functions import UserFunction
 from beam_pipeline.fields.capabilities import HasChecks
@@ -111,10 +112,10 @@ def _refuse_clashes(added: dict[str, str], stored: dict[str, str]) -> None:
                 f"--pair cannot use the name {quoted(key)}, which records have already."
             )
         if is_taken and content.startswith(COLUMN):
+            renaming = as_flags({"keep_columns": f"{key}=source_{key}"})
             raise UsageError(
                 f"The column {quoted(key)} cannot be kept under that name, which records use "
-                f"themselves. Give it another, as in --keep-columns {printable(key)}=source_"
-                f"{printable(key)}."
+                f"themselves. Give it another, as in {renaming}."
             )
 
 

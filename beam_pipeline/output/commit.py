@@ -133,9 +133,10 @@ def _check_rejections(job: Job, tally: Tally) -> None:
     amount = f"{len(rejected):,} of {counted(job.spec.rows, 'row')}"
     if job.spec.has_regions:  # its rows are tiles or crops, which --max-bad does not count
         amount = counted(len(rejected), "image")
+    others = f" and {counts[commonest] - 1:,} more" if counts[commonest] > 1 else ""
     raise JobError(
         f"Rejected {amount}{limit}. "
-        f"For {counts[commonest]:,}, such as {quoted(example)}: {printable(commonest)}. "
+        f"The commonest cause, in {quoted(example)}{others}: {printable(commonest)}. "
         f"All are listed in {printable(paths.shown(path))}. {suggestion}."
     )
 

@@ -97,8 +97,9 @@ class _Server:
 
 
 def _report_death(worker: Worker) -> None:
-    """Waits for a worker to end, and tells the launcher if it has died."""
-    if status := worker.process.wait():
+    """Waits for a worker to end, and tells the launcher unless it was dismissed."""
+    status = worker.process.wait()
+    if not worker.is_dismissed:
         with suppress(OSError):  # the launcher has ended too
             events.send("died", status)
 

@@ -10,9 +10,9 @@ import logging
 import os
 import signal
 import sys
+import threading
 import traceback
 from contextlib import suppress
-from typing import NoReturn
 
 from beam_pipeline.core.system import processes
 from beam_pipeline.core.system.allocator import return_freed_memory
@@ -37,9 +37,11 @@ class Worker:
                 __name__, [events_pipe, tasks], [log_level], environment=os.environ
             )
         os.close(tasks)
+        self.is_dismissed = False
 
     def dismiss(self) -> None:
         """Has the worker end, as one that no further task needs."""
+        self.is_dismissed = True
         with suppress(OSError):  # it has died, which is reported
             os.write(self.pipe, _QUIT)
 
@@ -83,12 +85,12 @@ def _serve_tasks(pipe: int) -> None:
         events.send_failure(traceback.format_exc())
 
 
-def _main() -> NoReturn:
+def _main() -> None:
     processes.exit_with_parent()
     events_pipe, tasks = processes.inherited_pipes()
     set_up_process(events_pipe, log_level=sys.argv[2])
     _serve_tasks(tasks)
-    os._exit(0)
+    threading.Event().wait()  # after a failure, an exit would be reported in its place
 
 
 if __name__ == "__main__":

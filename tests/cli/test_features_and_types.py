@@ -71,7 +71,7 @@ def kept(items, *more, status=0):
 
 def test_misleading_types_get_advice_that_works():
     said, _ = kept("age=years,price")
-    assert "give --keep-columns age=years:float" in said and "give --decimal point" in said
+    assert "give --keep-columns age=years:float,price." in said and "give --decimal point" in said
     assert "give --decimal point" in kept("price:int", status=2)[0]
     said, records = kept("age=years:float,price", "--decimal", "point")
     assert "warning" not in said

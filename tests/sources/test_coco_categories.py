@@ -5,7 +5,7 @@ import json
 import pytest
 
 from beam_pipeline import UsageError
-from tests.support.making import listing_of
+from tests.support.making import cli, listing_of, write_images
 from tests.support.trees import coco_of, write_tree
 
 NAMES = ["a.jpg", "b.jpg"]
@@ -82,3 +82,15 @@ def test_unused_keys_are_named(tmp_path, score):
     assert read(tmp_path, json.dumps(document, indent=1)).catalog.source_summary == (
         "Unused keys: images.weather, annotations.score, annotations.attributes.worn, info.",
     )
+
+
+def test_the_source_summary_counts_the_gaps_between_ids(tmp_path):
+    write_images(tmp_path, ["a.jpg"])
+    document = {
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "categories": [{"id": 3, "name": "red"}, {"id": 7, "name": "green"}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 7, "bbox": [2, 2, 9, 9]}],
+    }
+    (source := tmp_path / "instances.json").write_text(json.dumps(document))
+    said = cli("convert", source, tmp_path / "out", "--dry-run").stdout
+    assert "Labels: 2 box classes (red, green), with 5 unused numbers among their ids" in said

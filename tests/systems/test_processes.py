@@ -38,16 +38,26 @@ def decode_jpeg(data, *arguments, real=simplejpeg.decode_jpeg):
 
 simplejpeg.decode_jpeg = decode_jpeg
 """
+# With this, a small job lasts long enough to be caught between its first shard and its last.
+SLOW_DECODER = """
+import simplejpeg, time
+
+def decode_jpeg(*arguments, real=simplejpeg.decode_jpeg):
+    time.sleep(0.1)
+    return real(*arguments)
+
+simplejpeg.decode_jpeg = decode_jpeg
+"""
 
 
 @pytest.fixture(scope="module")
 def source(faces, tmp_path_factory):
-    return many_faces(faces, tmp_path_factory.mktemp("many"), 6000)
+    return many_faces(faces, tmp_path_factory.mktemp("many"), 400)
 
 
 def start_and_pause(system, source, out):
     """Returns a job that has finished a shard, and its two workers, which are suspended."""
-    job = system.start("convert", source, out, *OPTIONS)
+    job = system.start("convert", source, out, *OPTIONS, SABOTAGE=SLOW_DECODER)
     wait_for(lambda: finished_shards(out), job=job)
     workers = system.interpreters(WORKER)
     for worker in workers:

@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from beam_pipeline.core.errors import UsageError
+from beam_pipeline.core.flags import as_flags
 from beam_pipeline.core.messages import captured_log, listed, printable, quoted
 from beam_pipeline.fields.pairs import Pair
 from beam_pipeline.fields.rows import Annotations, Row, Source, SourceInfo
@@ -84,7 +85,7 @@ class PairedSource:
         if info.columns.get(name) is not str:
             raise UsageError(
                 f"--pair {printable(name)}: the source has no such column of file names. For a "
-                f"folder, give --pair {printable(name)}=DIR."
+                f"folder, give {as_flags({'pair': name + '=DIR'})}."
             )
         with captured_log():
             cells = (_cell(row, name) for row in islice(self._base.rows(), SAMPLED_IMAGES))

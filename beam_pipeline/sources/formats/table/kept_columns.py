@@ -9,7 +9,8 @@ from itertools import repeat
 from typing import Any
 
 from beam_pipeline.core.errors import UsageError
-from beam_pipeline.core.messages import counted, listed, log, printable, quoted
+from beam_pipeline.core.flags import as_flags
+from beam_pipeline.core.messages import counted, listed, log, quoted
 from beam_pipeline.core.vocabulary import LABEL_NAMES
 from beam_pipeline.fields.columns import MISSING_INT
 from beam_pipeline.sources.formats.table.blocks import CountedCells
@@ -208,18 +209,27 @@ class KeptColumnsReader:
             )
         return types
 
+    def _option_with(self, column: int, new_item: str) -> str:
+        """Returns the user's --keep-columns, with a new item for one column."""
+        given = list(self._options.keep_columns or ())
+        named = [item for item in given if item != ALL]
+        items = [ALL] if ALL in given else []
+        for item, (other, _, _) in zip(named, _items(self._columns, self._options), strict=True):
+            items.append(new_item if other == column else item)
+        return as_flags({"keep_columns": items if new_item in items else [*items, new_item]})
+
     def _warn_of_types(self, types: dict[int, ColumnType], grouped_numbers: dict[int, str]) -> None:
         """Warns of the inferred types that would mislead a model."""
         for column in self.stored:
             if column in self._asked_types or column in self._required_types:
                 continue
             own, name = self._columns.names[column] or str(column + 1), self.names[column]
-            item = printable(own if own == name else f"{own}={name}")
+            item = own if own == name else f"{own}={name}"
             if types[column] == (int, False) and (missing := self._missing_counts[column]):
                 log.warning(
                     f"The column {quoted(name)} has whole numbers, so its "
                     f"{counted(missing, 'missing value')} will be {MISSING_INT}. For NaN in their "
-                    f"place, give --keep-columns {item}:float."
+                    f"place, give {self._option_with(column, f'{item}:float')}."
                 )
             elif column in grouped_numbers and not self._options.decimal:
                 log.warning(
