@@ -30,6 +30,7 @@ ANY_IMAGE_EXTENSIONS = (
     *(".jfif", ".jpe", ".pnm", ".jp2", ".jxl", ".dng"),
 )
 
+_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information"}
 _MOST_STEPS = 12  # of a path that `inside_name` makes
 _MOST_STEP_BYTES = 230
 _PARTITION_CODES = dict(zip("012", USUAL_SPLITS, strict=True))
@@ -112,7 +113,7 @@ def _shortened(step: str) -> str:
 
 def is_litter(name: str) -> bool:
     """Returns whether a file or a folder is hidden, or is one that desktops leave behind."""
-    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+    return name.startswith(".") or name.lower() in _LITTER
 
 
 def looks_like_image(name: str) -> bool:

@@ -119,7 +119,7 @@ def failure(verb: str, path: str, error: BaseException) -> StorageError:
     cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
     message = f"Cannot {verb} {shown(path)}: {cause.rstrip('.')}."
     if may_be_in_use(error):
-        message += " If another program has it open, close that, and run the command again."
+        message += " If another program has it open, close that. It may also be read-only."
     return StorageError(printable(message))
 
 

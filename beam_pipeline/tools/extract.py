@@ -56,6 +56,7 @@ class Extracted(NamedTuple):
 def extract(patterns: Sequence[str], out: str, choice: Choice, options: LabelOptions) -> Extracted:
     """Extracts the chosen records of a dataset, or of other tools' files, to the folder `out`."""
     out = paths.absolute(out)
+    choice = choice._replace(name=choice.name and local_paths.with_slashes(choice.name))
     if paths.scheme(out):
         raise UsageError("DIR must be a local folder.")
     for name in (OUTLINE, LINES, IMAGES, MASKS, PAIRS):

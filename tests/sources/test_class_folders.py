@@ -1,5 +1,8 @@
 """Folders as splits and classes."""
 
+import os
+import re
+
 import pytest
 
 from beam_pipeline import UsageError
@@ -219,3 +222,23 @@ def test_cat_goat_reads_the_same_from_its_table_and_its_folders(samples):
     )
     assert table == folders and len(table) == 6
     assert table[0] == ("cat-640x853-1.jpg", "cat", "train")
+
+
+def test_the_system_folders_at_the_root_of_a_windows_drive_are_never_opened(tmp_path, monkeypatch):
+    system_files = ["$RECYCLE.BIN/S-1-5-21/$R1.jpg", "System Volume Information/a.jpg"]
+    top = write_tree(tmp_path / "drive", ["cat/1.jpg", "dog/2.jpg", *system_files], {})
+    disk = write_tree(tmp_path / "disk", ["x/1.jpg", *system_files], {"a.csv": "1.jpg,cat"})
+
+    def denying(call):
+        def denied_within_system_folders(path, *arguments, **options):
+            assert not re.search(r"(BIN|Information)/", str(path))
+            return call(path, *arguments, **options)
+
+        return denied_within_system_folders
+
+    with monkeypatch.context() as patch:
+        for name in ("stat", "scandir"):
+            patch.setattr(os, name, denying(getattr(os, name)))
+        rows = rows_of(top)
+        assert len(rows_of(disk / "a.csv")) == 1
+    assert [row[:2] for row in rows] == [("cat/1.jpg", "cat"), ("dog/2.jpg", "dog")]

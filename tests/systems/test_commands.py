@@ -52,7 +52,7 @@ def test_convert_sync_and_the_tools(system, tmp_path):
     code = (
         "import json, sys; from beam_pipeline import reader\n"
         "records = reader.data_source(sys.argv[1], 'test')\n"
-        "print(json.dumps([[str(one['filename']), int(one['label'])] for one in records]))"
+        "print(json.dumps([[one['filename'].decode(), int(one['label'])] for one in records]))"
     )
     expected = [[one["filename"][0].decode(), one["label"][0]] for one in examples(linux, "test-*")]
     assert json.loads(system.python("-c", code, out).stdout) == expected

@@ -179,3 +179,25 @@ def test_a_file_of_the_user_is_not_replaced_under_another_case(windows, tmp_path
     write_tree(out, [], {"Features.json": "mine"})
     assert "has Features.json, which" in windows.cli("convert", pets, out, status=2).stderr
     assert (out / "Features.json").read_text() == "mine"
+
+
+def test_yolo_paths_as_windows_users_write_them(windows, tmp_path):
+    files = {"labels/train/a.txt": "0 0.5 0.5 0.5 0.5", "data.yaml": "train: images/train\nnc: 1"}
+    real = write_tree(tmp_path / "drive/real", ["images/train/a.jpg"], files)
+    cli("convert", real, tmp_path / "linux")
+    windows.mount("p:", tmp_path / "drive")
+    write_tree(tmp_path / "decoy", ["images/train/other.jpg"], {"labels/train/other.txt": ""})
+    settings = {
+        "decoy/data.yaml": "path: P:\\real\ntrain: images\\train\nnc: 1",
+        "drive/up.yaml": "path: ..\\..\\REAL\ntrain: Images\\TRAIN\nnc: 1",
+        "drive/real/listed.yaml": "train: list.txt\nnc: 1",
+        "drive/real/list.txt": "p:\\real\\images\\Train\\a.jpg",
+        "drive/real/upper.yaml": "train: upper.txt\nnc: 1",
+        "drive/real/upper.txt": "images/train/A.JPG",
+    }
+    write_tree(tmp_path, [], settings)
+    sources = ["decoy\\data.yaml", "P:\\up.yaml", "P:\\real\\listed.yaml", "P:\\real\\upper.yaml"]
+    convert_all(windows, [[one, f"out/{i}", {}] for i, one in enumerate(sources)], tmp_path)
+    for i in range(3):
+        assert shards(tmp_path / f"out/{i}") == shards(tmp_path / "linux"), sources[i]
+    assert examples(tmp_path / "out/3")[0]["image/object/bbox/xmin"] == [0.25]

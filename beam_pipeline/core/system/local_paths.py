@@ -6,6 +6,7 @@ folder, the root of a drive or a share has no final slash: it is `C:` or `//serv
 
 import ntpath
 import os
+import posixpath
 import re
 import unicodedata
 from contextlib import suppress
@@ -32,8 +33,15 @@ def absolute(path: str) -> str:
     path = re.sub(r"^//\?/UNC/", "//", with_slashes(path))
     path = re.sub(r"^(//\?)?/(?=[A-Za-z]:)", "", path)
     full_path = os.path.abspath(_with_final_slash_if_root(path))
-    drive, rest = ntpath.splitdrive(with_slashes(full_path))
-    return as_on_disk((drive.upper() if _DRIVE.match(drive) else drive) + rest.rstrip("/"))
+    return as_on_disk(with_slashes(full_path).rstrip("/"))
+
+
+def without_dots(path: str) -> str:
+    """Resolves `.` and `..` in a path, as text. No `..` leads above a drive or a share."""
+    drive, rest = ntpath.splitdrive(path) if IS_WINDOWS else ("", path)
+    if not drive:
+        return posixpath.normpath(path)
+    return drive + posixpath.normpath(rest or "/").rstrip("/")
 
 
 def as_on_disk(path: str) -> str:
@@ -42,8 +50,10 @@ def as_on_disk(path: str) -> str:
     Windows and macOS find `Masks` under the name `masks` too, but we compare paths as text.
     """
     parent, _, name = path.rpartition("/")
-    if IS_LINUX or is_root(path) or not (name and is_absolute(path)):
+    if IS_LINUX or not (name and is_absolute(path)):
         return path
+    if is_root(path):
+        return path.upper() if _DRIVE.match(path) else path
     parent = as_on_disk(parent)
     if os.path.isdir(openable(path)):
         with suppress(OSError):  # the parent may not be listed
@@ -86,7 +96,7 @@ def openable(path: str) -> str:
 
 def _with_final_slash_if_root(path: str) -> str:
     """Windows takes a bare `C:` for the current folder on that drive."""
-    return f"{path}/" if is_root(path) else path
+    return f"{path}/" if is_root(path) and path != "/" else path
 
 
 def is_absolute(path: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.manifest import Manifest
 from beam_pipeline.core.messages import printable
+from beam_pipeline.core.names import is_litter
 from beam_pipeline.sources.options import LabelOptions
 from beam_pipeline.sources.scanning import Scanner
 from beam_pipeline.sources.text.sheets import open_labels_file
@@ -79,8 +80,9 @@ class Probe:
 
     @cached_property
     def children(self) -> tuple[list[str], list[str]]:
-        """The names of a folder's folders, and of its files."""
-        return input_store(self.path).children(self.path)
+        """The names of a folder's folders, other than the system's own, and of its files."""
+        folders, files = input_store(self.path).children(self.path)
+        return [name for name in folders if not is_litter(name)], files
 
     @cached_property
     def head(self) -> str:

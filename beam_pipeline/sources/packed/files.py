@@ -1,6 +1,5 @@
 """Finds the files of a packed source, which is a file, a folder or a pattern, and their splits."""
 
-import fnmatch
 import glob
 import re
 from collections.abc import Callable, Sequence
@@ -201,7 +200,7 @@ def pattern_of_series(path: str) -> str:
     if not name.startswith(start) or not (number := re.match(r"[-_.]?(?=\d)", name[len(start) :])):
         return path
     pattern = f"{glob.escape(start)}{number[0]}[0-9]*"
-    matches = fnmatch.filter(input_store(folder).children(folder)[1], pattern)
+    matches = names_matching(input_store(folder).children(folder)[1], pattern)
     is_exact = all(_series(match) == start for match in matches)
     return paths.join(folder, pattern) if is_exact and start and len(matches) > 1 else path
 

@@ -42,6 +42,7 @@ class FileFinder:
     def __init__(self, masks_dir: str) -> None:
         self._masks_dir = masks_dir
         self._file_names_in = cache(_list_file_names)
+        self._names_by_key = cache(self._index_names)
         self._image_keys_in = cache(self._list_image_keys)
         self._holds_label_files = cache(self._look_for_label_files)
         self._masks_beside = cache(self._list_masks)
@@ -57,15 +58,15 @@ class FileFinder:
 
     def label_file_of(self, image: str) -> str | None:
         """Returns the path of an image's label file, or None if it has none."""
-        name = f"{stem_of(image)}.txt"
+        wanted = local_paths.comparable(f"{stem_of(image)}.txt")
         for folder in self._label_folders(paths.parent(image)):
-            if name in self._file_names_in(folder):
+            if name := self._names_by_key(folder).get(wanted):
                 return f"{folder}/{name}"
         return None
 
     def mask_of(self, image: str) -> str | None:
         """Returns the path of an image's mask, or None if it has none. A PNG is preferred."""
-        return self._masks_beside(paths.parent(image)).get(stem_of(image))
+        return self._masks_beside(paths.parent(image)).get(local_paths.comparable(stem_of(image)))
 
     def is_annotated(self, image: str) -> bool:
         """Returns whether an image at this path would have a label file or a mask."""
@@ -107,6 +108,10 @@ class FileFinder:
         likeliest, others = folders[: len(_LABEL_FOLDERS)], folders[len(_LABEL_FOLDERS) :]
         return list(filter(self._file_names_in, [*likeliest, image_folder, *others]))
 
+    def _index_names(self, folder: str) -> dict[str, str]:
+        """Returns a folder's file names by a key that ignores case, if the system does."""
+        return {local_paths.comparable(name): name for name in sorted(self._file_names_in(folder))}
+
     def _list_image_keys(self, folder: str) -> set[str]:
         return set(map(image_key, filter(looks_like_image, self._file_names_in(folder))))
 
@@ -119,7 +124,7 @@ class FileFinder:
         for folder in _parallel_folders(image_folder, self._masks_dir):
             names = sorted(filter(looks_like_image, self._file_names_in(folder)))
             for name in sorted(names, key=lambda name: not name.lower().endswith(".png")):
-                masks.setdefault(stem_of(name), f"{folder}/{name}")
+                masks.setdefault(local_paths.comparable(stem_of(name)), f"{folder}/{name}")
         return masks
 
 
@@ -134,7 +139,7 @@ def is_named_like_labels(path: str) -> bool:
 def _parallel_folders(image_folder: str, *names: str) -> list[str]:
     """Returns the folder's path with each of the names, unless empty, in place of `images`."""
     folders = [
-        normalize(local_paths.as_on_disk(match["before"] + name) + match["after"])
+        normalize(match["before"] + name + match["after"])
         for pattern in _IMAGES_STEPS
         if (match := pattern.fullmatch(image_folder))
         for name in filter(None, names)

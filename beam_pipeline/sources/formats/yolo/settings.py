@@ -61,7 +61,7 @@ def read_settings(probe: Probe, path: str) -> Settings:
     values = _parse_darknet(file) if path.lower().endswith(".data") else _parse_yaml(file)
 
     folder = paths.parent(path)
-    declared_root = _text(file, "path", values.get("path", ""))
+    declared_root = path_text(_text(file, "path", values.get("path", "")))
     roots = [normalize(paths.join(folder, declared_root)), folder, paths.parent(folder)]
 
     files = [path]

@@ -6,14 +6,17 @@ functions only try a few places, since a settings file may lead to folders that 
 
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from beam_pipeline.core.names import looks_like_image
+from beam_pipeline.core.system import local_paths
 from beam_pipeline.sources.detect.folder_words import split_of
 from beam_pipeline.sources.text.cells import path_text
 from beam_pipeline.storage import paths
 from beam_pipeline.storage.archives.mounts import input_store
 
 _FALSE_FIRST_STEPS = {"..", "data"}  # as Roboflow and CVAT write them
+_as_on_disk = lru_cache(4096)(local_paths.as_on_disk)  # a list has many images in each folder
 
 
 def first_existing(candidates: Iterable[str]) -> str | None:
@@ -69,6 +72,12 @@ def _endings_below(roots: Sequence[str], steps: list[str], starts: Sequence[int]
 
 
 def normalize(path: str) -> str:
-    """Resolves `.` and `..` in a path, and keeps the double slash of `gs://` or `s3://`."""
-    prefix = path[: len("gs://")] if paths.scheme(path) else ""
-    return prefix + posixpath.normpath(path.removeprefix(prefix))
+    """Resolves `.` and `..` in a path or a URL, and spells its folders as the disk does."""
+    if paths.scheme(path):
+        prefix = path[: len("gs://")]
+        return prefix + posixpath.normpath(path.removeprefix(prefix))
+    path = local_paths.without_dots(path)
+    if not looks_like_image(path):
+        return _as_on_disk(path)
+    folder, slash, name = path.rpartition("/")
+    return _as_on_disk(folder) + slash + name
