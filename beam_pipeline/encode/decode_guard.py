@@ -11,8 +11,6 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from beam_pipeline.core import limits
 from beam_pipeline.core.errors import Rejected
 from beam_pipeline.core.geometry import Size
@@ -37,9 +35,9 @@ _PLAIN_SAMPLE_BYTES = 160 << 20  # a photo of 26 million pixels, stored at its o
 
 
 class DecodeGuard:
-    """Runs a Converter's steps, such as `survey`, `convert` and `fill`, each where it is safe to.
+    """Runs a Converter's steps, such as `survey` and `convert`, each where it is safe to.
 
-    All but `fill` raise Rejected for a bad file, and TransientDecodeError if a child process fails
+    They raise Rejected for a bad file, and TransientDecodeError if a child process fails
     for a reason that may not be the file's.
 
     Args:
@@ -51,7 +49,7 @@ class DecodeGuard:
         self._options, self._pool = options, pool or _default_pool(os.getpid())
         self._converter = _converter(options, repairs=False)
         self._plain_samples = min(_PLAIN_SAMPLE_BYTES, usable_memory() // 16) if trusts else -1
-        self.fill, self.cut = self._converter.fill, self._converter.cut
+        self.cut = self._converter.cut
 
     def survey(self, data: bytes) -> Route:
         """Returns how an image is to be decoded, and at what cost, from its header."""
@@ -189,10 +187,4 @@ def _count_bands(options: ImageOptions, data: bytes, route: Route) -> int:
 
 
 def _convert(options: ImageOptions, data: bytes, route: Route) -> StoredImage:
-    """Converts an image and resizes it too, so that only the record's bytes are sent back."""
-    converter = _converter(options)
-    image = converter.convert(data, route)
-    if image.format != "raw":
-        return image
-    converter.fill(image, room := np.empty(image.num_bytes, np.uint8))
-    return image._replace(content=room)
+    return _converter(options).convert(data, route)

@@ -39,7 +39,7 @@ if TYPE_CHECKING:  # they need OpenCV, which DecodeGuard loads only once it is u
     from beam_pipeline.images.convert import StoredImage
     from beam_pipeline.images.decode import Route
 
-_BATCH_BYTES = 4 << 20  # of files, decoded pixels and stored images together
+_BATCH_BYTES = 4 << 20  # of the files and the pixels that a batch holds
 _BATCH_ROWS = 64
 _NO_ANNOTATIONS = Annotations()
 
@@ -89,6 +89,11 @@ class Encoder:
             whole_guard = DecodeGuard(unresized(record.image), pool, trusts)
             self._user_transform = UserTransform(record, values, self._guard, whole_guard)
         self._as_floats = values.image_feature.content == "float_image"
+        # An image that is just resized is held only in its new size, whatever its header says.
+        self._resized_bytes, image = 0, record.image
+        is_plain = not (record.transform or record.decode or self._pair_weight)
+        if image.height and image.width and is_plain:
+            self._resized_bytes = image.height * image.width * image.channels * image.bits // 8
 
     def batches(self, rows: Iterable[FetchedRow]) -> Iterator[list[Surveyed]]:
         """Yields batches for `encode`, cut by the memory that the images' headers predict."""
@@ -109,7 +114,7 @@ class Encoder:
                     route, row_weight = self._survey_region(ready, region)
                 else:
                     route = survey(ready.files[0].data)
-                    row_weight = route.weight
+                    row_weight = self._resized_bytes or route.weight
                 batch.append((fetched, route, ready))
                 weight += scale * row_weight
             except Rejected as reason:
@@ -212,8 +217,7 @@ class Encoder:
         """Returns a column of serialized features for every key but the main image's."""
         if any(feature.content == "sha256" for feature in self._values.features):
             for row, image in zip(valid.decoded, valid.images, strict=True):
-                self._guard.fill(image, stored := np.empty(image.num_bytes, np.uint8))
-                row.sha256 = hashlib.sha256(stored.data).hexdigest().encode()
+                row.sha256 = hashlib.sha256(image.content.data).hexdigest().encode()
         batches = self._values.batches(valid.decoded, valid.transformed)
         for owner, batch in zip(self._fields, batches, strict=True):
             if isinstance(owner, HasStatistics):
@@ -223,9 +227,9 @@ class Encoder:
         return [self._values.serialize(feature, batches) for feature in self._values.features]
 
     def _write(self, features: list[list[bytes]], images: Sequence[StoredImage]) -> Records:
-        """Lays the records out with room for their images, and then resizes those into place."""
+        """Lays the records out with room for their images, and then copies those into place."""
         bytes_per_value = 4 if self._as_floats else 1
-        sizes = [image.num_bytes * bytes_per_value for image in images]
+        sizes = [len(image.content) * bytes_per_value for image in images]
         position = self._values.image_position
         image_starts = list(map(self._values.image_feature.writer.start, sizes))
         before = _joined([*features[:position], image_starts])
@@ -237,11 +241,9 @@ class Encoder:
         records, rooms = Records.around(heads, sizes, tails)
         for image, room in zip(images, rooms, strict=True):
             if self._as_floats:
-                pixels = np.empty(image.num_bytes, np.uint8)
-                self._guard.fill(image, pixels)
-                np.divide(pixels, np.float32(255), out=room.view("<f4"))
+                np.divide(image.content, np.float32(255), out=room.view("<f4"))
             else:
-                self._guard.fill(image, room)
+                room[:] = image.content
         records.seal()
         return records
 

@@ -1,9 +1,7 @@
 """Converts an image file into the bytes that its record stores.
 
-There are three steps, and a batch finishes each before it starts the next. `survey` reads the
-header, `convert` decodes (and encodes again, if a file is to be stored), and `fill` writes the
-result straight into the record's buffer. All three run for every image, so this is a measured hot
-path.
+There are two steps. `survey` reads the header, and `convert` decodes, resizes, and encodes again if
+a file is to be stored. Both run for every image, so this is a measured hot path.
 """
 
 from typing import Any, NamedTuple
@@ -29,8 +27,7 @@ from beam_pipeline.images.resize import resize
 class StoredImage(NamedTuple):
     """A converted image, ready to be written into its record."""
 
-    content: Pixels  # pixels that have yet to be resized, or the record's bytes as a flat array
-    num_bytes: int  # what it takes in its record
+    content: Pixels  # the record's bytes, as a flat array of uint8
     format: str  # raw, jpeg or png
     placement: Placement
     orientation: int  # the EXIF orientation of the source file
@@ -60,8 +57,7 @@ class Converter:
     """
 
     def __init__(self, options: ImageOptions, repairs: bool = True) -> None:
-        self._options, self._channels = options, options.channels
-        self._pixel_bytes = options.channels * options.bits // 8
+        self._options, self._dtype = options, np.dtype(options.dtype)
         # OpenCV's encoders take BGR, and write it as RGB.
         self._reverses_channels = options.encoding != "raw" and options.channels == 3
         color = "bgr" if self._reverses_channels else options.color
@@ -71,12 +67,11 @@ class Converter:
         self.survey_whole = self._whole_decoder.survey
 
     def convert(self, data: bytes, route: Route) -> StoredImage:
-        """Decodes a file, given its `survey`. Raw pixels are resized later, by `fill`."""
+        """Converts a file, given its `survey`."""
         pixels, placement, orientation, original, repaired, notes = self._decode(data, route)
         if self._options.encoding == "raw":
-            width, height = placement.canvas
-            size = width * height * self._pixel_bytes
-            return StoredImage(pixels, size, "raw", placement, orientation, repaired, notes)
+            content = self._raw(pixels, placement)
+            return StoredImage(content, "raw", placement, orientation, repaired, notes)
         encoding = self._options.stored_encoding(route.format)
         if original:  # the file already is what the options ask for
             if self._options.strip_metadata:
@@ -85,7 +80,7 @@ class Converter:
         else:
             file = self._encode(pixels, placement, encoding)
         check_record_size(len(file))
-        return StoredImage(file, len(file), encoding, placement, orientation, repaired, notes)
+        return StoredImage(file, encoding, placement, orientation, repaired, notes)
 
     def decode_whole(self, data: bytes, route: Route) -> WholeImage:
         """Decodes a file for `cut`, given its `survey_whole`."""
@@ -102,13 +97,22 @@ class Converter:
         encoding = options.stored_encoding(image.format)
         check_storable(placement.canvas, encoding, options)
         if encoding == "raw":
-            width, height = placement.canvas
-            size = width * height * self._pixel_bytes
-            return StoredImage(image.pixels, size, encoding, placement, *facts)
+            return StoredImage(self._raw(image.pixels, placement), encoding, placement, *facts)
         reverses = is_as_stored and self._reverses_channels
         file = self._encode(image.pixels, placement, encoding, reverses)
         check_record_size(len(file))
-        return StoredImage(file, len(file), encoding, placement, *facts)
+        return StoredImage(file, encoding, placement, *facts)
+
+    def _raw(self, pixels: Pixels, placement: Placement) -> Pixels:
+        """Resizes pixels, and returns their bytes in a flat array.
+
+        Doing this right after decoding finds the pixels in the processor's cache. That saves more
+        than a later resize straight into the record would.
+        """
+        resized = resize(pixels, placement, self._options.interpolation)
+        if resized.base is not None:  # a view would keep the whole image in memory
+            resized = resized.copy()
+        return np.ascontiguousarray(resized, self._dtype).ravel().view(np.uint8)
 
     def _encode(
         self, pixels: Pixels, placement: Placement, encoding: str, reverses: bool = False
@@ -122,17 +126,3 @@ class Converter:
         if not succeeded:
             raise Rejected(f"the image cannot be stored as {encoding.upper()}")
         return file.reshape(-1)
-
-    def fill(self, image: StoredImage, buffer: Pixels) -> None:
-        """Writes an image's stored bytes into `buffer`, a flat array of `image.num_bytes`."""
-        if image.content.ndim == 1:
-            buffer[:] = image.content
-            return
-        if self._options.bits > 8:
-            # These cannot be resized in place, since the buffer may start at an odd address.
-            pixels = resize(image.content, image.placement, self._options.interpolation)
-            buffer.view(self._options.dtype)[:] = pixels.reshape(-1)
-            return
-        width, height = image.placement.canvas
-        out = buffer.reshape(height, width, self._channels)
-        resize(image.content, image.placement, self._options.interpolation, out)

@@ -19,9 +19,7 @@ _INTERPOLATION_FLAGS = {
 }
 
 
-def resize(
-    pixels: Pixels, placement: Placement, interpolation: str, out: Pixels | None = None
-) -> Pixels:
+def resize(pixels: Pixels, placement: Placement, interpolation: str) -> Pixels:
     """Returns the pixels cropped, resized, and padded with black.
 
     This is a measured hot path, which copies no pixels that it need not.
@@ -30,10 +28,9 @@ def resize(
         pixels: The upright image. The decoder may have made it smaller than `placement.source`.
         placement: Which part of the image goes where on the canvas.
         interpolation: One of the values of --interpolation.
-        out: An array of the canvas's size to write into, in place of a new one.
     """
     if pixels.shape[2] > _MOST_CHANNELS:
-        return _resize_in_groups(pixels, placement, interpolation, out)
+        return _resize_in_groups(pixels, placement, interpolation)
     source, crop, target, canvas = placement
     array: Any = pixels
     if (crop.width, crop.height) != source:
@@ -46,34 +43,25 @@ def resize(
 
     width, height = target.width, target.height
     size = (width, height)
-    needs_padding = size != canvas
     if interpolation == "auto":
         array = _halve_towards(array, width, height)
     if array.shape[:2] != (height, width):
-        destination = None if needs_padding else out
-        array = cv2.resize(array, size, destination, 0, 0, _INTERPOLATION_FLAGS[interpolation])
-    if out is not None and array is out:
-        return array
-
+        array = cv2.resize(array, size, None, 0, 0, _INTERPOLATION_FLAGS[interpolation])
     if array.ndim == 2:  # OpenCV drops the channel axis of a gray image
         array = array[..., None]
-    if out is None:
-        if not needs_padding:
-            return array
-        canvas_width, canvas_height = canvas
-        out = np.empty((canvas_height, canvas_width, array.shape[2]), array.dtype)
-    if needs_padding:
-        out[:] = 0
-    out[target.y : target.y + height, target.x : target.x + width] = array
-    return out
+    if size == canvas:
+        return array
+
+    canvas_width, canvas_height = canvas
+    padded = np.zeros((canvas_height, canvas_width, array.shape[2]), array.dtype)
+    padded[target.y : target.y + height, target.x : target.x + width] = array
+    return padded
 
 
-def _resize_in_groups(
-    pixels: Pixels, placement: Placement, interpolation: str, out: Pixels | None
-) -> Pixels:
+def _resize_in_groups(pixels: Pixels, placement: Placement, interpolation: str) -> Pixels:
     starts = range(0, pixels.shape[2], _MOST_CHANNELS)
     groups = (pixels[..., start : start + _MOST_CHANNELS] for start in starts)
-    return np.concatenate([resize(one, placement, interpolation) for one in groups], 2, out)
+    return np.concatenate([resize(one, placement, interpolation) for one in groups], 2)
 
 
 def _halve_towards(array: Any, width: int, height: int) -> Any:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -37,3 +39,16 @@ def test_a_record_does_not_depend_on_its_batch(resize, color, layout, encoding):
     records, tally = one.encode(batch)
     assert [row["id"] for row in tally.rejected] == [0, 4]
     assert list(records) == [record for row in rows for record in one.encode_one(row)[0]]
+
+
+def test_a_batch_of_resized_images_holds_none_of_their_other_pixels():
+    rows = fetched([encoded(np.zeros((20_000, 32, 3), np.uint8), "PNG")] * 20)
+    one = encoder(encoding="raw", height=32, width=32, resize="crop")
+    (batch,) = one.batches(rows)
+    tracemalloc.start()
+    try:
+        records, _ = one.encode(batch)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert len(records.spans) == 20 and peak < 5 * 20_000 * 32 * 3
