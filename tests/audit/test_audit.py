@@ -55,6 +55,7 @@ def names(groups):
     return sorted(sorted(one["filename"] for one in group) for group in groups)
 
 
+@pytest.mark.slow
 def test_the_findings(dataset):
     _, found, files = dataset
     copy, halved = ["test/copy.jpg", "train/6.jpg"], ["test/half.jpg", "train/7.jpg"]
@@ -82,6 +83,7 @@ def test_names_stay_text_in_a_browser(dataset, tmp_path):
     assert {one.get("src")[:23] for one in page.iter("img")} == {"data:image/jpeg;base64,"}
 
 
+@pytest.mark.slow
 def test_the_summary_and_the_status_without_tensorflow(dataset):
     program = (
         "import sys; from beam_pipeline.cli.main import main; status = main(sys.argv[1:]); "
@@ -94,6 +96,7 @@ def test_the_summary_and_the_status_without_tensorflow(dataset):
     assert "NAME.html" in cli("audit", dataset[0] / "out", "--out", "a.json", status=2).stderr
 
 
+@pytest.mark.slow
 def test_another_tools_raw_grey_records(tmp_path):
     greys = [np.asarray(face(n).convert("L").resize((48, 64))) for n in range(4)]
     records = [example(image=one.tobytes(), height=64, width=48, label=1) for one in greys]

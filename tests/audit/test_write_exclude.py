@@ -80,6 +80,7 @@ def leaky(tmp_path_factory):
     return convert(tmp_path_factory.mktemp("leaky"), LEAKY)
 
 
+@pytest.mark.slow
 def test_the_list_is_whole_where_the_summary_is_cut(leaky, tmp_path):
     said = run("audit", leaky, "--write-exclude", tmp_path / "a b.txt", "--workers", 1, status=1)
     assert (tmp_path / "a b.txt").read_text().splitlines() == DROPPED
@@ -190,6 +191,7 @@ def test_the_printed_sync_ends_the_leaks(leaky, tmp_path, warnings):
     assert "excludes 9 names that" in warnings[0]
 
 
+@pytest.mark.slow
 def test_a_sync_keeps_the_test_copy_of_a_row_that_is_listed_twice(tmp_path):
     for n in range(6):
         (tmp_path / f"{n}.png").write_bytes(face(n))

@@ -19,6 +19,7 @@ def _photos(monkeypatch, tmp_path):
     write_images(Path("photos"), ["cat/a.png", "dog/b.jpg", "dog/c.jpg"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["auto", "raw"])
 def test_a_custom_layout_survives(encoding):
     options = ("--encoding", encoding, "--height", 8, "--width", 8)

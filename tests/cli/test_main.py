@@ -46,6 +46,7 @@ def test_a_beam_options_value_is_not_taken_for_the_source(faces, tmp_path):
     assert "Put SOURCE and OUTPUT first" in done.stderr
 
 
+@pytest.mark.slow
 def test_direct_runner_means_the_local_default_and_quiet_is_quiet(faces, tmp_path):
     done = cli("convert", faces, tmp_path, "--runner", "DirectRunner", "--quiet")
     assert done.stdout.startswith("Wrote 60 records") and not done.stderr

@@ -19,6 +19,7 @@ def convert(case, output):
     return cli("convert", *arguments(case, output), cwd=FOLDER / "sources")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_it_opens_with_the_values_that_the_release_read(case, tmp_path):
     folder = FOLDER / case

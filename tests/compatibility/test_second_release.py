@@ -17,6 +17,7 @@ def as_json(elements):
     return json.dumps(elements, sort_keys=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_both_readers_give_the_values_that_the_release_read(case):
     folder = FOLDER / case

@@ -22,6 +22,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_a_row_is_removed_and_the_counts_follow(case, tmp_path, monkeypatch):
     skip_beam(monkeypatch)

@@ -32,6 +32,7 @@ def test_a_segmentation_model_learns(tmp_path):
     assert float(re.search(r"test split: ([0-9.]+)", run("segment.py", tmp_path).stdout)[1]) > 0.7
 
 
+@pytest.mark.slow
 def test_own_kinds(tmp_path):
     (write_images(tmp_path, ["cat.jpg"]) / "cat_mask.png").write_bytes(png(np.tri(24, 36)))
     run("own_kinds.py", tmp_path, tmp_path / "out")
@@ -41,6 +42,7 @@ def test_own_kinds(tmp_path):
     assert record["image/object/mask"] and record["image/segmentation/class/encoded"]
 
 
+@pytest.mark.slow
 def test_own_pipeline(faces, tmp_path):
     run("own_pipeline.py", faces, tmp_path / "faces")
     assert sorted(record["id"][0] for record in examples(tmp_path)) == list(range(0, 60, 2))

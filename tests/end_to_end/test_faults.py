@@ -52,6 +52,7 @@ def test_ctrl_c_ends_everything_and_the_job_resumes(running, source, tmp_path):
     assert "Keeping" in cli("convert", source, tmp_path, *OPTIONS).stderr
 
 
+@pytest.mark.slow
 def test_a_dead_worker_ends_the_job(running):
     job, family = running
     family[-1].kill()

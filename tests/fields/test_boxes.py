@@ -52,6 +52,7 @@ def cut_around(point, annotations, file, **options):
     return min(pieces, key=distance_from_centre)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cut", [None, "tile", "crop"])
 @pytest.mark.parametrize("mode", ["stretch", "crop", "pad", "fit"])
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -147,6 +148,7 @@ def test_mtcnn_offsets_move_with_a_crop(tmp_path):
     assert roi == pytest.approx([0.1, 0.1, -0.1, -0.1])
 
 
+@pytest.mark.slow
 def test_the_detection_layout(tmp_path):
     write_images(tmp_path / "val2017", ["a.jpg", "b.png"], 20, 40)
     box = {"image_id": 7, "category_id": 3, "bbox": [30, 5, 20, 10], "area": 100, "iscrowd": 1}

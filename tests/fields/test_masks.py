@@ -151,6 +151,7 @@ def test_resizing_blends_nothing_and_padding_is_ignored(tmp_path, dtype, ignore)
     assert (mask[:6] == ignore).all() and (mask[27:] == ignore).all()
 
 
+@pytest.mark.slow
 def test_the_manifest_counts_pixels_and_a_changed_mask_is_noticed(tmp_path):
     source, out = tree(tmp_path / "in", png(stripes(0, 1)), png(stripes(1, 255))), tmp_path / "out"
     settings = {"labels": LabelOptions(classes=["sky", "sea", "ship"])}

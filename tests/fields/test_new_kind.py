@@ -145,6 +145,7 @@ def run(folder, program):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_a_new_kind_is_moved_stored_drawn_and_read(folder):
     program = """
 from beam_pipeline.dataset.files import find_record_files
@@ -165,6 +166,7 @@ print(*read_sample(record, reader.info("out")).sketch.points)
     assert next(iter(reader.load(folder / "out")))["gaze"].numpy().tolist() == moved
 
 
+@pytest.mark.slow
 def test_both_readers_crop_and_flip_a_new_kind_and_a_second_image(folder):
     program = """
 from PIL import Image
@@ -189,6 +191,7 @@ for elements in (
     run(folder, program)
 
 
+@pytest.mark.slow
 def test_a_new_kind_survives_converting_a_dataset_and_extracting_it(folder):
     program = """
 from beam_pipeline.cli.main import main

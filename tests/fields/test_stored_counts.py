@@ -58,6 +58,7 @@ def test_only_the_split_shows_whether_an_ignored_mask_is_real(tmp_path):
     assert_counts_add_up(out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("contents", [["class_name"], ["label"], []])
 def test_layouts_of_ones_own(tmp_path, contents):
     write_images(tmp_path / "in", ["cat/a.jpg", "cat/b.jpg", "dog/c.jpg"])

@@ -189,6 +189,7 @@ def reference(path):
     return np.asarray(Image.alpha_composite(white, image.convert("RGBA")).convert("RGB"))
 
 
+@pytest.mark.slow
 def test_public_samples_match_pillow(samples):
     """Raw and PNG output within 1 of 255; a JPEG encoded anew within 3 on average."""
     paths = [path for path in (samples / "images").rglob("*.*") if path.name != "testorig12.jpg"]

@@ -74,6 +74,7 @@ def test_bytes_depend_on_the_seed_and_not_on_the_workers(faces, tmp_path, compre
     assert ids != other and ids != sorted(ids) and sorted(ids) == sorted(other) == list(range(60))
 
 
+@pytest.mark.slow
 def test_bad_images_are_rejected_and_no_label_moves(tmp_path, caplog, warnings):
     names = [f"{i}.jpg" for i in range(6)]
     write_images(tmp_path, names)
@@ -103,6 +104,7 @@ def animals(tmp_path):
     return write_images(tmp_path / "animals", names)
 
 
+@pytest.mark.slow
 def test_gray_class_folders(animals):
     cli("convert", animals, animals / "out", "--color", "gray", "--encoding", "raw", "--no-shuffle")
     records = examples(animals / "out")
@@ -117,6 +119,7 @@ def test_gray_class_folders(animals):
     assert "up to date" in again.stdout  # the image in OUTPUT was not read as input
 
 
+@pytest.mark.slow
 def test_mtcnn_layout(animals, tmp_path):
     lines = ["cat/1 0", "cat/2 1", "dog/1 -1 0.1 0.2 -0.3 0.4", "dog/2 -2" + " 0.25" * 10]
     for count in (2, 4):
@@ -184,6 +187,7 @@ def test_a_source_of_ones_own_is_checked(animals, tmp_path):
         convert(Config(Wrong(), tmp_path / "out"))
 
 
+@pytest.mark.slow
 def test_public_celeba_layout(samples, tmp_path):
     top = samples / "datasets/celeba_layout"
     labels = LabelOptions(partition=top / "Eval/list_eval_partition.txt")

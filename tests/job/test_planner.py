@@ -71,6 +71,7 @@ def test_a_workers_failure_is_reported_when_its_log_cannot_be_written(table, tmp
         convert(Config(table, tmp_path / "out", workers=2, max_bad=0))
 
 
+@pytest.mark.slow
 def test_sigterm_leaves_no_parts_behind(table, tmp_path):
     table.write_text("".join(f"{i:06d}.jpg,class{i % 7}\n" for i in range(2_500_000)))
     (folder := tmp_path / "tmp").mkdir()

@@ -127,6 +127,7 @@ def test_a_file_that_comes_while_the_switch_is_stopped_stays(config, name):
     assert contents(config.output) == fresh(config)
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_waiting_file_is_ours(config):
     """A store moves a file by copying it."""
     stop_before_commit(config)
@@ -138,6 +139,7 @@ def test_a_copy_of_a_waiting_file_is_ours(config):
     assert contents(config.output) == fresh(config)
 
 
+@pytest.mark.slow
 def test_a_name_that_a_stopped_switch_has_freed_is_not_ours_again(config):
     convert(Config(COCO, config.output))
     stop_before_commit(config := replace(config, overwrite=True))

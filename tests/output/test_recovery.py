@@ -44,6 +44,7 @@ def test_old_shards_of_the_same_size_are_not_published_as_new(config, lost):
         assert contents(config.output) == expected
 
 
+@pytest.mark.slow
 def test_a_first_run_that_loses_its_work_in_the_switch_knows_its_own_files(config):
     stop_before_commit(config)
     stop_in_switch(config := replace(config, max_bad=1), "receipts.jsonl")
@@ -132,6 +133,7 @@ def test_repair_without_receipts(config):
     assert inodes(config.output)[LAST] == before[LAST]
 
 
+@pytest.mark.slow
 def test_repair_without_receipts_replaces_no_dataset(config):
     convert(config)
     (config.output / "receipts.jsonl").unlink()
@@ -177,6 +179,7 @@ def test_what_is_not_json_and_bears_no_sign_of_us_is_not_ours(config):
         convert(replace(config, overwrite=True, repair=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["manifest.json", "receipts.jsonl"])
 def test_a_dataset_of_the_release_is_repaired(tmp_path, name):
     out = shutil.copytree(FOLDER / "standard", tmp_path / "out")

@@ -38,6 +38,7 @@ def test_raising_max_bad_converts_nothing_again(config):
     assert contents(config.output) == fresh(config)
 
 
+@pytest.mark.slow
 def test_only_shards_with_mended_or_changed_images_are_made_again(config):
     made = stop_before_commit(config)
     kept = [os.open(path, os.O_RDONLY) for path in (config.output / ".work/data").iterdir()]
@@ -63,6 +64,7 @@ def test_old_records_never_mix_with_new(config, what):
     assert contents(config.output) == fresh(config)
 
 
+@pytest.mark.slow
 def test_unfinished_work_is_not_a_dataset(config):
     stop_before_commit(config)
     assert not list(config.output.glob("*.tfrecord"))
@@ -167,6 +169,7 @@ def test_a_lost_manifest_is_written_again(config):
     assert (contents(config.output), inodes(config.output)) == (sound, before)
 
 
+@pytest.mark.slow
 def test_damaged_shards_are_rebuilt_and_the_others_left_alone(config):
     convert(config)
     sound, before = contents(config.output), inodes(config.output)

@@ -48,6 +48,7 @@ def stored(folder, pattern="*.tfrecord"):
     return {record["image"][0] for record in examples(folder, pattern)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SEQUENTIAL)
 def test_limit_and_reruns_copy_only_what_they_convert(kind, spooled, tmp_path):
     out = tmp_path / "out"
@@ -65,6 +66,7 @@ def test_limit_and_reruns_copy_only_what_they_convert(kind, spooled, tmp_path):
     assert spooled.pop() == [set(), second_shard] and dataset(out) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SEQUENTIAL)
 def test_a_dry_run_copies_no_image(kind, monkeypatch, tmp_path):
     (temporary := tmp_path / "tmp").mkdir()
@@ -77,6 +79,7 @@ def test_a_dry_run_copies_no_image(kind, monkeypatch, tmp_path):
     assert copied == [set()] and not any(temporary.iterdir()) and not config.output.exists()
 
 
+@pytest.mark.slow
 def test_a_file_that_is_copied_in_sections_gives_the_same_dataset(monkeypatch, tmp_path):
     source, shards = write_parquet(tmp_path / "in"), ShardOptions(num_shards=4)
     convert(Config(source, tmp_path / "whole", shards=shards))
@@ -86,6 +89,7 @@ def test_a_file_that_is_copied_in_sections_gives_the_same_dataset(monkeypatch, t
     assert stored(tmp_path / "sections") == set(PHOTOS)
 
 
+@pytest.mark.slow
 def test_a_touched_source_is_compared_by_its_bytes_and_left_alone(tmp_path):
     source = write_parquet(tmp_path / "in")
     convert(config := Config(source, tmp_path / "out", shards=ShardOptions(num_shards=6)))
@@ -110,6 +114,7 @@ def test_a_file_that_changes_after_planning_stops_the_job(monkeypatch, tmp_path)
     assert not (tmp_path / "out/manifest.json").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drop_duplicates", [False, True])
 def test_damage_that_shows_only_in_the_images_is_refused_and_leaves_nothing(
     drop_duplicates, tmp_path

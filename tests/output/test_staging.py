@@ -36,6 +36,7 @@ def stop(table, before):
     stop_in_switch(Config(table.path, table.out, sync=True, max_bad=1), before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", ["receipts.jsonl", SECOND_SHARD, "ledger.bin", "manifest.json"])
 def test_the_switch_is_completed_without_the_work_folder(stopped, before):
     table, whole = stopped

@@ -54,6 +54,7 @@ def test_cut_shards_and_replayed_bundles_change_nothing(faces, tmp_path, options
     assert contents(tmp_path / "cut") == contents(tmp_path / "plain")
 
 
+@pytest.mark.slow
 def test_overlapping_runs_of_a_retried_bundle_and_steps_after_the_commit(faces, tmp_path):
     image = ImageOptions(height=640, width=640, encoding="raw")
     convert(Config(faces, tmp_path / "plain", image=image))

@@ -24,6 +24,7 @@ def by_id(folder):
     return sorted(examples(folder), key=lambda record: record["id"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SOURCES)
 def test_every_source_gives_the_records_of_convert(kind, monkeypatch, tmp_path):
     source = SOURCES[kind](tmp_path / kind)

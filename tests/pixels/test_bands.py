@@ -27,6 +27,7 @@ def write_scenes(bands, dtype, planar=False):
     return scenes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bands", "dtype", "options", "chosen", "version"),
     [
@@ -70,6 +71,7 @@ def test_the_geotiff_samples_come_back_exactly(name, samples):
         np.testing.assert_array_equal(element["image"], expected, strict=True)
 
 
+@pytest.mark.slow
 def test_many_bands_are_resized_and_tiled_each_like_a_gray_image():
     write_scenes(6, "uint16")
     options = ("--bits", 16, "--tile", 16, "--height", 7, "--width", 9, "--interpolation", "area")

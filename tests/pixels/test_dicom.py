@@ -51,6 +51,7 @@ def ct(**fields):
     return dataset
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GRAY)
 def test_pydicoms_gray_images(name):
     path = TEST_FILES / f"{name}.dcm"

@@ -133,6 +133,7 @@ def in_place(sample):
     return sample
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("transform", "cause"),
     [

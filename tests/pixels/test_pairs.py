@@ -48,6 +48,7 @@ def assert_aligned(element):
     np.testing.assert_array_equal(element["depth"], 200 * image[..., :1].astype("u2"), strict=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["", "--tile 8 --overlap 3", "--tile 32", "--encoding raw"])
 @pytest.mark.usefixtures("scenes")
 def test_pairs_stay_aligned_in_every_view(options):
@@ -62,6 +63,7 @@ def test_pairs_stay_aligned_in_every_view(options):
     run("verify", "out", "--decode")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("scenes")
 def test_a_smaller_pair_follows_random_patches():
     run("convert", "hr", "out", "--pair", "lr=lr")
@@ -71,6 +73,7 @@ def test_a_smaller_pair_follows_random_patches():
     assert len({large.tobytes() for large, _ in patches}) > 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["stretch", "crop", "pad"])
 @pytest.mark.usefixtures("scenes")
 def test_resizing_keeps_the_ratio_and_never_blends_depth(mode):
@@ -137,6 +140,7 @@ def test_columns_patterns_and_archives_give_the_same_pairs():
             assert_aligned(element)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), ("--encoding", "raw")])
 @pytest.mark.usefixtures("scenes")
 def test_pairs_survive_the_tools(options):

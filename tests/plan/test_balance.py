@@ -26,6 +26,7 @@ def counts(pets, names):
     return np.array([[split.label_counts[name] for name in names] for split in splits])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("groups", [(), ("--group-column", "patient")])
 def test_every_fold_gets_its_share_of_every_tag_also_when_appending(tmp_path, groups):
     pets = Pets(tmp_path)

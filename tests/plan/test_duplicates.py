@@ -9,6 +9,7 @@ from tests.support.growing import Pets, elements
 from tests.support.making import encoded, picture
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [(), ("--append",)])
 def test_a_rejected_first_copy_gives_way_to_the_next(tmp_path, mode):
     pets = Pets(tmp_path)

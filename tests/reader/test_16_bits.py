@@ -56,6 +56,7 @@ def test_load_follows_16_bits(deep, batch_size):
             corners(dtype=dtype)
 
 
+@pytest.mark.slow
 def test_the_tools_follow_16_bits(deep, tmp_path):
     out, _ = deep
     assert "uint16[" in "".join(inspect([str(out)]).lines)

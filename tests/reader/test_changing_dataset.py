@@ -64,6 +64,7 @@ def listed(source):
     return [(one["filename"].decode(), int(one["label"])) for one in source]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["disk", "s3"])
 def test_readers_go_on_after_an_append(table, where, request, warnings):
     if where == "s3":
@@ -91,6 +92,7 @@ def test_readers_go_on_after_an_append(table, where, request, warnings):
     assert not warnings
 
 
+@pytest.mark.slow
 def test_a_checkpoint_is_restored_after_an_append(table, tmp_path):
     elements = iter(reader.load(table.out, shuffle=True, seed=1, epochs=20))
     next(elements)
@@ -119,6 +121,7 @@ def test_a_lookup_does_not_scan_a_replaced_shard(table):
         source.index("00.jpg")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["disk", "s3"])
 def test_a_sync_stops_only_the_readers_of_a_rewritten_shard(table, where, request):
     if where == "s3":
@@ -148,6 +151,7 @@ def test_a_sync_stops_only_the_readers_of_a_rewritten_shard(table, where, reques
             source[0]
 
 
+@pytest.mark.slow
 def test_readers_at_every_step_of_publishing_a_sync(table, tmp_path, monkeypatch):
     steps, move = [], LocalStore.move
 

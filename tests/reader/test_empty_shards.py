@@ -39,12 +39,14 @@ def names_in(dataset):
     return [element["filename"].numpy().decode() for element in dataset]
 
 
+@pytest.mark.slow
 def test_load(out):
     assert names_in(reader.load(out, epochs=2)) == KEPT * 2
     assert sorted(names_in(reader.load(out, shuffle=True))) == KEPT
     assert names_in(reader.load_records(out / "train-*")) == KEPT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_the_parts_of_workers(out, shuffle):
     parts = [reader.load(out, shuffle=shuffle, worker_index=n, num_workers=3) for n in range(3)]
@@ -86,6 +88,7 @@ def test_the_tools(out, pattern, tmp_path):
     assert len(list((tmp_path / "files").rglob("*.jpg"))) == 4
 
 
+@pytest.mark.slow
 def test_an_audit_and_a_conversion(out, tmp_path):
     report = run("audit", out, "--json", "--workers", 1)
     assert json.loads(report[report.index("{") :])["num_records"] == 4

@@ -97,6 +97,7 @@ def sheet_of(path):
     return np.asarray(Image.open(path.parent / "sheet.png"))
 
 
+@pytest.mark.slow
 def test_each_format_is_inferred_and_only_alpha_gets_a_warning(tmp_path, warnings):
     path = write_records(tmp_path / "a.tfrecord", [example(**FILES)])
     (record,) = reader.load_records(path)

@@ -62,6 +62,7 @@ def test_elements_hold_what_is_stored(out):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ragged", [True, False])
 def test_batches_hold_the_single_elements(out, ragged):
     options = {"height": 20, "width": 30, "scale": True, "as_supervised": True}
@@ -75,6 +76,7 @@ def test_batches_hold_the_single_elements(out, ragged):
     assert ragged or (batch["keypoints"].shape, batch["classes"][0, 0]) == ((6, 3, 2, 3), -1)
 
 
+@pytest.mark.slow
 def test_masks_of_16_bits_and_mixed_sizes(tmp_path):
     out = deep_pairs(tmp_path)
     masks = [mask for _, mask in reader.load(out, as_supervised=True).as_numpy_iterator()]

@@ -50,6 +50,7 @@ def test_by_default_one_plain_pass(out):
     assert dataset.element_spec["label"] == tf.TensorSpec([5, 2], tf.float64)
 
 
+@pytest.mark.slow
 def test_each_epoch_is_fresh_and_a_seed_repeats_them(out):
     def epochs(seed):
         dataset = reader.load(out, batch_size=16, shuffle=True, seed=seed, epochs=2)
@@ -109,6 +110,7 @@ def test_every_layout_reads_alike_also_with_mixed_sizes(tmp_path, layout, encodi
     assert np.abs(next(iter(batches))["image"].numpy().astype(int) - picture(0, 12, 18)).mean() < 8
 
 
+@pytest.mark.slow
 def test_boxes_come_ragged_or_padded(tmp_path):
     write_images(tmp_path, ["a.jpg", "b.jpg"], 10, 20)
     rows = "a.jpg,dog,0,1,10,5\na.jpg,cat,5,0,20,10\nb.jpg,,,,,"

@@ -82,6 +82,7 @@ def test_the_code_that_inspect_prints_loads_the_files(foreign):
     loads_as_inspected(foreign)
 
 
+@pytest.mark.slow
 def test_public_records(samples):
     folders = list((samples / "tfrecords").iterdir())
     for path in [*folders, *(samples / "tfrecords").glob("*/*.tfrecord*")]:

@@ -166,6 +166,7 @@ def test_damaged_offsets_are_done_without_and_a_rerun_mends_them(config, out, da
     assert contents(out) == contents(config.output) and inodes(out) == before
 
 
+@pytest.mark.slow
 def test_a_repair_gives_a_released_dataset_its_offsets(tmp_path):
     out = shutil.copytree(FOLDER / "standard", tmp_path / "out")
     cli("convert", *arguments("standard", out), "--repair", cwd=FOLDER / "sources")

@@ -26,6 +26,7 @@ def twins(tmp_path_factory):
     return top
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_a_replaced_dataset_is_an_error(twins, tmp_path, shuffle):
     out = shutil.copytree(twins / "bgr", tmp_path / "out")

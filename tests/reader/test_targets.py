@@ -54,6 +54,7 @@ def scenes(tmp_path_factory):
     return out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("box_format", BOX_FORMATS)
 def test_box_formats_equal_those_of_keras(box_format, scenes):
     corners = np.float32([box[:4] for box in BOXES]) * (2, 3, 2, 3)
@@ -65,6 +66,7 @@ def test_box_formats_equal_those_of_keras(box_format, scenes):
         np.testing.assert_allclose(boxes, expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_max_boxes_makes_every_shape_static(scenes, warnings):
     options = {"max_boxes": 2, "height": 20, "width": 40, "resize": "pad"}
     batched = reader.load(scenes, batch_size=4, drop_remainder=True, **options)
@@ -107,6 +109,7 @@ def test_the_torchvision_target(scenes):
     np.testing.assert_allclose(target["keypoints"][0], [[10, 5, 2], [20, 5, 1]], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_crop_scale(tmp_path):
     ramp = np.arange(64, dtype=np.uint8)
     pixels = np.dstack(np.broadcast_arrays(ramp, ramp[:, None], ramp))
@@ -120,6 +123,7 @@ def test_crop_scale(tmp_path):
         assert least <= min(areas) < max(areas) <= most
 
 
+@pytest.mark.slow
 def test_a_flip_follows_the_sources_flip_idx(tmp_path):
     convert(Scenes(("FL_paw", "FR_paw")), tmp_path / "unclear")
     with pytest.raises(UsageError, match="FL_paw, FR_paw"):
@@ -167,6 +171,7 @@ def squares(tmp_path_factory):
     return out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize(("workers", "batch_size", "steps"), [(6, 2, 1), (2, 4, 2), (4, None, 5)])
 def test_workers_get_equally_many_batches(workers, batch_size, steps, shuffle, squares):

@@ -25,6 +25,7 @@ def in_class_order(tmp_path_factory):
     return top / "out"
 
 
+@pytest.mark.slow
 def test_every_worker_sees_every_class(in_class_order, warnings):
     parts = [
         reader.load(in_class_order, shuffle=True, worker_index=i, num_workers=4) for i in range(4)
@@ -41,6 +42,7 @@ def test_a_buffer_too_small_to_mix_is_warned_of(in_class_order, warnings):
     assert "batches may lack classes" in warnings[0]
 
 
+@pytest.mark.slow
 def test_several_splits_and_their_class_weights(tmp_path):
     names = "train/a/1 train/a/2 train/b/1 val/a/1 test/c/1".split()
     write_images(tmp_path / "in", [f"{name}.jpg" for name in names])

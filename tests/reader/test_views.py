@@ -165,6 +165,7 @@ def test_a_flip_alone_keeps_each_size(painted, way):
     assert set(turns) == {1, -1}
 
 
+@pytest.mark.slow
 def test_random_crops_cover_the_usual_areas_and_shapes(painted):
     source = reader.data_source(painted, resize="random-crop", height=8, width=8)
     whole = np.diff(reader.data_source(painted)[2]["landmarks"], axis=0)[0]

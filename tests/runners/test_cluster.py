@@ -51,6 +51,7 @@ def test_shards_are_spread_as_that_flink_needs(flags, spreading):
     assert find_target([*FLINK, *flags])(False, None).spreading is spreading
 
 
+@pytest.mark.slow
 def test_a_callers_process_keeps_its_beam_and_grpc(faces, tmp_path):
     code = """
 import sys, grpc._server as server

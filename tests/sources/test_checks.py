@@ -117,6 +117,7 @@ def test_numbered_folders_and_a_table_can_be_numbered_alike(tmp_path):
     assert back.labels == [0, 1, 3, 2]
 
 
+@pytest.mark.slow
 def test_boxes_numbered_as_another_dataset(folder, tmp_path):
     first, out = tmp_path / "first", tmp_path / "out"
     cli("convert", table(folder, ["1,2,3,4,0", "1,2,3,4,2"], BOXES), first)

@@ -85,6 +85,7 @@ def test_a_label_map_of_black_and_white_counts(tmp_path):
     assert stored(cvat(tmp_path, stripes(0, 255), colours)) == ([1, 0], ["cat", "background"])
 
 
+@pytest.mark.slow
 def test_appending_and_classes_from_go_by_name(tmp_path):
     out, options = tmp_path / "out", LabelOptions(classes=ORDER)
     convert(Config(cvat(tmp_path / "a", stripes(1, 0, 2)), out, labels=options))

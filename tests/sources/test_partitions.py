@@ -44,6 +44,7 @@ def read(tmp_path, monkeypatch):
 _NOTES = st.text(st.sampled_from('a é😀"\n\r\u2028\u0a0d'), max_size=6)
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     notes=st.lists(_NOTES, min_size=12, max_size=30),
@@ -112,6 +113,7 @@ _NAMES = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300)
 @given(st.sampled_from([" ", "  ", ",", "\t"]), st.sampled_from(["0", "-1"]), _NAMES, st.data())
 def test_flags_read_at_once_are_those_read_one_by_one(read, gap, absent, name, data):

@@ -86,6 +86,7 @@ def state_of(folder):
     return records, texts, described
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_labels_come_back(case, tmp_path):
     declared, labels, annotations = CASES[case]

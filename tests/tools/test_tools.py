@@ -29,6 +29,7 @@ def flip(data):
     return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -112,6 +113,7 @@ def test_preview_draws_boxes_and_landmarks(tmp_path):
     assert drawn[60, [40, 139, 200]].all() and not drawn[60, [30, 90, 150]].any()
 
 
+@pytest.mark.slow
 def test_names_from_the_data_cannot_drive_the_terminal(tmp_path):
     source = write_images(tmp_path / "in", ["a\x1b[2J/1.jpg", "b/\x1b]0;x\x07.jpg", "b/\udcff.jpg"])
     (source / "b/\x1b]0;x\x07.jpg").write_text("broken")

@@ -162,6 +162,7 @@ def test_too_many_tiles_are_refused_before_any_is_made(scenes):
     assert not scenes.out.exists()
 
 
+@pytest.mark.slow
 def test_an_archive_and_two_workers_give_the_same_shards(tmp_path):
     folder = write_images(tmp_path / "in", [f"c{n % 2}/{n}.jpg" for n in range(8)], 50, 70)
     packed = archives.pack(tmp_path / "in.tar.gz", archives.files_of(folder))

@@ -52,6 +52,7 @@ def without_splits(folder):
     return {name: one | {"split": None} for name, one in records_by_name(folder).items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("image", [TILES, CROPS], ids=["tiles", "crops"])
 def test_syncing_follows_random_edits(image, seed, scenes):

@@ -159,6 +159,7 @@ def test_kept_columns_have_the_datasets_types(visits):
         assert message in visits.add_rows(head, [row], first=200, status=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_recorded", [True, False])
 @pytest.mark.parametrize(
     ("head", "rows", "options", "new", "stored"),
@@ -219,6 +220,7 @@ def test_a_table_of_boxes_needs_the_datasets_column_of_classes(visits):
     assert visits.manifest.box_classes == ("background", "cat", "dog")
 
 
+@pytest.mark.slow
 def test_the_datasets_column_overrules_the_one_that_parquet_suggests(visits):
     def write(name, first):
         images = [{"bytes": encoded(picture(n)), "path": f"{n}.jpg"} for n in (first, first + 1)]

@@ -139,6 +139,7 @@ def test_mask_files_are_renumbered_by_their_classes_names(tmp_path):
     assert rows == [[0, 1, 2], [0, 2, 3]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["folder", "parent", "zip", "tar"])
 def test_one_new_class(pets, shape):
     write_images(pets.top / "later", ["bird/1.jpg", "bird/2.jpg"])
@@ -166,6 +167,7 @@ def test_a_folder_is_a_class_only_where_nothing_else_can_be_meant(pets):
 FLAGS = {"voc": ("difficult", "truncated"), "yolo": (), "coco": ("is_crowd", "area")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", FLAGS)
 def test_voc_yolo_and_coco_merge(tmp_path, first):
     out, objects = tmp_path / "out", {}

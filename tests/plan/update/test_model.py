@@ -324,6 +324,7 @@ def follow(top, scenario, seed, steps=STEPS):
     return history.tally
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_dataset_equals_the_model_after_each_step(scenario, tmp_path):
     tally = follow(tmp_path, scenario, seed=0)

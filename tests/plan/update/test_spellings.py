@@ -156,6 +156,7 @@ def test_a_dataset_that_was_given_extensions_pairs_with_its_source(photos):
     assert photos.gain() == ["ISIC_4"]
 
 
+@pytest.mark.slow
 @with_and_without_ledger
 def test_a_series_of_files_may_grow(photos, lost):
     photos.shard([0, 1, 2], [3, 4, 5])
@@ -168,6 +169,7 @@ def test_a_series_of_files_may_grow(photos, lost):
     assert contents(photos.out) == before
 
 
+@pytest.mark.slow
 @with_and_without_ledger
 def test_a_series_that_is_sharded_anew_is_known_by_its_images(photos, lost):
     photos.shard([0, 1, 2], [3, 4, 5])
@@ -177,6 +179,7 @@ def test_a_series_that_is_sharded_anew_is_known_by_its_images(photos, lost):
     assert photos.gain(*SMALL) == ["train-00000-of-00003-1.jpg"]
 
 
+@pytest.mark.slow
 def test_another_series_may_repeat_an_image(photos):
     photos.shard([0, 1, 2, 3])
     photos.convert()
@@ -184,6 +187,7 @@ def test_another_series_may_repeat_an_image(photos):
     assert len(photos.gain()) == 2
 
 
+@pytest.mark.slow
 def test_a_layout_without_names_is_paired_by_its_ledger(photos):
     photos.shard([0, 1, 2], [3, 4, 5])
     photos.convert("--layout", "mtcnn", *SMALL)

@@ -33,6 +33,7 @@ def assert_a_second_run_does_nothing(data, *options):
     assert contents(data.out) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [(), ("--compression", "gzip"), ("--index",)])
 def test_a_corrected_label_rewrites_one_shard(tmp_path, options):
     table = Table(tmp_path)
@@ -61,6 +62,7 @@ def test_a_new_class_and_a_new_image_leave_other_shards_alone(table):
     assert 1 <= len(inodes(table.out).items() & files.items()) < len(files)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", [None, "ledger.bin", "receipts.jsonl", "manifest.json"])
 def test_a_photo_that_moves_to_another_class_keeps_its_split_and_id(pets, lost):
     before = pets.records()

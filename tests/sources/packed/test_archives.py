@@ -29,6 +29,7 @@ def expected(tmp_path_factory):
     return dataset(top / "out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "prefix"),
     [("a.zip", ""), ("a.ZIP", "pets/"), ("a.tar", "./"), ("a.tar.gz", "a/"), ("a.tar.xz", "")],
@@ -90,6 +91,7 @@ def test_a_tar_of_one_tar_for_each_class(name, expected, tmp_path):
     assert dataset(tmp_path / "out") == expected
 
 
+@pytest.mark.slow
 def test_a_folder_of_archives_is_read_only_when_asked(tmp_path):
     with pytest.raises(UsageError, match=r"folder of archives.*--format folders"):
         run(class_tars(tmp_path / "in"), tmp_path / "out")
@@ -152,6 +154,7 @@ def test_a_wrong_crc_and_a_bomb_are_rejected_rows(tmp_path):
     assert "over" in found["cat/huge.jpg"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.zip", "a.tar", "a.tar.gz"])
 def test_no_name_or_link_leads_out_of_the_archive(name, tmp_path, warnings):
     (secret := tmp_path / "secret.jpg").write_bytes(encoded(picture(99)))

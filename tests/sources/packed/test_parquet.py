@@ -141,6 +141,7 @@ TWO = {"fine": classes("a", "b"), "coarse": classes("c", "d")}
 BITS = [0, 1, 0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "message"),
     [

@@ -4,6 +4,7 @@ from beam_pipeline import UsageError
 from tests.support.archives import run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "records", "classes"),
     [

@@ -73,6 +73,7 @@ def test_a_released_dataset_comes_back(name, tmp_path):
     assert_comes_back(RELEASED / name, tmp_path)
 
 
+@pytest.mark.slow
 def test_every_annotation_comes_back(tmp_path):
     options = scenes.everything(tmp_path / "in")
     image = {"height": 50, "width": 50, "resize": "pad"}
@@ -80,6 +81,7 @@ def test_every_annotation_comes_back(tmp_path):
     assert_comes_back(tmp_path / "out", tmp_path)
 
 
+@pytest.mark.slow
 def test_kept_columns_16_bits_and_a_mask_that_is_all_ignored_come_back(tmp_path):
     files = {
         "t.csv": 'file,mask,y,n,x,words\na.png,m.png,0.1,007,,"[""é""]"\nb.png,m.png,2,8,1.5,\n'
