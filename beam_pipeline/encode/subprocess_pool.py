@@ -146,7 +146,7 @@ class _Child:
             _send((budget, function, arguments), self._requests)
             return pickle.load(self._replies)
         # In a virtual environment on Windows, a launcher has yet to pass the exit status on.
-        self._process.linger(5)
+        self._process.wait_at_most(5)
         self.close()
         return self._explain_death(budget)
 

@@ -249,10 +249,8 @@ def _announce(work: Workspace, spec: JobSpec, kept: set[str]) -> None:
         log.info(f"Keeping {len(kept):,} of {counted(len(spec.shards), 'shard')}, done earlier.")
     if work.store.remote:
         return
-    folder = work.output
-    while not os.path.isdir(folder) and folder != paths.parent(folder):
-        folder = paths.parent(folder)
-    if not os.path.isdir(folder):  # a drive that does not exist, which locking OUTPUT will report
+    folder = next(filter(os.path.isdir, paths.with_parents(work.output)), None)
+    if folder is None:  # a drive that does not exist, which locking OUTPUT will report
         return
     needed = spec.sizes.stored_record * sum(s.rows for s in spec.shards if s.name not in kept)
     if needed > (free := shutil.disk_usage(folder).free):

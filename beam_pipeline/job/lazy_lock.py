@@ -3,6 +3,7 @@
 import os
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import takewhile
 
 from beam_pipeline.core.messages import log
 from beam_pipeline.output import lock
@@ -54,10 +55,7 @@ class LazyOutputLock:
 
 def _missing_folders(work: Workspace) -> list[str]:
     """Returns those of a local OUTPUT and its parents that do not exist, the innermost first."""
-    missing, folder = [], work.output
-    while not work.store.remote and not os.path.lexists(folder):
-        if folder == paths.parent(folder):  # a drive that does not exist
-            break
-        missing.append(folder)
-        folder = paths.parent(folder)
-    return missing
+    if work.store.remote:
+        return []
+    folders = paths.with_parents(work.output)
+    return list(takewhile(lambda folder: not os.path.lexists(folder), folders))

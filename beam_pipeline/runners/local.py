@@ -182,7 +182,7 @@ class LocalRunner(Runner):
         self._is_started = False
         self._requests.close()
         self._process.release()
-        self._process.linger(3 if self._has_task else 0)
+        self._process.wait_at_most(3 if self._has_task else 0)
         self._process.close()
         self._reader.join(3)  # the pipe closes with the last worker
         self._log.close()

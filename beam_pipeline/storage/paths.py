@@ -6,6 +6,7 @@ Paths have forward slashes on every system. `absolute` brings a user's path into
 import os
 import posixpath
 import re
+from collections.abc import Iterator
 
 from beam_pipeline.core.errors import UsageError
 from beam_pipeline.core.messages import quoted
@@ -54,6 +55,14 @@ def parent(path: str) -> str:
     return path if is_bucket or local_paths.is_root(path) else posixpath.dirname(path)
 
 
+def with_parents(path: str) -> Iterator[str]:
+    """Yields a path, and then each folder above it, up to its root."""
+    yield path
+    while path != parent(path):
+        path = parent(path)
+        yield path
+
+
 def basename(path: str) -> str:
     """Returns the last part of a path or URL."""
     return posixpath.basename(path)
@@ -62,6 +71,11 @@ def basename(path: str) -> str:
 def is_below(path: str, folder: str) -> bool:
     """Returns whether a path is a folder itself, or lies anywhere in it."""
     return f"{path}/".startswith(f"{folder}/")
+
+
+def overlap(first: str, second: str) -> bool:
+    """Returns whether two paths are the same, or one lies within the other."""
+    return is_below(first, second) or is_below(second, first)
 
 
 def shown(path: str) -> str:

@@ -81,12 +81,13 @@ class ChildProcess:
             env={**environment, "PYTHONPATH": search_path},
             **options,
         )
-        self._lifelines: list[Any] = [self._process.stdin]
+        # Closing any of these ends the child.
+        self._held: list[Any] = [self._process.stdin]
         if sys.platform == "win32":
             from beam_pipeline.core.system import windows
 
             with suppress(OSError):  # it has died already, which its caller will find
-                self._lifelines.append(windows.kill_on_close(self._process.pid))
+                self._held.append(windows.kill_on_close(self._process.pid))
 
     def poll(self) -> int | None:
         """Returns the exit status, or None while the process runs."""
@@ -96,16 +97,16 @@ class ChildProcess:
         """Waits for the process to end, and returns its exit status."""
         return self._process.wait()
 
-    def linger(self, seconds: float) -> None:
+    def wait_at_most(self, seconds: float) -> None:
         """Waits for the process to end, but no longer than this."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(seconds)
 
     def release(self) -> None:
         """Has the process end, with all that it has started, and does not wait for that."""
-        for lifeline in self._lifelines:
+        for handle in self._held:
             with suppress(OSError):
-                lifeline.close()
+                handle.close()
 
     def close(self) -> None:
         """Ends the process by force, and waits for that."""

@@ -49,7 +49,7 @@ class MaskedSource:
         self._mask_folder = mask_folder.path
         masks = mask_folder.list_files("--masks")
         images, image_folder = find_listed_images(base, options, mask_folder.path)
-        if _overlap(image_folder, mask_folder.path):  # an image must not be taken for a mask
+        if paths.overlap(image_folder, mask_folder.path):  # an image must not be taken for a mask
             image_paths = {posixpath.normpath(paths.join(image_folder, name)) for name in images}
             masks = [
                 name
@@ -166,8 +166,3 @@ def describe_pairing(pairs: dict[str, list[str]]) -> str:
 def _usual_split_name(split: str | None) -> str | None:
     """Returns `train` for `training` and so on, as a tree of images and masks names its splits."""
     return split_purpose(split) if split and is_plain_split_word(split) else split
-
-
-def _overlap(first: str, second: str) -> bool:
-    """Returns whether two folders are the same, or one lies within the other."""
-    return paths.is_below(first, second) or paths.is_below(second, first)

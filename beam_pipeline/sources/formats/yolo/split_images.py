@@ -94,7 +94,7 @@ class SplitImages:
                     location = paths.join(settings.roots[0], written)  # it may turn up elsewhere
                 elif location and not usual[written] and not looks_like_image(written):
                     others = (other for path, other in found.items() if other and path != written)
-                    if any(_overlap(location, other) for other in others):
+                    if any(paths.overlap(location, other) for other in others):
                         location = None  # what is left of the path is another path's folder
                 yield _SplitPath(split, written, location)
 
@@ -224,8 +224,3 @@ class SplitImages:
             message += " Its labels are there: say where its images are with --images."
         file = printable(paths.shown(self._settings.files[0]))
         raise UsageError(f"{message} To convert the rest alone, remove that path from {file}.")
-
-
-def _overlap(first: str, second: str) -> bool:
-    """Returns whether two paths are the same, or one lies within the other."""
-    return paths.is_below(first, second) or paths.is_below(second, first)
