@@ -15,7 +15,7 @@ from beam_pipeline.sources.scanning import Scanner
 from beam_pipeline.sources.text.sheets import open_labels_file
 from beam_pipeline.sources.text.text_file import TextFile, read_head
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.archives.mounts import Mounts, input_store
+from beam_pipeline.storage.archives.mounts import ARCHIVES, Mounts, input_store, store_holding
 
 T = TypeVar("T")
 
@@ -75,8 +75,13 @@ class Probe:
 
     @cached_property
     def is_folder(self) -> bool:
-        """Whether the source is a folder, or an archive that is mounted as one."""
-        return input_store(self.path).is_folder(self.path)
+        """Whether the source is a folder, or an archive that is mounted as one.
+
+        A Parquet or TFRecord file is mounted too once it has been scanned, but it stays a file.
+        """
+        is_archive = self.path.lower().endswith(ARCHIVES)
+        store = input_store(self.path) if is_archive else store_holding(self.path)
+        return store.is_folder(self.path)
 
     @cached_property
     def children(self) -> tuple[list[str], list[str]]:

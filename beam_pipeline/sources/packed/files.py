@@ -17,7 +17,7 @@ from beam_pipeline.sources.detect.probe import Probe
 from beam_pipeline.sources.detect.split_folders import describe_unused_files
 from beam_pipeline.sources.packed.braces import expand_braces, has_braces
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.archives.mounts import input_store, size_of
+from beam_pipeline.storage.archives.mounts import input_store, size_of, store_holding
 
 _MOST_ILLUSTRATIONS = 10  # so many loose images may be those of a README
 _MOST_EXPANDED = 1_000_000  # names that one pattern's braces may stand for
@@ -53,7 +53,7 @@ def named_files(probe: Probe) -> list[str]:
     A pattern is a glob, or has braces. Raises UsageError if a file that braces name is missing.
     """
     folder, name = paths.parent(probe.path), paths.basename(probe.path)
-    store = input_store(probe.path)
+    store = store_holding(probe.path)
     if store.info(probe.path):
         return [name]
     if has_braces(folder) and not store.is_folder(folder):
@@ -95,7 +95,7 @@ def first_bytes(probe: Probe) -> bytes:
     for name in probe.once(named_files):
         path = paths.join(paths.parent(probe.path), name)
         if size_of(path):
-            return input_store(path).read(path, 1 << 16)
+            return store_holding(path).read(path, 1 << 16)
     return b""
 
 

@@ -36,6 +36,11 @@ def input_store(path: str) -> Readable:
     return archive_of(path) or store_for(path)
 
 
+def store_holding(path: str) -> Readable:
+    """Returns the store in which a file is a file, also while it is mounted as a folder."""
+    return archive_of(paths.parent(path)) or store_for(path)
+
+
 def archive_of(path: str) -> ArchiveStore | None:
     """Returns the innermost container that has this path. An archive is mounted if need be."""
     top = path if _mounted else ""
@@ -85,7 +90,7 @@ def open_input(path: str, local_buffer: int = 1 << 20) -> tuple[BinaryIO, Contai
 
 def size_of(path: str) -> int:
     """Returns the size of a file itself, also if it is mounted as a folder."""
-    info = (archive_of(paths.parent(path)) or store_for(path)).info(path)
+    info = store_holding(path).info(path)
     return info.size if info else 0
 
 
@@ -116,10 +121,8 @@ class Mounts(ExitStack):
         """Mounts the archives on the way to a path. Returns whether the path is itself mounted."""
         for top in archives_above(f"{path}/"):
             is_bucket = paths.parent(top) == top
-            if top not in self.stores and not is_bucket:
-                parent = archive_of(paths.parent(top)) or store_for(top)
-                if parent.info(top):
-                    self.mount(top, encoding)
+            if top not in self.stores and not is_bucket and store_holding(top).info(top):
+                self.mount(top, encoding)
         return path in self.stores
 
     def mount(self, path: str, encoding: str | None) -> ArchiveStore:
