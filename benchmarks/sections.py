@@ -17,6 +17,7 @@ from benchmarks.growing import appending, auditing, syncing
 from benchmarks.measure import Run
 from benchmarks.own_code import arrays, transform
 from benchmarks.readers import decoding, loaders, opening, reading
+from benchmarks.scaling import scaling, workers
 from benchmarks.splitting import balancing, groups
 from benchmarks.stores import slow_store
 
@@ -102,29 +103,6 @@ def memory(bench: Bench) -> Iterator[Row]:
     ):
         run = bench.once([*convert, source, bench.out, *options.split()])
         yield title, cost(run)
-
-
-def scaling(bench: Bench) -> Iterator[Row]:
-    work = bench.faces(202_599)
-    commands = {f"{n} workers": work.command(OURS, bench.out, *REFERENCE[:3], n) for n in (1, 2)}
-    commands["2 workers"][2] = "benchmarks.phases"
-    one, two = bench.in_turn(commands, work.data).values()
-    ratio = one.seconds / two.seconds
-    result = f"{two.seconds:.1f} s against {one.seconds:.1f} s: {ratio:.2f}× as fast"
-    yield "Two workers, against one", result
-    first, last = (float(text) - two.started for text in two.output.split()[-2:])
-    for title, seconds in (("before the first", first), ("after the last", two.seconds - last)):
-        share = f"{seconds:.2f} s, {seconds / two.seconds:.1%}"
-        yield f"Time {title} image, with two", share
-
-
-def workers(bench: Bench) -> Iterator[Row]:
-    work = bench.faces(202_599)
-    commands = {way: work.command(OURS, bench.out, *REFERENCE) for way in ("forked", "stock")}
-    commands["stock"][2] = "benchmarks.stock_workers"
-    ours, stock = bench.in_turn(commands, work.data, agree=True).values()
-    result = f"{cost(ours)} against {cost(stock)}: {stock.seconds / ours.seconds:.2f}× as fast"
-    yield "Our forked workers, against Beam's `multi_processing`", result
 
 
 def _first_image(run: Run) -> float:
