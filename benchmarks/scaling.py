@@ -9,7 +9,9 @@ from benchmarks.bench import OURS, REFERENCE, Bench, Row, cost
 def scaling(bench: Bench) -> Iterator[Row]:
     """Doubles the number of workers for as long as the machine has a core for each."""
     work = bench.faces(202_599)
-    counts = [2**power for power in range(usable_cores().bit_length())]
+    counts = [1]
+    while 2 * counts[-1] <= usable_cores():
+        counts.append(2 * counts[-1])
     commands = {f"{n} workers": work.command(OURS, bench.out, *REFERENCE[:3], n) for n in counts}
     commands[f"{counts[-1]} workers"][2] = "benchmarks.phases"
     runs = list(bench.in_turn(commands, work.data).values())

@@ -37,7 +37,7 @@ def input_store(path: str) -> Readable:
 
 
 def store_holding(path: str) -> Readable:
-    """Returns the store in which a file is a file, also while it is mounted as a folder."""
+    """Returns the store that holds this file itself, even if the file is mounted as a folder."""
     return archive_of(paths.parent(path)) or store_for(path)
 
 
