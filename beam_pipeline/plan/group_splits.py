@@ -9,6 +9,8 @@ import numpy as np
 from beam_pipeline.plan.shares import apportion
 from beam_pipeline.plan.shuffling import RowNumbers, numbers_below, shuffle
 
+NO_GROUP = 0  # the group key of a row whose --group-column is empty
+
 _ROUNDS = 3
 # Where there are more groups than this, they are small, and one round leaves nothing to gain.
 _MOST_MOVED_GROUPS = 20_000

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_pipeline.core.messages import counted, listed, log, quoted
+from beam_pipeline.plan.group_splits import NO_GROUP
 from beam_pipeline.plan.shuffling import RowNumbers
-from beam_pipeline.plan.splitting import NO_GROUP
 from beam_pipeline.plan.update.compatibility import is_labelled
 from beam_pipeline.plan.update.dataset_diff import DatasetDiff, named_rows
 from beam_pipeline.plan.update.record_index import UNKNOWN_GROUP, RecordIndex

@@ -9,9 +9,10 @@ from beam_pipeline.core.messages import quoted
 from beam_pipeline.core.vocabulary import fold
 from beam_pipeline.plan.attribute_splits import has_attributes
 from beam_pipeline.plan.config import Config, ShardOptions
+from beam_pipeline.plan.group_splits import NO_GROUP
 from beam_pipeline.plan.shares import parse_split_spec
 from beam_pipeline.plan.shuffling import RowNumbers
-from beam_pipeline.plan.splitting import NO_GROUP, NO_ROWS, assign_splits
+from beam_pipeline.plan.splitting import NO_ROWS, assign_splits
 from beam_pipeline.plan.update.compatibility import is_labelled
 from beam_pipeline.plan.update.dataset_diff import DatasetDiff
 from beam_pipeline.plan.update.existing_splits import (
