@@ -15,7 +15,12 @@ from beam_pipeline.sources.scanning import Scanner
 from beam_pipeline.sources.text.sheets import open_labels_file
 from beam_pipeline.sources.text.text_file import TextFile, read_head
 from beam_pipeline.storage import paths
-from beam_pipeline.storage.archives.mounts import ARCHIVES, Mounts, input_store, store_holding
+from beam_pipeline.storage.archives.mounts import (
+    Mounts,
+    input_store,
+    is_named_like_archive,
+    store_holding,
+)
 
 T = TypeVar("T")
 
@@ -79,7 +84,7 @@ class Probe:
 
         A Parquet or TFRecord file is mounted too once it has been scanned, but it stays a file.
         """
-        is_archive = self.path.lower().endswith(ARCHIVES)
+        is_archive = is_named_like_archive(self.path)
         store = input_store(self.path) if is_archive else store_holding(self.path)
         return store.is_folder(self.path)
 

@@ -56,6 +56,11 @@ def archive_of(path: str) -> ArchiveStore | None:
     return None
 
 
+def is_named_like_archive(path: str) -> bool:
+    """Tells a zip or a tar from the other files that are mounted, such as a Parquet file."""
+    return path.lower().endswith(ARCHIVES)
+
+
 def archives_above(path: str) -> Iterator[str]:
     """Yields those of a path's parents that are named like archives, the outermost first."""
     return (path[: found.end()] for found in _ARCHIVE_IN_PATH.finditer(path))
@@ -118,12 +123,12 @@ class Mounts(ExitStack):
         return Mounts, ()
 
     def enter(self, path: str, encoding: str | None) -> bool:
-        """Mounts the archives on the way to a path. Returns whether the path is itself mounted."""
+        """Mounts the archives on the way to a path. Returns whether the path is itself one."""
         for top in archives_above(f"{path}/"):
             is_bucket = paths.parent(top) == top
             if top not in self.stores and not is_bucket and store_holding(top).info(top):
                 self.mount(top, encoding)
-        return path in self.stores
+        return path in self.stores and is_named_like_archive(path)
 
     def mount(self, path: str, encoding: str | None) -> ArchiveStore:
         """Lists and mounts a zip or a tar, unless that is done. `encoding` is that of its names."""

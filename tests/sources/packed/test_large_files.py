@@ -2,6 +2,8 @@
 
 import gzip
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from beam_pipeline.sources import read_task
@@ -85,3 +87,19 @@ def test_one_large_file_gives_what_a_small_one_does(write, tmp_path, monkeypatch
     run(source, tmp_path / "large")
     assert len(examples(tmp_path / "large")) == len(PHOTOS)
     assert contents(tmp_path / "large") == contents(tmp_path / "small")
+
+
+def parquet_of_one_image(folder):
+    pq.write_table(pa.table({"image": PHOTOS[:1], "label": ["cat"]}), folder / "one.parquet")
+    return folder / "one.parquet"
+
+
+def tfrecord_of_one_image(folder):
+    return write_records(folder / "one.tfrecord", [example(image=PHOTOS[0], label=0)])
+
+
+@pytest.mark.parametrize("write", [parquet_of_one_image, tfrecord_of_one_image])
+def test_a_large_file_of_one_image_is_not_unwrapped_like_an_archive(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(read_task, "LARGE_BYTES", 0)
+    run(write(tmp_path), tmp_path / "out")
+    assert [found["image"] for found in examples(tmp_path / "out")] == [[PHOTOS[0]]]
