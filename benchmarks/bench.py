@@ -17,7 +17,8 @@ from benchmarks.peers.common import ATTRIBUTES, digest
 Row = tuple[str, str]
 OURS = "img2tfrecord"
 PRODUCT = [sys.executable, "-m", "beam_pipeline"]
-REFERENCE = ("--split", "train=200000,test=rest", "--workers", 2)
+REFERENCE_SPLIT = ("--split", "train=200000,test=rest")
+REFERENCE = (*REFERENCE_SPLIT, "--workers", 2)
 _ENVIRONMENTS = {"ray_data": "ray", "litdata_optimize": "torch", "webdataset_pool": "webdataset"}
 _OWN_FORMATS = ("litdata_optimize", "webdataset_pool")  # these peers write no TFRecords
 

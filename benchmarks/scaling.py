@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from beam_pipeline.core.system.resources import usable_cores
-from benchmarks.bench import OURS, REFERENCE, Bench, Row, cost
+from benchmarks.bench import OURS, REFERENCE, REFERENCE_SPLIT, Bench, Row, cost
 
 
 def scaling(bench: Bench) -> Iterator[Row]:
@@ -12,7 +12,10 @@ def scaling(bench: Bench) -> Iterator[Row]:
     counts = [1]
     while 2 * counts[-1] <= usable_cores():
         counts.append(2 * counts[-1])
-    commands = {f"{n} workers": work.command(OURS, bench.out, *REFERENCE[:3], n) for n in counts}
+    commands = {
+        f"{n} workers": work.command(OURS, bench.out, *REFERENCE_SPLIT, "--workers", n)
+        for n in counts
+    }
     commands[f"{counts[-1]} workers"][2] = "benchmarks.phases"
     runs = list(bench.in_turn(commands, work.data).values())
     one, most = runs[0], runs[-1]

@@ -41,10 +41,8 @@ def warn_of_missing_attributes(
 ) -> None:
     """Warns of tags and attributes that a split lacks, though they have a row for each split."""
     names = listing.catalog.names["attributes"]
-    codes = np.full(len(listing), -1, np.int16)
-    for code, rows in enumerate(splits.values()):
-        codes[rows] = code
-    placed = numbers_below(len(listing))[codes >= 0]
+    codes = _split_codes(listing, splits)
+    placed = numbers_below(len(listing))[codes < len(splits)]
     counts = np.zeros((len(splits), len(names)), int)
     for positions, flags in flags_of(listing, placed):
         own_codes = codes[placed[positions]]
@@ -89,13 +87,10 @@ def warn_of_divided_groups(listing: Listing, splits: dict[str, RowNumbers]) -> N
 def warn_of_leaks(listing: Listing, splits: dict[str, RowNumbers]) -> None:
     """Warns of images that the source lists several times, and that end up in two splits."""
     names = list(splits)
-    not_placed = len(names)
-    codes = np.full(len(listing), not_placed, np.min_scalar_type(not_placed))
-    for code, rows in enumerate(splits.values()):
-        codes[rows] = code
+    codes = _split_codes(listing, splits)
     count, clashes = listing.repeats.clashes(
         lambda index, rows: codes[listing.partitions.span(index)][rows],
-        codes < not_placed,
+        codes < len(splits),
         _SHOWN_LEAKS,
     )
     leaks = []
@@ -105,3 +100,11 @@ def warn_of_leaks(listing: Listing, splits: dict[str, RowNumbers]) -> None:
     if leaks:
         more = f" and {count - len(leaks):,} more" if count > len(leaks) else ""
         log.warning(f"{counted(count, 'image')} in two splits: {listed(leaks)}{more}.")
+
+
+def _split_codes(listing: Listing, splits: dict[str, RowNumbers]) -> RowNumbers:
+    """Returns the position in `splits` of each row's split, or `len(splits)` if it has none."""
+    codes = np.full(len(listing), len(splits), np.min_scalar_type(len(splits)))
+    for code, rows in enumerate(splits.values()):
+        codes[rows] = code
+    return codes

@@ -57,7 +57,7 @@ def archive_of(path: str) -> ArchiveStore | None:
 
 
 def is_named_like_archive(path: str) -> bool:
-    """Tells a zip or a tar from the other files that are mounted, such as a Parquet file."""
+    """Returns whether a path has the extension of a zip or a tar, in any case."""
     return path.lower().endswith(ARCHIVES)
 
 
@@ -123,7 +123,10 @@ class Mounts(ExitStack):
         return Mounts, ()
 
     def enter(self, path: str, encoding: str | None) -> bool:
-        """Mounts the archives on the way to a path. Returns whether the path is itself one."""
+        """Mounts the archives on the way to a path, and returns whether the path is an archive.
+
+        A scanned Parquet or TFRecord file is mounted too, but is no archive.
+        """
         for top in archives_above(f"{path}/"):
             is_bucket = paths.parent(top) == top
             if top not in self.stores and not is_bucket and store_holding(top).info(top):
